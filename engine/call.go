@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+// read calls a List or a lookup, which an interruption may cut short.
+func (r *run) read(ctx context.Context, s *step, call func(context.Context) error) error {
+	return r.retry(r.attend(ctx, s.address, func() {}), false, func() error { return r.inSlot(ctx, s.address, call) })
+}
+
+// write calls a Create, Update or Delete. An interruption lets it finish, and ends only its waits.
+func (r *run) write(ctx context.Context, address Address, justCreated bool, call func(context.Context) error) error {
+	return r.retry(r.attend(ctx, address, func() {}), justCreated, func() error {
+		return r.inSlot(ctx, address, func(ctx context.Context) error { return call(context.WithoutCancel(ctx)) })
+	})
+}
+
+// inSlot makes a call within the bound on concurrency. The slot is given up at the call's first Wait.
+func (r *run) inSlot(ctx context.Context, address Address, call func(context.Context) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	release := func() {}
+	if r.slots != nil {
+		if err := r.slots.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		release = sync.OnceFunc(func() { r.slots.Release(1) })
+		defer release()
+	}
+	return call(r.attend(ctx, address, release))
+}
+
+// retry repeats a call for as long as its error's class and the run's budget allow.
+func (r *run) retry(ctx context.Context, justCreated bool, call func() error) error {
+	began := time.Now()
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = r.options.RetryFor/1000, r.options.RetryFor/10
+	for attempt := 1; ; attempt++ {
+		err := call()
+		class := classOf(err)
+		if class != transient && class != inUse && (class != notVisible || !justCreated) {
+			return err
+		}
+		if time.Since(began) > r.options.RetryFor {
+			return fmt.Errorf("still failing after %d attempts: %w", attempt, err)
+		}
+		attendantOf(ctx).report(Retrying, err.Error())
+		if interrupted := sleep(ctx, pauses.NextBackOff()); interrupted != nil {
+			return errors.Join(err, interrupted)
+		}
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
+	}
+}

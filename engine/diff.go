@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// A difference is how an object departs from what is wanted.
+type difference struct {
+	fields    []FieldChange
+	worst     mode     // inherit when there is no difference
+	immutable []string // the paths that may not change
+}
+
+// creation describes an object that does not exist yet.
+func creation(wanted []leaf) []FieldChange {
+	fields := []FieldChange{}
+	for _, l := range wanted {
+		if l.marks.unknown || !l.wildcard {
+			if !l.marks.unknown {
+				l.marks.cause = ""
+			}
+			fields = append(fields, fieldChange(leaf{}, l))
+		}
+	}
+	return fields
+}
+
+func compare(current, wanted []leaf) difference {
+	var d difference
+	if slices.EqualFunc(current, wanted, func(a, b leaf) bool { return a.path == b.path && a.json == b.json && !b.marks.unknown }) {
+		return d
+	}
+	unmatched := make(map[string]leaf, len(current))
+	for _, l := range current {
+		if !l.wildcard {
+			unmatched[l.path] = l
+		}
+	}
+	var wildcards, secretFields []string
+	for _, after := range wanted {
+		before := unmatched[after.path]
+		delete(unmatched, after.path)
+		if after.wildcard {
+			wildcards = append(wildcards, after.path)
+		}
+		if after.isSecret() {
+			secretFields = append(secretFields, topField(after.path))
+		}
+		if after.marks.unknown || (!after.wildcard && before.json != after.json) {
+			d.add(before, after)
+		}
+	}
+	for _, before := range current {
+		_, removed := unmatched[before.path]
+		if removed && !slices.ContainsFunc(wildcards, func(root string) bool { return under(before.path, root) }) {
+			after := leaf{path: before.path, traits: before.traits}
+			// A listed object carries no marks, so its secrets are known by their neighbours.
+			after.secret = after.secret || slices.Contains(secretFields, topField(before.path))
+			d.add(before, after)
+		}
+	}
+	return d
+}
+
+func (d *difference) add(before, after leaf) {
+	if after.mode == writeOnly {
+		return
+	}
+	field := fieldChange(before, after)
+	field.ForcesReplacement = after.mode >= replace
+	d.fields = append(d.fields, field)
+	d.worst = max(d.worst, after.mode)
+	if after.mode == immutable {
+		d.immutable = append(d.immutable, after.path)
+	}
+}
+
+func (d *difference) paths() string {
+	paths := make([]string, len(d.fields))
+	for i, field := range d.fields {
+		paths[i] = field.Path
+	}
+	return strings.Join(paths, ", ")
+}
+
+func fieldChange(before, after leaf) FieldChange {
+	field := FieldChange{
+		Path:      after.path,
+		Unknown:   after.marks.unknown,
+		Sensitive: after.isSecret() || before.isSecret(),
+		CausedBy:  after.marks.cause,
+		Detail:    after.isDetail,
+	}
+	switch {
+	case field.Sensitive:
+		field.digest = sha256.Sum256([]byte(after.json))
+	case field.Unknown:
+		field.Before, field.Preview = rawJSON(before.json), rawJSON(after.json)
+	default:
+		field.Before, field.After = rawJSON(before.json), rawJSON(after.json)
+	}
+	return field
+}
+
+func rawJSON(text string) json.RawMessage {
+	if text == "" {
+		return nil
+	}
+	return json.RawMessage(text)
+}
+
+func topField(path string) string {
+	if end := strings.IndexAny(path, ".["); end > 0 {
+		return path[:end]
+	}
+	return path
+}

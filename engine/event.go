@@ -1,0 +1,33 @@
+package engine
+
+import "time"
+
+// An EventType says what an [Event] reports.
+type EventType string
+
+// Started, Finished and Failed frame a change that is being made. The others carry a Message.
+const (
+	Started  EventType = "started"
+	Finished EventType = "finished"
+	Failed   EventType = "failed"
+	Progress EventType = "progress"
+	Waiting  EventType = "waiting"
+	Retrying EventType = "retrying"
+)
+
+// An Event reports the progress of a run.
+type Event struct {
+	Type    EventType
+	Address Address
+	Action  Action
+	Message string
+	Elapsed time.Duration
+}
+
+func (r *run) emit(event Event) {
+	if r.options.Observe != nil {
+		r.observing.Lock()
+		defer r.observing.Unlock()
+		r.options.Observe(event)
+	}
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// A Graph holds tasks. Build it from one goroutine; it can then be run any number of times.
+type Graph struct {
+	owner     string
+	steps     []*step
+	byAddress map[Address]*step
+	kinds     map[string]managedKind
+	mistakes  []error
+	reordered bool // an edge points at a later step, so there may be a cycle
+}
+
+// NewGraph returns an empty graph. The owner keeps its idempotency tokens apart from those of other graphs.
+func NewGraph(owner string) *Graph {
+	return &Graph{owner: owner, byAddress: map[Address]*step{}, kinds: map[string]managedKind{}}
+}
+
+// A step is a node of the walk: a task, a lookup, or the listing of a kind.
+type step struct {
+	index   int
+	address Address
+	isTask  bool
+	needs   []*step
+	run     func(context.Context, *run) error
+}
+
+func (g *Graph) add(s *step) {
+	s.index = len(g.steps)
+	g.steps = append(g.steps, s)
+	if g.byAddress[s.address] != nil {
+		g.mistakes = append(g.mistakes, fmt.Errorf("%s is declared twice", s.address))
+	}
+	g.byAddress[s.address] = s
+}
+
+// dependsOn returns the tasks that s needs directly, or through a client or a lookup.
+func (s *step) dependsOn() []Address {
+	addresses := []Address{}
+	for _, need := range s.needs {
+		if need.isTask {
+			addresses = append(addresses, need.address)
+		} else {
+			addresses = append(addresses, need.dependsOn()...)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// A Scope binds kinds to a client. While the client is unknown nothing is
+// listed, so its tasks plan as creates and its lookups are unknown.
+type Scope[C any] struct {
+	graph  *Graph
+	name   string
+	client Value[C]
+}
+
+// NewScope adds a scope to the graph.
+func NewScope[C any](g *Graph, name string, client Value[C]) *Scope[C] {
+	return &Scope[C]{graph: g, name: name, client: client}
+}
+
+// Add declares that an object should exist.
+func Add[C, O any, R Kind[C, R, O]](scope *Scope[C], name string, wanted R) Ref[R, O] {
+	t := &task[C, O, R]{kind: manage[C, O, R](scope), name: name, wanted: wanted}
+	t.step = step{
+		address: Address(t.kind.name + "/" + name),
+		isTask:  true,
+		needs:   append(sourcesOf(wanted), &t.kind.listing),
+		run:     t.converge,
+	}
+	scope.graph.add(&t.step)
+	return Ref[R, O]{graph: scope.graph, step: &t.step}
+}
+
+// Manage has a kind listed, and so pruned, even when no task declares it.
+func Manage[C, O any, R Kind[C, R, O]](scope *Scope[C], _ R) { manage[C, O, R](scope) }
+
+// Lookup reads something that the graph does not own, once per run.
+func Lookup[C, T any](scope *Scope[C], name string, read func(context.Context, C) (T, error)) Value[T] {
+	s := &step{address: Address("lookup " + name), needs: scope.client.sources()}
+	s.run = func(ctx context.Context, r *run) error {
+		client, err := scope.client.eval(evaluator{run: r})
+		found := Value[T]{marks: marks{unknown: client.unknown, cause: client.cause}}
+		if err == nil && !client.unknown {
+			err = r.read(ctx, s, func(ctx context.Context) (err error) {
+				found.value, err = read(ctx, client.value)
+				return err
+			})
+		}
+		r.outcomes[s.index].result = found
+		return err
+	}
+	scope.graph.add(s)
+	return Value[T]{expr: &expr[T]{sources: []*step{s}, eval: func(e evaluator) (Value[T], error) {
+		return e.run.outcomes[s.index].result.(Value[T]), nil
+	}}}
+}
+
+// A Task is a [Ref] of any kind.
+type Task interface{ task() *step }
+
+// A Ref is a declared task.
+type Ref[R, O any] struct {
+	graph *Graph
+	step  *step
+}
+
+func (r Ref[R, O]) task() *step { return r.step }
+
+// Address returns the task's address.
+func (r Ref[R, O]) Address() Address { return r.step.address }
+
+// ID is unknown while the object is to be created or replaced.
+func (r Ref[R, O]) ID() Value[ID[R]] {
+	return output(r, false, func(o *Object[R, O]) ID[R] { return o.ID })
+}
+
+// Out gives the outputs that survive an update. Like ID, it stays known through one.
+func (r Ref[R, O]) Out() Value[O] {
+	return output(r, false, func(o *Object[R, O]) O { return o.Out })
+}
+
+// Latest gives the outputs that an update may change, such as a version. It is unknown while any change is pending.
+func (r Ref[R, O]) Latest() Value[O] {
+	return output(r, true, func(o *Object[R, O]) O { return o.Out })
+}
+
+// DependsOn adds an edge that no value carries. It is the only way to make a cycle, which Run refuses.
+func (r Ref[R, O]) DependsOn(other Task) {
+	r.step.needs = union(r.step.needs, []*step{other.task()})
+	r.graph.reordered = r.graph.reordered || other.task().index >= r.step.index
+}
+
+func output[R, O, T any](ref Ref[R, O], volatile bool, pick func(*Object[R, O]) T) Value[T] {
+	s := ref.step
+	return Value[T]{expr: &expr[T]{sources: []*step{s}, eval: func(e evaluator) (Value[T], error) {
+		outcome := &e.run.outcomes[s.index]
+		var v Value[T]
+		if outcome.action != "" && (volatile || outcome.action != Update) {
+			v.cause, v.unknown = s.address, outcome.pending
+		}
+		if !v.unknown {
+			v.value = pick(outcome.result.(*Object[R, O]))
+		}
+		return v, nil
+	}}}
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+// managedKind is a kind of any type, as the prune sees it.
+type managedKind interface {
+	relist(context.Context, *run) error
+	existing(*run) []existing
+}
+
+// boundKind is a kind in its scope.
+type boundKind[C, O any, R Kind[C, R, O]] struct {
+	name    string
+	scope   *Scope[C]
+	listing step
+}
+
+// An inventory is what one run found of one kind.
+type inventory[C, R, O any] struct {
+	client Value[C]
+	byName map[string][]*Object[R, O]
+}
+
+func manage[C, O any, R Kind[C, R, O]](scope *Scope[C]) *boundKind[C, O, R] {
+	g := scope.graph
+	var zero R
+	name := zero.Kind()
+	if k, ok := g.kinds[name].(*boundKind[C, O, R]); ok && k.scope == scope {
+		return k
+	}
+	if err := checkKind[C, O, R](); err != nil {
+		g.mistakes = append(g.mistakes, fmt.Errorf("kind %s: %w", name, err))
+	}
+	k := &boundKind[C, O, R]{name: name, scope: scope}
+	k.listing = step{address: Address(name), needs: scope.client.sources(), run: k.relist}
+	g.add(&k.listing) // refuses the name in a second scope or on a second type
+	g.kinds[name] = k
+	return k
+}
+
+func (k *boundKind[C, O, R]) relist(ctx context.Context, r *run) error {
+	client, err := k.scope.client.eval(evaluator{run: r})
+	if err != nil {
+		return err
+	}
+	var objects []Object[R, O]
+	if !client.unknown {
+		err := r.read(ctx, &k.listing, func(ctx context.Context) (err error) {
+			var zero R
+			objects, err = zero.List(ctx, client.value)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	found := &inventory[C, R, O]{client: client, byName: make(map[string][]*Object[R, O], len(objects))}
+	for i := range objects {
+		found.byName[objects[i].Name] = append(found.byName[objects[i].Name], &objects[i])
+	}
+	for name, namesakes := range found.byName {
+		slices.SortFunc(namesakes, func(a, b *Object[R, O]) int { return cmp.Compare(a.ID, b.ID) })
+		// Paging can return an object twice.
+		found.byName[name] = slices.CompactFunc(namesakes, func(a, b *Object[R, O]) bool { return a.ID == b.ID })
+	}
+	r.outcomes[k.listing.index].result = found
+	return nil
+}
+
+func (k *boundKind[C, O, R]) inventory(r *run) *inventory[C, R, O] {
+	return r.outcomes[k.listing.index].result.(*inventory[C, R, O])
+}
+
+func (k *boundKind[C, O, R]) change(action Action, name string, id ID[R]) Change {
+	return Change{
+		Address: Address(k.name + "/" + name), Kind: k.name, Name: name, Scope: k.scope.name,
+		Action: action, ID: string(id), DependsOn: []Address{}, Fields: []FieldChange{},
+	}
+}
+
+// existing returns the listed objects that no task has claimed.
+func (k *boundKind[C, O, R]) existing(r *run) []existing {
+	found := k.inventory(r)
+	var unclaimed []existing
+	for name, namesakes := range found.byName {
+		task := r.graph.byAddress[Address(k.name+"/"+name)]
+		for _, object := range namesakes {
+			if task != nil && slices.Contains(r.outcomes[task.index].claims, string(object.ID)) {
+				continue
+			}
+			change := k.change(Delete, name, object.ID)
+			change.Verdict = review(object.Spec, Proposal[R, O]{
+				Action: Delete, Name: name, Current: *object, Destroy: r.options.Destroy, Superseded: task != nil,
+			})
+			unclaimed = append(unclaimed, existing{
+				change: change,
+				uses:   references(flatten(object.Spec), object.Uses),
+				delete: func(ctx context.Context) error { return object.Spec.Delete(ctx, found.client.value, *object) },
+			})
+		}
+	}
+	return unclaimed
+}
+
+func review[R, O any](spec R, proposal Proposal[R, O]) Verdict {
+	if reviewer, ok := any(spec).(Reviewer[R, O]); ok {
+		return reviewer.Review(proposal)
+	}
+	return Verdict{}
+}
+
+func references(leaves []leaf, uses []Reference) []objectKey {
+	var keys []objectKey
+	for _, l := range leaves {
+		keys = append(keys, l.reference...)
+	}
+	for _, use := range uses {
+		keys = append(keys, use.key())
+	}
+	return keys
+}

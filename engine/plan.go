@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+)
+
+// An Address names a task: its kind, a slash, and its name.
+type Address string
+
+// An Action is what a change does to an object.
+type Action string
+
+// The actions. A Replace creates; the old object goes later, in a Delete with the same ID.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+)
+
+// A Change is one thing that an apply would do.
+type Change struct {
+	Address Address `json:"address"`
+	Kind    string  `json:"kind"`
+	Name    string  `json:"name"`
+	Scope   string  `json:"scope"`
+	Action  Action  `json:"action"`
+	// ID is that of the existing object, if there is one.
+	ID        string        `json:"id,omitempty"`
+	DependsOn []Address     `json:"dependsOn"`
+	Fields    []FieldChange `json:"fields"`
+	Verdict
+}
+
+// A Verdict is a [Reviewer]'s opinion of a change.
+type Verdict struct {
+	// Notes tell the reader what the fields do not.
+	Notes []string `json:"notes,omitempty"`
+	// Refusal says why the change must never be made. The plan is in error.
+	Refusal string `json:"refusal,omitempty"`
+	// Blocker says why a sound change cannot be made. The plan stands, but cannot be applied.
+	Blocker string `json:"blocker,omitempty"`
+	// Destructive changes need a consent of their own.
+	Destructive bool `json:"destructive,omitempty"`
+	// DeleteFirst reverses a replacement, for objects that cannot coexist and hold nothing.
+	DeleteFirst bool `json:"deleteFirst,omitempty"`
+}
+
+// A FieldChange is the difference in one field. Before and After are empty where the field is absent or sensitive.
+type FieldChange struct {
+	Path   string          `json:"path"`
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+	// Preview is what an unknown field would be with stand-ins.
+	Preview           json.RawMessage `json:"preview,omitempty"`
+	Unknown           bool            `json:"unknown,omitempty"`
+	Sensitive         bool            `json:"sensitive,omitempty"`
+	ForcesReplacement bool            `json:"forcesReplacement,omitempty"`
+	CausedBy          Address         `json:"causedBy,omitempty"`
+	Detail            bool            `json:"detail,omitempty"`
+
+	// digest lets a secret be compared within one process. Written out, it could be guessed against.
+	digest [sha256.Size]byte
+}
+
+// Covers reports whether someone who approved f has thereby approved actual.
+func (f FieldChange) Covers(actual FieldChange) bool {
+	if f.Unknown {
+		return under(actual.Path, f.Path)
+	}
+	return f.Path == actual.Path && !actual.Unknown && f.digest == actual.digest && bytes.Equal(f.After, actual.After)
+}
+
+// A Plan is everything that an apply would do.
+type Plan struct {
+	// Changes are sorted by address.
+	Changes []Change
+	// Unreachable says what could not be read. If anything, the plan is incomplete.
+	Unreachable []string
+	// Deferred are the tasks that could not be planned for that reason.
+	Deferred []Address
+}
+
+// Incomplete reports whether a part of the world could not be read.
+func (p Plan) Incomplete() bool { return len(p.Unreachable) > 0 }
+
+// A Target decides what becomes of the changes that a run finds. It is called from many goroutines.
+type Target interface {
+	// Change is offered a change and the function that makes it. It reports whether it was made.
+	Change(ctx context.Context, change Change, perform func() error) (made bool, err error)
+	// Await is offered the function that waits until an existing object is ready.
+	Await(ctx context.Context, address Address, wait func() error) error
+}

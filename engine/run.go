@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sync/semaphore"
+)
+
+// Options tune a run. The zero value is usable.
+type Options struct {
+	// Concurrency bounds the reads and writes in flight. Zero is no bound.
+	Concurrency int
+	// RetryFor bounds the retries of one call. Zero is two minutes.
+	RetryFor time.Duration
+	// Destroy tells each [Reviewer] that the graph is empty on purpose.
+	Destroy bool
+	// Observe receives progress, one event at a time.
+	Observe func(Event)
+}
+
+// A Result is what a run found out, beyond the changes that its target saw.
+type Result struct {
+	// Unreachable says what could not be read. If anything, nothing was pruned.
+	Unreachable []string
+	// Deferred are the tasks that were passed over for that reason.
+	Deferred []Address
+	run      *run
+}
+
+type run struct {
+	graph     *Graph
+	target    Target
+	options   Options
+	outcomes  []outcome // by step; each is written by its own step only
+	memo      sync.Map
+	slots     *semaphore.Weighted
+	observing sync.Mutex
+}
+
+// An outcome is what became of one step.
+type outcome struct {
+	result  any    // a task's *Object, a listing's *inventory or a lookup's Value
+	action  Action // empty if nothing changes
+	pending bool   // the target did not make the change
+	claims  []string
+	uses    []objectKey
+	done    bool
+	elapsed time.Duration
+}
+
+// Run converges every task, and then, if all went well, prunes. Its error holds
+// every failure, sorted by address. When ctx ends, the writes in flight finish,
+// waits stop, and nothing new starts.
+func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result, error) {
+	if err := g.check(); err != nil {
+		return nil, err
+	}
+	options.RetryFor = cmp.Or(options.RetryFor, 2*time.Minute)
+	r := &run{graph: g, target: target, options: options, outcomes: make([]outcome, len(g.steps))}
+	if options.Concurrency > 0 {
+		r.slots = semaphore.NewWeighted(int64(options.Concurrency))
+	}
+
+	errs := walk(ctx, g.edges(), func(i int) error {
+		began := time.Now()
+		err := g.steps[i].run(ctx, r)
+		r.outcomes[i].done, r.outcomes[i].elapsed = err == nil, time.Since(began)
+		return err
+	})
+
+	result := &Result{run: r}
+	var failures []failure
+	for i, s := range g.steps {
+		switch err := errs[i]; {
+		case !s.isTask && classOf(err) == unreachable:
+			result.Unreachable = append(result.Unreachable, fmt.Sprintf("%s: %v", s.address, err))
+		case err != nil:
+			failures = append(failures, failure{s.address, err})
+		case s.isTask && !r.outcomes[i].done:
+			result.Deferred = append(result.Deferred, s.address)
+		}
+	}
+	slices.Sort(result.Unreachable)
+	slices.Sort(result.Deferred)
+	if len(failures) == 0 && len(result.Unreachable) == 0 && ctx.Err() == nil {
+		failures = r.prune(ctx)
+	}
+	if err := combine(ctx, failures); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// Peek returns a value as the run left it. If that is unknown it returns a
+// preview made from stand-ins, and exact is false.
+func Peek[T any](result *Result, v Value[T]) (value T, exact bool, err error) {
+	for _, source := range v.sources() {
+		if !result.run.outcomes[source.index].done {
+			return value, false, fmt.Errorf("%s could not be read", source.address)
+		}
+	}
+	err = recovering(func() error {
+		out, err := v.eval(evaluator{run: result.run, preview: true})
+		if err == nil && out.unknown {
+			return errors.New("the value is not known until apply")
+		}
+		value, exact = out.value, !out.previewed
+		return err
+	})
+	return value, exact, err
+}
+
+// offer hands a change to the target.
+func (r *run) offer(ctx context.Context, change Change, perform func() error) (bool, error) {
+	return r.target.Change(ctx, change, func() error {
+		began := time.Now()
+		event := Event{Type: Started, Address: change.Address, Action: change.Action}
+		r.emit(event)
+		err := recovering(perform)
+		event.Type, event.Elapsed = Finished, time.Since(began)
+		if err != nil {
+			event.Type, event.Message = Failed, err.Error()
+		}
+		r.emit(event)
+		return err
+	})
+}
+
+type failure struct {
+	address Address
+	err     error
+}
+
+func (f failure) Error() string { return fmt.Sprintf("%s: %v", f.address, f.err) }
+func (f failure) Unwrap() error { return f.err }
+
+func combine(ctx context.Context, failures []failure) error {
+	slices.SortStableFunc(failures, func(a, b failure) int { return cmp.Compare(a.address, b.address) })
+	all := &multierror.Error{ErrorFormat: func(errs []error) string {
+		lines := make([]string, len(errs))
+		for i, err := range errs {
+			lines[i] = err.Error()
+		}
+		return strings.Join(lines, "\n")
+	}}
+	for _, f := range failures {
+		if ctx.Err() == nil || !errors.Is(f.err, ctx.Err()) {
+			all = multierror.Append(all, f)
+		}
+	}
+	if ctx.Err() != nil {
+		all = multierror.Append(all, fmt.Errorf("interrupted: %w", ctx.Err()))
+	}
+	return all.ErrorOrNil()
+}

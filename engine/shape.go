@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gonum.org/v1/gonum/graph"
+	"gonum.org/v1/gonum/graph/encoding/dot"
+	"gonum.org/v1/gonum/graph/path"
+	"gonum.org/v1/gonum/graph/simple"
+	"gonum.org/v1/gonum/graph/topo"
+)
+
+// edges returns, for each step, the steps that it needs.
+func (g *Graph) edges() [][]int {
+	needs := make([][]int, len(g.steps))
+	for i, s := range g.steps {
+		needs[i] = make([]int, len(s.needs))
+		for j, need := range s.needs {
+			needs[i][j] = need.index
+		}
+	}
+	return needs
+}
+
+func (g *Graph) check() error {
+	if len(g.mistakes) > 0 {
+		return errors.Join(g.mistakes...)
+	}
+	for _, s := range g.steps {
+		for _, need := range s.needs {
+			if need.index >= len(g.steps) || g.steps[need.index] != need {
+				return fmt.Errorf("%s uses %s, which belongs to another graph", s.address, need.address)
+			}
+		}
+	}
+	if !g.reordered {
+		return nil
+	}
+	_, err := g.sorted()
+	return err
+}
+
+func (g *Graph) sorted() ([]int, error) {
+	return sortTopologically(g.edges(), func(i int) Address { return g.steps[i].address })
+}
+
+// sortTopologically puts each node after those that it needs, or reports a cycle with its path.
+func sortTopologically(needs [][]int, name func(node int) Address) ([]int, error) {
+	g := simple.NewDirectedGraph()
+	for node := range needs {
+		g.AddNode(simple.Node(node))
+	}
+	for node, needed := range needs {
+		for _, need := range needed {
+			if need == node {
+				return nil, fmt.Errorf("dependency cycle: %[1]s -> %[1]s", name(node))
+			}
+			g.SetEdge(simple.Edge{F: simple.Node(node), T: simple.Node(need)})
+		}
+	}
+	sorted, err := topo.SortStabilized(g, nil)
+	if components, ok := errors.AsType[topo.Unorderable](err); ok {
+		first := components[0][0]
+		second := needs[first.ID()][slices.IndexFunc(needs[first.ID()], func(need int) bool {
+			return slices.Contains(components[0], graph.Node(simple.Node(need)))
+		})]
+		back, _ := path.DijkstraFromTo(simple.Node(second), first, g)
+		names := []string{string(name(int(first.ID())))}
+		for _, node := range back {
+			names = append(names, string(name(int(node.ID()))))
+		}
+		return nil, fmt.Errorf("dependency cycle: %s", strings.Join(names, " -> "))
+	}
+	order := make([]int, len(sorted))
+	for i, node := range sorted {
+		order[len(order)-1-i] = int(node.ID())
+	}
+	return order, err
+}
+
+// A Timing is how long a task took, its wait for readiness included.
+type Timing struct {
+	Address Address
+	Elapsed time.Duration
+}
+
+// CriticalPath returns the chain of tasks that took the longest, first to last.
+func (r *Result) CriticalPath() []Timing {
+	g, outcomes := r.run.graph, r.run.outcomes
+	order, _ := g.sorted() // the run has shown that there is no cycle
+	total := make([]time.Duration, len(g.steps))
+	slowest := func(steps []*step) *step {
+		if len(steps) == 0 {
+			return nil
+		}
+		return slices.MaxFunc(steps, func(a, b *step) int { return cmp.Compare(total[a.index], total[b.index]) })
+	}
+	for _, i := range order {
+		total[i] = outcomes[i].elapsed
+		if need := slowest(g.steps[i].needs); need != nil {
+			total[i] += total[need.index]
+		}
+	}
+	var chain []Timing
+	for s := slowest(g.steps); s != nil; s = slowest(s.needs) {
+		if s.isTask {
+			chain = append(chain, Timing{s.address, outcomes[s.index].elapsed})
+		}
+	}
+	slices.Reverse(chain)
+	return chain
+}
+
+type dotNode struct{ *step }
+
+func (n dotNode) ID() int64     { return int64(n.index) }
+func (n dotNode) DOTID() string { return string(n.address) }
+
+// DOT returns the tasks in Graphviz's language, each pointing at those that it depends on.
+func (g *Graph) DOT() ([]byte, error) {
+	if err := g.check(); err != nil {
+		return nil, err
+	}
+	tasks := simple.NewDirectedGraph()
+	for _, s := range g.steps {
+		if !s.isTask {
+			continue
+		}
+		if tasks.Node(int64(s.index)) == nil {
+			tasks.AddNode(dotNode{s})
+		}
+		for _, address := range s.dependsOn() {
+			tasks.SetEdge(simple.Edge{F: dotNode{s}, T: dotNode{g.byAddress[address]}})
+		}
+	}
+	return dot.Marshal(tasks, g.owner, "", "  ")
+}

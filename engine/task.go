@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxSalts bounds how often one object can have been created and deleted while its tokens are remembered.
+const maxSalts = 100
+
+type task[C, O any, R Kind[C, R, O]] struct {
+	step
+	kind   *boundKind[C, O, R]
+	name   string
+	wanted R
+}
+
+// A decision is one task's work in one run.
+type decision[C, O any, R Kind[C, R, O]] struct {
+	*task[C, O, R]
+	run     *run
+	client  Value[C]
+	spec    R // wanted, with its Values evaluated
+	unknown bool
+	leaves  []leaf
+	object  *Object[R, O] // nil while there is none
+}
+
+// converge is the one procedure behind both plan and apply.
+func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
+	spec, all, err := resolve(evaluator{run: r}, t.wanted)
+	if err != nil {
+		return err
+	}
+	found := t.kind.inventory(r)
+	d := decision[C, O, R]{
+		task: t, run: r, client: found.client, spec: spec,
+		unknown: all.unknown || found.client.unknown, leaves: flatten(spec),
+	}
+	outcome := &r.outcomes[t.index]
+
+	if diff := d.match(found.byName[t.name]); d.object == nil || diff.worst != inherit {
+		change := d.propose(diff)
+		made, err := r.offer(ctx, change, func() error { return d.perform(ctx, change) })
+		if err != nil {
+			return err
+		}
+		outcome.action, outcome.pending = change.Action, !made
+		if change.Action == Replace && change.DeleteFirst {
+			outcome.claims = []string{change.ID} // so that the prune does not delete it again
+		}
+	}
+
+	if outcome.pending && outcome.action != Update {
+		outcome.uses = references(d.leaves, nil)
+		return nil
+	}
+	outcome.result = d.object
+	outcome.claims = append(outcome.claims, string(d.object.ID))
+	if outcome.pending {
+		outcome.uses = references(d.leaves, nil)
+		return nil
+	}
+	outcome.uses = references(d.leaves, d.object.Uses)
+	if readier, ok := any(spec).(Readier[C, R, O]); ok && !d.unknown {
+		return r.target.Await(ctx, t.address, func() error {
+			ctx := r.attend(ctx, t.address, func() {})
+			return r.retry(ctx, t.justCreated(r), func() error { return readier.Ready(ctx, d.client.value, *d.object) })
+		})
+	}
+	return nil
+}
+
+// match picks the object to keep among those with the task's name, of which a
+// replacement that was cut short leaves more than one.
+func (d *decision[C, O, R]) match(namesakes []*Object[R, O]) difference {
+	var best difference
+	for _, candidate := range namesakes {
+		diff := compare(flatten(candidate.Spec), d.leaves)
+		if d.object == nil || diff.worst < best.worst {
+			d.object, best = candidate, diff
+		}
+	}
+	return best
+}
+
+func (d *decision[C, O, R]) propose(diff difference) Change {
+	proposal := Proposal[R, O]{Action: Create, Name: d.name}
+	if d.object == nil {
+		diff.fields = creation(d.leaves)
+	} else {
+		proposal.Action, proposal.Current = Update, *d.object
+		if diff.worst >= replace {
+			proposal.Action = Replace
+		}
+	}
+	change := d.kind.change(proposal.Action, d.name, proposal.Current.ID)
+	change.Fields, change.DependsOn, change.Verdict = diff.fields, d.dependsOn(), review(d.spec, proposal)
+	if diff.worst == immutable && change.Refusal == "" {
+		change.Refusal = strings.Join(diff.immutable, ", ") + " cannot change once set: revert it, or destroy and start again"
+	}
+	return change
+}
+
+func (d *decision[C, O, R]) perform(ctx context.Context, change Change) error {
+	if d.unknown {
+		return errors.New("an input is still unknown")
+	}
+	if change.Action == Replace && change.DeleteFirst {
+		old := *d.object
+		err := d.run.write(ctx, d.address, false, func(ctx context.Context) error { return old.Spec.Delete(ctx, d.client.value, old) })
+		if err != nil {
+			return err
+		}
+	}
+	if change.Action != Update {
+		if err := d.create(ctx); err != nil {
+			return err
+		}
+		d.run.outcomes[d.index].action = change.Action // from here on it may be "not visible yet"
+	}
+	// After a create too: a replayed token returns what the earlier request made.
+	diff := compare(flatten(d.object.Spec), d.leaves)
+	if updater, ok := any(d.spec).(Updater[C, R, O]); ok && diff.worst == update {
+		err := d.run.write(ctx, d.address, d.justCreated(d.run), func(ctx context.Context) error {
+			updated, err := updater.Update(ctx, d.client.value, *d.object)
+			if err == nil {
+				d.object = &updated
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		diff = compare(flatten(d.object.Spec), d.leaves)
+	}
+	if diff.worst != inherit {
+		return fmt.Errorf("the %s was accepted, but these fields did not take the wanted value: %s", change.Action, diff.paths())
+	}
+	return nil
+}
+
+func (d *decision[C, O, R]) create(ctx context.Context) (err error) {
+	for salt := range maxSalts {
+		err = d.run.write(ctx, d.address, d.justCreated(d.run), func(ctx context.Context) error {
+			created, err := d.spec.Create(ctx, d.client.value, Request{Name: d.name, Token: d.token(salt)})
+			d.object = &created
+			return err
+		})
+		if !errors.Is(err, ErrTokenSpent) {
+			break
+		}
+	}
+	return err
+}
+
+// token leaves out what can be updated, so that an edit between a crash and the next run makes no duplicate.
+func (d *decision[C, O, R]) token(salt int) string {
+	text := fmt.Appendf(nil, "%q %q %d", d.run.graph.owner, d.address, salt)
+	for _, l := range d.leaves {
+		if l.mode >= replace && !l.wildcard {
+			text = fmt.Appendf(text, " %q=%s", l.path, l.json)
+		}
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// justCreated reports whether this run made the step's object or one that it refers to.
+func (s *step) justCreated(r *run) bool {
+	created := func(s *step) bool {
+		action := r.outcomes[s.index].action
+		return action == Create || action == Replace
+	}
+	return created(s) || slices.ContainsFunc(s.needs, created)
+}

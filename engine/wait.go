@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Wait calls probe until it returns nil, for as long as it returns a
+// [Transient] error and the limit allows. what completes "waiting for ...".
+//
+// Inside a kind's method it gives up the method's slot, reports progress, and
+// stops when the run is interrupted; so a probe must be safe to cut short.
+func Wait(ctx context.Context, what string, limit time.Duration, probe func(context.Context) error) error {
+	attendant := attendantOf(ctx)
+	attendant.release()
+	if err := attendant.interrupted.Err(); err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer context.AfterFunc(attendant.interrupted, cancel)()
+	// A probe that succeeds at once is not worth a line.
+	defer time.AfterFunc(time.Second, func() { attendant.report(Waiting, what) }).Stop()
+
+	began := time.Now()
+	var last error
+	for bounded.Err() == nil {
+		err := probe(bounded)
+		if err == nil {
+			return nil
+		}
+		if last == nil || bounded.Err() == nil {
+			last = err // the last real cause says more than "deadline exceeded"
+		}
+		if bounded.Err() == nil && classOf(err) != transient {
+			return err
+		}
+		// The delay in noticing stays within a twentieth of the wait.
+		_ = sleep(bounded, min(max(time.Since(began)/20, 100*time.Millisecond), 5*time.Second))
+	}
+	if err := attendant.interrupted.Err(); err != nil {
+		return err
+	}
+	return classify(fmt.Errorf("gave up after %s of waiting for %s: %w", limit, what, last), permanent)
+}
+
+// Report tells the user what a long Create, Update or Delete is doing.
+func Report(ctx context.Context, message string) { attendantOf(ctx).report(Progress, message) }
+
+// An attendant links a kind's method to the run that called it.
+type attendant struct {
+	interrupted context.Context
+	release     func()
+	report      func(EventType, string)
+}
+
+type attendantKey struct{}
+
+func (r *run) attend(ctx context.Context, address Address, release func()) context.Context {
+	return context.WithValue(ctx, attendantKey{}, attendant{
+		interrupted: ctx,
+		release:     release,
+		report:      func(t EventType, message string) { r.emit(Event{Type: t, Address: address, Message: message}) },
+	})
+}
+
+func attendantOf(ctx context.Context) attendant {
+	if a, ok := ctx.Value(attendantKey{}).(attendant); ok {
+		return a
+	}
+	return attendant{interrupted: ctx, release: func() {}, report: func(EventType, string) {}}
+}

@@ -1,0 +1,89 @@
+// Package cloud is the target that makes changes: only those that an approved
+// plan showed, and only while holding the cluster's lock.
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/planner/planner/engine"
+)
+
+// ErrIncomplete ends the apply of an incomplete plan, which leaves work undone.
+var ErrIncomplete = errors.New("a part of the cluster could not be read, so it was left alone and nothing was deleted; plan again")
+
+// A Lock keeps other writers out.
+type Lock interface {
+	// Held returns an error once the lock has been lost.
+	Held() error
+}
+
+// An Approval is a plan that someone has agreed to.
+type Approval struct {
+	Plan engine.Plan
+	// Destructive is the separate consent that destructive changes need.
+	Destructive bool
+}
+
+// Check returns the reasons why the plan cannot be applied.
+func (a Approval) Check() error {
+	var errs []error
+	for _, change := range a.Plan.Changes {
+		if err := a.objection(change); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", change.Address, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (a Approval) objection(change engine.Change) error {
+	switch {
+	case change.Refusal != "":
+		return errors.New(change.Refusal)
+	case change.Blocker != "":
+		return errors.New(change.Blocker)
+	case change.Destructive && !a.Destructive:
+		return fmt.Errorf("this %s is destructive; pass --allow-delete if it is meant", change.Action)
+	}
+	return nil
+}
+
+// Apply walks the graph and makes the approved changes. It writes nothing if any of them is refused.
+func Apply(ctx context.Context, g *engine.Graph, approval Approval, lock Lock, options engine.Options) (*engine.Result, error) {
+	if err := approval.Check(); err != nil {
+		return nil, err
+	}
+	result, err := engine.Run(ctx, g, &live{guard: newGuard(approval), lock: lock}, options)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(result.Unreachable) > 0:
+		return nil, fmt.Errorf("%s\n%w", strings.Join(result.Unreachable, "\n"), ErrIncomplete)
+	case approval.Plan.Incomplete():
+		return nil, ErrIncomplete
+	}
+	return result, nil
+}
+
+type live struct {
+	guard *guard
+	lock  Lock
+}
+
+func (l *live) Change(_ context.Context, change engine.Change, perform func() error) (bool, error) {
+	if l.guard.defers(change) {
+		return false, nil
+	}
+	if err := l.guard.permit(change); err != nil {
+		return false, err
+	}
+	if err := l.lock.Held(); err != nil {
+		return false, err
+	}
+	err := perform()
+	return err == nil, err
+}
+
+func (*live) Await(_ context.Context, _ engine.Address, wait func() error) error { return wait() }

@@ -1,0 +1,100 @@
+package cloud
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/planner/planner/engine"
+)
+
+const (
+	savedKind    = "SavedPlan"
+	savedVersion = 1
+)
+
+// ErrStale marks a saved plan whose input now gives other changes.
+var ErrStale = errors.New("the saved plan is stale")
+
+// A SavedPlan is a plan with the input that it was made from. It holds no secret.
+type SavedPlan[Input any] struct {
+	Input   Input           `json:"input"`
+	Changes []engine.Change `json:"changes"`
+	// Incomplete plans leave tasks out, so they match only a plan that does too.
+	Deferred []engine.Address `json:"deferred,omitempty"`
+}
+
+type savedHeader struct {
+	Kind          string `json:"kind"`
+	FormatVersion int    `json:"formatVersion"`
+}
+
+// Marshal returns the contents of the plan's file.
+func (s SavedPlan[Input]) Marshal() ([]byte, error) {
+	data, err := json.MarshalIndent(struct {
+		savedHeader
+		SavedPlan[Input]
+	}{savedHeader{savedKind, savedVersion}, s}, "", "  ")
+	return append(data, '\n'), err
+}
+
+// ParseSavedPlan reads what Marshal wrote.
+func ParseSavedPlan[Input any](data []byte) (SavedPlan[Input], error) {
+	var saved SavedPlan[Input]
+	var header savedHeader
+	if err := json.Unmarshal(data, &header); err != nil || header.Kind != savedKind {
+		return saved, errors.New("not a saved plan: make one with `planner plan --out`, or pass a spec with -f")
+	}
+	if header.FormatVersion != savedVersion {
+		return saved, fmt.Errorf("the saved plan has format version %d, and this planner reads version %d", header.FormatVersion, savedVersion)
+	}
+	return saved, json.Unmarshal(data, &saved)
+}
+
+// Verify returns ErrStale unless a fresh plan of the same input has the same changes.
+func (s SavedPlan[Input]) Verify(fresh engine.Plan) error {
+	saved, err := byAddress(s.Changes)
+	if err != nil {
+		return err
+	}
+	now, err := byAddress(fresh.Changes)
+	if err != nil {
+		return err
+	}
+	var differing []string
+	for _, change := range slices.Concat(s.Changes, fresh.Changes) {
+		if saved[change.Address] != now[change.Address] {
+			differing = append(differing, string(change.Address))
+		}
+	}
+	if !slices.Equal(s.Deferred, fresh.Deferred) {
+		differing = append(differing, "what could be read")
+	}
+	if len(differing) == 0 {
+		return nil
+	}
+	slices.Sort(differing)
+	return fmt.Errorf("%w: planning its input again differs in %s; make a new plan", ErrStale, strings.Join(slices.Compact(differing), ", "))
+}
+
+// byAddress returns what each address's changes do. Wording is left out, since another build may differ in it.
+func byAddress(changes []engine.Change) (map[engine.Address]string, error) {
+	effects := map[engine.Address]string{}
+	for _, change := range changes {
+		fields := make([]engine.FieldChange, len(change.Fields))
+		for i, f := range change.Fields {
+			fields[i] = engine.FieldChange{Path: f.Path, Before: f.Before, After: f.After, Unknown: f.Unknown, Sensitive: f.Sensitive}
+		}
+		effect, err := json.Marshal(engine.Change{
+			Action: change.Action, ID: change.ID, Fields: fields,
+			Verdict: engine.Verdict{Destructive: change.Destructive, DeleteFirst: change.DeleteFirst},
+		})
+		if err != nil {
+			return nil, err
+		}
+		effects[change.Address] += string(effect)
+	}
+	return effects, nil
+}

@@ -1,0 +1,146 @@
+package dryrun
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/planner/planner/engine"
+)
+
+const (
+	fieldIndent = 6
+	// maxAligned keeps one long path from pushing every value off the screen.
+	maxAligned = 32
+)
+
+func (p *printer) fields(change engine.Change) {
+	var shown []engine.FieldChange
+	width := 0
+	for _, field := range change.Fields {
+		if p.Verbose || !field.Detail || change.Action != engine.Create {
+			shown = append(shown, field)
+			if len(field.Path) <= maxAligned {
+				width = max(width, len(field.Path))
+			}
+		}
+	}
+	for _, field := range shown {
+		p.field(field, width, change.Action == engine.Create)
+	}
+	if hidden := len(change.Fields) - len(shown); hidden > 0 {
+		p.line(fieldIndent, p.paint(faint, fmt.Sprintf("(%d more with --verbose)", hidden)))
+	}
+}
+
+func (p *printer) field(field engine.FieldChange, width int, creating bool) {
+	before, beforeIsLong := multiline(field.Before)
+	after, afterIsLong := multiline(field.After)
+	asDiff := (beforeIsLong || afterIsLong) && !field.Unknown
+
+	value := p.value(field, creating)
+	if asDiff {
+		value = "|"
+	}
+	var why, cause string
+	if field.ForcesReplacement {
+		why = p.paint(removed, "# forces replacement")
+	}
+	if field.CausedBy != "" {
+		cause = p.paint(faint, "from "+printable(string(field.CausedBy)))
+	}
+	p.line(fieldIndent, fmt.Sprintf("%-*s =", width, printable(field.Path)), value, cause, why)
+
+	if asDiff {
+		p.diff(before, after)
+	}
+	if preview, isLong := multiline(field.Preview); p.Verbose && isLong {
+		p.line(fieldIndent+2, p.paint(faint, "a preview, with stand-ins for what is not known:"))
+		for line := range strings.Lines(preview) {
+			p.line(fieldIndent+4, p.paint(faint, printable(strings.TrimSuffix(line, "\n"))))
+		}
+	}
+}
+
+func (p *printer) value(field engine.FieldChange, creating bool) string {
+	show := func(raw json.RawMessage) string {
+		if text, isLong := multiline(raw); isLong {
+			return fmt.Sprintf("(%d lines)", strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1)
+		} else if raw == nil {
+			return "(none)"
+		}
+		return p.shorten(printable(string(raw)))
+	}
+	after := show(field.After)
+	switch {
+	case field.Unknown:
+		after = p.paint(faint, "(known after apply)")
+		if preview, isLong := multiline(field.Preview); isLong {
+			after += p.paint(faint, fmt.Sprintf(" at most %d bytes,", len(preview)))
+		}
+	case field.Sensitive:
+		after = p.paint(faint, "(sensitive)")
+	}
+	if creating || field.Sensitive || (field.Unknown && field.Before == nil) {
+		return after
+	}
+	return show(field.Before) + " -> " + after
+}
+
+func (p *printer) diff(before, after string) {
+	// The error is for edits that do not fit the text, and these were made from it.
+	unified, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), 2)
+	for i, hunk := range unified.Hunks {
+		if i > 0 || hunk.FromLine > 1 {
+			p.line(fieldIndent+2, p.paint(faint, "..."))
+		}
+		for _, line := range hunk.Lines {
+			text := printable(strings.TrimSuffix(line.Content, "\n"))
+			switch line.Kind {
+			case udiff.Insert:
+				text = p.paint(added, strings.TrimSpace("+ "+text))
+			case udiff.Delete:
+				text = p.paint(removed, strings.TrimSpace("- "+text))
+			case udiff.Equal:
+				text = "  " + text
+			}
+			p.line(fieldIndent+2, text)
+		}
+	}
+}
+
+// multiline returns a value as text, and whether it has line breaks.
+func multiline(raw json.RawMessage) (string, bool) {
+	var text string
+	if json.Unmarshal(raw, &text) != nil {
+		return string(raw), false
+	}
+	return text, strings.Contains(text, "\n")
+}
+
+var fullHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
+
+func (p *printer) shorten(text string) string {
+	if p.Verbose {
+		return text
+	}
+	return fullHash.ReplaceAllString(text, "$1…")
+}
+
+// printable escapes what a terminal would obey, so that a value cannot hide or forge a line of the plan.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\t' {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}

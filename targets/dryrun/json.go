@@ -1,0 +1,52 @@
+package dryrun
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/planner/planner/engine"
+)
+
+const formatVersion = 1
+
+// A Report is a plan as people and scripts read it.
+type Report struct {
+	Cluster  string
+	Warnings []string
+	Plan     engine.Plan
+}
+
+type summary struct {
+	Create  int `json:"create"`
+	Update  int `json:"update"`
+	Replace int `json:"replace"`
+	Delete  int `json:"delete"`
+}
+
+func (r Report) summary() summary {
+	count := map[engine.Action]int{}
+	for _, change := range r.Plan.Changes {
+		count[change.Action]++
+	}
+	return summary{count[engine.Create], count[engine.Update], count[engine.Replace], count[engine.Delete]}
+}
+
+// WriteJSON writes the report for scripts. The same plan gives the same bytes.
+func (r Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(struct {
+		FormatVersion int              `json:"formatVersion"`
+		Cluster       string           `json:"cluster"`
+		Summary       summary          `json:"summary"`
+		Warnings      []string         `json:"warnings"`
+		Incomplete    bool             `json:"incomplete,omitempty"`
+		Unreachable   []string         `json:"unreachable,omitempty"`
+		Deferred      []engine.Address `json:"deferred,omitempty"`
+		Changes       []engine.Change  `json:"changes"`
+	}{
+		formatVersion, r.Cluster, r.summary(), append([]string{}, r.Warnings...),
+		r.Plan.Incomplete(), r.Plan.Unreachable, r.Plan.Deferred, append([]engine.Change{}, r.Plan.Changes...),
+	})
+}

@@ -1,0 +1,116 @@
+package dryrun
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/planner/planner/engine"
+)
+
+// TextOptions say how a plan is written for people.
+type TextOptions struct {
+	Color bool
+	// Verbose adds the details, previews and full hashes that are otherwise left out.
+	Verbose bool
+}
+
+var (
+	added   = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	changed = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	removed = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	swapped = lipgloss.NewStyle().Foreground(lipgloss.Magenta)
+	faint   = lipgloss.NewStyle().Faint(true)
+	strong  = lipgloss.NewStyle().Bold(true)
+)
+
+var looks = map[engine.Action]struct {
+	sign  string
+	style lipgloss.Style
+}{
+	engine.Create:  {"+", added},
+	engine.Update:  {"~", changed},
+	engine.Replace: {"±", swapped},
+	engine.Delete:  {"-", removed},
+}
+
+type printer struct {
+	TextOptions
+	out strings.Builder
+}
+
+func (p *printer) paint(style lipgloss.Style, text string) string {
+	if !p.Color {
+		return text
+	}
+	return style.TabWidth(lipgloss.NoTabConversion).Render(text)
+}
+
+func (p *printer) line(indent int, parts ...string) {
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	p.out.WriteString(strings.Repeat(" ", indent) + strings.Join(parts, " ") + "\n")
+}
+
+// WriteText writes the changes, grouped by scope, and a summary line. Warnings are left to the caller.
+func (r Report) WriteText(w io.Writer, options TextOptions) error {
+	p := &printer{TextOptions: options}
+	changes := slices.Clone(r.Plan.Changes)
+	// In reverse, which puts the store and its causes ahead of a provider and their effects.
+	slices.SortStableFunc(changes, func(a, b engine.Change) int { return cmp.Compare(b.Scope, a.Scope) })
+	for i, change := range changes {
+		if i == 0 || change.Scope != changes[i-1].Scope {
+			p.line(0, p.paint(strong, change.Scope))
+		}
+		p.change(change)
+		if i == len(changes)-1 || change.Scope != changes[i+1].Scope {
+			p.line(0)
+		}
+	}
+
+	if r.Plan.Incomplete() {
+		p.line(0, p.paint(removed, "This plan is incomplete. Applying it deletes nothing."))
+		for _, cause := range r.Plan.Unreachable {
+			p.line(2, "unreachable:", printable(cause))
+		}
+		for _, address := range r.Plan.Deferred {
+			p.line(2, "not planned:", printable(string(address)))
+		}
+		p.line(0)
+	}
+	if s := r.summary(); len(changes) > 0 || r.Plan.Incomplete() {
+		p.line(0, p.paint(strong, fmt.Sprintf("Plan for %s: %d to create, %d to update, %d to replace, %d to delete.",
+			r.Cluster, s.Create, s.Update, s.Replace, s.Delete)))
+	} else {
+		p.line(0, p.paint(strong, "No changes for "+r.Cluster+"."))
+	}
+	_, err := io.WriteString(w, p.out.String())
+	return err
+}
+
+func (p *printer) change(change engine.Change) {
+	look := looks[change.Action]
+	var remark string
+	switch {
+	case change.Action == engine.Replace && change.DeleteFirst:
+		remark = "(replace: the old one is deleted first)"
+	case change.Action == engine.Replace:
+		remark = "(replace)"
+	case change.Action == engine.Delete && change.ID != change.Name:
+		remark = "(" + p.shorten(printable(change.ID)) + ")"
+	}
+	p.line(2, p.paint(look.style.Bold(true), look.sign+" "+printable(string(change.Address))), remark)
+	p.fields(change)
+	for _, note := range change.Notes {
+		p.line(6, p.paint(changed, "note: "+printable(note)))
+	}
+	if change.Refusal != "" {
+		p.line(6, p.paint(removed, "refused: "+printable(change.Refusal)))
+	}
+	if change.Blocker != "" {
+		p.line(6, p.paint(removed, "cannot be applied: "+printable(change.Blocker)))
+	}
+}
