@@ -1,0 +1,35 @@
+export CGO_ENABLED := 0
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+DEMO := examples/local.yaml
+
+.PHONY: build assets demo demo-down test golden bench lint
+
+build:
+	go build -trimpath -ldflags='-s -w' -o bin/planner ./cmd/planner
+
+assets: build
+	@scripts/assets.sh
+
+demo: assets
+	$(SUDO) bin/planner apply -f $(DEMO) --yes
+	@rm -f .tools/kubeconfig
+	umask 077 && $(SUDO) bin/planner kubeconfig -f $(DEMO) >.tools/kubeconfig
+	.tools/bin/kubectl --kubeconfig .tools/kubeconfig wait --for=condition=Ready nodes --all >/dev/null
+	.tools/bin/kubectl --kubeconfig .tools/kubeconfig get nodes
+
+demo-down: build
+	$(SUDO) bin/planner destroy -f $(DEMO) --yes
+	@rm -f .tools/kubeconfig
+
+test: assets
+	@scripts/test.sh
+
+golden:
+	go test ./internal/cli -run TestGolden -update
+
+bench:
+	go test -run '^$$' -bench . -benchmem ./...
+
+lint:
+	@scripts/lint.sh

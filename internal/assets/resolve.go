@@ -1,0 +1,175 @@
+package assets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/spf13/afero"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planner/planner/internal/files"
+	"github.com/planner/planner/internal/nodeconfig"
+)
+
+// Needs are the assets of one cluster, and where to look for them.
+type Needs struct {
+	FS afero.Fs
+	// Folder is tried first, for each asset. It need not exist.
+	Folder  string
+	Mirrors []string
+	Release Release
+	// Downloads says whether machines can download and pull what the folder lacks.
+	Downloads bool
+	// Pinned are other files of this host, by key, whose first hash stays. Tracked ones follow their file.
+	Pinned, Tracked map[string]File
+}
+
+// A File is an asset on this host.
+type File struct {
+	Path string
+	// Remedy says what to do if it is missing.
+	Remedy string
+}
+
+// A Set is the resolved assets of a cluster.
+type Set struct {
+	Pins map[string]Pin
+	// Paths are the files that are yet to be copied to the cluster, by hash.
+	Paths map[string]string
+}
+
+// Resolve keeps the earlier pins that are still needed, and pins the rest.
+// have reports whether the cluster already holds a copy of the file with a hash.
+func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sha256 string) bool) (Set, error) {
+	r := &resolver{Needs: n, earlier: earlier, have: have, hashes: map[string]func() (string, error){}}
+	r.set = Set{Pins: map[string]Pin{}, Paths: map[string]string{}}
+	r.workers.SetLimit(max(4, runtime.NumCPU()))
+
+	downloads := n.Release.Downloads(nodeconfig.ControlPlane)
+	for _, download := range downloads {
+		r.start(download.Key, func() (Pin, error) { return r.download(ctx, download) })
+	}
+	// Images are pinned with their release or not at all, so a folder that gains them later changes no plan.
+	imageKeys := n.Release.ImageKeys(nodeconfig.ControlPlane)
+	useImages := slices.ContainsFunc(imageKeys, r.inFolder)
+	if _, releasePinned := earlier[downloads[len(downloads)-1].Key]; releasePinned {
+		_, useImages = earlier[imageKeys[0]]
+	}
+	if useImages || !n.Downloads {
+		for _, key := range imageKeys {
+			r.start(key, func() (Pin, error) { return r.image(key) })
+		}
+	}
+	for key, file := range n.Pinned {
+		r.start(key, func() (Pin, error) { return r.file(file, earlier[key]) })
+	}
+	for key, file := range n.Tracked {
+		r.start(key, func() (Pin, error) { return r.file(file, Pin{}) })
+	}
+	_ = r.workers.Wait() // the errors are in r.errs
+
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(r.errs)) {
+		errs = append(errs, r.errs[key])
+	}
+	if len(errs) == 0 && useImages {
+		errs = append(errs, n.Release.checkImages(r.set.Pins))
+	}
+	return r.set, errors.Join(errs...)
+}
+
+type resolver struct {
+	Needs
+	earlier map[string]Pin
+	have    func(string) bool
+	workers errgroup.Group
+
+	mutex  sync.Mutex
+	set    Set
+	errs   map[string]error
+	hashes map[string]func() (string, error) // by path, since every group ships the same nodeup
+}
+
+func (r *resolver) start(key string, resolve func() (Pin, error)) {
+	r.workers.Go(func() error {
+		pin, err := resolve()
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		if r.set.Pins[key] = pin; err != nil {
+			if r.errs == nil {
+				r.errs = map[string]error{}
+			}
+			r.errs[key] = err
+		}
+		return nil
+	})
+}
+
+func (r *resolver) pathOf(key string) string { return filepath.Join(r.Folder, filepath.FromSlash(key)) }
+
+func (r *resolver) inFolder(key string) bool {
+	exists, err := afero.Exists(r.FS, r.pathOf(key))
+	return exists || err != nil // reading it will report the error
+}
+
+const egressRemedy = "with egress off, machines can download nothing, so put it there or turn egress on"
+
+func (r *resolver) download(ctx context.Context, d Download) (Pin, error) {
+	pin, pinned := r.earlier[d.Key]
+	switch {
+	case pinned && pin.URL != "":
+		return pin, nil
+	case pinned || r.inFolder(d.Key) || !r.Downloads:
+		return r.file(File{r.pathOf(d.Key), egressRemedy}, pin)
+	}
+	pin = Pin{URL: d.URL}
+	var err error
+	pin.SHA256, err = publishedHash(ctx, pin.URLs(d.Key, r.Mirrors))
+	if err != nil {
+		err = fmt.Errorf("%s is not in %s, and its hash could not be downloaded: %w", d.Key, r.Folder, err)
+	}
+	return pin, err
+}
+
+func (r *resolver) image(key string) (Pin, error) {
+	file := File{r.pathOf(key), egressRemedy}
+	if r.Downloads {
+		file.Remedy = "a folder has all of a release's images or none"
+	}
+	pin, err := r.file(file, r.earlier[key])
+	if err == nil && pin.Image == "" {
+		pin.Image, err = ImageIn(r.FS, file.Path)
+	}
+	return pin, err
+}
+
+// file pins a file of this host. It is not even read if the cluster has its pinned contents already.
+func (r *resolver) file(file File, pin Pin) (Pin, error) {
+	if pin.SHA256 != "" && r.have(pin.SHA256) {
+		return pin, nil
+	}
+	r.mutex.Lock()
+	if r.hashes[file.Path] == nil {
+		r.hashes[file.Path] = sync.OnceValues(func() (string, error) { return files.HashFile(r.FS, file.Path) })
+	}
+	hashOnce := r.hashes[file.Path]
+	r.mutex.Unlock()
+
+	hash, err := hashOnce()
+	if err != nil {
+		return pin, fmt.Errorf("%w; %s", err, file.Remedy)
+	}
+	if pin.SHA256 != "" && pin.SHA256 != hash {
+		return pin, fmt.Errorf("%s has changed since it was pinned at SHA-256 %s; put the old file back, or pass --upgrade", file.Path, pin.SHA256)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	pin.SHA256, r.set.Paths[hash] = hash, file.Path
+	return pin, nil
+}

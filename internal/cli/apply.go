@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+	"github.com/spf13/cobra"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/targets/cloud"
+	"github.com/planner/planner/targets/dryrun"
+)
+
+type applyOptions struct {
+	yes, allowDelete bool
+	saved            *cloud.SavedPlan[input]
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var in input
+	var options applyOptions
+	cmd := &cobra.Command{
+		Use:     "apply [SAVED-PLAN]",
+		Short:   "Show the plan, ask, and make the changes",
+		Long:    "apply shows the plan, asks, and makes the changes. A saved plan is applied without asking, unless it has gone stale.",
+		Example: "  sudo planner apply -f cluster.yaml\n  sudo planner apply next.plan",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	in.planFlags(cmd)
+	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&options.allowDelete, "allow-delete", false, "let --yes, or a saved plan, remove a node group")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) == 1 {
+			if options.saved, err = a.readSaved(args[0], &in); err != nil {
+				return err
+			}
+		}
+		c, err := a.open(&in)
+		if err != nil {
+			return err
+		}
+		return c.locked(cmd.Context(), "apply", func(held locks) error { return a.apply(cmd.Context(), c, held, options) })
+	}
+	return cmd
+}
+
+// readSaved replaces in with the plan's input. Only where things are can be overridden.
+func (a *app) readSaved(path string, in *input) (*cloud.SavedPlan[input], error) {
+	if len(in.files) > 0 || in.Upgrade {
+		return nil, errors.New("a saved plan holds its own input, so it takes neither -f nor --upgrade")
+	}
+	data, err := afero.ReadFile(a.fs, path)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := cloud.ParseSavedPlan[input](data)
+	if err == nil && len(saved.Input.Sources) == 0 {
+		err = errors.New("the saved plan holds no input")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	*in = input{
+		Sources: saved.Input.Sources, Upgrade: saved.Input.Upgrade,
+		Store: cmp.Or(in.Store, saved.Input.Store), Assets: cmp.Or(in.Assets, saved.Input.Assets), Nodeup: cmp.Or(in.Nodeup, saved.Input.Nodeup),
+	}
+	return &saved, nil
+}
+
+func (a *app) apply(ctx context.Context, c *cluster, held locks, options applyOptions) error {
+	if err := c.checkOwner(ctx); err != nil {
+		return err
+	}
+	model, err := a.model(c)
+	if err != nil {
+		return err
+	}
+	plan, _, err := dryrun.Plan(ctx, model.Graph, engine.Options{Concurrency: concurrency})
+	if err != nil {
+		return err
+	}
+	if options.saved != nil {
+		if err := options.saved.Verify(plan); err != nil {
+			return err
+		}
+	}
+	if err := a.show(c, plan, textFormat); err != nil {
+		return err
+	}
+
+	ask := !options.yes && options.saved == nil && len(plan.Changes) > 0
+	approval := cloud.Approval{Plan: plan, Destructive: options.allowDelete || ask}
+	if err := approval.Check(); err != nil {
+		return fmt.Errorf("%w\nNothing was changed", err)
+	}
+	if ask {
+		if err := a.confirm(ctx, applyQuestion(plan), "yes", "y"); err != nil {
+			return err
+		}
+	}
+	if err := c.claim(ctx); err != nil {
+		return err
+	}
+	// An empty plan is applied too: the last run may have died before the cluster was ready.
+	progress := a.newProgress(plan)
+	result, err := cloud.Apply(ctx, model.Graph, approval, held, engine.Options{Concurrency: concurrency, Observe: progress.observe})
+	if err != nil {
+		return err
+	}
+	progress.finish(result, "The cluster "+c.name()+" is ready")
+	return nil
+}
+
+func applyQuestion(plan engine.Plan) string {
+	var destroyed []string
+	for _, change := range plan.Changes {
+		if change.Destructive {
+			destroyed = append(destroyed, string(change.Address))
+		}
+	}
+	if len(destroyed) > 0 {
+		return "Apply this plan, which deletes " + strings.Join(destroyed, ", ") + "? [yes/no] "
+	}
+	return "Apply this plan? [yes/no] "
+}
+
+// confirm returns an error unless the user gives one of the answers.
+func (a *app) confirm(ctx context.Context, question string, answers ...string) error {
+	if !isTerminal(a.stdin) {
+		return errors.New("there is no terminal to ask on, so nothing was changed; pass --yes to go ahead")
+	}
+	fmt.Fprint(a.stderr, "\n"+question)
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-typed:
+		if slices.Contains(answers, answer) {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("not confirmed, so nothing was changed")
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/afero"
+	"github.com/spf13/cobra"
+
+	"github.com/planner/planner/models"
+)
+
+const (
+	defaultSpecFile     = "cluster.yaml"
+	defaultAssetsFolder = "/var/lib/planner/assets"
+)
+
+// An input is everything that a plan is made from. A saved plan holds it whole.
+type input struct {
+	Sources []models.Source `json:"sources"`
+	Store   string          `json:"store,omitempty"`
+	Assets  string          `json:"assets,omitempty"`
+	Nodeup  string          `json:"nodeup,omitempty"`
+	Upgrade bool            `json:"upgrade,omitempty"`
+
+	files   []string
+	offline bool
+}
+
+func (in *input) specFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&in.files, "file", "f", nil, "a spec file, a folder of them, or - for stdin; repeatable (default "+defaultSpecFile+")")
+}
+
+func (in *input) clusterFlags(cmd *cobra.Command) {
+	in.specFlag(cmd)
+	cmd.Flags().StringVar(&in.Store, "store", "", "the store's folder, over spec.store and $PLANNER_STORE (default: planner in the user's state folder)")
+}
+
+func (in *input) assetsFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&in.Assets, "assets", "", "the assets folder, over spec.assets.folder and $PLANNER_ASSETS (default: assets beside this program, else "+defaultAssetsFolder+")")
+}
+
+func (in *input) planFlags(cmd *cobra.Command) {
+	in.clusterFlags(cmd)
+	in.assetsFlag(cmd)
+	cmd.Flags().StringVar(&in.Nodeup, "nodeup", "", "the Linux build of planner for groups that have none pinned (default: this program)")
+	cmd.Flags().BoolVar(&in.Upgrade, "upgrade", false, "pin the assets and nodeup afresh")
+}
+
+func (in *input) offlineFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&in.offline, "offline", false, "plan against an empty world: no store, network or root, on any OS")
+}
+
+// load reads the spec, unless the input is a saved plan's.
+func (a *app) load(in *input) (*models.Cluster, error) {
+	if in.Sources == nil {
+		if len(in.files) == 0 {
+			if exists, _ := afero.Exists(a.fs, defaultSpecFile); !exists {
+				return nil, fmt.Errorf("there is no %s here; pass a spec with -f, or write one with `planner init`", defaultSpecFile)
+			}
+			in.files = []string{defaultSpecFile}
+		}
+		var err error
+		if in.Sources, err = models.ReadSources(a.fs, in.files, a.stdin); err != nil {
+			return nil, err
+		}
+	}
+	return models.Load(in.Sources)
+}
+
+// storeFolder returns the folder that holds a store for each cluster.
+func (in *input) storeFolder(cluster *models.Cluster) (string, error) {
+	folder := in.Store
+	if folder == "" && cluster.Spec.Store != "" {
+		folder = cluster.Path(cluster.Spec.Store)
+	}
+	if folder = cmp.Or(folder, os.Getenv("PLANNER_STORE")); strings.Contains(folder, "://") {
+		return "", fmt.Errorf("the store %q is not a folder, and this planner has no other kind", folder)
+	} else if folder != "" {
+		return filepath.Abs(folder)
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "planner"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", errors.Join(errors.New("there is no default store; pass --store"), err)
+	}
+	return filepath.Join(home, ".local", "state", "planner"), nil
+}
+
+// assetsFolder takes a nil cluster for a command that reads no spec.
+func (in *input) assetsFolder(fsys afero.Fs, cluster *models.Cluster) (folder string, chosen bool) {
+	folder = in.Assets
+	if folder == "" && cluster != nil && cluster.Spec.Assets.Folder != "" {
+		folder = cluster.Path(cluster.Spec.Assets.Folder)
+	}
+	if folder = cmp.Or(folder, os.Getenv("PLANNER_ASSETS")); folder != "" {
+		return folder, true
+	}
+	if program, err := os.Executable(); err == nil {
+		beside := filepath.Join(filepath.Dir(program), "assets")
+		if exists, _ := afero.DirExists(fsys, beside); exists {
+			return beside, false
+		}
+	}
+	return defaultAssetsFolder, false
+}

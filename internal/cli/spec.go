@@ -1,0 +1,74 @@
+package cli
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planner/planner/models"
+)
+
+//go:embed starter.yaml
+var starterSpec string
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "init [NAME]",
+		Short:   "Write a spec to start from",
+		Example: "  planner init dev",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	file := cmd.Flags().StringP("file", "f", defaultSpecFile, "where to write it, or - for stdout")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		spec := starterSpec
+		if len(args) == 1 {
+			spec = strings.Replace(spec, "name: dev", "name: "+strconv.Quote(args[0]), 1)
+		}
+		if _, err := models.Load([]models.Source{{Name: *file, Data: []byte(spec)}}); err != nil {
+			return err
+		}
+		if *file == "-" {
+			_, err := fmt.Fprint(a.stdout, spec)
+			return err
+		}
+		out, err := a.fs.OpenFile(*file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s exists already; choose another name with -f", *file)
+		} else if err != nil {
+			return err
+		}
+		_, err = out.WriteString(spec)
+		if err = errors.Join(err, out.Close()); err == nil {
+			fmt.Fprintf(a.stderr, "Wrote %[1]s. See what it makes with `planner plan --offline -f %[1]s`.\n", *file)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) validateCommand() *cobra.Command {
+	var in input
+	cmd := &cobra.Command{
+		Use:     "validate",
+		Short:   "Check a spec, and list every mistake in it",
+		Example: "  planner validate -f cluster.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			spec, err := a.load(&in)
+			if err != nil {
+				return err
+			}
+			a.warn(spec.Warnings...)
+			_, err = fmt.Fprintf(a.stdout, "The spec of %s is valid.\n", spec.Metadata.Name)
+			return err
+		},
+	}
+	in.specFlag(cmd)
+	return cmd
+}

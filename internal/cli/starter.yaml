@@ -1,0 +1,15 @@
+apiVersion: planner/v1
+kind: Cluster
+metadata:
+  name: dev
+spec:
+  provider:
+    local:
+      egress: true # lets the machines download Kubernetes and pull images
+  kubernetes:
+    version: 1.34.3
+  nodeGroups:
+    - name: control
+      role: control-plane
+    - name: workers
+      count: 2

@@ -1,0 +1,214 @@
+package decode
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits that keep aliases from expanding without end.
+const (
+	maxNodes = 200_000
+	maxBytes = 16 << 20
+	maxDepth = 64
+)
+
+// A Shaped type holds JSON, which is checked against another type.
+type Shaped interface{ Shape() reflect.Type }
+
+// A Reserving struct explains the names that it knows of but does not take. It returns "" for any other.
+type Reserving interface{ Reserved(name string) string }
+
+// Into fills a value from the document, by its json tags. What has a problem is left zero.
+func Into[T any](d *Document, target *T) {
+	d.budget = maxNodes
+	c := converter{Document: d}
+	if data := c.convert(d.root, reflect.TypeFor[T](), "", 0); data != nil && c.budget >= 0 {
+		if err := json.Unmarshal(data, target); err != nil {
+			d.Errorf("", "%v", err)
+		}
+	}
+}
+
+// A converter turns YAML into the JSON of a type. The type decides what a scalar
+// is, so 1.30 and 007 stay text where text is wanted, and "2" is a number where one is.
+type converter struct {
+	*Document
+	bytes int
+}
+
+func (c *converter) fail(node *yaml.Node, path, format string, args ...any) json.RawMessage {
+	c.report(c.at(node), path, fmt.Sprintf(format, args...))
+	c.broken = append(c.broken, path)
+	return nil
+}
+
+// spend reports whether the document is still within the limits.
+func (c *converter) spend(node *yaml.Node, depth int) bool {
+	if c.budget < 0 {
+		return false
+	}
+	c.budget--
+	if c.bytes += len(node.Value); c.budget < 0 || c.bytes > maxBytes || depth > maxDepth {
+		c.budget = -1
+		c.fail(node, "", "the document expands past the limit of %d values, %d MiB or %d levels; is an alias repeating itself?", maxNodes, maxBytes>>20, maxDepth)
+	}
+	return c.budget >= 0
+}
+
+// convert returns nil for what is absent or wrong.
+func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
+	if node = follow(node); !c.spend(node, depth) {
+		return nil
+	}
+	if tag := node.ShortTag(); !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
+		return c.fail(node, path, "the YAML tag %s means nothing here; remove it, or quote the value", tag)
+	}
+	optional := t.Kind() == reflect.Pointer
+	if optional {
+		t = t.Elem()
+	}
+	if shaped, ok := reflect.Zero(t).Interface().(Shaped); ok {
+		t = shaped.Shape()
+	}
+	switch {
+	case isNull(node) && optional && t.Kind() == reflect.Struct && !decodesItself(t):
+		return json.RawMessage("{}") // `local:` chooses that provider, with its defaults
+	case isNull(node):
+		return nil
+	case decodesItself(t):
+		return c.scalar(node, t, path)
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
+		return c.mapping(node, t, path, depth)
+	case t.Kind() == reflect.Slice:
+		return c.list(node, t, path, depth)
+	}
+	return c.scalar(node, t, path)
+}
+
+func (c *converter) list(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
+	if node.Kind != yaml.SequenceNode {
+		return c.fail(node, path, "expected a list, found %s; start each item with a dash", describe(node))
+	}
+	items := make([]json.RawMessage, len(node.Content))
+	for i, item := range node.Content {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		if c.positions[itemPath] = c.at(item); isNull(follow(item)) {
+			c.fail(item, itemPath, "this item is empty; fill it in or remove it")
+		}
+		items[i] = c.convert(item, t.Elem(), itemPath, depth+1)
+	}
+	return marshal(items)
+}
+
+func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
+	if node.Kind != yaml.MappingNode {
+		return c.fail(node, path, "expected a mapping of names to values, found %s", describe(node))
+	}
+	members := map[string]json.RawMessage{}
+	fields := fieldsOf(t)
+	entries := c.entries(node, path, depth)
+	for _, entry := range entries {
+		name := entry.key.Value
+		memberPath := join(path, name)
+		c.positions[memberPath] = c.at(entry.key)
+		memberType := fields[name]
+		switch {
+		case t.Kind() == reflect.Map:
+			if memberType = t.Elem(); isNull(follow(entry.value)) && memberType.Kind() == reflect.String {
+				members[name] = json.RawMessage(`""`)
+			}
+		case memberType == nil:
+			c.unknownField(entry.key, t, path, entries)
+			continue
+		}
+		if value := c.convert(entry.value, memberType, memberPath, depth+1); value != nil {
+			members[name] = value
+		}
+	}
+	return marshal(members)
+}
+
+func (c *converter) unknownField(key *yaml.Node, t reflect.Type, path string, siblings []entry) {
+	if reserving, ok := reflect.Zero(t).Interface().(Reserving); ok && reserving.Reserved(key.Value) != "" {
+		c.fail(key, join(path, key.Value), "%s", reserving.Reserved(key.Value))
+		return
+	}
+	names := slices.Sorted(maps.Keys(fieldsOf(t)))
+	c.report(c.at(key), path, fmt.Sprintf("unknown field %q; %s", key.Value, Suggest(key.Value, names...)))
+	// The field that was meant is not also reported as missing.
+	if meant := closest(key.Value, names); meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {
+		c.broken = append(c.broken, join(path, meant))
+	}
+}
+
+type entry struct{ key, value *yaml.Node }
+
+// entries returns a mapping's own entries, and then those of its merge keys that it does not override.
+func (c *converter) entries(node *yaml.Node, path string, depth int) []entry {
+	var all, merged []entry
+	seen := map[string]*yaml.Node{}
+	for i := 0; i+1 < len(node.Content) && c.spend(node.Content[i], depth); i += 2 {
+		key, value := follow(node.Content[i]), node.Content[i+1]
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			c.report(c.at(key), path, "expected a name, found "+describe(key))
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, c.merge(follow(value), path, depth+1)...)
+		case seen[key.Value] != nil:
+			c.report(c.at(key), path, fmt.Sprintf("duplicate key %q, first given on line %d; keep one", key.Value, seen[key.Value].Line))
+		default:
+			seen[key.Value], all = key, append(all, entry{key, value})
+		}
+	}
+	for _, e := range merged {
+		if seen[e.key.Value] == nil {
+			seen[e.key.Value], all = e.key, append(all, e)
+		}
+	}
+	return all
+}
+
+func (c *converter) merge(node *yaml.Node, path string, depth int) (merged []entry) {
+	sources := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		sources = node.Content
+	}
+	for _, source := range sources {
+		if source = follow(source); source.Kind != yaml.MappingNode {
+			c.report(c.at(source), path, "<< merges mappings, and this is "+describe(source))
+		} else if c.spend(source, depth) {
+			merged = append(merged, c.entries(source, path, depth)...)
+		}
+	}
+	return merged
+}
+
+// fieldsOf returns a struct's fields by their JSON names.
+func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	if t.Kind() != reflect.Struct {
+		return fields
+	}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "" && field.Anonymous {
+			maps.Copy(fields, fieldsOf(field.Type))
+		} else if name != "" && name != "-" {
+			fields[name] = field.Type
+		}
+	}
+	return fields
+}
+
+func join(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }
+
+func marshal[T any](value T) json.RawMessage {
+	data, _ := json.Marshal(value) // strings, finite numbers and valid JSON cannot fail
+	return data
+}

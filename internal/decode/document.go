@@ -1,0 +1,126 @@
+// Package decode reads YAML strictly into Go types. It reports every mistake,
+// each with its position, and remembers where each field was for later checks.
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A Document is one YAML document of a file.
+type Document struct {
+	file string
+	root *yaml.Node
+
+	positions map[string]Position
+	// broken are the paths that could not be read. Nothing more is said of them.
+	broken   []string
+	problems Problems
+	budget   int
+}
+
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// Split parses a file into its documents, less the empty ones.
+func Split(file string, data []byte) ([]*Document, Problems) {
+	var documents []*Document
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var node yaml.Node
+		err := decoder.Decode(&node)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return documents, Problems{syntaxProblem(file, data, err)}
+		}
+		if root := node.Content[0]; !isNull(root) {
+			documents = append(documents, &Document{file: file, root: root, positions: map[string]Position{}})
+		}
+	}
+}
+
+func syntaxProblem(file string, data []byte, err error) Problem {
+	problem := Problem{Position{File: file, Line: 1}, "not valid YAML: " + syntaxError.ReplaceAllString(err.Error(), "")}
+	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		problem.Line, _ = strconv.Atoi(match[1])
+	}
+	// The parser may blame the line before a tab, and seldom names it.
+	lines := strings.Split(string(data), "\n")
+	for i := problem.Line - 1; i < min(problem.Line+1, len(lines)); i++ {
+		if strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t") {
+			return Problem{Position{File: file, Line: i + 1}, "this line is indented with a tab, which YAML forbids; use spaces"}
+		}
+	}
+	return problem
+}
+
+// Text returns a top-level scalar, such as the kind, without checking anything.
+func (d *Document) Text(key string) string {
+	for i := 0; d.root.Kind == yaml.MappingNode && i+1 < len(d.root.Content); i += 2 {
+		if d.root.Content[i].Value == key {
+			return follow(d.root.Content[i+1]).Value
+		}
+	}
+	return ""
+}
+
+// Has reports whether the document sets a path, such as spec.nodeGroups[0].name.
+func (d *Document) Has(path string) bool {
+	_, ok := d.positions[path]
+	return ok
+}
+
+// Position returns where a path is, or else its nearest parent.
+func (d *Document) Position(path string) Position {
+	for path != "" {
+		if position, ok := d.positions[path]; ok {
+			return position
+		}
+		path = path[:max(0, strings.LastIndexAny(path, ".["))]
+	}
+	return d.at(d.root)
+}
+
+// Broken reports whether a path, or something that holds it, could not be read.
+func (d *Document) Broken(path string) bool {
+	for _, broken := range d.broken {
+		if rest, ok := strings.CutPrefix(path, broken); ok && (broken == "" || rest == "" || rest[0] == '.' || rest[0] == '[') {
+			return true
+		}
+	}
+	return false
+}
+
+// Errorf records a problem with a path, unless it only follows from one that has been reported.
+func (d *Document) Errorf(path, format string, args ...any) {
+	if !d.Broken(path) {
+		d.report(d.Position(path), path, fmt.Sprintf(format, args...))
+	}
+}
+
+// Problems returns what has been found so far.
+func (d *Document) Problems() Problems { return d.problems }
+
+func (d *Document) report(position Position, path, message string) {
+	if path != "" {
+		message = path + ": " + message
+	}
+	d.problems = append(d.problems, Problem{position, message})
+}
+
+func (d *Document) at(node *yaml.Node) Position { return Position{d.file, node.Line, node.Column} }
+
+func follow(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

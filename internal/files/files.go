@@ -1,0 +1,99 @@
+// Package files writes files so that a crash leaves the old contents or the new, never a part.
+package files
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/afero"
+)
+
+const partialSuffix = ".partial"
+
+// IsPartial reports whether a file is the remains of a write that was cut short.
+func IsPartial(name string) bool { return strings.HasSuffix(name, partialSuffix) }
+
+// Write replaces a file, making its folder if need be.
+func Write(fsys afero.Fs, path string, data []byte, mode fs.FileMode) error {
+	return Copy(fsys, path, bytes.NewReader(data), mode)
+}
+
+// Copy is Write from a reader. A read error leaves the file as it was.
+func Copy(fsys afero.Fs, path string, from io.Reader, mode fs.FileMode) error {
+	if err := fsys.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	partial, err := afero.TempFile(fsys, filepath.Dir(path), "."+filepath.Base(path)+".*"+partialSuffix)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(partial, from); err == nil {
+		err = partial.Sync()
+	}
+	if err = errors.Join(err, partial.Close()); err == nil {
+		err = fsys.Chmod(partial.Name(), mode)
+	}
+	if err == nil {
+		err = fsys.Rename(partial.Name(), path)
+	}
+	if err != nil {
+		_ = fsys.Remove(partial.Name())
+		return err
+	}
+	// Makes the rename durable where a folder can be synced, which on Windows it cannot.
+	if dir, err := fsys.Open(filepath.Dir(path)); err == nil {
+		_, _ = dir.Sync(), dir.Close()
+	}
+	return nil
+}
+
+// Remove deletes a file or an empty folder. One that is already gone is no error.
+func Remove(fsys afero.Fs, path string) error {
+	if err := fsys.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Hash returns the SHA-256 of data, in hex.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// HashFile returns the SHA-256 of a file, in hex.
+func HashFile(fsys afero.Fs, path string) (string, error) {
+	file, err := fsys.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// ErrWrongHash marks contents that are not what was pinned.
+var ErrWrongHash = errors.New("wrong SHA-256")
+
+// Verifying returns a reader that fails in place of EOF unless what it read has the given SHA-256.
+func Verifying(from io.Reader, want string) io.Reader {
+	hash := sha256.New()
+	return io.MultiReader(io.TeeReader(from, hash), atEnd(func() error {
+		if got := hex.EncodeToString(hash.Sum(nil)); got != want {
+			return fmt.Errorf("%w: it is %s, and should be %s", ErrWrongHash, got, want)
+		}
+		return io.EOF
+	}))
+}
+
+type atEnd func() error
+
+func (f atEnd) Read([]byte) (int, error) { return 0, f() }

@@ -1,0 +1,58 @@
+package kubeapi
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/planner/planner/internal/files"
+)
+
+const tokenLife = 15 * time.Minute
+
+// tokenID follows from the machine, so that a run can find the token of one that died.
+func tokenID(instance string) string {
+	return files.Hash([]byte(instance))[:tokenapi.BootstrapTokenIDBytes]
+}
+
+// JoinToken returns a machine's bootstrap token. An existing one is extended, since the machine may be using it.
+func (c *Client) JoinToken(ctx context.Context, instance string) (string, error) {
+	id, secrets := tokenID(instance), c.kube.CoreV1().Secrets(metav1.NamespaceSystem)
+	expiry := []byte(time.Now().Add(tokenLife).UTC().Format(time.RFC3339))
+	secret, err := secrets.Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	if err == nil {
+		secret.Data[tokenapi.BootstrapTokenExpirationKey] = expiry
+		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	} else if apierrors.IsNotFound(err) {
+		var random string
+		if random, err = tokenutil.GenerateBootstrapToken(); err != nil {
+			return "", err
+		}
+		secret, err = secrets.Create(ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: tokenutil.BootstrapTokenSecretName(id)},
+			Type:       tokenapi.SecretTypeBootstrapToken,
+			Data: map[string][]byte{
+				tokenapi.BootstrapTokenIDKey:               []byte(id),
+				tokenapi.BootstrapTokenSecretKey:           []byte(random[len(random)-tokenapi.BootstrapTokenSecretBytes:]),
+				tokenapi.BootstrapTokenExpirationKey:       expiry,
+				tokenapi.BootstrapTokenUsageAuthentication: []byte("true"),
+				tokenapi.BootstrapTokenExtraGroupsKey:      []byte("system:bootstrappers:kubeadm:default-node-token"),
+			},
+		}, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return "", classify(err)
+	}
+	return tokenutil.TokenFromIDAndSecret(id, string(secret.Data[tokenapi.BootstrapTokenSecretKey])), nil
+}
+
+// RevokeJoinToken deletes a machine's bootstrap token, if it has one.
+func (c *Client) RevokeJoinToken(ctx context.Context, instance string) error {
+	name := tokenutil.BootstrapTokenSecretName(tokenID(instance))
+	return unlessMissing(c.kube.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, name, metav1.DeleteOptions{}))
+}

@@ -1,0 +1,76 @@
+package machines
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kubeapi"
+	"github.com/planner/planner/internal/pki"
+	"github.com/planner/planner/internal/remote"
+	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/store"
+)
+
+const sshPort = 22
+
+// Access reaches a cluster's API server and machines with the keys in its store.
+type Access struct {
+	Host  *Host
+	Store *store.Store
+}
+
+// Server returns the API server's URL on this host, and the CA that it trusts.
+func (a Access) Server(ctx context.Context) (string, pki.Signer, error) {
+	balancer, found, _, err := a.Host.Balancer(ctx)
+	if err == nil && !found {
+		err = fmt.Errorf("there is no cluster %s on this host; `planner apply` makes it", a.Host.Cluster())
+	}
+	if err != nil {
+		return "", pki.Signer{}, err
+	}
+	ca, err := pki.LoadSigner(ctx, a.Store, pki.ClusterCA)
+	return "https://" + balancer.HostAddress().String(), ca, err
+}
+
+// API returns a client of the API server.
+func (a Access) API(ctx context.Context) (rollout.API, error) {
+	server, ca, err := a.Server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return kubeapi.Connect(server, ca)
+}
+
+// SSH logs in to a machine. The error is Transient while the machine may yet answer.
+func (a Access) SSH(ctx context.Context, name string) (*remote.Client, error) {
+	m, err := a.Host.Machine(ctx, name)
+	if err != nil {
+		return nil, err
+	} else if !m.Running {
+		return nil, fmt.Errorf("%s is not running; `planner apply` starts it", name)
+	}
+	key, err := pki.LoadSigner(ctx, a.Store, pki.SSH)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := a.Host.Dial(ctx, netip.AddrPortFrom(m.Address, sshPort))
+	if err != nil {
+		return nil, engine.Transient(err)
+	}
+	return remote.Connect(ctx, conn, remote.Login{HostKey: m.HostKey, PrivateKey: key.Key})
+}
+
+// Agent returns a channel to nodeup on a machine.
+func (a Access) Agent(ctx context.Context, name string) (rollout.Agent, error) {
+	client, err := a.SSH(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := client.Agent(ctx)
+	if err != nil {
+		return nil, engine.Transient(err)
+	}
+	return agent, nil
+}

@@ -1,0 +1,27 @@
+//go:build !linux
+
+package machines
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"syscall"
+)
+
+// RunHelper does nothing where there are no helpers.
+func RunHelper() {}
+
+// Dial fails where there is no network to dial on.
+func (*Host) Dial(context.Context, netip.AddrPort) (net.Conn, error) { return nil, ErrUnsupported }
+
+func (*Host) namespaceExists() bool                                           { return false }
+func (*Host) makeNamespace(Network) error                                     { return ErrUnsupported }
+func (*Host) removeNamespace() error                                          { return ErrUnsupported }
+func (*Host) startEgress(context.Context) error                               { return ErrUnsupported }
+func (*Host) startBalancer(context.Context, Balancer, *net.TCPListener) error { return ErrUnsupported }
+func (*Host) boot(context.Context, Machine, Network) error                    { return ErrUnsupported }
+func (*Host) unplug(Machine) error                                            { return ErrUnsupported }
+func (process) alive() (bool, error)                                          { return false, ErrUnsupported }
+func (process) kill() error                                                   { return ErrUnsupported }
+func apartFromTerminal() *syscall.SysProcAttr                                 { return nil }

@@ -1,0 +1,131 @@
+// Package nodeconfig defines the files that pass between planner and nodeup.
+//
+// A node config is identified by the hash of its bytes. A new field must be
+// omitted when empty, or every existing cluster would plan new machines.
+package nodeconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"path"
+	"strings"
+)
+
+// FormatVersion is that of every file in this package.
+const FormatVersion = 1
+
+// Role is what a machine is for.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)
+
+// CNI names a pod network.
+type CNI string
+
+// The pod networks.
+const (
+	Bridge CNI = "bridge"
+	NoCNI  CNI = "none"
+)
+
+// Config is everything that a group's machines need to become nodes, secrets aside.
+type Config struct {
+	FormatVersion int `json:"formatVersion"`
+	Settings
+	// APIServers are host:port, sorted.
+	APIServers []string `json:"apiServers"`
+	// Trust holds the bundles of the role's keysets, by name.
+	Trust map[string]string `json:"trust"`
+	// Assets are keyed by their path in an assets folder.
+	Assets map[string]Asset `json:"assets"`
+}
+
+// Settings are the part of a Config that comes straight from the spec.
+type Settings struct {
+	Cluster    string  `json:"cluster" plan:"cluster,detail"`
+	Group      string  `json:"group" plan:"group,detail"`
+	Role       Role    `json:"role"`
+	Kubernetes string  `json:"kubernetes"`
+	Network    Network `json:"network" plan:"network,detail"`
+	// SharedKernel machines are namespaces, and must leave the kernel's global settings alone.
+	SharedKernel bool              `json:"sharedKernel,omitempty" plan:"sharedKernel,detail,omitempty"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Taints       []string          `json:"taints,omitempty"`
+	// Kubelet is a merge patch on the KubeletConfiguration.
+	Kubelet json.RawMessage `json:"kubelet,omitempty"`
+}
+
+// Network holds the cluster's ranges.
+type Network struct {
+	Nodes    netip.Prefix `json:"cidr"`
+	Pods     netip.Prefix `json:"podCIDR"`
+	Services netip.Prefix `json:"serviceCIDR"`
+	CNI      CNI          `json:"cni"`
+}
+
+// AssetType says how an asset is installed.
+type AssetType string
+
+// The types of asset.
+const (
+	Program    AssetType = "program"
+	CNIPlugins AssetType = "cni-plugins"
+	// SystemImage is one that kubeadm runs, and UserImage one that the spec preloads.
+	SystemImage AssetType = "system-image"
+	UserImage   AssetType = "user-image"
+)
+
+// An Asset is a file that is fetched from the first URL that has it with the right hash.
+type Asset struct {
+	Type   AssetType `json:"type,omitempty"`
+	Arch   string    `json:"arch"`
+	SHA256 string    `json:"sha256"`
+	URLs   []string  `json:"urls"`
+	// Image is the reference inside a system image's tarball.
+	Image Image `json:"image,omitempty"`
+}
+
+// An Image is a reference of the form repository/name:tag.
+type Image string
+
+// Split returns the reference's parts.
+func (i Image) Split() (repository, name, tag string) {
+	repository, base := path.Split(string(i))
+	name, tag, _ = strings.Cut(base, ":")
+	return strings.TrimSuffix(repository, "/"), name, tag
+}
+
+// Marshal returns the bytes that are hashed and stored.
+func (c Config) Marshal() ([]byte, error) {
+	c.FormatVersion = FormatVersion
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(c)
+	return out.Bytes(), err
+}
+
+// Parse reads one of this package's files. A field that this build does not know is an error, not an ignored setting.
+func Parse[T Config | Boot | Credentials](data []byte) (T, error) {
+	var value T
+	var header struct {
+		FormatVersion int `json:"formatVersion"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return value, err
+	}
+	if header.FormatVersion != FormatVersion {
+		return value, fmt.Errorf("it has format version %d, and this planner reads version %d", header.FormatVersion, FormatVersion)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&value)
+	return value, err
+}

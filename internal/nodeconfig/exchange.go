@@ -1,0 +1,53 @@
+package nodeconfig
+
+// Where things are on a machine.
+const (
+	ProgramPath     = "/usr/local/bin/planner"
+	BootPath        = "/etc/planner/boot.json"
+	ConfigPath      = "/etc/planner/config.json"
+	CredentialsPath = "/run/planner/credentials.json"
+	StatusPath      = "/run/planner/status.json"
+	LogPath         = "/var/log/planner-nodeup.log"
+	Unit            = "planner-nodeup.service"
+)
+
+// Boot is the part of user data that tells nodeup which config is its own.
+type Boot struct {
+	FormatVersion int    `json:"formatVersion" plan:"-"`
+	Cluster       string `json:"cluster"`
+	Group         string `json:"group"`
+	Role          Role   `json:"role"`
+	// Config is the path at which the config arrives.
+	Config string `json:"config"`
+	SHA256 string `json:"sha256" plan:"-"`
+}
+
+// Credentials are the secrets that one machine needs, once.
+type Credentials struct {
+	FormatVersion int `json:"formatVersion"`
+	// Initialise is given to one machine in a cluster's life. Any other gets a Token.
+	Initialise bool   `json:"initialise,omitempty"`
+	Token      string `json:"token,omitempty"`
+	// Keys are PEM private keys by keyset, for control planes only.
+	Keys map[string]string `json:"keys,omitempty"`
+}
+
+// Stage is how far nodeup has come.
+type Stage string
+
+// The stages, in order. Before nodeup starts the stage is empty.
+const (
+	AwaitingConfig      Stage = "awaiting its config"
+	Installing          Stage = "installing"
+	AwaitingCredentials Stage = "awaiting credentials"
+	Joining             Stage = "running kubeadm"
+	Done                Stage = "done"
+)
+
+// Status is what nodeup reports while it runs.
+type Status struct {
+	FormatVersion int   `json:"formatVersion"`
+	Stage         Stage `json:"stage"`
+	// Error is why it stopped at that stage.
+	Error string `json:"error,omitempty"`
+}

@@ -1,0 +1,96 @@
+package nodeup
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planner/planner/internal/files"
+	"github.com/planner/planner/internal/nodeconfig"
+)
+
+const (
+	programDir    = "/usr/local/bin"
+	cniPluginDir  = "/opt/cni/bin"
+	downloadDir   = stateDir + "/downloads"
+	assetsAtATime = 3
+)
+
+// install leaves the machine ready for kubeadm.
+func (n *nodeup) install(ctx context.Context, address netip.Addr) error {
+	if err := n.configureKernel(ctx); err != nil {
+		return err
+	}
+	if err := n.configurePodNetwork(address); err != nil {
+		return err
+	}
+	if err := n.configureServices(ctx); err != nil {
+		return err
+	}
+
+	workers, workersCtx := errgroup.WithContext(ctx)
+	workers.SetLimit(assetsAtATime)
+	installed := map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(n.config.Assets)) {
+		asset := n.config.Assets[key]
+		// Two names for one tarball would race over its download.
+		if asset.Arch != n.Arch || installed[asset.SHA256] {
+			continue
+		}
+		installed[asset.SHA256] = true
+		workers.Go(func() error {
+			if err := n.installAsset(workersCtx, key, asset); err != nil {
+				return fmt.Errorf("installing %s: %w", key, err)
+			}
+			n.log.Info("installed", "asset", key)
+			return nil
+		})
+	}
+	if len(installed) == 0 {
+		return fmt.Errorf("the node config has no assets for %s", n.Arch)
+	}
+	if err := workers.Wait(); err != nil {
+		return err
+	}
+	return n.checkKubeletSettings(ctx)
+}
+
+func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.Asset) error {
+	if asset.Type == nodeconfig.Program {
+		return n.fetch(ctx, asset, path.Join(programDir, path.Base(key)), 0o755)
+	}
+	download := path.Join(downloadDir, asset.SHA256)
+	err := n.fetch(ctx, asset, download, 0o644)
+	if err != nil {
+		return err
+	}
+	switch asset.Type {
+	case nodeconfig.CNIPlugins:
+		if err = n.FS.MkdirAll(cniPluginDir, 0o755); err == nil {
+			err = n.Exec(ctx, "tar", "-C", cniPluginDir, "--no-same-owner", "-xzf", download)
+		}
+	case nodeconfig.SystemImage, nodeconfig.UserImage:
+		err = n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "import", download)
+	default:
+		err = fmt.Errorf("unknown type %q", asset.Type)
+	}
+	if err != nil {
+		return err
+	}
+	return files.Remove(n.FS, download)
+}
+
+// systemImage returns the preloaded image with a name, or "" if the machine pulls its images.
+func (n *nodeup) systemImage(name string) nodeconfig.Image {
+	for _, asset := range n.config.Assets {
+		if _, imageName, _ := asset.Image.Split(); asset.Arch == n.Arch && imageName == name {
+			return asset.Image
+		}
+	}
+	return ""
+}

@@ -1,0 +1,50 @@
+package nodeup
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/afero"
+)
+
+// A Machine is what nodeup acts on.
+type Machine struct {
+	FS   afero.Fs
+	Arch string
+	// Exec runs a program to its end.
+	Exec func(ctx context.Context, command ...string) error
+	// AddressTowards returns the machine's own address on the route to a host:port.
+	AddressTowards func(server string) (netip.Addr, error)
+}
+
+// ThisMachine returns the machine that the process is on. Programs write to output.
+func ThisMachine(output io.Writer) Machine {
+	return Machine{
+		FS:   afero.NewOsFs(),
+		Arch: runtime.GOARCH,
+		Exec: func(ctx context.Context, command ...string) error {
+			cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+			cmd.Stdout, cmd.Stderr = output, output
+			if err := cmd.Run(); err != nil {
+				return fmt.Errorf("%s: %w", strings.Join(command, " "), err)
+			}
+			return nil
+		},
+		AddressTowards: func(server string) (netip.Addr, error) {
+			// Connecting a UDP socket picks a route and sends nothing.
+			socket, err := net.Dial("udp4", server)
+			if err != nil {
+				return netip.Addr{}, err
+			}
+			defer socket.Close()
+			local, err := netip.ParseAddrPort(socket.LocalAddr().String())
+			return local.Addr(), err
+		},
+	}
+}

@@ -1,0 +1,82 @@
+package nodeup
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/files"
+	"github.com/planner/planner/internal/nodeconfig"
+)
+
+const (
+	sysctlPath = "/etc/sysctl.d/90-planner.conf"
+	// Both belong to the network namespace. The dash forgives a kernel without br_netfilter.
+	sysctls = "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n"
+
+	bridgeNetfilterPath = "/proc/sys/net/bridge/bridge-nf-call-iptables"
+	podNetworkPath      = "/etc/cni/net.d/10-planner.conflist"
+)
+
+func (n *nodeup) configureKernel(ctx context.Context) error {
+	if !n.config.SharedKernel {
+		if err := files.Write(n.FS, "/etc/modules-load.d/planner.conf", []byte("overlay\nbr_netfilter\n"), 0o644); err != nil {
+			return err
+		}
+		if err := n.Exec(ctx, "modprobe", "--all", "overlay", "br_netfilter"); err != nil {
+			return err
+		}
+	}
+	if err := files.Write(n.FS, sysctlPath, []byte(sysctls), 0o644); err != nil {
+		return err
+	}
+	return n.Exec(ctx, "sysctl", "--quiet", "--ignore", "--load="+sysctlPath)
+}
+
+type cniNetwork struct {
+	CNIVersion string      `json:"cniVersion"`
+	Name       string      `json:"name"`
+	Plugins    []cniPlugin `json:"plugins"`
+}
+
+type cniPlugin struct {
+	Type         string          `json:"type"`
+	IsGateway    bool            `json:"isGateway,omitempty"`
+	HairpinMode  bool            `json:"hairpinMode,omitempty"`
+	IPAM         *cniIPAM        `json:"ipam,omitempty"`
+	Capabilities map[string]bool `json:"capabilities,omitempty"`
+}
+
+type cniIPAM struct {
+	Type    string       `json:"type"`
+	Subnet  netip.Prefix `json:"subnet"`
+	Routes  []cniRoute   `json:"routes"`
+	DataDir string       `json:"dataDir"`
+}
+
+type cniRoute struct {
+	Destination string `json:"dst"`
+}
+
+func (n *nodeup) configurePodNetwork(address netip.Addr) error {
+	if n.config.Network.CNI != nodeconfig.Bridge {
+		return nil
+	}
+	subnet, err := n.config.Network.PodSubnet(address)
+	if err != nil {
+		return err
+	}
+	attach := cniPlugin{Type: "bridge", IsGateway: true, HairpinMode: true}
+	// Without br_netfilter a reply between two pods on a bridge skips the Service's NAT.
+	// Loading it would change how the host's own bridges are filtered, so route each pod instead.
+	if filtered, _ := afero.Exists(n.FS, bridgeNetfilterPath); !filtered {
+		attach = cniPlugin{Type: "ptp"}
+	}
+	// Leases are in /run so that a crash of the machine leaks none.
+	attach.IPAM = &cniIPAM{Type: "host-local", Subnet: subnet, Routes: []cniRoute{{"0.0.0.0/0"}}, DataDir: "/run/cni-leases"}
+	return writeJSON(n.FS, podNetworkPath, cniNetwork{CNIVersion: "1.0.0", Name: "planner", Plugins: []cniPlugin{
+		attach,
+		{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
+	}})
+}

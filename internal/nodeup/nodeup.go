@@ -1,0 +1,141 @@
+// Package nodeup runs on a machine and makes it a Kubernetes node. It can be run again after any failure.
+package nodeup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/files"
+	"github.com/planner/planner/internal/nodeconfig"
+)
+
+const (
+	stateDir = "/var/lib/planner"
+	// joinedPath keeps a rerun from ever resetting a working node.
+	joinedPath = stateDir + "/joined"
+	// deliveryLimit bounds the wait for what planner sends.
+	deliveryLimit = 30 * time.Minute
+)
+
+type nodeup struct {
+	Machine
+	log    *slog.Logger
+	stage  nodeconfig.Stage
+	config nodeconfig.Config
+}
+
+// Run verifies the machine's config, installs its assets, and drives kubeadm.
+func Run(ctx context.Context, machine Machine, bootPath string, log *slog.Logger) error {
+	data, err := afero.ReadFile(machine.FS, bootPath)
+	if err != nil {
+		return fmt.Errorf("%w; nodeup runs on a cluster's machines, whose user data writes that file", err)
+	}
+	n := &nodeup{Machine: machine, log: log}
+	boot, err := nodeconfig.Parse[nodeconfig.Boot](data)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", bootPath, err)
+	} else {
+		err = n.run(ctx, boot)
+	}
+	if err != nil {
+		return errors.Join(err, n.report(err.Error()))
+	}
+	return n.enter(nodeconfig.Done)
+}
+
+func (n *nodeup) run(ctx context.Context, boot nodeconfig.Boot) error {
+	if err := n.loadConfig(ctx, boot); err != nil {
+		return err
+	}
+	if joined, err := afero.Exists(n.FS, joinedPath); err != nil || joined {
+		n.log.Info("this machine is a node already")
+		return err
+	}
+	if err := n.enter(nodeconfig.Installing); err != nil {
+		return err
+	}
+	address, err := n.AddressTowards(n.config.APIServers[0])
+	if err != nil {
+		return err
+	}
+	if err := n.install(ctx, address); err != nil {
+		return err
+	}
+
+	data, err := n.await(ctx, nodeconfig.AwaitingCredentials, nodeconfig.CredentialsPath)
+	if err != nil {
+		return err
+	}
+	credentials, err := nodeconfig.Parse[nodeconfig.Credentials](data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", nodeconfig.CredentialsPath, err)
+	}
+	if err := n.enter(nodeconfig.Joining); err != nil {
+		return err
+	}
+	if err := n.kubeadm(ctx, address, credentials); err != nil {
+		return err
+	}
+	if err := files.Write(n.FS, joinedPath, nil, 0o644); err != nil {
+		return err
+	}
+	return errors.Join(files.Remove(n.FS, nodeconfig.CredentialsPath), n.FS.RemoveAll(kubeadmSecretsDir))
+}
+
+func (n *nodeup) loadConfig(ctx context.Context, boot nodeconfig.Boot) error {
+	data, err := n.await(ctx, nodeconfig.AwaitingConfig, boot.Config)
+	if err != nil {
+		return err
+	}
+	if hash := files.Hash(data); hash != boot.SHA256 {
+		return fmt.Errorf("the node config %s has been tampered with or damaged: its SHA-256 is %s, and this machine's user data expects %s; nothing from it was used",
+			boot.Config, hash, boot.SHA256)
+	}
+	if n.config, err = nodeconfig.Parse[nodeconfig.Config](data); err != nil {
+		return fmt.Errorf("%s: %w", boot.Config, err)
+	}
+	if len(n.config.APIServers) == 0 {
+		return fmt.Errorf("%s names no API server", boot.Config)
+	}
+	return nil
+}
+
+// await returns the contents of a file that planner delivers.
+func (n *nodeup) await(ctx context.Context, stage nodeconfig.Stage, path string) (data []byte, err error) {
+	if err := n.enter(stage); err != nil {
+		return nil, err
+	}
+	err = engine.Wait(ctx, "`planner apply` to deliver "+path, deliveryLimit, func(context.Context) (err error) {
+		if data, err = afero.ReadFile(n.FS, path); errors.Is(err, fs.ErrNotExist) {
+			return engine.Transient(err)
+		}
+		return err
+	})
+	return data, err
+}
+
+func (n *nodeup) enter(stage nodeconfig.Stage) error {
+	n.stage = stage
+	n.log.Info(string(stage))
+	return n.report("")
+}
+
+func (n *nodeup) report(failure string) error {
+	return writeJSON(n.FS, nodeconfig.StatusPath, nodeconfig.Status{FormatVersion: nodeconfig.FormatVersion, Stage: n.stage, Error: failure})
+}
+
+func writeJSON[T any](fsys afero.Fs, path string, value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return files.Write(fsys, path, data, 0o644)
+}

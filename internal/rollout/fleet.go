@@ -1,0 +1,81 @@
+// Package rollout brings a group's machines to what is wanted, on any provider.
+// Its progress is recorded on the machines, so a new run carries on where a dead one stopped.
+package rollout
+
+import (
+	"context"
+
+	"github.com/planner/planner/internal/nodeconfig"
+)
+
+// Phase is how far a machine has come.
+type Phase string
+
+// The phases, in the order of a machine's life.
+const (
+	Creating Phase = "creating"
+	Booting  Phase = "booting"
+	// Failed machines did not join, and hold nothing.
+	Failed   Phase = "failed"
+	Joined   Phase = "joined"
+	Draining Phase = "draining"
+	Deleting Phase = "deleting"
+)
+
+// Member reports whether a machine in this phase is a node, and may be running workloads.
+func (p Phase) Member() bool { return p == Joined || p == Draining }
+
+// A Machine is one of a group's.
+type Machine struct {
+	Name string
+	// Instance tells it from any other machine that had its name.
+	Instance string
+	// Fingerprint is that of everything that it booted from.
+	Fingerprint string
+	Phase       Phase
+	Running     bool
+}
+
+// A Fleet is a provider's side of one group.
+type Fleet interface {
+	List(ctx context.Context) ([]Machine, error)
+	// Launch makes and starts a machine, which it leaves in phase Booting.
+	Launch(ctx context.Context, name string) (Machine, error)
+	Start(ctx context.Context, name string) error
+	// Stop returns once the machine can no longer reach the cluster.
+	Stop(ctx context.Context, name string) error
+	// Terminate returns once the machine is gone.
+	Terminate(ctx context.Context, name string) error
+	SetPhase(ctx context.Context, name string, phase Phase) error
+	// Connect returns a Transient error while the machine may yet answer.
+	Connect(ctx context.Context, name string) (Agent, error)
+	// BootID returns the kernel's boot ID as the machine's Node will report it.
+	BootID(ctx context.Context, name string) (string, error)
+	BootLog(ctx context.Context, name string) (string, error)
+}
+
+// An Agent is a secure channel to nodeup on one machine.
+type Agent interface {
+	// Status also reports a failure that kept nodeup from starting.
+	Status(ctx context.Context) (nodeconfig.Status, error)
+	SendConfig(ctx context.Context, config []byte) error
+	SendCredentials(ctx context.Context, credentials nodeconfig.Credentials) error
+	// Rerun starts a failed nodeup again.
+	Rerun(ctx context.Context) error
+	Close() error
+}
+
+// An API is the cluster's API server. An error that may pass is Transient.
+type API interface {
+	Ready(ctx context.Context) error
+	// JoinToken returns the same short-lived token for a machine until it is revoked.
+	JoinToken(ctx context.Context, instance string) (string, error)
+	RevokeJoinToken(ctx context.Context, instance string) error
+	// NodeReady returns nil if the Node has been Ready since the given boot.
+	NodeReady(ctx context.Context, name, bootID string) error
+	Label(ctx context.Context, name string, labels map[string]string) error
+	// Cordon, Drain and DeleteNode take a missing Node for done.
+	Cordon(ctx context.Context, name string, cordoned bool) error
+	Drain(ctx context.Context, name string) error
+	DeleteNode(ctx context.Context, name string) error
+}

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+)
+
+const (
+	formatVersion = 1
+	recordSuffix  = ".json"
+)
+
+type envelope[T any] struct {
+	FormatVersion int `json:"formatVersion"`
+	Data          T   `json:"data"`
+}
+
+// A Record is the key of a versioned JSON document of type T.
+type Record[T any] string
+
+// Read returns the record, and whether there is one. One that cannot be understood is an error, never absent.
+func (r Record[T]) Read(ctx context.Context, s *Store) (value T, found bool, err error) {
+	data, err := s.Get(ctx, r.key())
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, false, nil
+	} else if err != nil {
+		return value, false, err
+	}
+	var stored envelope[json.RawMessage]
+	if err = json.Unmarshal(data, &stored); err == nil && stored.FormatVersion > formatVersion {
+		return value, false, fmt.Errorf("%s has format version %d, and this planner reads up to %d; use a newer one",
+			s.Locate(r.key()), stored.FormatVersion, formatVersion)
+	}
+	if err == nil && (stored.FormatVersion != formatVersion || stored.Data == nil) {
+		err = errors.New("it lacks formatVersion or data")
+	}
+	if err == nil {
+		err = json.Unmarshal(stored.Data, &value)
+	}
+	if err != nil {
+		return value, false, fmt.Errorf("%s is corrupt (%w); restore it from a backup", s.Locate(r.key()), err)
+	}
+	return value, true, nil
+}
+
+// Write replaces the record.
+func (r Record[T]) Write(ctx context.Context, s *Store, value T) error {
+	data, err := json.MarshalIndent(envelope[T]{formatVersion, value}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return s.Put(ctx, r.key(), append(data, '\n'))
+}
+
+// Delete removes the record, if it is there.
+func (r Record[T]) Delete(ctx context.Context, s *Store) error { return s.Delete(ctx, r.key()) }
+
+func (r Record[T]) key() string { return string(r) + recordSuffix }
+
+// A Table is a folder of records of type T.
+type Table[T any] string
+
+// Row returns the record with the given name.
+func (t Table[T]) Row(name string) Record[T] { return Record[T](path.Join(string(t), name)) }
+
+// Names returns the names of the records, without reading any.
+func (t Table[T]) Names(ctx context.Context, s *Store) ([]string, error) {
+	keys, err := s.List(ctx, string(t))
+	var names []string
+	for _, key := range keys {
+		if name, isRecord := strings.CutSuffix(key, recordSuffix); isRecord {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// ReadAll returns every record, by name.
+func (t Table[T]) ReadAll(ctx context.Context, s *Store) (map[string]T, error) {
+	names, err := t.Names(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	rows := map[string]T{}
+	for _, name := range names {
+		if value, found, err := t.Row(name).Read(ctx, s); err != nil {
+			return nil, err
+		} else if found {
+			rows[name] = value
+		}
+	}
+	return rows, nil
+}

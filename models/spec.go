@@ -1,0 +1,116 @@
+// Package models holds the cluster spec: its types, its defaults and its
+// validation. A package per provider turns a spec into tasks.
+package models
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+
+	kubelet "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/userdata"
+)
+
+const (
+	apiVersion  = "planner/v1"
+	clusterKind = "Cluster"
+)
+
+// A Cluster is a spec. Load returns it with its defaults filled in. docs/spec.md describes each field.
+type Cluster struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       Spec     `json:"spec"`
+
+	// Dir is the folder that the spec's relative paths start from.
+	Dir string `json:"-"`
+	// Warnings are about what is allowed, but probably not meant.
+	Warnings []string `json:"-"`
+	// Locate returns file:line:column for a path such as spec.store.
+	Locate func(path string) string `json:"-"`
+}
+
+// Metadata names a cluster.
+type Metadata struct {
+	Name string `json:"name"`
+}
+
+// Spec is what a cluster should be.
+type Spec struct {
+	Store              string      `json:"store"`
+	DeletionProtection bool        `json:"deletionProtection"`
+	Provider           Provider    `json:"provider"`
+	Network            Network     `json:"network"`
+	Kubernetes         Kubernetes  `json:"kubernetes"`
+	Assets             Assets      `json:"assets"`
+	NodeGroups         []NodeGroup `json:"nodeGroups"`
+}
+
+// Provider has exactly one field set.
+type Provider struct {
+	Local *Local `json:"local"`
+}
+
+var plannedProviders = []string{"aws", "eks", "existing", "hetzner"}
+
+// Reserved explains a provider that is not in this build.
+func (Provider) Reserved(name string) string {
+	if slices.Contains(plannedProviders, name) {
+		return fmt.Sprintf("this planner does not have the %s provider; the only one is local", name)
+	}
+	return ""
+}
+
+// Local runs the machines as namespaces on this host.
+type Local struct {
+	Egress        *bool    `json:"egress"`
+	APIPort       uint16   `json:"apiPort"`
+	PreloadImages []string `json:"preloadImages"`
+}
+
+// Network holds the cluster's ranges and names its pod network.
+type Network struct {
+	CIDR        netip.Prefix   `json:"cidr"`
+	PodCIDR     netip.Prefix   `json:"podCIDR"`
+	ServiceCIDR netip.Prefix   `json:"serviceCIDR"`
+	CNI         nodeconfig.CNI `json:"cni"`
+}
+
+// Ranges returns the network as machines are told of it.
+func (n Network) Ranges() nodeconfig.Network {
+	return nodeconfig.Network{Nodes: n.CIDR, Pods: n.PodCIDR, Services: n.ServiceCIDR, CNI: n.CNI}
+}
+
+// Kubernetes says which one to install.
+type Kubernetes struct {
+	Version      string `json:"version"`
+	Distribution string `json:"distribution"`
+}
+
+// Assets says where to find what machines install, ahead of the official sites.
+type Assets struct {
+	Folder  string   `json:"folder"`
+	Mirrors []string `json:"mirrors"`
+}
+
+// A NodeGroup is a number of machines that are alike.
+type NodeGroup struct {
+	Name     string            `json:"name"`
+	Role     nodeconfig.Role   `json:"role"`
+	Count    *int              `json:"count"`
+	Labels   map[string]string `json:"labels"`
+	Taints   []string          `json:"taints"`
+	Kubelet  KubeletSettings   `json:"kubelet"`
+	UserData []userdata.Part   `json:"userData"`
+}
+
+// KubeletSettings are fields of a KubeletConfiguration. They stay JSON so that an explicit zero is not lost.
+type KubeletSettings map[string]json.RawMessage
+
+// Shape returns the type that the settings are checked against.
+func (KubeletSettings) Shape() reflect.Type { return reflect.TypeFor[kubelet.KubeletConfiguration]() }

@@ -1,0 +1,163 @@
+package models
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/planner/planner/internal/decode"
+	"github.com/planner/planner/internal/machines"
+	"github.com/planner/planner/internal/nodeconfig"
+)
+
+const (
+	// maxNameLength leaves room for a machine's number in a 63-byte host name, and for a cloud's own limits.
+	maxNameLength = 40
+	// oldestMinor is the first whose kubeadm reads the v1beta4 config.
+	oldestMinor = 31
+)
+
+var (
+	namePattern    = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
+	versionPattern = regexp.MustCompile(`^1\.([1-9]\d?)\.(0|[1-9]\d*)(-(alpha|beta|rc)\.\d+)?$`)
+)
+
+type validator struct {
+	*decode.Document
+	cluster *Cluster
+}
+
+func (v validator) validate() {
+	spec := v.cluster.Spec
+	oneOf(v, "apiVersion", v.cluster.APIVersion, apiVersion)
+	oneOf(v, "kind", v.cluster.Kind, clusterKind)
+	v.name("metadata.name", v.cluster.Metadata.Name)
+	if strings.Contains(spec.Store, "://") {
+		v.Errorf("spec.store", "%q is not a folder, and this planner has no other kind of store", spec.Store)
+	}
+	v.provider(spec.Provider)
+	v.network(spec.Network)
+	v.kubernetes(spec.Kubernetes)
+	for i, mirror := range spec.Assets.Mirrors {
+		v.mirror(fmt.Sprintf("spec.assets.mirrors[%d]", i), mirror)
+	}
+	v.groups(spec)
+}
+
+func oneOf[T ~string](v validator, path string, value T, choices ...T) bool {
+	if value == "" {
+		v.Errorf(path, "this is required; %s", decode.Suggest("", choices...))
+	} else if !slices.Contains(choices, value) {
+		v.Errorf(path, "unknown value %q; %s", value, decode.Suggest(value, choices...))
+	}
+	return slices.Contains(choices, value)
+}
+
+func (v validator) name(path, name string) {
+	if name == "" {
+		v.Errorf(path, "a name is required")
+	} else if !namePattern.MatchString(name) || len(name) > maxNameLength {
+		v.Errorf(path, "%q cannot be a name; use up to %d lower-case letters, digits and inner dashes", name, maxNameLength)
+	}
+}
+
+func (v validator) provider(provider Provider) {
+	if provider.Local == nil {
+		named := slices.ContainsFunc(plannedProviders, func(name string) bool { return v.Has("spec.provider." + name) })
+		if !named && !v.Broken("spec.provider.local") {
+			v.Errorf("spec.provider", "a provider is required, such as `local: {}`")
+		}
+		return
+	}
+	for i, image := range provider.Local.PreloadImages {
+		if path := fmt.Sprintf("spec.provider.local.preloadImages[%d]", i); image == "" {
+			v.Errorf(path, "the path of a tarball is required")
+		} else if slices.Index(provider.Local.PreloadImages, image) < i {
+			v.Errorf(path, "%q is listed twice; keep one", image)
+		}
+	}
+	if len(v.cluster.Spec.Assets.Mirrors) > 0 && !*provider.Local.Egress {
+		v.Errorf("spec.assets.mirrors", "machines cannot reach a mirror with egress off; turn it on, or use assets.folder")
+	}
+}
+
+type addressRange struct {
+	path     string
+	prefix   netip.Prefix
+	from, to int // the prefix lengths allowed
+}
+
+// unusableRanges mean something else on every machine.
+var unusableRanges = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("169.254.0.0/16"),
+	netip.MustParsePrefix("224.0.0.0/3"), machines.EgressRange,
+}
+
+func (v validator) network(network Network) {
+	oneOf(v, "spec.network.cni", network.CNI, nodeconfig.Bridge, nodeconfig.NoCNI)
+	var sound []addressRange
+	for _, r := range []addressRange{
+		{"spec.network.cidr", network.CIDR, 8, 28},
+		{"spec.network.podCIDR", network.PodCIDR, 8, nodeconfig.PodSubnetBits},
+		{"spec.network.serviceCIDR", network.ServiceCIDR, 12, 27},
+	} {
+		unusable := slices.IndexFunc(unusableRanges, r.prefix.Overlaps)
+		switch {
+		case v.Broken(r.path):
+		case !r.prefix.Addr().Is4():
+			v.Errorf(r.path, "%s is not IPv4, and only IPv4 is supported", r.prefix)
+		case r.prefix.Bits() < r.from || r.prefix.Bits() > r.to:
+			v.Errorf(r.path, "%s must be between /%d and /%d", r.prefix, r.from, r.to)
+		case r.prefix != r.prefix.Masked():
+			v.Errorf(r.path, "%s is an address within a range; did you mean %s?", r.prefix, r.prefix.Masked())
+		case unusable >= 0:
+			v.Errorf(r.path, "%s overlaps the reserved range %s; choose a private range", r.prefix, unusableRanges[unusable])
+		default:
+			for _, other := range sound {
+				v.apart(r, other)
+			}
+			sound = append(sound, r)
+		}
+	}
+}
+
+func (v validator) apart(a, b addressRange) {
+	if !a.prefix.Overlaps(b.prefix) {
+		return
+	}
+	if !v.Has(a.path) { // blame the one that the user wrote
+		a, b = b, a
+	}
+	origin := "the default"
+	if v.Has(b.path) {
+		origin = "line " + strconv.Itoa(v.Position(b.path).Line)
+	}
+	v.Errorf(a.path, "%s overlaps %s %s (%s); choose ranges that are apart", a.prefix, b.path, b.prefix, origin)
+}
+
+func (v validator) kubernetes(kubernetes Kubernetes) {
+	oneOf(v, "spec.kubernetes.distribution", kubernetes.Distribution, kubeadm)
+	const path = "spec.kubernetes.version"
+	match := versionPattern.FindStringSubmatch(kubernetes.Version)
+	if kubernetes.Version == "" {
+		v.Errorf(path, "a version is required, such as 1.34.3")
+	} else if match == nil {
+		v.Errorf(path, "%q is not a full version; give all three numbers, such as 1.34.3", kubernetes.Version)
+	} else if minor, _ := strconv.Atoi(match[1]); minor < oldestMinor {
+		v.Errorf(path, "%s is too old; use 1.%d or later", kubernetes.Version, oldestMinor)
+	}
+}
+
+func (v validator) mirror(path, mirror string) {
+	parsed, err := url.Parse(mirror)
+	switch {
+	case strings.Contains(mirror, "@") || strings.Contains(mirror, "?"):
+		v.Errorf(path, "a mirror's URL appears in plans and on machines, so it cannot hold a password or a query")
+	case err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "" || parsed.Fragment != "":
+		v.Errorf(path, "%q is not an http or https URL", mirror)
+	}
+}

@@ -1,0 +1,142 @@
+package models
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/userdata"
+)
+
+const (
+	groupsPath = "spec.nodeGroups"
+	maxCount   = 10_000
+	// maxParts keeps the numbers that order them within three digits.
+	maxParts = 999
+)
+
+var partNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+// ownedKubeletFields would be overridden, or would cut the node off.
+var ownedKubeletFields = map[string]string{
+	"apiVersion":               "leave it out",
+	"kind":                     "leave it out",
+	"cgroupDriver":             "it must match containerd's",
+	"containerRuntimeEndpoint": "it must be containerd's",
+	"staticPodPath":            "kubeadm relies on it",
+	"registerNode":             "a machine has joined when its Node exists",
+	"registerWithTaints":       "use the group's taints",
+}
+
+func (v validator) groups(spec Spec) {
+	var controlPlanes []string
+	var workers, total int
+	rolesKnown := true
+	firstNamed := map[string]string{}
+	for i, group := range spec.NodeGroups {
+		path := fmt.Sprintf("%s[%d]", groupsPath, i)
+		v.name(path+".name", group.Name)
+		if first, taken := firstNamed[group.Name]; taken && group.Name != "" {
+			v.Errorf(path+".name", "duplicate group %q, first defined on line %d; rename one", group.Name, v.Position(first).Line)
+		} else {
+			firstNamed[group.Name] = path + ".name"
+		}
+		rolesKnown = oneOf(v, path+".role", group.Role, nodeconfig.ControlPlane, nodeconfig.Worker) && !v.Broken(path+".role") && rolesKnown
+
+		count := *group.Count
+		switch {
+		case count < 0 || count > maxCount:
+			v.Errorf(path+".count", "%d is not between 0 and %d", count, maxCount)
+			count = 0
+		case group.Role == nodeconfig.ControlPlane && count%2 == 0:
+			v.Errorf(path+".count", "%d control planes is an even number, which gives etcd no safer a quorum; use %d or %d", count, max(1, count-1), max(3, count+1))
+		}
+		if total += count; group.Role == nodeconfig.ControlPlane {
+			controlPlanes = append(controlPlanes, path)
+		} else {
+			workers += count
+		}
+		v.labels(path, group)
+		v.kubelet(path+".kubelet", group.Kubelet, spec.Network.CNI)
+		v.userData(path+".userData", group.UserData)
+	}
+
+	if spec.Provider.Local == nil {
+		return
+	}
+	if len(controlPlanes) == 0 && rolesKnown {
+		v.Errorf(groupsPath, "a group with `role: control-plane` is required")
+	}
+	for _, path := range controlPlanes[min(1, len(controlPlanes)):] {
+		v.Errorf(path+".role", "the local provider takes one control-plane group; raise the count of the one on line %d", v.Position(controlPlanes[0]).Line)
+	}
+	if ranges := spec.Network.Ranges(); ranges.Nodes.Addr().Is4() && ranges.Pods.Addr().Is4() && ranges.Slots() > 0 && total > ranges.Slots() {
+		v.Errorf(groupsPath, "%d machines do not fit: network.cidr %s and network.podCIDR %s, at a /%d each, have room for %d",
+			total, ranges.Nodes, ranges.Pods, nodeconfig.PodSubnetBits, ranges.Slots())
+	}
+	if workers == 0 {
+		v.cluster.warnf(groupsPath, "there are no workers, so only pods that tolerate the control plane's taint will run")
+	}
+}
+
+func (v validator) labels(path string, group NodeGroup) {
+	for _, key := range slices.Sorted(maps.Keys(group.Labels)) {
+		labelPath := path + ".labels." + key
+		if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+			v.Errorf(labelPath, "%q cannot be a label's name: %s", key, problems[0])
+		} else if problems := validation.IsValidLabelValue(group.Labels[key]); len(problems) > 0 {
+			v.Errorf(labelPath, "%q cannot be a label's value: %s", group.Labels[key], problems[0])
+		} else if slices.Contains([]string{corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable}, key) {
+			v.Errorf(labelPath, "the kubelet sets this label itself; remove it")
+		}
+	}
+	var taints []corev1.Taint
+	for i, text := range group.Taints {
+		taint, err := nodeconfig.ParseTaint(text)
+		if taintPath := fmt.Sprintf("%s.taints[%d]", path, i); err != nil {
+			v.Errorf(taintPath, "%v", err)
+		} else if slices.ContainsFunc(taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) }) {
+			v.Errorf(taintPath, "a second %s taint with the key %q; keep one", taint.Effect, taint.Key)
+		}
+		taints = append(taints, taint)
+	}
+}
+
+func (v validator) kubelet(path string, settings KubeletSettings, cni nodeconfig.CNI) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if why, owned := ownedKubeletFields[name]; owned {
+			v.Errorf(path+"."+name, "planner sets this: %s", why)
+		}
+	}
+	if pods, _ := strconv.Atoi(string(settings["maxPods"])); pods < 0 {
+		v.Errorf(path+".maxPods", "%d is negative", pods)
+	} else if cni == nodeconfig.Bridge && pods > nodeconfig.MaxPods {
+		v.Errorf(path+".maxPods", "%d pods do not fit in a machine's /%d; use at most %d", pods, nodeconfig.PodSubnetBits, nodeconfig.MaxPods)
+	}
+}
+
+func (v validator) userData(path string, parts []userdata.Part) {
+	if len(parts) > maxParts {
+		v.Errorf(path, "%d parts are more than the limit of %d", len(parts), maxParts)
+		return
+	}
+	for i, part := range parts {
+		partPath := fmt.Sprintf("%s[%d]", path, i)
+		if !partNamePattern.MatchString(part.Name) {
+			v.Errorf(partPath+".name", "%q cannot name a part; use up to 63 letters, digits, dots, dashes and underscores", part.Name)
+		} else if slices.IndexFunc(parts, func(other userdata.Part) bool { return other.Name == part.Name }) < i {
+			v.Errorf(partPath+".name", "duplicate part %q; rename one", part.Name)
+		}
+		if oneOf(v, partPath+".type", part.Type, userdata.Types...) && !v.Broken(partPath+".type") {
+			if err := part.Check(); err != nil {
+				v.Errorf(partPath+".content", "%v", err)
+			}
+		}
+	}
+}

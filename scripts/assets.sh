@@ -1,0 +1,148 @@
+#!/usr/bin/env bash
+# Fills .tools/assets with everything that a local cluster without egress needs.
+# Each file appears only when it is whole, so a rerun picks up where this one stopped.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+KUBERNETES=${KUBERNETES:-1.34.3}
+CNI_PLUGINS=1.3.0
+ARCH=$(go env GOARCH)
+ASSETS=$TOOLS/assets
+RELEASE=$ASSETS/kubernetes/v$KUBERNETES/$ARCH
+PROGRAMS=$TOOLS/programs/v$KUBERNETES
+WORK=$(mktemp -d "$TOOLS/work.XXXXXX")
+trap 'rm -rf "$WORK"' EXIT
+
+place() { mkdir -p "$(dirname "$2")" && mv -f "$1" "$2"; }
+
+# download URL FILE checks the file against the hash published beside it.
+download() {
+  need_packages curl ca-certificates
+  curl -fsSL --retry 3 -o "$2" "$1"
+  echo "$(curl -fsSL --retry 3 "$1.sha256" | cut -d' ' -f1)  $2" | sha256sum --check --quiet
+}
+
+conda() { micromamba create -y -q --no-deps --override-channels -c conda-forge -p "$@" >&2; }
+
+kubernetes_programs() {
+  [[ -d $PROGRAMS ]] && return
+  say "fetching Kubernetes $KUBERNETES"
+  local name
+  local -a names=(kubeadm kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy)
+  mkdir "$WORK/programs"
+  if command -v micromamba >/dev/null; then
+    conda "$WORK/conda" kubernetes-{server,node,client}="$KUBERNETES"
+    for name in "${names[@]}"; do cp "$WORK/conda/bin/$name" "$WORK/programs/"; done
+  else
+    for name in "${names[@]}"; do
+      download "https://dl.k8s.io/release/v$KUBERNETES/bin/linux/$ARCH/$name" "$WORK/programs/$name"
+    done
+  fi
+  chmod 755 "$WORK"/programs/*
+  place "$WORK/programs" "$PROGRAMS"
+}
+
+cni_plugins() {
+  local target=$ASSETS/cni-plugins/$ARCH/cni-plugins.tgz
+  [[ -f $target ]] && return
+  say "fetching the CNI plugins $CNI_PLUGINS"
+  if command -v micromamba >/dev/null; then
+    conda "$WORK/cni" cni-plugins="$CNI_PLUGINS"
+    tar -C "$WORK/cni/lib/cni" -c . | gzip -1 >"$WORK/cni.tgz"
+  else
+    download "https://github.com/containernetworking/plugins/releases/download/v$CNI_PLUGINS/cni-plugins-linux-$ARCH-v$CNI_PLUGINS.tgz" "$WORK/cni.tgz"
+  fi
+  place "$WORK/cni.tgz" "$target"
+}
+
+# base unpacks the Debian files that the images borrow.
+base() {
+  [[ -d $WORK/base ]] && return
+  need_packages mmdebstrap debian-archive-keyring
+  mkdir "$WORK/base"
+  as_root mmdebstrap --quiet --variant=extract --include=iptables,busybox-static bookworm - |
+    tar -C "$WORK/base" -x --exclude=./dev --exclude=./usr/share --exclude=./var --exclude='*/gconv'
+}
+
+# Each fill_* function puts one image's files in the folder $1.
+fill_kubernetes() {
+  base
+  mkdir -p "$1/usr/local/bin"
+  cp "$PROGRAMS/$2" "$1/usr/local/bin/"
+  # conda-forge's builds name the dynamic loader, though they load no library.
+  (cd "$WORK/base" && find lib* -maxdepth 1 -name 'ld-linux*' -exec cp -L --parents {} "$1" \;)
+}
+
+fill_kube_proxy() {
+  fill_kubernetes "$1" kube-proxy
+  cp -a --remove-destination "$WORK/base/." "$1"
+  rm "$1/bin/busybox"
+  local name
+  for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "$1/usr/sbin/$name"; done
+}
+
+fill_go() {
+  mkdir -p "$1/usr/local/bin"
+  CGO_ENABLED=0 go build -C "$ROOT/tools/$2" -ldflags='-s -w' -o "$1/usr/local/bin/$2" "${3:-.}"
+}
+
+fill_busybox() {
+  base
+  mkdir "$1/bin"
+  mkdir -m 1777 "$1/tmp"
+  cp "$WORK/base/bin/busybox" "$1/bin/"
+  local name
+  for name in $("$1/bin/busybox" --list); do [[ $name == busybox ]] || ln -s busybox "$1/bin/$name"; done
+}
+
+# image FILE REFERENCE ENTRYPOINT FILL [ARG...] writes a one-layer image as `docker save` would.
+image() {
+  local target=$1 reference=$2 entrypoint=$3 fill=$4 layer
+  shift 4
+  [[ -f $target ]] && return
+  say "building the image $reference"
+  rm -rf "$WORK/files" "$WORK/image"
+  mkdir "$WORK/files" "$WORK/image"
+  "$fill" "$WORK/files" "$@"
+  tar -C "$WORK/files" --owner=0 --group=0 --mode=go+rX --sort=name --mtime=@0 -cf "$WORK/image/layer.tar" .
+  layer=$(sha256sum "$WORK/image/layer.tar" | cut -d' ' -f1)
+  cat >"$WORK/image/config.json" <<JSON
+{"architecture": "$ARCH", "os": "linux", "rootfs": {"type": "layers", "diff_ids": ["sha256:$layer"]},
+ "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], "Entrypoint": ["$entrypoint"]}}
+JSON
+  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$reference\"], \"Layers\": [\"layer.tar\"]}]" >"$WORK/image/manifest.json"
+  tar -C "$WORK/image" -cf "$WORK/image.tar" manifest.json config.json layer.tar
+  place "$WORK/image.tar" "$target"
+}
+
+module_version() { go list -C "$ROOT/tools/$1" -m -f '{{.Version}}' "$2"; }
+
+machine_image() {
+  [[ -f $ASSETS/machine/$ARCH/rootfs.tar ]] && return
+  need_packages mmdebstrap debian-archive-keyring
+  say "building the machine image"
+  mkdir -p "$ASSETS/machine/$ARCH"
+  as_root "$ROOT/bin/planner" image build --assets "$ASSETS"
+}
+
+kubernetes_programs
+mkdir -p "$RELEASE"
+for name in kubeadm kubelet kubectl; do [[ -f $RELEASE/$name ]] || ln "$PROGRAMS/$name" "$RELEASE/$name"; done
+ln -sfn "../programs/v$KUBERNETES/kubectl" "$TOOLS/bin/kubectl"
+cni_plugins
+
+for name in kube-apiserver kube-controller-manager kube-scheduler; do
+  image "$RELEASE/images/$name.tar" "localhost/$name:v$KUBERNETES" "$name" fill_kubernetes "$name"
+done
+etcd=$(module_version etcd go.etcd.io/etcd/server/v3)
+image "$RELEASE/images/kube-proxy.tar" "localhost/kube-proxy:v$KUBERNETES" kube-proxy fill_kube_proxy
+image "$RELEASE/images/pause.tar" localhost/pause:3.10.1 pause fill_go pause
+image "$RELEASE/images/etcd.tar" "localhost/etcd:${etcd#v}" etcd fill_go etcd go.etcd.io/etcd/server/v3
+image "$RELEASE/images/coredns.tar" "localhost/coredns:$(module_version coredns github.com/coredns/coredns)" coredns fill_go coredns
+image "$TOOLS/images/busybox.tar" localhost/busybox:test sh fill_busybox
+machine_image
+
+# planner looks for a folder named assets beside itself.
+mkdir -p "$ROOT/bin"
+ln -sfn ../.tools/assets "$ROOT/bin/assets"

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TOOLS=$ROOT/.tools
+mkdir -p "$TOOLS/bin"
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+as_root() {
+  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+# need_packages installs the Debian packages that are missing.
+need_packages() {
+  local package
+  local -a missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    say "no apt-get here; going on as if these are installed: ${missing[*]}"
+    return 0
+  fi
+  say "installing ${missing[*]}"
+  # An unrelated broken source must not stop the install, which fails by itself if it has to.
+  as_root apt-get update -qq || true
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}

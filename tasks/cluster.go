@@ -1,0 +1,65 @@
+package tasks
+
+import (
+	"context"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/store"
+)
+
+// A Cluster records what is fixed for the life of a cluster, so that a change to it is refused.
+type Cluster struct {
+	Provider           string             `json:"provider" plan:"provider,immutable"`
+	Distribution       string             `json:"distribution" plan:"distribution,immutable"`
+	Network            nodeconfig.Network `json:"network" plan:"network,immutable"`
+	DeletionProtection bool               `json:"deletionProtection" plan:"deletionProtection,update"`
+}
+
+type clusterObject = engine.Object[Cluster, struct{}]
+
+const clusterRecords store.Table[Cluster] = "cluster"
+
+// Kind implements engine.Kind.
+func (Cluster) Kind() string { return "Cluster" }
+
+// List implements engine.Kind.
+func (Cluster) List(ctx context.Context, s *store.Store) ([]clusterObject, error) {
+	records, err := clusterRecords.ReadAll(ctx, s)
+	var objects []clusterObject
+	for name, cluster := range records {
+		objects = append(objects, clusterObject{ID: engine.ID[Cluster](name), Name: name, Spec: cluster})
+	}
+	return objects, err
+}
+
+// Create implements engine.Kind.
+func (c Cluster) Create(ctx context.Context, s *store.Store, request engine.Request) (clusterObject, error) {
+	return c.Update(ctx, s, clusterObject{ID: engine.ID[Cluster](request.Name), Name: request.Name})
+}
+
+// Update implements engine.Updater.
+func (c Cluster) Update(ctx context.Context, s *store.Store, object clusterObject) (clusterObject, error) {
+	object.Spec = c
+	return object, clusterRecords.Row(object.Name).Write(ctx, s, c)
+}
+
+// Delete also forgets the initialisation, in case the control planes vanished without being deleted.
+func (Cluster) Delete(ctx context.Context, s *store.Store, object clusterObject) error {
+	if err := rollout.ForgetInitialisation(ctx, s); err != nil {
+		return err
+	}
+	return clusterRecords.Row(object.Name).Delete(ctx, s)
+}
+
+// Review implements engine.Reviewer.
+func (c Cluster) Review(p engine.Proposal[Cluster, struct{}]) (verdict engine.Verdict) {
+	switch {
+	case p.Action == engine.Delete && !p.Destroy:
+		verdict.Refusal = "this store belongs to the cluster " + p.Name + ", which goes only with `planner destroy`"
+	case p.Action == engine.Delete && c.DeletionProtection:
+		verdict.Refusal = "deletionProtection is on; set it to false and apply, then destroy"
+	}
+	return verdict
+}

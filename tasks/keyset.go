@@ -1,0 +1,104 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/pki"
+	"github.com/planner/planner/internal/store"
+)
+
+// A Keyset is several keypairs with one primary. Its output is its trust bundle.
+type Keyset struct {
+	Type pki.Type `plan:"type,immutable"`
+	// InUse says that the cluster exists, and so trusts a keyset that a new one could not replace.
+	InUse engine.Value[bool] `plan:"-"`
+}
+
+type keysetObject = engine.Object[Keyset, string]
+
+// Bundle returns a keyset's trusted certificates or public keys.
+func Bundle(keyset engine.Ref[Keyset, string]) engine.Value[string] {
+	return engine.StandIn(keyset.Latest(), "(known after apply)")
+}
+
+// Kind implements engine.Kind.
+func (Keyset) Kind() string { return "Keyset" }
+
+// List reads no private key. One that no keyset names, left by a crash, is listed as an object of its own so that it is pruned.
+func (Keyset) List(ctx context.Context, s *store.Store) ([]keysetObject, error) {
+	keysets, err := pki.Keysets.ReadAll(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := pki.PrivateKeys.Names(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var objects []keysetObject
+	for name, keyset := range keysets {
+		bundle, err := keyset.Bundle()
+		if err == nil && !slices.Contains(keys, pki.KeyName(name, keyset.Primary)) {
+			err = fmt.Errorf("the private key of its primary keypair %s is missing", keyset.Primary)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("keyset %s in %s cannot be used: %w; restore it from a backup", name, s, err)
+		}
+		objects = append(objects, keysetObject{ID: engine.ID[Keyset](name), Name: name, Spec: Keyset{Type: keyset.Type}, Out: bundle})
+	}
+	for _, key := range keys {
+		if !slices.ContainsFunc(keysets[path.Dir(key)].Keypairs, func(pair pki.Keypair) bool { return pair.ID == path.Base(key) }) {
+			objects = append(objects, keysetObject{ID: engine.ID[Keyset](key), Name: key})
+		}
+	}
+	return objects, nil
+}
+
+// Create writes the key before the keyset, so that a keyset never lacks its key.
+func (k Keyset) Create(ctx context.Context, s *store.Store, request engine.Request) (keysetObject, error) {
+	pair, key, err := pki.Generate(k.Type, request.Name, time.Now())
+	if err == nil {
+		err = pki.PrivateKeys.Row(pki.KeyName(request.Name, pair.ID)).Write(ctx, s, key)
+	}
+	if err == nil {
+		err = pki.Keysets.Row(request.Name).Write(ctx, s, pki.Keyset{Type: k.Type, Primary: pair.ID, Keypairs: []pki.Keypair{pair}})
+	}
+	return keysetObject{ID: engine.ID[Keyset](request.Name), Name: request.Name, Spec: k, Out: pair.Public}, err
+}
+
+// Delete implements engine.Kind.
+func (Keyset) Delete(ctx context.Context, s *store.Store, object keysetObject) error {
+	if isStrayKey(object) {
+		return pki.PrivateKeys.Row(object.Name).Delete(ctx, s)
+	}
+	keyset, _, err := pki.Keysets.Row(object.Name).Read(ctx, s)
+	if err == nil {
+		err = pki.Keysets.Row(object.Name).Delete(ctx, s)
+	}
+	for _, pair := range keyset.Keypairs {
+		if err == nil {
+			err = pki.PrivateKeys.Row(pki.KeyName(object.Name, pair.ID)).Delete(ctx, s)
+		}
+	}
+	return err
+}
+
+// Review implements engine.Reviewer.
+func (k Keyset) Review(p engine.Proposal[Keyset, string]) (verdict engine.Verdict) {
+	switch {
+	case p.Action == engine.Create && k.InUse.IsKnown() && k.InUse.Get():
+		verdict.Refusal = "the cluster exists, but this keyset is missing from its store, and its machines would not trust a new one; restore the store from a backup"
+	case p.Action == engine.Delete && isStrayKey(p.Current):
+		verdict.Notes = []string{"a private key that no keyset uses"}
+	case p.Action == engine.Delete && !p.Destroy:
+		verdict.Refusal = "a keyset goes only with `planner destroy`"
+	}
+	return verdict
+}
+
+func isStrayKey(object keysetObject) bool { return strings.Contains(object.Name, "/") }

@@ -1,0 +1,43 @@
+// Package local holds the kinds of the local provider, whose machines are Linux namespaces on this host.
+package local
+
+import (
+	"context"
+
+	"github.com/planner/planner/internal/machines"
+	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/store"
+)
+
+// A Client is what the local kinds act through.
+type Client struct {
+	Host *machines.Host
+	// Store is nil when a cluster is destroyed without it.
+	Store *store.Store
+	// Nodes reaches into the cluster.
+	Nodes Nodes
+	// Destroying skips the draining of machines, since there is nowhere left to drain to.
+	Destroying bool
+}
+
+// Nodes is the way to a cluster's API server and to nodeup on its machines.
+type Nodes interface {
+	API(ctx context.Context) (rollout.API, error)
+	Agent(ctx context.Context, machine string) (rollout.Agent, error)
+}
+
+// A State is whether something runs. After a reboot of the host, nothing does.
+type State string
+
+// Running is the only State that a task asks for.
+const (
+	Running State = "running"
+	stopped State = "stopped"
+)
+
+func stateOf(running bool) State {
+	if running {
+		return Running
+	}
+	return stopped
+}

@@ -1,0 +1,3 @@
+module planner.tools/pause
+
+go 1.26.0
