@@ -1,4 +1,3 @@
-// Package tasks holds the kinds that every provider shares. They live in the cluster's store.
 package tasks
 
 import (

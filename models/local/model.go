@@ -77,16 +77,8 @@ func newBuilder(cluster *models.Cluster, client *local.Client) *builder {
 		Model:   Model{Graph: g, Documents: map[engine.Address][]engine.Value[string]{}},
 		cluster: cluster, store: engine.NewScope(g, "store", storeClient), host: engine.NewScope(g, "local", hostClient),
 	}
-	engine.Manage(b.store, tasks.Cluster{})
-	engine.Manage(b.store, tasks.Keyset{})
-	engine.Manage(b.store, tasks.Pins{})
-	engine.Manage(b.store, tasks.NodeupConfig{})
-	engine.Manage(b.store, tasks.UserData{})
-	engine.Manage(b.host, local.Network{})
-	engine.Manage(b.host, local.LoadBalancer{})
-	engine.Manage(b.host, local.Image{})
-	engine.Manage(b.host, local.Mirror{})
-	engine.Manage(b.host, local.NodeGroup{})
+	tasks.Manage(b.store)
+	local.Manage(b.host)
 	return b
 }
 

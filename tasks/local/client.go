@@ -4,6 +4,7 @@ package local
 import (
 	"context"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/machines"
 	"github.com/planner/planner/internal/rollout"
 	"github.com/planner/planner/internal/store"
@@ -40,4 +41,13 @@ func stateOf(running bool) State {
 		return Running
 	}
 	return stopped
+}
+
+// Manage has every kind of this package listed, and so pruned.
+func Manage(scope *engine.Scope[*Client]) {
+	engine.Manage(scope, Network{})
+	engine.Manage(scope, LoadBalancer{})
+	engine.Manage(scope, Image{})
+	engine.Manage(scope, Mirror{})
+	engine.Manage(scope, NodeGroup{})
 }

@@ -1,0 +1,198 @@
+package testrig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/rollout"
+)
+
+// A Cluster stands in for an API server and for nodeup on its machines, and keeps their rules.
+type Cluster struct {
+	Fuse *Fuse
+	// Failing names the machines whose nodeup fails, and the stage at which it does.
+	Failing map[string]nodeconfig.Stage
+	// Undrainable is a Node with a pod that cannot be evicted.
+	Undrainable string
+
+	mutex   sync.Mutex
+	nodes   map[string]*Node
+	tokens  map[string]bool
+	nodeups map[string]*nodeconfig.Status // by instance
+	// Initialisers are the instances that have run kubeadm init.
+	Initialisers []string
+	// Violations are the rules that planner has broken.
+	Violations []string
+}
+
+// A Node is a machine as the API server knows it.
+type Node struct {
+	Cordoned, Drained bool
+	Labels            map[string]string
+}
+
+// NewCluster returns a cluster that is yet to be initialised.
+func NewCluster(fuse *Fuse) *Cluster {
+	return &Cluster{Fuse: fuse, nodes: map[string]*Node{}, tokens: map[string]bool{}, nodeups: map[string]*nodeconfig.Status{}}
+}
+
+// Nodes returns the Nodes, by name.
+func (c *Cluster) Nodes() map[string]*Node {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return maps.Clone(c.nodes)
+}
+
+// Tokens returns the join tokens that are still valid.
+func (c *Cluster) Tokens() []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Sorted(maps.Keys(c.tokens))
+}
+
+func (c *Cluster) read(f func() error) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.Fuse.Blown() {
+		return ErrKilled
+	} else if len(c.Initialisers) == 0 {
+		return engine.Transient(errors.New("connection refused"))
+	}
+	return f()
+}
+
+func (c *Cluster) write(f func()) error {
+	return c.Fuse.Write(func() error { return c.read(func() error { f(); return nil }) })
+}
+
+func (c *Cluster) editNode(name string, edit func(*Node)) error {
+	return c.write(func() {
+		if node := c.nodes[name]; node != nil {
+			edit(node)
+		}
+	})
+}
+
+// Ready implements rollout.API.
+func (c *Cluster) Ready(context.Context) error { return c.read(func() error { return nil }) }
+
+// JoinToken implements rollout.API.
+func (c *Cluster) JoinToken(_ context.Context, instance string) (string, error) {
+	return instance, c.write(func() { c.tokens[instance] = true })
+}
+
+// RevokeJoinToken implements rollout.API.
+func (c *Cluster) RevokeJoinToken(_ context.Context, instance string) error {
+	return c.write(func() { delete(c.tokens, instance) })
+}
+
+// NodeReady implements rollout.API.
+func (c *Cluster) NodeReady(_ context.Context, name, _ string) error {
+	return c.read(func() error {
+		if c.nodes[name] == nil {
+			return engine.Transient(errors.New("there is no such Node"))
+		}
+		return nil
+	})
+}
+
+// Label implements rollout.API.
+func (c *Cluster) Label(_ context.Context, name string, labels map[string]string) error {
+	return c.editNode(name, func(n *Node) { n.Labels = labels })
+}
+
+// Cordon implements rollout.API.
+func (c *Cluster) Cordon(_ context.Context, name string, cordoned bool) error {
+	return c.editNode(name, func(n *Node) { n.Cordoned, n.Drained = cordoned, n.Drained && cordoned })
+}
+
+// Drain implements rollout.API. Pods come straight back to a Node that is not cordoned.
+func (c *Cluster) Drain(_ context.Context, name string) error {
+	if name == c.Undrainable {
+		return engine.Transient(errors.New("pod default/db cannot be evicted"))
+	}
+	return c.editNode(name, func(n *Node) { n.Drained = n.Cordoned })
+}
+
+// DeleteNode implements rollout.API.
+func (c *Cluster) DeleteNode(_ context.Context, name string) error {
+	return c.write(func() { delete(c.nodes, name) })
+}
+
+// Agent returns nodeup on a running machine.
+func (c *Cluster) Agent(m rollout.Machine, role nodeconfig.Role) (rollout.Agent, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.Fuse.Blown() {
+		return nil, ErrKilled
+	} else if !m.Running {
+		return nil, fmt.Errorf("%s is not running", m.Name)
+	}
+	if c.nodeups[m.Instance] == nil {
+		c.nodeups[m.Instance] = &nodeconfig.Status{Stage: nodeconfig.AwaitingConfig}
+	}
+	return agent{c, m, role, c.nodeups[m.Instance]}, nil
+}
+
+type agent struct {
+	*Cluster
+	machine rollout.Machine
+	role    nodeconfig.Role
+	status  *nodeconfig.Status
+}
+
+func (a agent) Status(context.Context) (nodeconfig.Status, error) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return *a.status, nil
+}
+
+// pass takes nodeup through a stage, unless it is to fail there.
+func (a agent) pass(stage, next nodeconfig.Stage, work func() (failure string)) error {
+	return a.Fuse.Write(func() error {
+		a.mutex.Lock()
+		defer a.mutex.Unlock()
+		*a.status = nodeconfig.Status{Stage: stage, Error: "it broke while " + string(stage)}
+		if a.Failing[a.machine.Name] != stage {
+			if a.status.Error = work(); a.status.Error == "" {
+				a.status.Stage = next
+			}
+		}
+		return nil
+	})
+}
+
+func (a agent) SendConfig(context.Context, []byte) error {
+	return a.pass(nodeconfig.Installing, nodeconfig.AwaitingCredentials, func() string { return "" })
+}
+
+func (a agent) SendCredentials(_ context.Context, credentials nodeconfig.Credentials) error {
+	return a.pass(nodeconfig.Joining, nodeconfig.Done, func() string {
+		if (len(credentials.Keys) > 0) != (a.role == nodeconfig.ControlPlane) {
+			a.Violations = append(a.Violations, fmt.Sprintf("%s, a %s, got %d keys", a.machine.Name, a.role, len(credentials.Keys)))
+		}
+		switch {
+		case credentials.Initialise:
+			a.Initialisers = append(a.Initialisers, a.machine.Instance)
+			clear(a.nodes)
+		case !a.tokens[credentials.Token]:
+			return "Unauthorized"
+		case a.nodes[a.machine.Name] != nil:
+			return "a Node with this name already exists"
+		}
+		a.nodes[a.machine.Name] = &Node{}
+		return ""
+	})
+}
+
+func (a agent) Rerun(context.Context) error {
+	return a.pass(nodeconfig.AwaitingConfig, nodeconfig.AwaitingCredentials, func() string { return "" })
+}
+
+func (agent) Close() error { return nil }

@@ -1,0 +1,55 @@
+package testrig
+
+import (
+	"archive/tar"
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+)
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Root returns a path under the project's root.
+func Root(elements ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+}
+
+// Tool returns a path that `make test` provides, and fails the test if it is missing.
+func Tool(t testing.TB, path string) string {
+	t.Helper()
+	if _, err := os.Stat(Root(path)); err != nil {
+		t.Fatalf("%v; `make test` installs it", err)
+	}
+	return Root(path)
+}
+
+// Tarball returns an archive of executable files, by path.
+func Tarball(t testing.TB, contents map[string]string) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	archive := tar.NewWriter(&out)
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
+		Must(t, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(contents[name]))}))
+		_, err := archive.Write([]byte(contents[name]))
+		Must(t, err)
+	}
+	Must(t, archive.Close())
+	return out.Bytes()
+}
+
+// ImageTarball returns just enough of what `docker save` writes to name an image.
+func ImageTarball(t testing.TB, reference string) []byte {
+	t.Helper()
+	return Tarball(t, map[string]string{"manifest.json": `[{"RepoTags": ["` + reference + `"]}]`})
+}

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Runs every test. Those tagged e2e make real namespaces and clusters, so they run as root.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+cd "$ROOT"
+
+need_packages slirp4netns iproute2 util-linux
+
+say "the quick tests"
+go test ./...
+
+say "the builds for other systems"
+for system in darwin/arm64 windows/amd64; do
+  GOOS=${system%/*} GOARCH=${system#*/} go build -o /dev/null ./cmd/planner
+done
+
+say "the tests against real machines"
+runner=()
+[[ $EUID -eq 0 ]] || runner=(-exec sudo)
+# One package at a time: each boots machines, which would starve another's of CPU.
+go test -tags e2e -p 1 -count 1 -timeout 30m "${runner[@]}" ./internal/conformance ./internal/e2e

@@ -1,0 +1,16 @@
+// Package tasks holds the kinds that every provider shares. They live in the cluster's store.
+package tasks
+
+import (
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/store"
+)
+
+// Manage has every kind of this package listed, and so pruned.
+func Manage(scope *engine.Scope[*store.Store]) {
+	engine.Manage(scope, Cluster{})
+	engine.Manage(scope, Keyset{})
+	engine.Manage(scope, Pins{})
+	engine.Manage(scope, NodeupConfig{})
+	engine.Manage(scope, UserData{})
+}
