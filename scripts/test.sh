@@ -5,7 +5,8 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
-need_packages slirp4netns iproute2 util-linux
+need_packages slirp4netns iproute2 iptables util-linux
+go build -C tools/pause -o "$TOOLS/programs/pause" .
 
 say "the quick tests"
 go test ./...

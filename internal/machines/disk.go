@@ -30,15 +30,15 @@ const (
 // cloudConfig pins cloud-init to the seed, so that it never probes for a cloud's metadata service.
 const cloudConfig = `datasource_list: [NoCloud]
 network: {config: disabled}
-users: []
+users: [{name: root, lock_passwd: false}]
 disable_root: false
 ssh_deletekeys: false
-ssh_genkeytypes: []
+ssh_genkeytypes: [ed25519]
 ssh: {emit_keys_to_console: false}
 no_ssh_fingerprints: true
 growpart: {mode: "off"}
 resize_rootfs: false
-locale: false
+locale: "false"
 `
 
 const sshdConfig = "HostKey /etc/ssh/ssh_host_ed25519_key\nPasswordAuthentication no\n"

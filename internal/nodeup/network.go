@@ -2,6 +2,7 @@ package nodeup
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 
 	"github.com/spf13/afero"
@@ -18,6 +19,12 @@ const (
 	bridgeNetfilterPath = "/proc/sys/net/bridge/bridge-nf-call-iptables"
 	podNetworkPath      = "/etc/cni/net.d/10-planner.conflist"
 )
+
+// serviceGuard drops what a pod sends to a Service before kube-proxy has its rules. Let
+// through, the connection would be tracked without NAT, and hang for good; CoreDNS's first one does.
+const serviceGuard = `[Service]
+ExecStartPre=-ip rule add priority 100 from %s to %s blackhole
+`
 
 func (n *nodeup) configureKernel(ctx context.Context) error {
 	if !n.config.SharedKernel {
@@ -65,6 +72,10 @@ func (n *nodeup) configurePodNetwork(address netip.Addr) error {
 	}
 	subnet, err := n.config.Network.PodSubnet(address)
 	if err != nil {
+		return err
+	}
+	guard := fmt.Appendf(nil, serviceGuard, subnet, n.config.Network.Services)
+	if err := files.Write(n.FS, "/etc/systemd/system/kubelet.service.d/service-guard.conf", guard, 0o644); err != nil {
 		return err
 	}
 	attach := cniPlugin{Type: "bridge", IsGateway: true, HairpinMode: true}

@@ -11,14 +11,6 @@ import (
 	"testing"
 )
 
-// Must fails the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Root returns a path under the project's root.
 func Root(elements ...string) string {
 	_, file, _, _ := runtime.Caller(0)

@@ -1,0 +1,44 @@
+apiVersion: planner/v1
+kind: Cluster
+metadata:
+  name: everything
+spec:
+  store: ./store
+  deletionProtection: true
+  provider:
+    local:
+      apiPort: 16443
+      preloadImages: [app.tar]
+  network:
+    cidr: 192.168.50.0/24
+    podCIDR: 172.20.0.0/16
+    serviceCIDR: 172.21.0.0/20
+    cni: none
+  kubernetes:
+    version: v1.33.4
+  assets:
+    mirrors: [https://mirror.example/k8s]
+  nodeGroups:
+    - name: control
+      role: control-plane
+      count: 3
+    - name: spare
+      count: 0
+    - name: batch
+      labels: {node-role.kubernetes.io/batch: "", version: 1.30}
+      taints: ["dedicated=batch:NoSchedule"]
+      kubelet:
+        imageGCLowThresholdPercent: 0
+        evictionHard: {memory.available: 200Mi}
+      userData:
+        - name: early
+          type: text/cloud-boothook
+          content: |
+            #!/bin/sh
+            echo --planner-boundary
+        - name: packages
+          type: text/cloud-config
+          content: |
+            packages: [jq]
+        - name: greeting
+          content: "#!/bin/sh\necho 'grüße \e[2J'\n"
