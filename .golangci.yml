@@ -54,6 +54,8 @@ linters:
     rules:
       # A deferred Close of something that was only read.
       - {linters: [errcheck], source: 'defer .*\.Close\(\)$'}
+      # Each kind has a private alias for its engine.Object, which is exported.
+      - {linters: [revive], path: ^tasks/, text: 'unexported-return: .*Object,'}
 formatters:
   enable: [gofmt, goimports]
 issues:

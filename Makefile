@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO := examples/local.yaml
 
-.PHONY: build assets demo demo-down test golden bench lint
+.PHONY: build assets demo demo-down test test-vm golden bench lint
 
 build:
 	go build -trimpath -ldflags='-s -w' -o bin/planner ./cmd/planner
@@ -24,6 +24,9 @@ demo-down: build
 
 test: assets
 	@scripts/test.sh
+
+test-vm: assets
+	@scripts/test-vm.sh
 
 golden:
 	go test ./internal/cli -run TestGolden -update

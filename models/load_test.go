@@ -46,7 +46,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{edit("egress: false", "apiPort: 70000"), 7, "from 0 to 65535"},
 		{edit("1.34.3", "1.30"), 9, `"1.30" is not a full version`},
 		{edit("1.34.3", "1.30.1"), 9, "too old"},
-		{edit("version:", "verison:"), 9, `did you mean "version"?`},
+		{edit("version:", "vrsion:"), 9, `did you mean "version"?`},
 		{edit("role: control-plane", "role: controlplane"), 12, `did you mean "control-plane"?`},
 		{edit("role: control-plane", "count: 1"), 10, "`role: control-plane` is required"},
 		{edit("    version", "\tversion"), 9, "indented with a tab"},

@@ -41,10 +41,13 @@ func TestLocalKinds(t *testing.T) {
 
 	conformance.Run(t, onHost(network, local.Network{CIDR: netip.MustParsePrefix("10.78.0.0/24"), Egress: true}, []string{"State"},
 		func(w *localWorld, n local.Network) { engine.Add(w.scope, local.NetworkName, n) }))
-	conformance.Run(t, onHost(image, otherImage, []string{"Unpacked"},
-		func(w *localWorld, i local.Image) { engine.Add(w.scope, local.ImageName, i) }))
+	sources := mirrorOf(image, otherImage).Sources
+	conformance.Run(t, onHost(image, otherImage, []string{"Unpacked"}, func(w *localWorld, i local.Image) {
+		i.Tarball = engine.Known(sources.Get()[string(i.SHA256.Get())])
+		engine.Add(w.scope, local.ImageName, i)
+	}))
 	conformance.Run(t, onHost(mirrorOf(image), mirrorOf(otherImage), nil, func(w *localWorld, m local.Mirror) {
-		m.Sources = mirrorOf(image, otherImage).Sources
+		m.Sources = sources
 		engine.Add(w.scope, local.MirrorName, m)
 	}))
 	conformance.Run(t, onHost(local.LoadBalancer{State: local.Running}, local.LoadBalancer{Port: freePort(t)}, []string{"Network", "State"},

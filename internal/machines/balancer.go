@@ -21,10 +21,11 @@ import (
 	"github.com/planner/planner/internal/store"
 )
 
+const balancerRecord store.Record[Balancer] = "balancer"
+
 const (
-	balancerRecord  store.Record[Balancer] = "balancer"
-	balancerProcess                        = "balancer"
-	apiPort                                = 6443
+	balancerProcess = "balancer"
+	apiPort         = 6443
 	// Chosen ports lie below the ephemeral range, so that they are likely still free after a reboot.
 	firstPort, portCount = 20000, 10000
 )

@@ -17,11 +17,10 @@ import (
 	"github.com/planner/planner/internal/store"
 )
 
-const (
-	// mirrorRecord holds the hash of each mirrored asset, by key.
-	mirrorRecord store.Record[map[string]string] = "mirror"
-	mirrorMount                                  = "/mnt/planner-mirror"
-)
+// mirrorRecord holds the hash of each mirrored asset, by key.
+const mirrorRecord store.Record[map[string]string] = "mirror"
+
+const mirrorMount = "/mnt/planner-mirror"
 
 // MirrorURL returns where a machine finds a mirrored file.
 func MirrorURL(sha256 string) string { return "file://" + mirrorMount + "/" + sha256 }

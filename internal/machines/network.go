@@ -10,10 +10,11 @@ import (
 	"github.com/planner/planner/internal/store"
 )
 
+const networkRecord store.Record[Network] = "network"
+
 const (
-	networkRecord store.Record[Network] = "network"
-	egressProcess                       = "egress"
-	egressProgram                       = "slirp4netns"
+	egressProcess = "egress"
+	egressProgram = "slirp4netns"
 	// resolver is where slirp4netns answers DNS: the third address of EgressRange.
 	resolver = "198.51.100.3"
 )

@@ -56,11 +56,12 @@ func (r *Rollout) Converge(ctx context.Context) error {
 	byName := map[string]Machine{}
 	var surplus []Machine
 	for _, m := range machines {
-		if !slices.Contains(names, m.Name) {
+		switch {
+		case !slices.Contains(names, m.Name):
 			surplus = append(surplus, m)
-		} else if m.Phase.Member() && m.Fingerprint != r.Fingerprint {
+		case m.Phase.Member() && m.Fingerprint != r.Fingerprint:
 			return fmt.Errorf("%s is a node already, and booted from other settings", m.Name)
-		} else {
+		default:
 			byName[m.Name] = m
 		}
 	}
