@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the lifecycle test in a stock Debian 12 virtual machine, which has cgroup v2 and no
-# br_netfilter loaded, whatever this host has. It has no network card. Without KVM it is very slow.
+# br_netfilter loaded, whatever this host has. It has no network card. ACCEL=kvm speeds it up
+# where KVM works, and RUN chooses other tests.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -31,7 +32,7 @@ as_root cp -al "$WORK"/{run-tests,e2e.test} "$WORK/root"
 as_root cp -al --parents bin examples .tools/{assets,bin,images,programs} "$WORK/root$ROOT"
 as_root mke2fs -q -t ext4 -d "$WORK/root" "$WORK/disk" 20G
 
-as_root qemu-system-x86_64 -accel "${ACCEL:-kvm}" -cpu max -smp 2 -m 6G -nographic -no-reboot -nic none \
+as_root qemu-system-x86_64 -accel "${ACCEL:-tcg}" -cpu max -smp 2 -m 6G -nographic -no-reboot -nic none \
   -drive "file=$WORK/disk,format=raw,if=virtio,cache=unsafe" -kernel "$GUEST/vmlinuz" -initrd "$GUEST/initrd.img" \
   -append 'root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.run=/run-tests systemd.run_success_action=reboot systemd.run_failure_action=reboot' \
   </dev/null | tee "$WORK/log"
