@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# For tests and linters too, so that they reuse what the build has compiled.
+export GOFLAGS += -trimpath
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO := examples/local.yaml
@@ -6,7 +8,7 @@ DEMO := examples/local.yaml
 .PHONY: build assets demo demo-down test test-vm golden bench lint
 
 build:
-	go build -trimpath -ldflags='-s -w' -o bin/planner ./cmd/planner
+	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
 
 assets: build
 	@scripts/assets.sh

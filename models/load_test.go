@@ -52,6 +52,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{edit("    version", "\tversion"), 9, "indented with a tab"},
 		{group("name: again"), 14, `duplicate key "name", first given on line 13`},
 		{group("count: -1"), 14, "not between"},
+		{group("count:"), 14, "found nothing"},
 		{group("count: 1.5"), 14, "expected a whole number"},
 		{group("count: 010"), 14, "expected a whole number"},
 		{group("count: !env N"), 14, "the YAML tag !env"},

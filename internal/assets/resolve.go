@@ -26,8 +26,8 @@ type Needs struct {
 	Release Release
 	// Downloads says whether machines can download and pull what the folder lacks.
 	Downloads bool
-	// Pinned are other files of this host, by key, whose first hash stays. Tracked ones follow their file.
-	Pinned, Tracked map[string]File
+	// Pinned are other files of this host, by key, whose first hash stays.
+	Pinned map[string]File
 }
 
 // A File is an asset on this host.
@@ -35,6 +35,10 @@ type File struct {
 	Path string
 	// Remedy says what to do if it is missing.
 	Remedy string
+	// Check, if set, judges a file that is about to be pinned.
+	Check func(afero.Fs, string) error
+	// Watched files are read even when pinned, so that a change to one is reported.
+	Watched bool
 }
 
 // A Set is the resolved assets of a cluster.
@@ -42,6 +46,8 @@ type Set struct {
 	Pins map[string]Pin
 	// Paths are the files that are yet to be copied to the cluster, by hash.
 	Paths map[string]string
+	// Changed are the watched files that no longer match their pins, sorted.
+	Changed []string
 }
 
 // Resolve keeps the earlier pins that are still needed, and pins the rest.
@@ -69,11 +75,9 @@ func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sh
 	for key, file := range n.Pinned {
 		r.start(key, func() (Pin, error) { return r.file(file, earlier[key]) })
 	}
-	for key, file := range n.Tracked {
-		r.start(key, func() (Pin, error) { return r.file(file, Pin{}) })
-	}
 	_ = r.workers.Wait() // the errors are in r.errs
 
+	slices.Sort(r.set.Changed)
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(r.errs)) {
 		errs = append(errs, r.errs[key])
@@ -126,7 +130,7 @@ func (r *resolver) download(ctx context.Context, d Download) (Pin, error) {
 	case pinned && pin.URL != "":
 		return pin, nil
 	case pinned || r.inFolder(d.Key) || !r.Downloads:
-		return r.file(File{r.pathOf(d.Key), egressRemedy}, pin)
+		return r.file(File{Path: r.pathOf(d.Key), Remedy: egressRemedy}, pin)
 	}
 	pin = Pin{URL: d.URL}
 	var err error
@@ -138,7 +142,7 @@ func (r *resolver) download(ctx context.Context, d Download) (Pin, error) {
 }
 
 func (r *resolver) image(key string) (Pin, error) {
-	file := File{r.pathOf(key), egressRemedy}
+	file := File{Path: r.pathOf(key), Remedy: egressRemedy}
 	if r.Downloads {
 		file.Remedy = "a folder has all of a release's images or none"
 	}
@@ -149,9 +153,10 @@ func (r *resolver) image(key string) (Pin, error) {
 	return pin, err
 }
 
-// file pins a file of this host. It is not even read if the cluster has its pinned contents already.
+// file pins a file of this host. It is not needed if the cluster has its pinned contents already.
 func (r *resolver) file(file File, pin Pin) (Pin, error) {
-	if pin.SHA256 != "" && r.have(pin.SHA256) {
+	held := pin.SHA256 != "" && r.have(pin.SHA256)
+	if held && !file.Watched {
 		return pin, nil
 	}
 	r.mutex.Lock()
@@ -162,14 +167,22 @@ func (r *resolver) file(file File, pin Pin) (Pin, error) {
 	r.mutex.Unlock()
 
 	hash, err := hashOnce()
-	if err != nil {
+	if err == nil && !held && file.Check != nil {
+		err = file.Check(r.FS, file.Path)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if held {
+		if err == nil && hash != pin.SHA256 {
+			r.set.Changed = append(r.set.Changed, file.Path)
+		}
+		return pin, nil
+	} else if err != nil {
 		return pin, fmt.Errorf("%w; %s", err, file.Remedy)
 	}
 	if pin.SHA256 != "" && pin.SHA256 != hash {
 		return pin, fmt.Errorf("%s has changed since it was pinned at SHA-256 %s; put the old file back, or pass --upgrade", file.Path, pin.SHA256)
 	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
 	pin.SHA256, r.set.Paths[hash] = hash, file.Path
 	return pin, nil
 }

@@ -51,6 +51,25 @@ func TestPinsOutlastTheirFiles(t *testing.T) {
 	testrig.Fails(t, err, "kubelet has changed since it was pinned", "--upgrade")
 }
 
+func TestAWatchedFileStaysPinnedAndItsChangeIsReported(t *testing.T) {
+	needs, put := airGapped(t)
+	needs.Pinned = map[string]assets.File{"app": {Path: "/assets/app.tar", Watched: true}}
+	put("app.tar", []byte("first"))
+	first, err := needs.Resolve(t.Context(), nil, nothing)
+	testrig.Must(t, err)
+	expectChanged := func(want ...string) {
+		later, err := needs.Resolve(t.Context(), first.Pins, func(string) bool { return true })
+		testrig.Must(t, err)
+		testrig.Equal(t, "the pins", later.Pins, first.Pins)
+		testrig.Equal(t, "what has changed", later.Changed, want)
+	}
+	expectChanged()
+	put("app.tar", []byte("rebuilt"))
+	expectChanged("/assets/app.tar")
+	testrig.Must(t, needs.FS.Remove("/assets/app.tar"))
+	expectChanged()
+}
+
 func TestAFolderThatCannotBootAClusterIsRefused(t *testing.T) {
 	needs, put := airGapped(t)
 	put(proxyKey, testrig.ImageTarball(t, "localhost/kube-proxy:v1.33.0"))

@@ -43,7 +43,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if *out != "" {
-			return files.Write(a.fs, *out, config, 0o600)
+			return files.WriteOutput(a.fs, *out, config, 0o600)
 		}
 		_, err = a.stdout.Write(config)
 		return err

@@ -75,7 +75,7 @@ func (a *app) readSaved(path string, in *input) (*cloud.SavedPlan[input], error)
 }
 
 func (a *app) apply(ctx context.Context, c *cluster, held locks, options applyOptions) error {
-	if err := c.checkOwner(ctx); err != nil {
+	if err := c.CheckClaim(ctx); err != nil {
 		return err
 	}
 	model, err := a.model(c)
@@ -105,7 +105,7 @@ func (a *app) apply(ctx context.Context, c *cluster, held locks, options applyOp
 			return err
 		}
 	}
-	if err := c.claim(ctx); err != nil {
+	if err := c.Claim(ctx); err != nil {
 		return err
 	}
 	// An empty plan is applied too: the last run may have died before the cluster was ready.

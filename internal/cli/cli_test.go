@@ -3,6 +3,7 @@ package cli_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -16,10 +17,19 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Setup: func(env *testscript.Env) error {
+	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Cmds: map[string]func(*testscript.TestScript, bool, []string){"replace": replace}, Setup: func(env *testscript.Env) error {
 		env.Setenv("EXAMPLE", testrig.Root("examples", "local.yaml"))
 		env.Setenv("PLANNER_STORE", filepath.Join(env.WorkDir, "state", "store"))
 		env.Setenv("PLANNER_LOCAL_DIR", filepath.Join(env.WorkDir, "state", "local"))
 		return os.CopyFS(filepath.Join(env.WorkDir, "state"), os.DirFS(storedState))
 	}})
+}
+
+// replace FILE OLD NEW edits a file.
+func replace(ts *testscript.TestScript, _ bool, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[1]) {
+		ts.Fatalf("%s lacks %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
 }

@@ -44,43 +44,16 @@ func (a *app) open(in *input) (*cluster, error) {
 	}
 	dir, err := filepath.Abs(filepath.Join(machines.Dir(), c.name()))
 	c.Access = machines.Access{Host: machines.Open(a.fs, dir), Store: store.Open(a.fs, filepath.Join(in.Store, c.name()))}
-	return c, err
+	return c, cmp.Or(err, c.CheckFolders())
 }
 
 // openOwned is open, for a command that only reads.
 func (a *app) openOwned(ctx context.Context, in *input) (*cluster, error) {
 	c, err := a.open(in)
 	if err == nil && !in.offline {
-		err = c.checkOwner(ctx)
+		err = c.CheckClaim(ctx)
 	}
 	return c, err
-}
-
-// checkOwner refuses a store other than the one that the cluster's machines were made with.
-func (c *cluster) checkOwner(ctx context.Context) error {
-	owner, err := c.Host.Owner(ctx)
-	if err != nil || owner.StoreID == "" {
-		return err
-	}
-	id, err := c.Store.ID(ctx)
-	if err != nil || id == owner.StoreID {
-		return err
-	}
-	const remedy = "If its store is lost for good, `planner destroy --lost-store` removes the cluster"
-	if owner.Store == c.input.Store {
-		return fmt.Errorf("the cluster %s exists on this host, but its store %s has been deleted or replaced; restore it from a backup. %s", c.name(), c.Store, remedy)
-	}
-	return fmt.Errorf("the cluster %s exists on this host, and belongs to the store in %s, not to the one in %s; pass that with --store. %s",
-		c.name(), owner.Store, c.input.Store, remedy)
-}
-
-// claim ties the store and the machines to each other, ahead of an apply's first write.
-func (c *cluster) claim(ctx context.Context) error {
-	id, err := c.Store.EnsureID(ctx)
-	if err != nil {
-		return err
-	}
-	return c.Host.Claim(ctx, machines.Owner{StoreID: id, Store: c.input.Store})
 }
 
 func (c *cluster) client() *local.Client {

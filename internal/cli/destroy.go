@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/machines"
 	localmodel "github.com/planner/planner/models/local"
 	"github.com/planner/planner/targets/cloud"
 	"github.com/planner/planner/targets/dryrun"
@@ -24,6 +26,7 @@ func (a *app) destroyCommand() *cobra.Command {
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask for the cluster's name")
 	lostStore := cmd.Flags().Bool("lost-store", false, "delete the cluster's machines without its store, and leave any store as it is")
 
+	lostMachines := cmd.Flags().Bool("lost-machines", false, "empty the store although the cluster was made on another host, or in another folder")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := a.open(&in)
 		if err != nil {
@@ -33,28 +36,19 @@ func (a *app) destroyCommand() *cobra.Command {
 			return fmt.Errorf("%s: deletionProtection is on; set it to false and apply, then destroy", c.Locate("spec.deletionProtection"))
 		}
 		if *lostStore {
-			if err := c.checkStoreIsLost(cmd.Context()); err != nil {
+			if err := c.CheckStoreIsLost(cmd.Context()); err != nil {
 				return err
 			}
 			c.Store = nil
 		}
-		return c.locked(cmd.Context(), "destroy", func(held locks) error { return a.destroy(cmd.Context(), c, held, *yes) })
+		return c.locked(cmd.Context(), "destroy", func(held locks) error { return a.destroy(cmd.Context(), c, held, *yes, *lostMachines) })
 	}
 	return cmd
 }
 
-// checkStoreIsLost keeps --lost-store from being a way around the store's deletionProtection, or leaving its keys behind.
-func (c *cluster) checkStoreIsLost(ctx context.Context) error {
-	owner, err := c.Host.Owner(ctx)
-	if id, idErr := c.Store.ID(ctx); err == nil && idErr == nil && id != "" && id == owner.StoreID {
-		return fmt.Errorf("the store %s is this cluster's, so drop --lost-store; if it is beyond repair, move it away first", c.Store)
-	}
-	return nil
-}
-
-func (a *app) destroy(ctx context.Context, c *cluster, held locks, yes bool) error {
+func (a *app) destroy(ctx context.Context, c *cluster, held locks, yes, lostMachines bool) error {
 	if c.Store != nil {
-		if err := c.checkOwner(ctx); err != nil {
+		if err := c.CheckClaim(ctx); err != nil && (!lostMachines || !errors.Is(err, machines.ErrMachinesElsewhere)) {
 			return err
 		}
 	}
@@ -85,14 +79,8 @@ func (a *app) destroy(ctx context.Context, c *cluster, held locks, yes bool) err
 	if _, err := cloud.Apply(ctx, graph, approval, held, options); err != nil {
 		return err
 	}
-	// The host's tag goes first: one that outlived the store's ID would refuse the next run.
-	if err := c.Host.Disown(ctx); err != nil {
+	if err := c.Disclaim(ctx); err != nil {
 		return err
-	}
-	if c.Store != nil {
-		if err := c.Store.DeleteID(ctx); err != nil {
-			return err
-		}
 	}
 	progress.finish(nil, "The cluster "+c.name()+" is gone")
 	return nil

@@ -122,6 +122,9 @@ func refusals(plan engine.Plan) error {
 
 // save makes the input's paths absolute, so that the plan can be applied from any folder.
 func (a *app) save(in input, plan engine.Plan, path string) error {
+	if err := (cloud.Approval{Plan: plan, Destructive: true}).Check(); err != nil {
+		return fmt.Errorf("%w\nThe plan was not saved", err)
+	}
 	paths := []*string{&in.Assets, &in.Nodeup}
 	for i := range in.Sources {
 		paths = append(paths, &in.Sources[i].Dir)
@@ -138,7 +141,7 @@ func (a *app) save(in input, plan engine.Plan, path string) error {
 	}
 	data, err := cloud.SavedPlan[input]{Input: in, Changes: plan.Changes, Deferred: plan.Deferred}.Marshal()
 	if err == nil {
-		err = files.Write(a.fs, path, data, 0o644)
+		err = files.WriteOutput(a.fs, path, data, 0o644)
 	}
 	if err == nil {
 		fmt.Fprintf(a.stderr, "Saved. `planner apply %s` makes exactly these changes.\n", path)

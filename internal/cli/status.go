@@ -70,7 +70,11 @@ func (c *cluster) status(ctx context.Context) (clusterStatus, error) {
 		return clusterStatus{}, err
 	}
 	status := clusterStatus{FormatVersion: 1, Cluster: c.name(), Store: c.Store.String(), Server: server, Machines: []machineStatus{}}
-	api, err := kubeapi.Connect(server, ca)
+	config, err := kubeapi.Config(server, ca)
+	if err != nil {
+		return status, err
+	}
+	api, err := kubeapi.Connect(config)
 	if err != nil {
 		return status, err
 	}
@@ -87,7 +91,7 @@ func (c *cluster) status(ctx context.Context) (clusterStatus, error) {
 		if m.Phase == rollout.Joined {
 			row.State = "running"
 		}
-		if !m.Running && (m.Phase.Member() || m.Phase == rollout.Booting) {
+		if !m.Running && (m.Phase.MayBeNode() || m.Phase == rollout.Booting) {
 			row.State = "stopped"
 		}
 		if node, ok := nodes[m.Name]; ok {

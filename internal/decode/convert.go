@@ -15,7 +15,7 @@ import (
 const (
 	maxNodes = 200_000
 	maxBytes = 16 << 20
-	maxDepth = 64
+	maxDepth = 200
 )
 
 // A Shaped type holds JSON, which is checked against another type.
@@ -23,6 +23,9 @@ type Shaped interface{ Shape() reflect.Type }
 
 // A Reserving struct explains the names that it knows of but does not take. It returns "" for any other.
 type Reserving interface{ Reserved(name string) string }
+
+// A Shorthand struct may be written as the value of one of its fields alone.
+type Shorthand interface{ Shorthand() (field string) }
 
 // Into fills a value from the document, by its json tags. What has a problem is left zero.
 func Into[T any](d *Document, target *T) {
@@ -66,8 +69,8 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	if node = follow(node); !c.spend(node, depth) {
 		return nil
 	}
-	if tag := node.ShortTag(); !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
-		return c.fail(node, path, "the YAML tag %s means nothing here; remove it, or quote the value", tag)
+	if !c.checkTag(node, path) {
+		return nil
 	}
 	optional := t.Kind() == reflect.Pointer
 	if optional {
@@ -76,11 +79,19 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	if shaped, ok := reflect.Zero(t).Interface().(Shaped); ok {
 		t = shaped.Shape()
 	}
+	if short, ok := reflect.Zero(t).Interface().(Shorthand); ok && node.Kind == yaml.ScalarNode && !isNull(node) {
+		key := &yaml.Node{Kind: yaml.ScalarNode, Value: short.Shorthand(), Line: node.Line, Column: node.Column}
+		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, node}}
+	}
 	switch {
 	case isNull(node) && optional && t.Kind() == reflect.Struct && !decodesItself(t):
 		return json.RawMessage("{}") // `local:` chooses that provider, with its defaults
+	case isNull(node) && isNumberOrBoolean(t):
+		return c.fail(node, path, "expected %s, found nothing; fill it in, or remove the line for the default", expectation(t))
 	case isNull(node):
 		return nil
+	case t == reflect.TypeFor[json.RawMessage]():
+		return c.free(node, nil, path, depth)
 	case decodesItself(t):
 		return c.scalar(node, t, path)
 	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
@@ -89,6 +100,15 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 		return c.list(node, t, path, depth)
 	}
 	return c.scalar(node, t, path)
+}
+
+func (c *converter) checkTag(node *yaml.Node, path string) bool {
+	tag := node.ShortTag()
+	plain := strings.HasPrefix(tag, "!!") && tag != "!!binary"
+	if !plain {
+		c.fail(node, path, "the YAML tag %s means nothing here; remove it, or quote the value", tag)
+	}
+	return plain
 }
 
 func (c *converter) list(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
@@ -142,7 +162,7 @@ func (c *converter) unknownField(key *yaml.Node, t reflect.Type, path string, si
 	names := slices.Sorted(maps.Keys(fieldsOf(t)))
 	c.report(c.at(key), path, fmt.Sprintf("unknown field %q; %s", key.Value, Suggest(key.Value, names...)))
 	// The field that was meant is not also reported as missing.
-	if meant := closest(key.Value, names); meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {
+	if meant := Closest(key.Value, names); meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {
 		c.broken = append(c.broken, join(path, meant))
 	}
 }

@@ -70,6 +70,18 @@ func (d *Document) Text(key string) string {
 	return ""
 }
 
+// Items returns the items of a top-level list, each as a document of its own.
+func (d *Document) Items(key string) (items []*Document) {
+	for i := 0; d.root.Kind == yaml.MappingNode && i+1 < len(d.root.Content); i += 2 {
+		if list := follow(d.root.Content[i+1]); d.root.Content[i].Value == key && list.Kind == yaml.SequenceNode {
+			for _, item := range list.Content {
+				items = append(items, &Document{file: d.file, root: follow(item), positions: map[string]Position{}})
+			}
+		}
+	}
+	return items
+}
+
 // Has reports whether the document sets a path, such as spec.nodeGroups[0].name.
 func (d *Document) Has(path string) bool {
 	_, ok := d.positions[path]

@@ -56,8 +56,8 @@ func (p Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// closest returns the choice that word is probably a misspelling of, or "".
-func closest(word string, choices []string) string {
+// Closest returns the choice that word is probably a misspelling of, or "".
+func Closest(word string, choices []string) string {
 	best, bestDistance := "", max(2, len(word)/3)+1
 	for _, choice := range choices {
 		if len(word) > 2*len(choice)+2 {
@@ -77,7 +77,7 @@ func Suggest[T ~string](word T, choices ...T) string {
 	for i, choice := range choices {
 		names[i] = string(choice)
 	}
-	if match := closest(string(word), names); match != "" {
+	if match := Closest(string(word), names); match != "" {
 		return fmt.Sprintf("did you mean %q?", match)
 	} else if len(names) > maxListed {
 		return "check its spelling"

@@ -65,6 +65,12 @@ func expectation(t reflect.Type) string {
 		return "a duration such as 30s"
 	case decodesItself(t):
 		return "a " + strings.ToLower(t.Name())
+	case t == reflect.TypeFor[[]byte]():
+		return "base64 text"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
+		return "a mapping"
 	case t.Kind() == reflect.Bool:
 		return "true or false"
 	case zero.CanUint():
@@ -88,4 +94,9 @@ func describe(node *yaml.Node) string {
 		return strconv.Quote(node.Value[:maxQuoted]) + "..."
 	}
 	return strconv.Quote(node.Value)
+}
+
+func isNumberOrBoolean(t reflect.Type) bool {
+	zero := reflect.Zero(t)
+	return t.Kind() == reflect.Bool || zero.CanInt() || zero.CanUint() || zero.CanFloat()
 }

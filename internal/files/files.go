@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/afero"
 )
@@ -18,7 +18,10 @@ import (
 const partialSuffix = ".partial"
 
 // IsPartial reports whether a file is the remains of a write that was cut short.
-func IsPartial(name string) bool { return strings.HasSuffix(name, partialSuffix) }
+func IsPartial(path string) bool {
+	matches, _ := filepath.Match(".*.[0-9]*"+partialSuffix, filepath.Base(path))
+	return matches
+}
 
 // Write replaces a file, making its folder if need be.
 func Write(fsys afero.Fs, path string, data []byte, mode fs.FileMode) error {
@@ -52,6 +55,19 @@ func Copy(fsys afero.Fs, path string, from io.Reader, mode fs.FileMode) error {
 		_, _ = dir.Sync(), dir.Close()
 	}
 	return nil
+}
+
+// WriteOutput is Write to a path that the user named. It writes through a link, and into a pipe or a device.
+func WriteOutput(fsys afero.Fs, path string, data []byte, mode fs.FileMode) error {
+	if info, err := fsys.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return afero.WriteFile(fsys, path, data, mode)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	} else if _, err := os.Readlink(path); err == nil {
+		return afero.WriteFile(fsys, path, data, mode) // its target is yet to be made
+	}
+	return Write(fsys, path, data, mode)
 }
 
 // Remove deletes a file or an empty folder. One that is already gone is no error.

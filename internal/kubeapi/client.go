@@ -2,8 +2,14 @@
 package kubeapi
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,27 +19,58 @@ import (
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/decode"
 	"github.com/planner/planner/internal/pki"
 )
 
-const requestLimit = 10 * time.Second
+const requestLimit = 40 * time.Second // an admission webhook may take 30
+
+// ProbeLimit bounds a request that only asks whether the server is there.
+const ProbeLimit = 10 * time.Second
 
 // A Client implements rollout.API.
 type Client struct{ kube kubernetes.Interface }
 
-// Connect returns a client with a credential of its own that never leaves this process.
-func Connect(server string, ca pki.Signer) (*Client, error) {
+// Config returns the way to a server, with a credential of planner's own that never leaves this process.
+func Config(server string, ca pki.Signer) (*rest.Config, error) {
 	// system:masters needs no RBAC binding, so it works from the API server's first moment.
 	certificate, key, err := ca.IssueClient("planner", "system:masters", time.Now(), 24*time.Hour)
-	if err != nil {
-		return nil, err
-	}
-	kube, err := kubernetes.NewForConfig(&rest.Config{
+	return tuned(&rest.Config{
 		Host:            server,
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(ca.Bundle), CertData: []byte(certificate), KeyData: []byte(key)},
-		Timeout:         requestLimit, QPS: 100, Burst: 200,
-		WarningHandler: rest.NoWarnings{},
-	})
+	}), err
+}
+
+// FromKubeconfig returns the way to a context's server, and the context's name. Either argument may be empty, as with kubectl.
+func FromKubeconfig(path, context string) (*rest.Config, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
+	kubeconfig, err := rules.Load()
+	if err != nil {
+		return nil, "", err
+	}
+	where := strings.Join(rules.GetLoadingPrecedence(), ", ")
+	if len(kubeconfig.Contexts) == 0 {
+		return nil, "", fmt.Errorf("there is no context in the kubeconfig (%s); set KUBECONFIG, or provider.existing.kubeconfig", where)
+	} else if context = cmp.Or(context, kubeconfig.CurrentContext); kubeconfig.Contexts[context] == nil {
+		return nil, "", fmt.Errorf("there is no context %q in %s; %s", context, where, decode.Suggest(context, slices.Sorted(maps.Keys(kubeconfig.Contexts))...))
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err != nil {
+		return nil, "", fmt.Errorf("the context %s in %s: %w", context, where, err)
+	}
+	return tuned(config), context, nil
+}
+
+func tuned(config *rest.Config) *rest.Config {
+	// The engine bounds the requests in flight, and the server has its own fairness.
+	config.Timeout, config.QPS, config.WarningHandler = requestLimit, -1, rest.NoWarnings{}
+	return config
+}
+
+// Connect returns a client of a server.
+func Connect(config *rest.Config) (*Client, error) {
+	kube, err := kubernetes.NewForConfig(config)
 	return &Client{kube}, err
 }
 
@@ -54,22 +91,34 @@ func Kubeconfig(cluster, server string, ca pki.Signer, life time.Duration) ([]by
 
 // Ready returns nil if the API server answers /readyz.
 func (c *Client) Ready(ctx context.Context) error {
-	return classify(c.kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error())
+	ctx, cancel := context.WithTimeout(ctx, ProbeLimit)
+	defer cancel()
+	return Classify(c.kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error())
 }
 
-// classify marks as transient all but a server's considered refusal.
-func classify(err error) error {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		if apierrors.IsUnauthorized(status) || apierrors.IsForbidden(status) || apierrors.IsInvalid(status) || apierrors.IsBadRequest(status) {
-			return err
-		}
+// Classify marks as transient all but a server's considered refusal.
+func Classify(err error) error {
+	if IsRefusal(err) {
+		return err
 	}
 	return engine.Transient(err)
+}
+
+// IsRefusal reports whether asking again would get the same answer.
+func IsRefusal(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return errors.As(err, new(*tls.CertificateVerificationError))
+	}
+	// An apply that does not fit the schema is reported as the server's own fault.
+	misfit := strings.Contains(status.Error(), "failed to create typed patch object")
+	return misfit || apierrors.IsUnauthorized(status) || apierrors.IsForbidden(status) || apierrors.IsInvalid(status) ||
+		apierrors.IsBadRequest(status) || apierrors.IsMethodNotSupported(status) || apierrors.IsRequestEntityTooLargeError(status)
 }
 
 func unlessMissing(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return classify(err)
+	return Classify(err)
 }

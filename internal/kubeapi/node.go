@@ -53,7 +53,7 @@ func (c *Client) NodeReady(ctx context.Context, name, bootID string) error {
 	case apierrors.IsNotFound(err):
 		return engine.Transient(fmt.Errorf("there is no such Node; if it was deleted, `planner ssh %s systemctl restart kubelet` registers it again", name))
 	case err != nil:
-		return classify(err)
+		return Classify(err)
 	case node.Status.NodeInfo.BootID != bootID:
 		return engine.Transient(errors.New("its kubelet has not reported since the machine started"))
 	}
@@ -77,7 +77,7 @@ func (c *Client) Label(ctx context.Context, name string, labels map[string]strin
 	if len(labels) == 0 {
 		return nil
 	}
-	return classify(c.patch(ctx, name, new(corev1apply.NodeApplyConfiguration).WithLabels(labels)))
+	return Classify(c.patch(ctx, name, new(corev1apply.NodeApplyConfiguration).WithLabels(labels)))
 }
 
 // Cordon sets whether new pods are kept off a Node.
@@ -106,7 +106,7 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 	}
 	list, errs := helper.GetPodsForDeletion(name)
 	if len(errs) > 0 {
-		return classify(errors.Join(errs...))
+		return Classify(errors.Join(errs...))
 	}
 	var remaining []string
 	for _, pod := range list.Pods() {

@@ -46,7 +46,7 @@ func (c *Client) JoinToken(ctx context.Context, instance string) (string, error)
 		}, metav1.CreateOptions{})
 	}
 	if err != nil {
-		return "", classify(err)
+		return "", Classify(err)
 	}
 	return tokenutil.TokenFromIDAndSecret(id, string(secret.Data[tokenapi.BootstrapTokenSecretKey])), nil
 }

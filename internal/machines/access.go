@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kubeapi"
 	"github.com/planner/planner/internal/pki"
@@ -36,11 +38,20 @@ func (a Access) Server(ctx context.Context) (string, pki.Signer, error) {
 
 // API returns a client of the API server.
 func (a Access) API(ctx context.Context) (rollout.API, error) {
+	config, err := a.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return kubeapi.Connect(config)
+}
+
+// Config returns the way to the API server.
+func (a Access) Config(ctx context.Context) (*rest.Config, error) {
 	server, ca, err := a.Server(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return kubeapi.Connect(server, ca)
+	return kubeapi.Config(server, ca)
 }
 
 // SSH logs in to a machine. The error is Transient while the machine may yet answer.

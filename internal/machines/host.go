@@ -7,7 +7,6 @@ package machines
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -44,29 +43,6 @@ func Open(fsys afero.Fs, dir string) *Host {
 func (h *Host) path(elements ...string) string {
 	return filepath.Join(append([]string{h.dir}, elements...)...)
 }
-
-// An Owner is the ownership tag of everything in the host's folder.
-type Owner struct {
-	StoreID string `json:"storeID"`
-	// Store is where it was when the cluster was made, for messages.
-	Store string `json:"store"`
-}
-
-const ownerRecord store.Record[Owner] = "owner"
-
-// Owner returns the cluster's owner, or zero if there is no cluster.
-func (h *Host) Owner(ctx context.Context) (Owner, error) {
-	owner, _, err := ownerRecord.Read(ctx, h.Records)
-	return owner, err
-}
-
-// Claim tags the cluster. The caller holds the lock on Records, and has checked Owner.
-func (h *Host) Claim(ctx context.Context, owner Owner) error {
-	return ownerRecord.Write(ctx, h.Records, owner)
-}
-
-// Disown removes the tag of a cluster that has been destroyed.
-func (h *Host) Disown(ctx context.Context) error { return ownerRecord.Delete(ctx, h.Records) }
 
 // Tidy removes the cluster's folder if nothing is left in it.
 func (h *Host) Tidy() {

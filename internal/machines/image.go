@@ -81,6 +81,10 @@ func (h *Host) UnpackImage(ctx context.Context, sha256, tarball string) error {
 	if err := tar.Run(); err != nil {
 		return fmt.Errorf("unpacking %s: %w %s", tarball, err, output.Bytes())
 	}
+	// Or a power cut could leave the record, and not the files.
+	if err := flushFileSystem(dir); err != nil {
+		return err
+	}
 	return imageRecords.Row(sha256).Write(ctx, h.Records, image{Unpacked: true})
 }
 

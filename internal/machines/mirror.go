@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/afero"
 
@@ -62,8 +59,7 @@ func (h *Host) FillMirror(ctx context.Context, hashes, sources map[string]string
 	}
 	for _, key := range slices.Sorted(maps.Keys(hashes)) {
 		if hash := hashes[key]; !h.Mirrored(hash) {
-			// A release's files are large and never change. Any other may be rebuilt in place, which a link would follow.
-			if err := h.mirror(hash, sources[hash], strings.HasPrefix(key, "kubernetes/")); err != nil {
+			if err := h.mirror(hash, sources[hash]); err != nil {
 				return fmt.Errorf("copying %s from %s: %w", key, sources[hash], err)
 			}
 		}
@@ -71,10 +67,8 @@ func (h *Host) FillMirror(ctx context.Context, hashes, sources map[string]string
 	return nil
 }
 
-func (h *Host) mirror(hash, source string, mayLink bool) error {
-	if target, err := filepath.EvalSymlinks(source); mayLink && err == nil && os.Link(target, h.mirrorPath(hash)) == nil {
-		return nil
-	}
+// mirror copies, since a link would follow a file that is rewritten in place.
+func (h *Host) mirror(hash, source string) error {
 	file, err := h.fs.Open(source)
 	if err != nil {
 		return err

@@ -147,3 +147,12 @@ func (m *mounter) dev() {
 		m.do("linking /dev/"+name, func() error { return os.Symlink(target, m.root+"/dev/"+name) })
 	}
 }
+
+func flushFileSystem(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return unix.Syncfs(int(file.Fd()))
+}

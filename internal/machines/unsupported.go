@@ -25,3 +25,4 @@ func (*Host) unplug(Machine) error                                            { 
 func (process) alive() (bool, error)                                          { return false, ErrUnsupported }
 func (process) kill() error                                                   { return ErrUnsupported }
 func apartFromTerminal() *syscall.SysProcAttr                                 { return nil }
+func flushFileSystem(string) error                                            { return ErrUnsupported }

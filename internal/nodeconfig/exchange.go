@@ -25,6 +25,8 @@ type Boot struct {
 // Credentials are the secrets that one machine needs, once.
 type Credentials struct {
 	FormatVersion int `json:"formatVersion"`
+	// NodeName is what the provider calls the machine, whatever its user data has made of the host name.
+	NodeName string `json:"nodeName"`
 	// Initialise is given to one machine in a cluster's life. Any other gets a Token.
 	Initialise bool   `json:"initialise,omitempty"`
 	Token      string `json:"token,omitempty"`

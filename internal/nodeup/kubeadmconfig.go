@@ -20,6 +20,7 @@ func (n *nodeup) kubeadmConfig(address netip.Addr, credentials nodeconfig.Creden
 	if err != nil {
 		return nil, err
 	}
+	registration.Name = credentials.NodeName
 	node := nodeConfiguration{NodeRegistration: registration, Patches: patches{patchDir}}
 	endpoint := &localEndpoint{AdvertiseAddress: address}
 

@@ -35,6 +35,7 @@ type nodeConfiguration struct {
 }
 
 type nodeRegistration struct {
+	Name                  string            `json:"name"`
 	CRISocket             string            `json:"criSocket"`
 	KubeletExtraArgs      []argument        `json:"kubeletExtraArgs"`
 	Taints                []corev1.Taint    `json:"taints"`

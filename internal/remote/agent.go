@@ -66,6 +66,13 @@ func (a *Agent) Status(ctx context.Context) (status nodeconfig.Status, err error
 	}
 	if _, err = a.files.Lstat(nodeupEnabled); errors.Is(err, fs.ErrNotExist) {
 		return nodeconfig.Status{Error: "cloud-init finished without installing nodeup"}, nil
+	} else if err != nil {
+		return status, err
+	}
+	// One that wrote its status just before it failed is heard at the next poll.
+	exit, err := a.Run(ctx, "systemctl is-failed --quiet "+nodeconfig.Unit+" && test ! -e "+nodeconfig.StatusPath, nil, io.Discard, io.Discard)
+	if err == nil && exit == 0 {
+		status.Error = "nodeup ended before it could report"
 	}
 	return status, err
 }

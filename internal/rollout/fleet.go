@@ -15,6 +15,8 @@ type Phase string
 const (
 	Creating Phase = "creating"
 	Booting  Phase = "booting"
+	// Joining machines have run their user data to its end, and may have been given credentials.
+	Joining Phase = "joining"
 	// Failed machines did not join, and hold nothing.
 	Failed   Phase = "failed"
 	Joined   Phase = "joined"
@@ -25,6 +27,9 @@ const (
 // Member reports whether a machine in this phase is a node, and may be running workloads.
 func (p Phase) Member() bool { return p == Joined || p == Draining }
 
+// MayBeNode reports whether the cluster may know a machine in this phase, as a Node or as a member of etcd.
+func (p Phase) MayBeNode() bool { return p == Joining || p.Member() }
+
 // A Machine is one of a group's.
 type Machine struct {
 	Name string
@@ -34,6 +39,12 @@ type Machine struct {
 	Fingerprint string
 	Phase       Phase
 	Running     bool
+}
+
+// Resumable reports whether a machine that has not joined can carry on. One that
+// stopped while booting cannot: cloud-init never reruns a script that was cut short.
+func (m Machine) Resumable(fingerprint string) bool {
+	return m.Fingerprint == fingerprint && (m.Phase == Joining || (m.Phase == Booting && m.Running))
 }
 
 // A Fleet is a provider's side of one group.

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/planner/planner/internal/store"
@@ -15,6 +16,9 @@ type initialisation struct {
 }
 
 const initialisationRecord store.Record[initialisation] = "initialisation"
+
+// ErrNoInitialisation marks a store that has lost the record, which is written before any machine joins.
+var ErrNoInitialisation = errors.New("the cluster has nodes, but its store lacks " + string(initialisationRecord) + ".json; restore that from a backup")
 
 // Initialised reports whether the cluster has been initialised, which happens once in its life.
 func Initialised(ctx context.Context, s *store.Store) (bool, error) {
@@ -30,7 +34,7 @@ func ForgetInitialisation(ctx context.Context, s *store.Store) error {
 // Settle corrects the phase of a machine that initialised the cluster just as planner died. It holds the cluster's data.
 func Settle(ctx context.Context, s *store.Store, machines []Machine) error {
 	record, _, err := initialisationRecord.Read(ctx, s)
-	i := slices.IndexFunc(machines, func(m Machine) bool { return m.Instance == record.Instance && m.Phase == Booting })
+	i := slices.IndexFunc(machines, func(m Machine) bool { return m.Instance == record.Instance && m.Phase == Joining })
 	if record.Done && i >= 0 {
 		machines[i].Phase = Joined
 	}

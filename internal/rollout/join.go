@@ -28,7 +28,7 @@ func (r *Rollout) bringUp(ctx context.Context, name string, m Machine) error {
 			return err
 		}
 		return r.Fleet.SetPhase(ctx, name, Joined)
-	case m.Phase == Booting && m.Fingerprint == r.Fingerprint:
+	case m.Resumable(r.Fingerprint):
 		// An earlier run left it. If it has failed meanwhile it gets one more chance.
 		if err := r.resume(ctx, m); !errors.As(err, &bootFailure{}) {
 			return r.explain(ctx, name, err)
@@ -74,11 +74,11 @@ func (r *Rollout) join(ctx context.Context, m Machine, resumed bool) error {
 	}
 	// A control plane that has begun to join may be an etcd member. Only its own nodeup can undo that.
 	mayBeInEtcd := initialised && r.Role == nodeconfig.ControlPlane
-	session := &session{Rollout: r, machine: m, initialise: !initialised, mayRerun: resumed && mayBeInEtcd}
+	session := &session{Rollout: r, machine: m, initialise: !initialised, mayRerun: resumed && mayBeInEtcd && m.Phase == Joining}
 	defer session.disconnect()
 	err = engine.Wait(ctx, m.Name+" to join", bootLimit, session.advance)
 	if failure, ok := errors.AsType[bootFailure](err); ok {
-		if mayBeInEtcd && failure.Stage == nodeconfig.Joining {
+		if mayBeInEtcd && session.machine.Phase == Joining {
 			return errors.New(failure.Error())
 		}
 		return errors.Join(err, r.Fleet.SetPhase(ctx, m.Name, Failed))
@@ -119,7 +119,7 @@ func (s *session) advance(ctx context.Context) (err error) {
 	status, err := s.agent.Status(ctx)
 	switch {
 	case err != nil:
-	case status.Error != "" && s.mayRerun && status.Stage == nodeconfig.Joining:
+	case status.Error != "" && s.mayRerun:
 		s.mayRerun, err = false, s.agent.Rerun(ctx)
 	case status.Error != "":
 		return bootFailure{status}
@@ -153,7 +153,13 @@ func (s *session) disconnect() {
 }
 
 func (s *session) credentials(ctx context.Context) (c nodeconfig.Credentials, err error) {
-	c = nodeconfig.Credentials{FormatVersion: nodeconfig.FormatVersion, Initialise: s.initialise}
+	if s.machine.Phase != Joining {
+		if err := s.Fleet.SetPhase(ctx, s.machine.Name, Joining); err != nil {
+			return c, err
+		}
+		s.machine.Phase = Joining
+	}
+	c = nodeconfig.Credentials{FormatVersion: nodeconfig.FormatVersion, NodeName: s.machine.Name, Initialise: s.initialise}
 	if s.Role == nodeconfig.ControlPlane {
 		c.Keys = map[string]string{}
 		for _, name := range pki.ControlPlaneKeysets {
@@ -182,7 +188,9 @@ func (s *session) claim(ctx context.Context) error {
 		return err
 	}
 	for _, other := range machines {
-		if other.Instance == record.Instance {
+		if other.Phase.Member() {
+			return ErrNoInitialisation
+		} else if other.Instance == record.Instance {
 			return fmt.Errorf("%s has claimed the cluster's initialisation, and still exists", other.Name)
 		}
 	}

@@ -13,9 +13,9 @@ func (r *Rollout) retire(ctx context.Context, machines []Machine) error {
 	if err != nil {
 		return err
 	}
-	// A machine that is still on record as booting may have joined while planner was away.
+	// A machine that is still on record as joining may have joined while planner was away.
 	// A stopped one is not drained: its pods are dead, and would never confirm their eviction.
-	mayHavePods := func(m Machine) bool { return initialised && m.Running && (m.Phase.Member() || m.Phase == Booting) }
+	mayHavePods := func(m Machine) bool { return initialised && m.Running && m.Phase.MayBeNode() }
 
 	// All are cordoned first, so that no pod moves twice.
 	for _, m := range machines {

@@ -110,10 +110,11 @@ func (r *Rollout) convergeControlPlanes(ctx context.Context, names []string, byN
 	if record.Done {
 		if !slices.ContainsFunc(names, func(name string) bool { return byName[name].Phase.Member() }) {
 			return errors.New("the cluster's control planes are gone, and an empty cluster is never started in their place")
-		} else if len(surplus) > 0 {
-			return errors.New("a control plane cannot be removed from a running cluster")
+		} else if slices.ContainsFunc(surplus, func(m Machine) bool { return m.Phase.MayBeNode() }) {
+			return errors.New("a control plane that may be in etcd cannot be removed from a running cluster")
 		}
-	} else if err := r.retire(ctx, surplus); err != nil {
+	}
+	if err := r.retire(ctx, surplus); err != nil {
 		return err
 	}
 	// One at a time: the first initialises, and etcd takes one new member at once.

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 
 	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/rollout"
 	"github.com/planner/planner/internal/testrig"
 )
 
@@ -70,6 +71,37 @@ func TestAControlPlaneThatMayBeInEtcdIsRerunNotReplaced(t *testing.T) {
 		w.cluster.Failing = nil
 		w.expect(3, 0)
 		testrig.Equal(t, "the launches", w.launched, 3)
+	})
+}
+
+func TestAControlPlaneThatNeverBeganToJoinCanBeGivenUp(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.cluster.Failing = map[string]nodeconfig.Stage{"control-2": nodeconfig.Installing}
+		testrig.Fails(t, w.converge(3, 0), "control-2 did not join")
+		w.expect(1, 0)
+
+		w.cluster.Failing["control-2"] = nodeconfig.Joining
+		testrig.Fails(t, w.converge(3, 0), "control-2 did not join")
+		testrig.Fails(t, w.converge(1, 0), "may be in etcd")
+	})
+}
+
+func TestAMachineThatStoppedInItsUserDataIsMadeAnew(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.expect(1, 0)
+		w.machines["workers-1"] = rollout.Machine{Name: "workers-1", Instance: "cut short", Phase: rollout.Booting}
+		w.machines["workers-2"] = rollout.Machine{Name: "workers-2", Instance: "finished", Phase: rollout.Joining}
+		w.expect(1, 2)
+		testrig.Equal(t, "the instances", []string{w.machines["workers-1"].Instance, w.machines["workers-2"].Instance}, []string{"i-2", "finished"})
+	})
+}
+
+func TestALostRecordStartsNoSecondCluster(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.expect(1, 0)
+		testrig.Must(t, rollout.ForgetInitialisation(t.Context(), w.store))
+		testrig.Fails(t, w.converge(3, 0), "lacks initialisation.json")
+		testrig.Equal(t, "the initialisations", len(w.cluster.Initialisers), 1)
 	})
 }
 

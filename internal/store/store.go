@@ -49,7 +49,7 @@ func (s *Store) Delete(_ context.Context, key string) error { return files.Remov
 func (s *Store) List(_ context.Context, folder string) ([]string, error) {
 	var keys []string
 	err := s.walk(folder, func(path string, info fs.FileInfo) error {
-		if info.IsDir() || files.IsPartial(path) || strings.HasPrefix(info.Name(), ".") {
+		if info.IsDir() || strings.HasPrefix(info.Name(), ".") {
 			return nil
 		}
 		key, err := filepath.Rel(s.Locate(folder), path)
@@ -64,7 +64,9 @@ func (s *Store) List(_ context.Context, folder string) ([]string, error) {
 func (s *Store) Tidy() error {
 	var folders []string
 	err := s.walk("", func(path string, info fs.FileInfo) error {
-		if info.IsDir() {
+		if info.IsDir() && path != filepath.Clean(s.dir) && strings.HasPrefix(info.Name(), ".") {
+			return filepath.SkipDir // such as .git
+		} else if info.IsDir() {
 			folders = append(folders, path)
 		} else if files.IsPartial(path) {
 			return files.Remove(s.fs, path)

@@ -66,6 +66,19 @@ func TestTheLockNamesItsHolderAndLeavesNoTrace(t *testing.T) {
 	}
 }
 
+func TestAStrangersFilesAreNeverTidied(t *testing.T) {
+	s := onDisk(t)
+	testrig.Must(t, s.Put(t.Context(), "notes.partial", nil))
+	testrig.Must(t, os.MkdirAll(s.Locate(".git/refs"), 0o700))
+	testrig.Fails(t, s.CheckFolder(t.Context()), "cannot be the cluster's store", "notes.partial")
+	_, err := s.EnsureID(t.Context())
+	testrig.Must(t, errors.Join(err, s.CheckFolder(t.Context()), s.Tidy()))
+	for _, key := range []string{"notes.partial", ".git/refs"} {
+		_, err := os.Stat(s.Locate(key))
+		testrig.Must(t, err)
+	}
+}
+
 func TestALockWhoseFileIsRemovedIsLost(t *testing.T) {
 	s := onDisk(t)
 	first, err := s.Lock(t.Context(), "apply")

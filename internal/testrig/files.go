@@ -6,16 +6,23 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"testing"
 )
 
 // Root returns a path under the project's root.
 func Root(elements ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+	return filepath.Join(append([]string{root}, elements...)...)
 }
+
+// root is found before any test changes its folder.
+var root = func() string {
+	for dir, _ := os.Getwd(); ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil || dir == filepath.Dir(dir) {
+			return dir
+		}
+	}
+}()
 
 // Tool returns a path that `make test` provides, and fails the test if it is missing.
 func Tool(t testing.TB, path string) string {

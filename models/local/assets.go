@@ -2,11 +2,12 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/spf13/afero"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/assets"
@@ -43,6 +44,12 @@ func (b *builder) addAssets(options Options) pinnedAssets {
 		return found, err
 	})
 
+	b.Warnings = engine.StandIn(pick(set, func(s assets.Set) (warnings []string) {
+		for _, path := range s.Changed {
+			warnings = append(warnings, path+" has changed since it was pinned, and machines get the pinned copy; give the new one a new name, or pass --upgrade")
+		}
+		return warnings
+	}), nil)
 	imageKey := assets.MachineImageKey(options.Arch)
 	imageID := pick(set, func(s assets.Set) engine.ID[local.Image] { return engine.ID[local.Image](s.Pins[imageKey].SHA256) })
 	image := engine.Add(b.host, local.ImageName, local.Image{
@@ -80,21 +87,22 @@ func resolveAssets(ctx context.Context, cluster *models.Cluster, options Options
 		Pinned: map[string]assets.File{imageKey: {
 			Path: filepath.Join(options.AssetsFolder, imageKey), Remedy: "`planner image build` makes it",
 		}},
-		Tracked: map[string]assets.File{},
 	}
 	for _, group := range spec.NodeGroups {
-		needs.Pinned[assets.NodeupKey(group.Name, options.Arch)] = assets.File{Path: options.Nodeup, Remedy: "--nodeup takes a Linux build of planner"}
-	}
-	var errs []error
-	for i, name := range spec.Provider.Local.PreloadImages {
-		if _, err := assets.ImageIn(options.FS, cluster.Path(name)); err != nil {
-			path := fmt.Sprintf("spec.provider.local.preloadImages[%d]", i)
-			errs = append(errs, fmt.Errorf("%s: %s: %w", cluster.Locate(path), path, err))
-		} else {
-			needs.Tracked[assets.PreloadKey(name)] = assets.File{Path: cluster.Path(name), Remedy: "the spec preloads it"}
+		needs.Pinned[assets.NodeupKey(group.Name, options.Arch)] = assets.File{
+			Path: options.Nodeup, Remedy: "--nodeup takes a Linux build of planner", Check: needs.Release.CheckProgram,
 		}
 	}
-
+	for i, name := range spec.Provider.Local.PreloadImages {
+		needs.Pinned[assets.PreloadKey(name)] = assets.File{
+			Path: cluster.Path(name), Watched: true,
+			Remedy: cluster.Locate(fmt.Sprintf("spec.provider.local.preloadImages[%d]", i)) + " preloads it",
+			Check: func(fsys afero.Fs, path string) error {
+				_, err := assets.ImageIn(fsys, path)
+				return err
+			},
+		}
+	}
 	earlier, err := tasks.Pinned(ctx, c.Store)
 	if err != nil {
 		return assets.Set{}, err
@@ -105,8 +113,7 @@ func resolveAssets(ctx context.Context, cluster *models.Cluster, options Options
 	if err != nil {
 		return assets.Set{}, err
 	}
-	set, err := needs.Resolve(ctx, earlier, func(hash string) bool { return images[hash] || c.Host.Mirrored(hash) })
-	return set, errors.Join(append(errs, err)...)
+	return needs.Resolve(ctx, earlier, func(hash string) bool { return images[hash] || c.Host.Mirrored(hash) })
 }
 
 // forRole returns the assets that a role's machines install.

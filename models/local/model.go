@@ -37,6 +37,8 @@ type Model struct {
 	Graph *engine.Graph
 	// Documents are what machines read, by task. Each has its stored form, if any, ahead of its preview.
 	Documents map[engine.Address][]engine.Value[string]
+	// Warnings come from what a run looks up.
+	Warnings engine.Value[[]string]
 }
 
 var keysetTypes = []struct {
@@ -56,6 +58,7 @@ type builder struct {
 	bundles     map[string]engine.Value[string]
 	apiServers  engine.Value[[]string]
 	initialised engine.Value[bool]
+	machines    engine.Value[[]machines.Machine]
 	assets      pinnedAssets
 }
 
@@ -88,6 +91,7 @@ func Build(cluster *models.Cluster, options Options) (Model, error) {
 	record := engine.Add(b.store, cluster.Metadata.Name, tasks.Cluster{
 		Provider: "local", Distribution: spec.Kubernetes.Distribution, Network: spec.Network.Ranges(), DeletionProtection: spec.DeletionProtection,
 	})
+	b.lookUpProgress()
 	b.addKeysets()
 	b.assets = b.addAssets(options)
 
@@ -117,13 +121,37 @@ func Build(cluster *models.Cluster, options Options) (Model, error) {
 	return b.Model, nil
 }
 
-func (b *builder) addKeysets() {
+// lookUpProgress finds how far the cluster has come.
+func (b *builder) lookUpProgress() {
 	b.initialised = engine.Lookup(b.store, "initialisation", rollout.Initialised)
-	hasMachines := engine.Lookup(b.host, "machines", func(ctx context.Context, c *local.Client) (bool, error) {
+	b.machines = engine.Lookup(b.host, "machines", func(ctx context.Context, c *local.Client) ([]machines.Machine, error) {
 		all, err := c.Host.Machines(ctx)
-		return len(all) > 0, err
+		if err != nil {
+			return nil, err
+		}
+		initialised, err := rollout.Initialised(ctx, c.Store)
+		if err == nil && !initialised && slices.ContainsFunc(all, func(m machines.Machine) bool { return m.Phase.Member() }) {
+			err = rollout.ErrNoInitialisation
+		}
+		return all, err
 	})
-	inUse := engine.Map2(b.initialised, hasMachines, func(a, b bool) (bool, error) { return a || b, nil })
+}
+
+func (b *builder) shortfall(existing []machines.Machine) int {
+	names := map[string]bool{}
+	for _, m := range existing {
+		names[m.Name] = true
+	}
+	for _, group := range b.cluster.Spec.NodeGroups {
+		for _, name := range rollout.Names(group.Name, *group.Count) {
+			names[name] = true
+		}
+	}
+	return len(names) - b.cluster.Spec.Network.Ranges().Slots()
+}
+
+func (b *builder) addKeysets() {
+	inUse := engine.Map2(b.initialised, b.machines, func(initialised bool, all []machines.Machine) (bool, error) { return initialised || len(all) > 0, nil })
 	b.bundles = map[string]engine.Value[string]{}
 	for _, keyset := range keysetTypes {
 		b.bundles[keyset.name] = tasks.Bundle(engine.Add(b.store, keyset.name, tasks.Keyset{Type: keyset.kind, InUse: inUse}))
@@ -160,7 +188,7 @@ func (b *builder) addGroup(group models.NodeGroup) (ref engine.Ref[local.NodeGro
 		Image: b.assets.image, UserData: userData.ID,
 		Launch: local.Launch{
 			Settings: settings, UserData: userData.Contents, Config: config.Contents,
-			AuthorizedKeys: b.bundles[pki.SSH], Initialised: b.initialised,
+			AuthorizedKeys: b.bundles[pki.SSH], Initialised: b.initialised, Shortfall: pick(b.machines, b.shortfall),
 		},
 	}), nil
 }

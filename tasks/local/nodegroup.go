@@ -28,6 +28,8 @@ type Launch struct {
 	UserData, Config, AuthorizedKeys engine.Value[string]
 	// Initialised is whether the cluster was, when the run began.
 	Initialised engine.Value[bool]
+	// Shortfall is how many slots the network lacks for the machines that exist and the ones to come.
+	Shortfall engine.Value[int]
 }
 
 // WantedMachines returns a group's Machines.

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,10 +23,11 @@ func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) (verdict en
 		}
 	}
 	if p.Destroy {
-		note("deletes ", fates.removed, ", with all data")
+		note("deletes ", slices.Sorted(slices.Values(slices.Concat(fates.drained, fates.undrained))), ", with all data")
 		return verdict
 	}
-	note("drains and removes ", fates.removed, "")
+	note("drains and removes ", fates.drained, "")
+	note("removes ", fates.undrained, ", where no pod is running")
 	note("makes ", fates.remade, " anew; no node is lost")
 
 	initialised := g.Launch.Initialised.IsKnown() && g.Launch.Initialised.Get() && !status.record.Destroying
@@ -43,8 +45,10 @@ func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) (verdict en
 			"If the group was renamed, give it its name back; if its machines are gone, `planner destroy` clears the rest"
 	case controlPlane && initialised && len(lost) > 0:
 		verdict.Blocker = "replacing a lost control plane (" + strings.Join(lost, ", ") + ") is not supported yet"
-	case controlPlane && initialised && len(fates.removed) > 0:
-		verdict.Blocker = "removing a control plane from a running cluster is not supported yet"
+	case controlPlane && initialised && len(fates.leaving) > 0:
+		verdict.Blocker = "removing a control plane that may be in etcd (" + strings.Join(fates.leaving, ", ") + ") is not supported yet"
+	case g.Launch.Shortfall.IsKnown() && g.Launch.Shortfall.Get() > 0 && len(status.machines)-len(fates.drained)-len(fates.undrained) < g.Count:
+		verdict.Blocker = fmt.Sprintf("new machines start before old ones go, and the network lacks room for %d of them; remove the old ones in an apply of their own first", g.Launch.Shortfall.Get())
 	case len(fates.outdated) > 0:
 		verdict.Blocker = "this would replace " + strings.Join(fates.outdated, ", ") + ", and changing a running group's machines is not supported yet; revert the change"
 		if !controlPlane {
@@ -59,7 +63,9 @@ type fates struct {
 	members  []string // nodes that are wanted
 	outdated []string // the members that booted from other settings
 	remade   []string // wanted, but never joined or half deleted
-	removed  []string
+	leaving  []string // not wanted, though the cluster may know them
+
+	drained, undrained []string // all that are not wanted
 }
 
 func (g NodeGroup) fates(machines []rollout.Machine) (f fates) {
@@ -70,12 +76,19 @@ func (g NodeGroup) fates(machines []rollout.Machine) (f fates) {
 	for _, m := range machines {
 		switch {
 		case g.Machines[m.Name] == "":
-			f.removed = append(f.removed, m.Name)
+			if m.Phase.MayBeNode() {
+				f.leaving = append(f.leaving, m.Name)
+			}
+			if m.Phase.MayBeNode() && m.Running {
+				f.drained = append(f.drained, m.Name)
+			} else {
+				f.undrained = append(f.undrained, m.Name)
+			}
 		case m.Phase.Member():
 			if f.members = append(f.members, m.Name); m.Fingerprint != wanted {
 				f.outdated = append(f.outdated, m.Name)
 			}
-		case m.Phase != rollout.Booting || m.Fingerprint != wanted:
+		case !m.Resumable(wanted):
 			f.remade = append(f.remade, m.Name)
 		}
 	}
