@@ -6,6 +6,9 @@ import "errors"
 // that has since been deleted. The engine tries again with the next token.
 var ErrTokenSpent = errors.New("the idempotency token belongs to a deleted object")
 
+// ErrNotYet is what a lookup returns when its subject is still to be made. Its value is then unknown.
+var ErrNotYet = errors.New("it does not exist yet")
+
 // class says what may be done about an error. An unclassified one is permanent.
 type class int
 

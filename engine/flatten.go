@@ -55,6 +55,11 @@ func (f *flattener) add(v reflect.Value, at leaf, keepEmpty bool) {
 		}
 		return
 	}
+	if at.exact && keepEmpty && isEmpty(v) {
+		at.json = toJSON(v.Interface())
+		f.leaves = append(f.leaves, at)
+		return
+	}
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		if !v.IsNil() {
@@ -77,6 +82,16 @@ func (f *flattener) add(v reflect.Value, at leaf, keepEmpty bool) {
 	default:
 		panic(fmt.Sprintf("engine: %s is a %s, which cannot be compared", at.path, t))
 	}
+}
+
+func isEmpty(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Map, reflect.Slice:
+		return v.Len() == 0
+	case reflect.Interface:
+		return v.IsNil()
+	}
+	return false
 }
 
 func (f *flattener) addValue(v reflectedValue, at leaf, keepEmpty bool) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -93,6 +94,9 @@ func Lookup[C, T any](scope *Scope[C], name string, read func(context.Context, C
 				found.value, err = read(ctx, client.value)
 				return err
 			})
+		}
+		if errors.Is(err, ErrNotYet) {
+			found.unknown, err = true, nil
 		}
 		r.outcomes[s.index].result = found
 		return err

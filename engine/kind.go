@@ -19,12 +19,14 @@ import "context"
 //	set        the order of a list means nothing
 //	default    the zero value accepts whatever the server chose
 //	detail     a plan may leave the value out when it creates the object
+//	exact      an empty map, an empty list and null differ from absent
+//	inline     the paths of its parts leave out the field's name
 //
 // A field tagged `plan:"-"` is neither compared nor shown, though its Values
 // are still edges. Nested structs use plan tags or json tags, and inherit the
 // mode. Empty and absent are equal, and a json.RawMessage is compared as a tree.
 //
-// A kind may also be an [Updater], a [Readier] or a [Reviewer].
+// A kind may also be an [Updater], an [Observer], a [Readier] or a [Reviewer].
 type Kind[C, R, O any] interface {
 	// Kind returns the name that addresses start with.
 	Kind() string
@@ -40,6 +42,13 @@ type Kind[C, R, O any] interface {
 // An Updater changes an object in place to match the receiver.
 type Updater[C, R, O any] interface {
 	Update(ctx context.Context, client C, current Object[R, O]) (Object[R, O], error)
+}
+
+// An Observer reads its object with the receiver in hand, for a server that
+// alone can say whether the two differ. The result, nil if there is none, takes
+// the place of what was listed under the name. The receiver's Values may be unknown.
+type Observer[C, R, O any] interface {
+	Observe(ctx context.Context, client C, name string) (*Object[R, O], error)
 }
 
 // A Readier holds back its dependants, and the prune, until its object is

@@ -45,6 +45,8 @@ type Verdict struct {
 	Blocker string `json:"blocker,omitempty"`
 	// Destructive changes need a consent of their own.
 	Destructive bool `json:"destructive,omitempty"`
+	// Orphan says that a delete only gives up the object, which stays.
+	Orphan bool `json:"orphan,omitempty"`
 	// DeleteFirst reverses a replacement, for objects that cannot coexist and hold nothing.
 	DeleteFirst bool `json:"deleteFirst,omitempty"`
 }

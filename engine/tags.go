@@ -22,8 +22,8 @@ var modes = map[string]mode{"writeonly": writeOnly, "update": update, "replace":
 
 // traits are a field's tag, less its name.
 type traits struct {
-	mode                                 mode
-	secret, set, serverDefault, isDetail bool
+	mode                                        mode
+	secret, set, serverDefault, isDetail, exact bool
 }
 
 // within returns the traits of a field nested in one that has outer.
@@ -33,6 +33,7 @@ func (t traits) within(outer traits) traits {
 	}
 	t.secret = t.secret || outer.secret
 	t.isDetail = t.isDetail || outer.isDetail
+	t.exact = t.exact || outer.exact
 	return t
 }
 
@@ -80,6 +81,10 @@ func parseTag(field reflect.StructField, tag string, ours bool) taggedField {
 			f.serverDefault = true
 		case word == "detail":
 			f.isDetail = true
+		case word == "exact":
+			f.exact = true
+		case word == "inline":
+			f.name = ""
 		default:
 			f.err = fmt.Errorf("field %s: unknown word %q in its plan tag", field.Name, word)
 		}
@@ -114,6 +119,9 @@ func checkKind[C, O any, R Kind[C, R, O]]() error {
 	pointer := reflect.PointerTo(t)
 	if _, has := pointer.MethodByName("Ready"); has && !t.Implements(reflect.TypeFor[Readier[C, R, O]]()) {
 		errs = append(errs, errors.New("its Ready method does not match Readier"))
+	}
+	if _, has := pointer.MethodByName("Observe"); has && !t.Implements(reflect.TypeFor[Observer[C, R, O]]()) {
+		errs = append(errs, errors.New("its Observe method does not match Observer"))
 	}
 	if _, has := pointer.MethodByName("Review"); has && !t.Implements(reflect.TypeFor[Reviewer[R, O]]()) {
 		errs = append(errs, errors.New("its Review method does not match Reviewer"))

@@ -44,7 +44,11 @@ func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
 	}
 	outcome := &r.outcomes[t.index]
 
-	if diff := d.match(found.byName[t.name]); d.object == nil || diff.worst != inherit {
+	namesakes, err := d.observe(ctx, found.byName[t.name])
+	if err != nil {
+		return err
+	}
+	if diff := d.match(namesakes); d.object == nil || diff.worst != inherit {
 		change := d.propose(diff)
 		made, err := r.offer(ctx, change, func() error { return d.perform(ctx, change) })
 		if err != nil {
@@ -74,6 +78,21 @@ func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
 		})
 	}
 	return nil
+}
+
+func (d *decision[C, O, R]) observe(ctx context.Context, listed []*Object[R, O]) (found []*Object[R, O], err error) {
+	observer, ok := any(d.spec).(Observer[C, R, O])
+	if !ok || d.client.unknown {
+		return listed, nil
+	}
+	err = d.run.read(ctx, &d.step, func(ctx context.Context) error {
+		object, err := observer.Observe(ctx, d.client.value, d.name)
+		if err == nil && object != nil {
+			found = []*Object[R, O]{object}
+		}
+		return err
+	})
+	return found, err
 }
 
 // match picks the object to keep among those with the task's name, of which a

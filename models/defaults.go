@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/planner/planner/internal/nodeconfig"
 	"github.com/planner/planner/internal/userdata"
@@ -16,6 +17,14 @@ func (s *Spec) setDefaults() {
 	if local := s.Provider.Local; local != nil {
 		local.Egress = cmp.Or(local.Egress, new(true))
 	}
+	if existing := s.Provider.Existing; existing != nil {
+		existing.Namespace = cmp.Or(existing.Namespace, "kube-system")
+	}
+	if flux := s.Flux; flux != nil {
+		flux.Install, flux.Namespace = cmp.Or(flux.Install, new(true)), cmp.Or(flux.Namespace, "flux-system")
+		flux.Interval.Duration = cmp.Or(flux.Interval.Duration, 10*time.Minute)
+	}
+	s.Objects.Timeout.Duration = cmp.Or(s.Objects.Timeout.Duration, 5*time.Minute)
 	s.Network.CIDR = cmp.Or(s.Network.CIDR, netip.MustParsePrefix("10.77.0.0/24"))
 	s.Network.PodCIDR = cmp.Or(s.Network.PodCIDR, netip.MustParsePrefix("10.244.0.0/16"))
 	s.Network.ServiceCIDR = cmp.Or(s.Network.ServiceCIDR, netip.MustParsePrefix("10.96.0.0/16"))

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/objects"
 )
 
-const maxFileSize = 4 << 20
+const maxFileSize = 32 << 20
 
 // A Source is one input file.
 type Source struct {
@@ -19,7 +21,40 @@ type Source struct {
 	Name string `json:"name"`
 	// Dir is where relative paths in it start from.
 	Dir  string `json:"dir"`
-	Data []byte `json:"data"`
+	Data []byte `json:"data,omitempty"`
+	// Reread is set, in place of Data, for a file that holds a secret.
+	Reread bool `json:"reread,omitempty"`
+}
+
+const stdinName = "<stdin>"
+
+// WithoutSecrets returns sources that can be saved: those with a Secret only say where it is.
+func (c *Cluster) WithoutSecrets(sources []Source) ([]Source, error) {
+	sources = slices.Clone(sources)
+	for _, m := range c.Manifests {
+		if objects.KeyOf(m.Object).GroupKind != objects.Secret {
+			continue
+		} else if m.Source == stdinName || strings.HasPrefix(m.Source, "/dev/") {
+			return nil, fmt.Errorf("%s: a saved plan holds no Secret, and this input cannot be read again; put the Secret in a file", m.Position)
+		}
+		source := &sources[slices.IndexFunc(sources, func(s Source) bool { return s.Name == m.Source })]
+		source.Data, source.Reread = nil, true
+	}
+	return sources, nil
+}
+
+// RereadSources fills in what WithoutSecrets left out.
+func RereadSources(fsys afero.Fs, sources []Source) error {
+	for i, saved := range sources {
+		if saved.Reread {
+			source, err := readSource(fsys, filepath.Join(saved.Dir, filepath.Base(saved.Name)), nil)
+			if err != nil {
+				return fmt.Errorf("%w; it holds a Secret, so the saved plan has no copy of it", err)
+			}
+			sources[i].Data = source.Data
+		}
+	}
+	return nil
 }
 
 // ReadSources reads files, the YAML and JSON files directly in folders, and "-" for stdin.
@@ -60,7 +95,7 @@ func expand(fsys afero.Fs, path string) ([]string, error) {
 }
 
 func readSource(fsys afero.Fs, name string, stdin io.Reader) (Source, error) {
-	source, from := Source{Name: "<stdin>", Dir: filepath.Dir(name)}, stdin
+	source, from := Source{Name: stdinName, Dir: filepath.Dir(name)}, stdin
 	if name != "-" {
 		file, err := fsys.Open(name)
 		if err != nil {

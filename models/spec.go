@@ -29,6 +29,8 @@ type Cluster struct {
 
 	// Dir is the folder that the spec's relative paths start from.
 	Dir string `json:"-"`
+	// Manifests are the input's other documents, and those that spec.flux stands for.
+	Manifests []Manifest `json:"-"`
 	// Warnings are about what is allowed, but probably not meant.
 	Warnings []string `json:"-"`
 	// Locate returns file:line:column for a path such as spec.store.
@@ -49,19 +51,26 @@ type Spec struct {
 	Kubernetes         Kubernetes  `json:"kubernetes"`
 	Assets             Assets      `json:"assets"`
 	NodeGroups         []NodeGroup `json:"nodeGroups"`
+
+	Objects        Objects        `json:"objects"`
+	Kustomizations Kustomizations `json:"kustomizations"`
+	// Addons include, once loaded, those that network.cni and flux stand for.
+	Addons []Addon `json:"addons"`
+	Flux   *Flux   `json:"flux"`
 }
 
 // Provider has exactly one field set.
 type Provider struct {
-	Local *Local `json:"local"`
+	Local    *Local    `json:"local"`
+	Existing *Existing `json:"existing"`
 }
 
-var plannedProviders = []string{"aws", "eks", "existing", "hetzner"}
+var plannedProviders = []string{"aws", "eks", "hetzner"}
 
 // Reserved explains a provider that is not in this build.
 func (Provider) Reserved(name string) string {
 	if slices.Contains(plannedProviders, name) {
-		return fmt.Sprintf("this planner does not have the %s provider; the only one is local", name)
+		return fmt.Sprintf("this planner does not have the %s provider; it has local and existing", name)
 	}
 	return ""
 }
@@ -71,6 +80,14 @@ type Local struct {
 	Egress        *bool    `json:"egress"`
 	APIPort       uint16   `json:"apiPort"`
 	PreloadImages []string `json:"preloadImages"`
+}
+
+// Existing is a cluster that something else provisioned.
+type Existing struct {
+	Kubeconfig string `json:"kubeconfig"`
+	Context    string `json:"context"`
+	// Namespace holds planner's lock and inventory.
+	Namespace string `json:"namespace"`
 }
 
 // Network holds the cluster's ranges and names its pod network.

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planner/planner/internal/decode"
 	"github.com/planner/planner/internal/machines"
@@ -19,6 +22,8 @@ const (
 	maxNameLength = 40
 	// oldestMinor is the first whose kubeadm reads the v1beta4 config.
 	oldestMinor = 31
+
+	badNamespace = "%q cannot be a namespace; use up to 63 lower-case letters, digits and inner dashes"
 )
 
 var (
@@ -36,14 +41,23 @@ func (v validator) validate() {
 	oneOf(v, "apiVersion", v.cluster.APIVersion, apiVersion)
 	oneOf(v, "kind", v.cluster.Kind, clusterKind)
 	v.name("metadata.name", v.cluster.Metadata.Name)
+	v.objects(spec.Objects)
+	v.addons()
+	if spec.Provider.Existing != nil {
+		v.existing(spec)
+		return
+	}
 	if strings.Contains(spec.Store, "://") {
 		v.Errorf("spec.store", "%q is not a folder, and this planner has no other kind of store", spec.Store)
 	}
 	v.provider(spec.Provider)
+	if spec.Provider.Local == nil && !v.Has("spec.kubernetes") {
+		return // the provider that was meant may need none of the rest
+	}
 	v.network(spec.Network)
 	v.kubernetes(spec.Kubernetes)
 	for i, mirror := range spec.Assets.Mirrors {
-		v.mirror(fmt.Sprintf("spec.assets.mirrors[%d]", i), mirror)
+		v.url(fmt.Sprintf("spec.assets.mirrors[%d]", i), mirror, "https", "http")
 	}
 	v.groups(spec)
 }
@@ -68,7 +82,7 @@ func (v validator) name(path, name string) {
 func (v validator) provider(provider Provider) {
 	if provider.Local == nil {
 		named := slices.ContainsFunc(plannedProviders, func(name string) bool { return v.Has("spec.provider." + name) })
-		if !named && !v.Broken("spec.provider.local") {
+		if !named && !v.Broken("spec.provider.local") && !v.Broken("spec.provider.existing") {
 			v.Errorf("spec.provider", "a provider is required, such as `local: {}`")
 		}
 		return
@@ -82,6 +96,53 @@ func (v validator) provider(provider Provider) {
 	}
 	if len(v.cluster.Spec.Assets.Mirrors) > 0 && !*provider.Local.Egress {
 		v.Errorf("spec.assets.mirrors", "machines cannot reach a mirror with egress off; turn it on, or use assets.folder")
+	}
+	if len(v.cluster.Spec.presets()) > 0 && !*provider.Local.Egress && len(provider.Local.PreloadImages) == 0 {
+		v.cluster.warnf("spec.provider.local.egress", "machines cannot pull the images of network.cni or flux; turn egress on, or list them in preloadImages")
+	}
+}
+
+func (v validator) existing(spec Spec) {
+	if spec.Provider.Local != nil {
+		v.Errorf("spec.provider.existing", "a cluster has one provider; keep either this or local")
+		return
+	}
+	v.namespace("spec.provider.existing.namespace", spec.Provider.Existing.Namespace)
+	for _, field := range []string{"store", "network", "assets", "nodeGroups", "kubernetes.distribution"} {
+		if v.Has("spec." + field) {
+			v.Errorf("spec."+field, "the existing provider makes no machines and has no store, so this would do nothing; remove it")
+		}
+	}
+	if spec.Kubernetes.Version != "" && !spec.Flux.usesVersion() {
+		v.Errorf("spec.kubernetes.version", "the existing provider installs no Kubernetes, and no path of spec.flux uses this; remove it")
+	} else if spec.Kubernetes.Version != "" {
+		v.kubernetes(spec.Kubernetes)
+	}
+}
+
+var cascadePattern = regexp.MustCompile(`^((Kustomization|Addon|Object/PersistentVolumeClaim)/[^/\s]+|Object/(Namespace|PersistentVolume|CustomResourceDefinition\.apiextensions\.k8s\.io))/[^/\s*]+$`)
+
+func (v validator) objects(objects Objects) {
+	v.duration("spec.objects.timeout", objects.Timeout)
+	for i, address := range objects.Cascade {
+		if !cascadePattern.MatchString(address) {
+			v.Errorf(fmt.Sprintf("spec.objects.cascade[%d]", i),
+				"%q is not the address of something that leaves data or workloads behind; copy one from the plan, such as Kustomization/flux-system/apps or Object/Namespace/web", address)
+		}
+	}
+}
+
+func isLabel(name string) bool { return namePattern.MatchString(name) && len(name) <= 63 }
+
+func (v validator) namespace(path, name string) {
+	if !isLabel(name) {
+		v.Errorf(path, badNamespace, name)
+	}
+}
+
+func (v validator) duration(path string, duration metav1.Duration) {
+	if duration.Duration < time.Second {
+		v.Errorf(path, "%s is too short; give at least 1s", duration.Duration)
 	}
 }
 
@@ -98,7 +159,7 @@ var unusableRanges = []netip.Prefix{
 }
 
 func (v validator) network(network Network) {
-	oneOf(v, "spec.network.cni", network.CNI, nodeconfig.Bridge, nodeconfig.NoCNI)
+	oneOf(v, "spec.network.cni", network.CNI, nodeconfig.Bridge, nodeconfig.Calico, nodeconfig.Cilium, nodeconfig.Flannel, nodeconfig.NoCNI)
 	var sound []addressRange
 	for _, r := range []addressRange{
 		{"spec.network.cidr", network.CIDR, 8, 28},
@@ -152,12 +213,16 @@ func (v validator) kubernetes(kubernetes Kubernetes) {
 	}
 }
 
-func (v validator) mirror(path, mirror string) {
-	parsed, err := url.Parse(mirror)
+func (v validator) url(path, text string, schemes ...string) {
+	parsed, err := url.Parse(text)
+	// In ssh://git@host the user is no secret. Elsewhere it is often a token.
+	hasLogin := strings.Contains(text, "@") && (err != nil || (parsed.User != nil && (parsed.Scheme != "ssh" || strings.Contains(parsed.User.String(), ":"))))
 	switch {
-	case strings.Contains(mirror, "@") || strings.Contains(mirror, "?"):
-		v.Errorf(path, "a mirror's URL appears in plans and on machines, so it cannot hold a password or a query")
-	case err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "" || parsed.Fragment != "":
-		v.Errorf(path, "%q is not an http or https URL", mirror)
+	case strings.HasPrefix(text, "git@") && slices.Contains(schemes, "ssh"):
+		v.Errorf(path, "Flux takes no scp-style address; write it as ssh://git@HOST/PATH")
+	case hasLogin || strings.Contains(text, "?"):
+		v.Errorf(path, "this URL appears in plans, so it cannot hold a login or a query")
+	case err != nil || !slices.Contains(schemes, parsed.Scheme) || parsed.Host == "" || parsed.Fragment != "":
+		v.Errorf(path, "%q is not a URL that starts with %s://", text, strings.Join(schemes, ":// or "))
 	}
 }

@@ -6,7 +6,6 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 KUBERNETES=${KUBERNETES:-1.34.3}
-CNI_PLUGINS=1.3.0
 ARCH=$(go env GOARCH)
 ASSETS=$TOOLS/assets
 RELEASE=$ASSETS/kubernetes/v$KUBERNETES/$ARCH
@@ -23,8 +22,6 @@ download() {
   echo "$(curl -fsSL --retry 3 "$1.sha256" | cut -d' ' -f1)  $2" | sha256sum --check --quiet
 }
 
-conda() { micromamba create -y -q --no-deps --override-channels -c conda-forge -p "$@" >&2; }
-
 kubernetes_programs() {
   [[ -d $PROGRAMS ]] && return
   say "fetching Kubernetes $KUBERNETES"
@@ -32,7 +29,7 @@ kubernetes_programs() {
   local -a names=(kubeadm kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy)
   mkdir "$WORK/programs"
   if command -v micromamba >/dev/null; then
-    conda "$WORK/conda" kubernetes-{server,node,client}="$KUBERNETES"
+    micromamba create -y -q --no-deps --override-channels -c conda-forge -p "$WORK/conda" kubernetes-{server,node,client}="$KUBERNETES" >&2
     for name in "${names[@]}"; do cp "$WORK/conda/bin/$name" "$WORK/programs/"; done
   else
     for name in "${names[@]}"; do
@@ -43,16 +40,14 @@ kubernetes_programs() {
   place "$WORK/programs" "$PROGRAMS"
 }
 
+# cni_plugins builds them as their own releases are built, since the packaged ones do not know their version.
 cni_plugins() {
-  local target=$ASSETS/cni-plugins/$ARCH/cni-plugins.tgz
+  local target=$ASSETS/cni-plugins/$ARCH/cni-plugins.tgz module=github.com/containernetworking/plugins version
   [[ -f $target ]] && return
-  say "fetching the CNI plugins $CNI_PLUGINS"
-  if command -v micromamba >/dev/null; then
-    conda "$WORK/cni" cni-plugins="$CNI_PLUGINS"
-    tar -C "$WORK/cni/lib/cni" -c . | gzip -1 >"$WORK/cni.tgz"
-  else
-    download "https://github.com/containernetworking/plugins/releases/download/v$CNI_PLUGINS/cni-plugins-linux-$ARCH-v$CNI_PLUGINS.tgz" "$WORK/cni.tgz"
-  fi
+  version=$(module_version cni-plugins $module)
+  say "building the CNI plugins $version"
+  CGO_ENABLED=0 go build -C "$ROOT/tools/cni-plugins" -ldflags="-s -w -X $module/pkg/utils/buildversion.BuildVersion=$version" -o "$WORK/cni/" tool
+  tar -C "$WORK/cni" -c . | gzip -1 >"$WORK/cni.tgz"
   place "$WORK/cni.tgz" "$target"
 }
 
@@ -116,8 +111,6 @@ JSON
   place "$WORK/image.tar" "$target"
 }
 
-module_version() { go list -C "$ROOT/tools/$1" -m -f '{{.Version}}' "$2"; }
-
 machine_image() {
   [[ -f $ASSETS/machine/$ARCH/rootfs.tar ]] && return
   need_packages mmdebstrap debian-archive-keyring
@@ -129,7 +122,7 @@ machine_image() {
 kubernetes_programs
 mkdir -p "$RELEASE"
 for name in kubeadm kubelet kubectl; do [[ -f $RELEASE/$name ]] || ln "$PROGRAMS/$name" "$RELEASE/$name"; done
-ln -sfn "../programs/v$KUBERNETES/kubectl" "$TOOLS/bin/kubectl"
+for name in kubectl kube-apiserver kube-controller-manager; do ln -sfn "../programs/v$KUBERNETES/$name" "$TOOLS/bin/$name"; done
 cni_plugins
 
 for name in kube-apiserver kube-controller-manager kube-scheduler; do
@@ -142,6 +135,7 @@ image "$RELEASE/images/etcd.tar" "localhost/etcd:${etcd#v}" etcd fill_go etcd go
 image "$RELEASE/images/coredns.tar" "localhost/coredns:$(module_version coredns github.com/coredns/coredns)" coredns fill_go coredns
 image "$TOOLS/images/busybox.tar" localhost/busybox:test sh fill_busybox
 machine_image
+need_packages slirp4netns # for a spec with egress
 
 # planner looks for a folder named assets beside itself.
 mkdir -p "$ROOT/bin"

@@ -28,3 +28,6 @@ need_packages() {
   as_root apt-get update -qq || true
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
+
+# module_version TOOL MODULE prints the version that a folder of tools/ pins.
+module_version() { go list -C "$ROOT/tools/$1" -m -f '{{.Version}}' "$2"; }

@@ -5,8 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
-need_packages slirp4netns iproute2 iptables util-linux
-go build -C tools/pause -o "$TOOLS/programs/pause" .
+scripts/test-tools.sh
 
 say "the quick tests"
 go test ./...

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/nodeconfig"
@@ -47,7 +48,7 @@ func (c Cluster) Update(ctx context.Context, s *store.Store, object clusterObjec
 
 // Delete also forgets the initialisation, in case the control planes vanished without being deleted.
 func (Cluster) Delete(ctx context.Context, s *store.Store, object clusterObject) error {
-	if err := rollout.ForgetInitialisation(ctx, s); err != nil {
+	if err := errors.Join(rollout.ForgetInitialisation(ctx, s), contentsRecord.Delete(ctx, s)); err != nil {
 		return err
 	}
 	return clusterRecords.Row(object.Name).Delete(ctx, s)
@@ -62,4 +63,18 @@ func (c Cluster) Review(p engine.Proposal[Cluster, struct{}]) (verdict engine.Ve
 		verdict.Refusal = "deletionProtection is on; set it to false and apply, then destroy"
 	}
 	return verdict
+}
+
+// contentsRecord says that planner has put something inside the cluster, which a plan must then look for.
+const contentsRecord store.Record[bool] = "contents"
+
+// HasContents reports whether RecordContents has been called in the cluster's life.
+func HasContents(ctx context.Context, s *store.Store) (bool, error) {
+	recorded, _, err := contentsRecord.Read(ctx, s)
+	return recorded, err
+}
+
+// RecordContents comes before the first write of an object or an add-on.
+func RecordContents(ctx context.Context, s *store.Store) error {
+	return contentsRecord.Write(ctx, s, true)
 }

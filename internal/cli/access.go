@@ -31,7 +31,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	in.clusterFlags(cmd)
 	out := cmd.Flags().String("out", "", "write it to a file that only its owner can read, replacing the file")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := a.openOwned(cmd.Context(), &in)
+		c, err := a.openMachines(cmd.Context(), &in)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		config, err := kubeapi.Kubeconfig(c.name(), server, ca, kubeconfigLife)
+		config, err := kubeapi.Kubeconfig(c.spec.Metadata.Name, server, ca, kubeconfigLife)
 		if err != nil {
 			return err
 		} else if *out != "" {
@@ -105,8 +105,8 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 // openMachine opens the cluster, and checks that it has the machine.
-func (a *app) openMachine(ctx context.Context, in *input, name string) (*cluster, error) {
-	c, err := a.openOwned(ctx, in)
+func (a *app) openMachine(ctx context.Context, in *input, name string) (*localProvider, error) {
+	c, err := a.openMachines(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -114,19 +114,19 @@ func (a *app) openMachine(ctx context.Context, in *input, name string) (*cluster
 	if err != nil {
 		return nil, err
 	} else if len(all) == 0 {
-		return nil, fmt.Errorf("the cluster %s has no machines; `planner apply` makes them", c.name())
+		return nil, fmt.Errorf("the cluster %s has no machines; `planner apply` makes them", c.spec.Metadata.Name)
 	}
 	names := make([]string, len(all))
 	for i, m := range all {
 		names[i] = m.Name
 	}
 	if !slices.Contains(names, name) {
-		return nil, fmt.Errorf("the cluster %s has no machine %q; %s", c.name(), name, decode.Suggest(name, names...))
+		return nil, fmt.Errorf("the cluster %s has no machine %q; %s", c.spec.Metadata.Name, name, decode.Suggest(name, names...))
 	}
 	return c, nil
 }
 
-func (a *app) runOn(ctx context.Context, c *cluster, machine, command string, stdin io.Reader) error {
+func (a *app) runOn(ctx context.Context, c *localProvider, machine, command string, stdin io.Reader) error {
 	if err := machines.CheckPrivileges(); err != nil {
 		return err
 	}

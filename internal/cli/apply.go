@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/planner/planner/models"
+
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/targets/cloud"
-	"github.com/planner/planner/targets/dryrun"
 )
 
 type applyOptions struct {
@@ -34,7 +35,7 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	in.planFlags(cmd)
 	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&options.allowDelete, "allow-delete", false, "let --yes, or a saved plan, remove a node group")
+	cmd.Flags().BoolVar(&options.allowDelete, "allow-delete", false, "let --yes, or a saved plan, remove a node group, an object or an add-on")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) == 1 {
@@ -46,7 +47,7 @@ func (a *app) applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.locked(cmd.Context(), "apply", func(held locks) error { return a.apply(cmd.Context(), c, held, options) })
+		return c.locked(cmd.Context(), "apply", func(held lock) error { return a.apply(cmd.Context(), c, held, options) })
 	}
 	return cmd
 }
@@ -63,35 +64,48 @@ func (a *app) readSaved(path string, in *input) (*cloud.SavedPlan[input], error)
 	saved, err := cloud.ParseSavedPlan[input](data)
 	if err == nil && len(saved.Input.Sources) == 0 {
 		err = errors.New("the saved plan holds no input")
+	} else if err == nil {
+		err = models.RereadSources(a.fs, saved.Input.Sources)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	*in = input{
-		Sources: saved.Input.Sources, Upgrade: saved.Input.Upgrade,
+		Sources: saved.Input.Sources, Upgrade: saved.Input.Upgrade, Server: saved.Input.Server,
 		Store: cmp.Or(in.Store, saved.Input.Store), Assets: cmp.Or(in.Assets, saved.Input.Assets), Nodeup: cmp.Or(in.Nodeup, saved.Input.Nodeup),
 	}
 	return &saved, nil
 }
 
-func (a *app) apply(ctx context.Context, c *cluster, held locks, options applyOptions) error {
-	if err := c.CheckClaim(ctx); err != nil {
+func (a *app) apply(ctx context.Context, c *cluster, held lock, options applyOptions) error {
+	if err := c.checkClaim(ctx); err != nil {
 		return err
 	}
-	model, err := a.model(c)
+	model, err := c.model()
 	if err != nil {
 		return err
 	}
-	plan, _, err := dryrun.Plan(ctx, model.Graph, engine.Options{Concurrency: concurrency})
+	err = a.applyOnce(ctx, c, model, held, options)
+	if errors.Is(err, cloud.ErrIncomplete) && options.saved == nil {
+		// What could not be read may just have been repaired, as after a reboot. The rest gets a plan of its own.
+		fmt.Fprint(a.stderr, "\nThat plan was incomplete. Planning again.\n\n")
+		err = a.applyOnce(ctx, c, model, held, options)
+	}
+	return err
+}
+
+func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, held lock, options applyOptions) error {
+	report, err := c.plan(ctx, model)
 	if err != nil {
 		return err
 	}
+	plan := report.Plan
 	if options.saved != nil {
 		if err := options.saved.Verify(plan); err != nil {
 			return err
 		}
 	}
-	if err := a.show(c, plan, textFormat); err != nil {
+	if err := a.show(report, textFormat); err != nil {
 		return err
 	}
 
@@ -105,7 +119,7 @@ func (a *app) apply(ctx context.Context, c *cluster, held locks, options applyOp
 			return err
 		}
 	}
-	if err := c.Claim(ctx); err != nil {
+	if err := c.claim(ctx); err != nil {
 		return err
 	}
 	// An empty plan is applied too: the last run may have died before the cluster was ready.
@@ -126,7 +140,7 @@ func applyQuestion(plan engine.Plan) string {
 		}
 	}
 	if len(destroyed) > 0 {
-		return "Apply this plan, which deletes " + strings.Join(destroyed, ", ") + "? [yes/no] "
+		return "Apply this plan, which removes " + strings.Join(destroyed, ", ") + "? [yes/no] "
 	}
 	return "Apply this plan? [yes/no] "
 }

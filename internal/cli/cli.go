@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	verbose        bool
+	// usesHost is set once a local cluster has been opened.
+	usesHost bool
 }
 
 // exitCode ends the program with a status and no message.
@@ -67,7 +70,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand(),
 		a.statusCommand(), a.kubeconfigCommand(), a.renderCommand(), a.graphCommand(),
-		a.sshCommand(), a.logsCommand(), a.imageCommand(), a.nodeupCommand(),
+		a.sshCommand(), a.logsCommand(), a.fingerprintCommand(), a.imageCommand(), a.nodeupCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -80,7 +83,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	a.printError(err)
-	if errors.Is(err, fs.ErrPermission) && runtime.GOOS == "linux" && os.Geteuid() != 0 {
+	if errors.Is(err, fs.ErrPermission) && a.usesHost && runtime.GOOS == "linux" && os.Geteuid() != 0 {
 		fmt.Fprintln(stderr, "A local cluster's files belong to root: use sudo, or `planner plan --offline`.")
 	}
 	return 1
@@ -92,6 +95,13 @@ func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
 		fmt.Fprintln(a.stderr, "Warning:", warning)
 	}
+}
+
+func printJSON[Result any](out io.Writer, result Result) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
 }
 
 // indentBelow starts a message of several lines on a line of its own, so that they align.

@@ -1,113 +1,91 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"runtime"
+	"slices"
 
-	"github.com/spf13/afero"
-
-	"github.com/planner/planner/internal/machines"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/models"
-	localmodel "github.com/planner/planner/models/local"
-	"github.com/planner/planner/tasks/local"
+	"github.com/planner/planner/targets/cloud"
+	"github.com/planner/planner/targets/dryrun"
 )
 
-// A cluster is a spec with its store and its machines. Offline, it has neither.
+// A cluster is a spec, and the provider that it names.
 type cluster struct {
 	*models.Cluster
-	machines.Access
+	provider
 	input *input
+}
+
+// A provider is where a cluster is. Offline, only its model may be asked for.
+type provider interface {
+	model() (models.Model, error)
+	// checkClaim refuses a cluster that is another's. claim comes ahead of an apply's first write.
+	checkClaim(ctx context.Context) error
+	claim(ctx context.Context) error
+	// lock makes this process the cluster's only writer.
+	lock(ctx context.Context, operation string) (lock, error)
+	status(ctx context.Context) (clusterStatus, error)
+	// demolition returns how to destroy the cluster.
+	demolition() demolition
+}
+
+type lock interface {
+	cloud.Lock
+	Release(ctx context.Context) error
+}
+
+type demolition struct {
+	graph *engine.Graph
+	// warning says what is lost, and outcome what has been done.
+	warning, outcome string
+	// finish removes what no task stands for.
+	finish func(context.Context) error
 }
 
 func (c *cluster) name() string { return c.Metadata.Name }
 
-// open reads the spec and finds the cluster's store, changing nothing.
+// open reads the spec and finds the cluster, changing nothing.
 func (a *app) open(in *input) (*cluster, error) {
 	spec, err := a.load(in)
 	if err != nil {
 		return nil, err
 	}
 	c := &cluster{Cluster: spec, input: in}
-	if in.offline {
-		return c, nil
+	if spec.Spec.Provider.Existing != nil {
+		c.provider, err = a.openExisting(spec, in)
+	} else {
+		c.provider, err = a.openLocal(spec, in)
 	}
-	if runtime.GOOS != "linux" {
-		return nil, machines.ErrUnsupported
-	}
-	if in.Store, err = in.storeFolder(spec); err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(filepath.Join(machines.Dir(), c.name()))
-	c.Access = machines.Access{Host: machines.Open(a.fs, dir), Store: store.Open(a.fs, filepath.Join(in.Store, c.name()))}
-	return c, cmp.Or(err, c.CheckFolders())
+	return c, err
 }
 
 // openOwned is open, for a command that only reads.
 func (a *app) openOwned(ctx context.Context, in *input) (*cluster, error) {
 	c, err := a.open(in)
 	if err == nil && !in.offline {
-		err = c.CheckClaim(ctx)
+		err = c.checkClaim(ctx)
 	}
 	return c, err
 }
 
-func (c *cluster) client() *local.Client {
-	if c.input.offline {
-		return nil
-	}
-	return &local.Client{Host: c.Host, Store: c.Store, Nodes: c.Access}
-}
-
-func (a *app) model(c *cluster) (localmodel.Model, error) {
-	folder, chosen := c.input.assetsFolder(a.fs, c.Cluster)
-	if exists, _ := afero.DirExists(a.fs, folder); chosen && !exists && !c.input.offline {
-		return localmodel.Model{}, fmt.Errorf("the assets folder %s does not exist", folder)
-	}
-	return localmodel.Build(c.Cluster, localmodel.Options{
-		Client: c.client(), FS: a.fs, AssetsFolder: folder, Arch: runtime.GOARCH, Upgrade: c.input.Upgrade,
-		// Not os.Executable: that file may be rebuilt while this process runs.
-		Nodeup: cmp.Or(c.input.Nodeup, "/proc/self/exe"),
-	})
-}
-
-// locks are the store's and the host's. The second keeps out a run that has another store.
-type locks []*store.Lock
-
-func (l locks) Held() (err error) {
-	for _, lock := range l {
-		err = errors.Join(err, lock.Held())
-	}
-	return err
-}
-
 // locked runs f as the cluster's only writer.
-func (c *cluster) locked(ctx context.Context, operation string, f func(locks) error) (err error) {
-	if err := machines.CheckPrivileges(); err != nil {
+func (c *cluster) locked(ctx context.Context, operation string, f func(lock) error) (err error) {
+	held, err := c.lock(ctx, operation)
+	if err != nil {
 		return err
 	}
-	var held locks
-	defer func() {
-		for _, lock := range held {
-			err = errors.Join(err, lock.Release(context.WithoutCancel(ctx)))
-		}
-		if len(held) > 0 {
-			c.Host.Tidy()
-		}
-	}()
-	for _, s := range []*store.Store{c.Store, c.Host.Records} {
-		if s == nil {
-			continue
-		}
-		lock, err := s.Lock(ctx, operation)
-		if err != nil {
-			return err
-		}
-		held = append(held, lock)
-	}
+	defer func() { err = errors.Join(err, held.Release(context.WithoutCancel(ctx))) }()
 	return f(held)
+}
+
+// plan returns what an apply of the model would do.
+func (c *cluster) plan(ctx context.Context, model models.Model) (dryrun.Report, error) {
+	plan, result, err := dryrun.Plan(ctx, model.Graph, engine.Options{Concurrency: concurrency})
+	if err != nil {
+		return dryrun.Report{}, err
+	}
+	warnings, _, err := engine.Peek(result, model.Warnings)
+	return dryrun.Report{Cluster: c.name(), Warnings: slices.Concat(c.Warnings, warnings), Plan: plan}, err
 }

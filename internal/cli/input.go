@@ -26,9 +26,13 @@ type input struct {
 	Assets  string          `json:"assets,omitempty"`
 	Nodeup  string          `json:"nodeup,omitempty"`
 	Upgrade bool            `json:"upgrade,omitempty"`
+	// Server is where an existing cluster's context led.
+	Server string `json:"server,omitempty"`
 
 	files   []string
 	offline bool
+	// lostStore and lostMachines are destroy's flags.
+	lostStore, lostMachines bool
 }
 
 func (in *input) specFlag(cmd *cobra.Command) {
@@ -48,7 +52,7 @@ func (in *input) planFlags(cmd *cobra.Command) {
 	in.clusterFlags(cmd)
 	in.assetsFlag(cmd)
 	cmd.Flags().StringVar(&in.Nodeup, "nodeup", "", "the Linux build of planner for groups that have none pinned (default: this program)")
-	cmd.Flags().BoolVar(&in.Upgrade, "upgrade", false, "pin the assets and nodeup afresh")
+	cmd.Flags().BoolVar(&in.Upgrade, "upgrade", false, "pin the assets and nodeup afresh, and move network.cni and flux to this planner's chart versions")
 }
 
 func (in *input) offlineFlag(cmd *cobra.Command) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -63,22 +62,23 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		model, err := a.model(c)
+		model, err := c.model()
 		if err != nil {
 			return err
 		}
-		plan, _, err := dryrun.Plan(cmd.Context(), model.Graph, engine.Options{Concurrency: concurrency})
+		report, err := c.plan(cmd.Context(), model)
 		if err != nil {
 			return err
 		}
-		if err := a.show(c, plan, *output); err != nil {
+		plan := report.Plan
+		if err := a.show(report, *output); err != nil {
 			return err
 		}
 		if err := refusals(plan); err != nil {
 			return err
 		}
 		if *out != "" {
-			if err := a.save(in, plan, *out); err != nil {
+			if err := a.save(c, plan, *out); err != nil {
 				return err
 			}
 		}
@@ -93,9 +93,8 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) show(c *cluster, plan engine.Plan, output format) error {
-	report := dryrun.Report{Cluster: c.name(), Warnings: slices.Clone(c.Warnings), Plan: plan}
-	for _, change := range plan.Changes {
+func (a *app) show(report dryrun.Report, output format) error {
+	for _, change := range report.Plan.Changes {
 		if change.Blocker != "" {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("apply will refuse this plan because of %s", change.Address))
 		}
@@ -121,9 +120,13 @@ func refusals(plan engine.Plan) error {
 }
 
 // save makes the input's paths absolute, so that the plan can be applied from any folder.
-func (a *app) save(in input, plan engine.Plan, path string) error {
+func (a *app) save(c *cluster, plan engine.Plan, path string) (err error) {
 	if err := (cloud.Approval{Plan: plan, Destructive: true}).Check(); err != nil {
 		return fmt.Errorf("%w\nThe plan was not saved", err)
+	}
+	in := *c.input
+	if in.Sources, err = c.WithoutSecrets(in.Sources); err != nil {
+		return err
 	}
 	paths := []*string{&in.Assets, &in.Nodeup}
 	for i := range in.Sources {

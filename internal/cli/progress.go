@@ -15,6 +15,7 @@ type progress struct {
 	done, total int
 	// replaced objects are deleted in a step that the plan counts with their replacement.
 	replaced map[engine.Address]int
+	orphans  map[engine.Address]bool
 }
 
 var pastTense = map[engine.Action]string{
@@ -25,7 +26,11 @@ func (a *app) newProgress(plan engine.Plan) *progress {
 	if len(plan.Changes) > 0 {
 		fmt.Fprintln(a.stderr)
 	}
-	return &progress{app: a, began: time.Now(), total: len(plan.Changes), replaced: map[engine.Address]int{}}
+	p := &progress{app: a, began: time.Now(), total: len(plan.Changes), replaced: map[engine.Address]int{}, orphans: map[engine.Address]bool{}}
+	for _, change := range plan.Changes {
+		p.orphans[change.Address] = change.Orphan
+	}
+	return p
 }
 
 func (p *progress) observe(event engine.Event) {
@@ -45,7 +50,11 @@ func (p *progress) observe(event engine.Event) {
 		if p.done++; event.Action == engine.Replace {
 			p.replaced[event.Address]++
 		}
-		message = fmt.Sprintf("%s in %s (%d of %d)", pastTense[event.Action], seconds(event.Elapsed), p.done, p.total)
+		verb := pastTense[event.Action]
+		if p.orphans[event.Address] {
+			verb = "orphaned"
+		}
+		message = fmt.Sprintf("%s in %s (%d of %d)", verb, seconds(event.Elapsed), p.done, p.total)
 	case engine.Failed:
 		first, _, _ := strings.Cut(event.Message, "\n")
 		message = "failed: " + first

@@ -27,13 +27,15 @@ func (a *app) renderCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		model, err := a.model(c)
+		model, err := c.model()
 		if err != nil {
 			return err
 		}
 		address := engine.Address(args[0])
 		forms, ok := model.Documents[address]
-		if !ok {
+		if c.Spec.Provider.Local == nil {
+			return errNoMachines
+		} else if !ok {
 			return fmt.Errorf("there is no %s to render; %s", address, decode.Suggest(address, slices.Sorted(maps.Keys(model.Documents))...))
 		}
 		_, result, err := dryrun.Plan(cmd.Context(), model.Graph, engine.Options{Concurrency: concurrency})
@@ -70,7 +72,7 @@ func (a *app) graphCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			model, err := a.model(c)
+			model, err := c.model()
 			if err != nil {
 				return err
 			}

@@ -53,14 +53,17 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) validateCommand() *cobra.Command {
-	var in input
+	in := input{offline: true}
 	cmd := &cobra.Command{
 		Use:     "validate",
 		Short:   "Check a spec, and list every mistake in it",
 		Example: "  planner validate -f cluster.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			spec, err := a.load(&in)
+			spec, err := a.open(&in)
+			if err == nil {
+				_, err = spec.model() // which reads the charts on this host
+			}
 			if err != nil {
 				return err
 			}

@@ -3,17 +3,23 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/planner/planner/internal/cni"
+	"github.com/planner/planner/models"
 
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/internal/kubeapi"
 	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/rollout"
 )
 
 const statusLimit = 5 * time.Second
@@ -21,7 +27,7 @@ const statusLimit = 5 * time.Second
 type clusterStatus struct {
 	FormatVersion int    `json:"formatVersion"`
 	Cluster       string `json:"cluster"`
-	Store         string `json:"store"`
+	Store         string `json:"store,omitempty"`
 	Server        string `json:"server"`
 	// ServerError is why the API server did not answer.
 	ServerError string          `json:"serverError,omitempty"`
@@ -30,19 +36,22 @@ type clusterStatus struct {
 
 type machineStatus struct {
 	Name    string          `json:"name"`
-	Group   string          `json:"group"`
-	Role    nodeconfig.Role `json:"role"`
-	State   string          `json:"state"`
-	Address netip.Addr      `json:"address"`
+	Group   string          `json:"group,omitempty"`
+	Role    nodeconfig.Role `json:"role,omitempty"`
+	State   string          `json:"state,omitempty"`
+	Address netip.Addr      `json:"address,omitzero"`
 	// PID is that of its init, on this host.
 	PID     int    `json:"pid,omitempty"`
 	Node    string `json:"node,omitempty"`
 	Version string `json:"version,omitempty"`
+	// CNIError is why a running machine's networks and plugins could not be read.
+	CNI      *cni.Fingerprint `json:"cni,omitempty"`
+	CNIError string           `json:"cniError,omitempty"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
 	var in input
-	cmd := &cobra.Command{Use: "status", Short: "Show the cluster's machines and their Nodes", Example: "  sudo planner status", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Show the cluster's machines, with their Nodes, networks and CNI plugins", Example: "  sudo planner status", Args: cobra.NoArgs}
 	in.clusterFlags(cmd)
 	output := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -55,62 +64,78 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}
 		if *output == jsonFormat {
-			encoder := json.NewEncoder(a.stdout)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+			return printJSON(a.stdout, status)
 		}
 		return a.printStatus(status)
 	}
 	return cmd
 }
 
-func (c *cluster) status(ctx context.Context) (clusterStatus, error) {
-	server, ca, err := c.Server(ctx)
-	if err != nil {
-		return clusterStatus{}, err
-	}
-	status := clusterStatus{FormatVersion: 1, Cluster: c.name(), Store: c.Store.String(), Server: server, Machines: []machineStatus{}}
-	config, err := kubeapi.Config(server, ca)
-	if err != nil {
-		return status, err
-	}
-	api, err := kubeapi.Connect(config)
-	if err != nil {
-		return status, err
-	}
-	bounded, cancel := context.WithTimeout(ctx, statusLimit)
+// askServer returns a status with no machines yet, and the Nodes if the server answers.
+func askServer(ctx context.Context, spec *models.Cluster, config *rest.Config) (status clusterStatus, nodes map[string]kubeapi.Node) {
+	status = clusterStatus{FormatVersion: 1, Cluster: spec.Metadata.Name, Server: config.Host, Machines: []machineStatus{}}
+	ctx, cancel := context.WithTimeout(ctx, statusLimit)
 	defer cancel()
-	nodes, err := api.Nodes(bounded)
+	api, err := kubeapi.Connect(config)
+	if err == nil {
+		nodes, err = api.Nodes(ctx)
+	}
 	if err != nil {
 		status.ServerError = err.Error()
 	}
-
-	all, err := c.Host.Machines(ctx)
-	for _, m := range all {
-		row := machineStatus{Name: m.Name, Group: m.Group, Role: m.Role, State: string(m.Phase), Address: m.Address, PID: m.PID}
-		if m.Phase == rollout.Joined {
-			row.State = "running"
-		}
-		if !m.Running && (m.Phase.MayBeNode() || m.Phase == rollout.Booting) {
-			row.State = "stopped"
-		}
-		if node, ok := nodes[m.Name]; ok {
-			row.Node, row.Version = node.Status, node.Version
-		}
-		status.Machines = append(status.Machines, row)
-	}
-	return status, err
+	return status, nodes
 }
 
 func (a *app) printStatus(status clusterStatus) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Cluster:\t%s\nStore:\t%s\nAPI server:\t%s", status.Cluster, status.Store, status.Server)
-	if status.ServerError != "" {
-		fmt.Fprintf(table, " (unreachable: %s)", status.ServerError)
+	row := func(cells ...string) {
+		for i := range cells {
+			cells[i] = cmp.Or(cells[i], "-")
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	fmt.Fprint(table, "\n\nMACHINE\tGROUP\tROLE\tSTATE\tADDRESS\tNODE\tVERSION\n")
+	if row("Cluster:", status.Cluster); status.Store != "" {
+		row("Store:", status.Store)
+	}
+	if status.ServerError != "" {
+		status.Server += " (unreachable: " + status.ServerError + ")"
+	}
+	row("API server:", status.Server)
+	row("\nMACHINE", "GROUP", "ROLE", "STATE", "ADDRESS", "NODE", "VERSION")
 	for _, m := range status.Machines {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", m.Name, m.Group, m.Role, m.State, m.Address, cmp.Or(m.Node, "-"), cmp.Or(m.Version, "-"))
+		address, _ := m.Address.MarshalText() // empty if there is none
+		row(m.Name, m.Group, string(m.Role), m.State, string(address), m.Node, m.Version)
+	}
+	probed := slices.DeleteFunc(slices.Clone(status.Machines), func(m machineStatus) bool { return m.CNI == nil && m.CNIError == "" })
+	if len(probed) > 0 {
+		row("\nMACHINE", "NETWORKS", "CNI PLUGINS")
+	}
+	for _, m := range probed {
+		if m.CNI == nil {
+			row(m.Name, "", "unreadable: "+m.CNIError)
+			continue
+		}
+		var modes []string
+		for _, network := range m.CNI.Networks {
+			modes = append(modes, network.Mode)
+		}
+		row(m.Name, cmp.Or(strings.Join(modes, ", "), "not detected"), pluginsByVersion(m.CNI.Plugins))
+		for _, problem := range slices.Concat(m.CNI.Errors, m.CNI.Warnings) {
+			a.warn(m.Name + ": " + problem)
+		}
 	}
 	return table.Flush()
+}
+
+func pluginsByVersion(plugins []cni.Plugin) string {
+	names := map[string][]string{}
+	for _, plugin := range plugins {
+		version := cmp.Or(plugin.Version, "unknown")
+		names[version] = append(names[version], plugin.Name)
+	}
+	var groups []string
+	for _, version := range slices.Sorted(maps.Keys(names)) {
+		groups = append(groups, version+": "+strings.Join(names[version], ", "))
+	}
+	return strings.Join(groups, "; ")
 }

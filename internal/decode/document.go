@@ -70,10 +70,11 @@ func (d *Document) Text(key string) string {
 	return ""
 }
 
-// Items returns the items of a top-level list, each as a document of its own.
+// Items returns the items of a top-level list, each as a document of its own. It is nil if there is no such list.
 func (d *Document) Items(key string) (items []*Document) {
 	for i := 0; d.root.Kind == yaml.MappingNode && i+1 < len(d.root.Content); i += 2 {
 		if list := follow(d.root.Content[i+1]); d.root.Content[i].Value == key && list.Kind == yaml.SequenceNode {
+			items = []*Document{}
 			for _, item := range list.Content {
 				items = append(items, &Document{file: d.file, root: follow(item), positions: map[string]Position{}})
 			}

@@ -32,6 +32,10 @@ type CNI string
 const (
 	Bridge CNI = "bridge"
 	NoCNI  CNI = "none"
+	// These come as add-ons.
+	Cilium  CNI = "cilium"
+	Calico  CNI = "calico"
+	Flannel CNI = "flannel"
 )
 
 // Config is everything that a group's machines need to become nodes, secrets aside.

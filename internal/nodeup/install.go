@@ -2,11 +2,14 @@ package nodeup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"path"
 	"slices"
+
+	"github.com/planner/planner/internal/cni"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,7 +19,6 @@ import (
 
 const (
 	programDir    = "/usr/local/bin"
-	cniPluginDir  = "/opt/cni/bin"
 	downloadDir   = stateDir + "/downloads"
 	assetsAtATime = 3
 )
@@ -57,7 +59,7 @@ func (n *nodeup) install(ctx context.Context, address netip.Addr) error {
 	if err := workers.Wait(); err != nil {
 		return err
 	}
-	return n.checkKubeletSettings(ctx)
+	return errors.Join(n.checkPlugins(ctx), n.checkKubeletSettings(ctx))
 }
 
 func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.Asset) error {
@@ -71,8 +73,8 @@ func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.
 	}
 	switch asset.Type {
 	case nodeconfig.CNIPlugins:
-		if err = n.FS.MkdirAll(cniPluginDir, 0o755); err == nil {
-			err = n.Exec(ctx, "tar", "-C", cniPluginDir, "--no-same-owner", "-xzf", download)
+		if err = n.FS.MkdirAll(cni.PluginDir, 0o755); err == nil {
+			err = n.Exec(ctx, "tar", "-C", cni.PluginDir, "--no-same-owner", "-xzf", download)
 		}
 	case nodeconfig.SystemImage, nodeconfig.UserImage:
 		err = n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "import", download)

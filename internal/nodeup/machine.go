@@ -9,6 +9,9 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"time"
+
+	"github.com/planner/planner/internal/cni"
 
 	"github.com/spf13/afero"
 )
@@ -19,6 +22,8 @@ type Machine struct {
 	Arch string
 	// Exec runs a program to its end.
 	Exec func(ctx context.Context, command ...string) error
+	// Fingerprint returns the machine's CNI networks and plugins.
+	Fingerprint func(ctx context.Context) cni.Fingerprint
 	// AddressTowards returns the machine's own address on the route to a host:port.
 	AddressTowards func(server string) (netip.Addr, error)
 }
@@ -35,6 +40,9 @@ func ThisMachine(output io.Writer) Machine {
 				return fmt.Errorf("%s: %w", strings.Join(command, " "), err)
 			}
 			return nil
+		},
+		Fingerprint: func(ctx context.Context) cni.Fingerprint {
+			return cni.Take(ctx, cni.ConfigDir, []string{cni.PluginDir}, time.Minute) // a booting machine is busy
 		},
 		AddressTowards: func(server string) (netip.Addr, error) {
 			// Connecting a UDP socket picks a route and sends nothing.

@@ -2,8 +2,12 @@ package nodeup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+
+	"github.com/planner/planner/internal/cni"
 
 	"github.com/spf13/afero"
 
@@ -17,7 +21,7 @@ const (
 	sysctls = "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n"
 
 	bridgeNetfilterPath = "/proc/sys/net/bridge/bridge-nf-call-iptables"
-	podNetworkPath      = "/etc/cni/net.d/10-planner.conflist"
+	podNetworkPath      = cni.ConfigDir + "/10-planner.conflist"
 )
 
 // serviceGuard drops what a pod sends to a Service before kube-proxy has its rules. Let
@@ -90,4 +94,24 @@ func (n *nodeup) configurePodNetwork(address netip.Addr) error {
 		attach,
 		{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
 	}})
+}
+
+// checkPlugins stops a node that would join, and then start no pod. An add-on brings its own plugin later.
+func (n *nodeup) checkPlugins(ctx context.Context) error {
+	found := n.Fingerprint(ctx)
+	for _, problem := range slices.Concat(found.Warnings, found.Errors) {
+		n.log.Warn(problem)
+	}
+	needed := []string{"loopback"} // containerd runs it for every pod
+	if n.config.Network.CNI == nodeconfig.Flannel {
+		needed = append(needed, "bridge", "host-local", "portmap") // its own plugin only calls these
+	}
+	err := found.Check(needed, "")
+	if i := slices.IndexFunc(found.Networks, func(network cni.Network) bool { return network.File == podNetworkPath }); i >= 0 {
+		err = errors.Join(err, found.Check(found.Networks[i].Plugins, found.Networks[i].CNIVersion))
+	}
+	if err != nil {
+		return fmt.Errorf("the %s network cannot work with the plugins in %s: %w; use a full release as cni-plugins.tgz", n.config.Network.CNI, cni.PluginDir, err)
+	}
+	return nil
 }

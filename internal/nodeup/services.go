@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/planner/planner/internal/cni"
+
 	"github.com/planner/planner/internal/files"
 )
 
@@ -45,7 +47,7 @@ WantedBy=multi-user.target
 
 func (n *nodeup) configureServices(ctx context.Context) error {
 	pause := cmp.Or(n.systemImage("pause"), defaultPauseImage)
-	config := fmt.Appendf(nil, containerdConfig, pause, n.config.SharedKernel, cniPluginDir)
+	config := fmt.Appendf(nil, containerdConfig, pause, n.config.SharedKernel, cni.PluginDir)
 	if err := files.Write(n.FS, "/etc/containerd/config.toml", config, 0o644); err != nil {
 		return err
 	}

@@ -33,6 +33,13 @@ type holder struct {
 	Since     time.Time `json:"since"`
 }
 
+func (h holder) String() string {
+	return fmt.Sprintf("`planner %s`, run by %s on %s (pid %d) since %s", h.Operation, h.User, h.Host, h.PID, h.Since.Format(time.RFC3339))
+}
+
+// DescribeHolder names this process as a lock does.
+func DescribeHolder(operation string) string { return thisProcess(operation).String() }
+
 // A Lock is the right to write to a store. The kernel frees it when its process dies.
 type Lock struct {
 	store *Store
@@ -57,8 +64,7 @@ func (s *Store) Lock(ctx context.Context, operation string) (*Lock, error) {
 	if err != nil || !found {
 		return nil, errors.Join(fmt.Errorf("%s is %w by another process", s, ErrLocked), err)
 	}
-	return nil, fmt.Errorf("%s is %w by `planner %s`, run by %s on %s (pid %d) since %s; the lock frees itself when that process ends",
-		s, ErrLocked, h.Operation, h.User, h.Host, h.PID, h.Since.Format(time.RFC3339))
+	return nil, fmt.Errorf("%s is %w by %s; the lock frees itself when that process ends", s, ErrLocked, h)
 }
 
 func (l *Lock) try() (bool, error) {

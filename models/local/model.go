@@ -28,17 +28,8 @@ type Options struct {
 	AssetsFolder, Nodeup string
 	// Arch is this host's.
 	Arch string
-	// Upgrade pins every asset afresh.
+	// Upgrade pins every asset afresh, and moves the presets to this planner's versions.
 	Upgrade bool
-}
-
-// A Model is a cluster's tasks.
-type Model struct {
-	Graph *engine.Graph
-	// Documents are what machines read, by task. Each has its stored form, if any, ahead of its preview.
-	Documents map[engine.Address][]engine.Value[string]
-	// Warnings come from what a run looks up.
-	Warnings engine.Value[[]string]
 }
 
 var keysetTypes = []struct {
@@ -49,11 +40,14 @@ var keysetTypes = []struct {
 	{pki.ServiceAccount, pki.Signing}, {pki.SSH, pki.Login},
 }
 
+type groupRef = engine.Ref[local.NodeGroup, local.GroupStatus]
+
 type builder struct {
-	Model
+	models.Model
 	cluster *models.Cluster
 	store   *engine.Scope[*store.Store]
 	host    *engine.Scope[*local.Client]
+	client  engine.Value[*local.Client]
 
 	bundles     map[string]engine.Value[string]
 	apiServers  engine.Value[[]string]
@@ -63,7 +57,7 @@ type builder struct {
 }
 
 // Empty returns the model in which nothing is wanted, whose plan destroys the cluster.
-func Empty(cluster *models.Cluster, client *local.Client) Model {
+func Empty(cluster *models.Cluster, client *local.Client) models.Model {
 	return newBuilder(cluster, client).Model
 }
 
@@ -77,8 +71,8 @@ func newBuilder(cluster *models.Cluster, client *local.Client) *builder {
 		storeClient = engine.Known(client.Store)
 	}
 	b := &builder{
-		Model:   Model{Graph: g, Documents: map[engine.Address][]engine.Value[string]{}},
-		cluster: cluster, store: engine.NewScope(g, "store", storeClient), host: engine.NewScope(g, "local", hostClient),
+		Model:   models.Model{Graph: g, Documents: map[engine.Address][]engine.Value[string]{}},
+		cluster: cluster, store: engine.NewScope(g, "store", storeClient), host: engine.NewScope(g, "local", hostClient), client: hostClient,
 	}
 	tasks.Manage(b.store)
 	local.Manage(b.host)
@@ -86,7 +80,7 @@ func newBuilder(cluster *models.Cluster, client *local.Client) *builder {
 }
 
 // Build returns the model of a spec whose provider is local.
-func Build(cluster *models.Cluster, options Options) (Model, error) {
+func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b, spec := newBuilder(cluster, options.Client), cluster.Spec
 	record := engine.Add(b.store, cluster.Metadata.Name, tasks.Cluster{
 		Provider: "local", Distribution: spec.Kubernetes.Distribution, Network: spec.Network.Ranges(), DeletionProtection: spec.DeletionProtection,
@@ -103,22 +97,21 @@ func Build(cluster *models.Cluster, options Options) (Model, error) {
 	balancer := engine.Add(b.host, local.LoadBalancerName, local.LoadBalancer{Network: network.ID(), Port: spec.Provider.Local.APIPort, State: local.Running})
 	b.apiServers = tasks.Addresses(tasks.APIServer, balancer)
 
-	groups := make([]engine.Ref[local.NodeGroup, local.GroupStatus], len(spec.NodeGroups))
+	groups := make([]groupRef, len(spec.NodeGroups))
 	for i, group := range spec.NodeGroups {
 		var err error
 		if groups[i], err = b.addGroup(group); err != nil {
-			return Model{}, err
+			return models.Model{}, err
 		}
 	}
 	controlPlane := slices.IndexFunc(spec.NodeGroups, func(g models.NodeGroup) bool { return g.Role == nodeconfig.ControlPlane })
-	for i, group := range groups {
-		if i == controlPlane {
-			group.DependsOn(record)
-		} else {
-			group.DependsOn(groups[controlPlane])
-		}
+	first := groups[controlPlane]
+	first.DependsOn(record)
+	workers := slices.Delete(groups, controlPlane, controlPlane+1)
+	for _, group := range workers {
+		group.DependsOn(first)
 	}
-	return b.Model, nil
+	return b.Model, b.addContents(options, first, workers)
 }
 
 // lookUpProgress finds how far the cluster has come.
@@ -158,7 +151,7 @@ func (b *builder) addKeysets() {
 	}
 }
 
-func (b *builder) addGroup(group models.NodeGroup) (ref engine.Ref[local.NodeGroup, local.GroupStatus], err error) {
+func (b *builder) addGroup(group models.NodeGroup) (ref groupRef, err error) {
 	settings := nodeconfig.Settings{
 		Cluster: b.cluster.Metadata.Name, Group: group.Name, Role: group.Role, Kubernetes: b.cluster.Spec.Kubernetes.Version,
 		Network: b.cluster.Spec.Network.Ranges(), SharedKernel: true, Labels: group.Labels, Taints: slices.Sorted(slices.Values(group.Taints)),

@@ -86,4 +86,10 @@ func (l *live) Change(_ context.Context, change engine.Change, perform func() er
 	return err == nil, err
 }
 
-func (*live) Await(_ context.Context, _ engine.Address, wait func() error) error { return wait() }
+// Await passes over a deferred task, which may need another that has been left as it was.
+func (l *live) Await(_ context.Context, address engine.Address, wait func() error) error {
+	if l.guard.deferred[address] {
+		return nil
+	}
+	return wait()
+}

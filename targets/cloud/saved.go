@@ -89,7 +89,7 @@ func byAddress(changes []engine.Change) (map[engine.Address]string, error) {
 		}
 		effect, err := json.Marshal(engine.Change{
 			Action: change.Action, ID: change.ID, Fields: fields,
-			Verdict: engine.Verdict{Destructive: change.Destructive, DeleteFirst: change.DeleteFirst},
+			Verdict: engine.Verdict{Destructive: change.Destructive, Orphan: change.Orphan, DeleteFirst: change.DeleteFirst},
 		})
 		if err != nil {
 			return nil, err

@@ -99,6 +99,8 @@ func (p *printer) change(change engine.Change) {
 		remark = "(replace: the old one is deleted first)"
 	case change.Action == engine.Replace:
 		remark = "(replace)"
+	case change.Orphan:
+		remark = "(orphan: it stays, and planner lets go of it)"
 	case change.Action == engine.Delete && change.ID != change.Name:
 		remark = "(" + p.shorten(printable(change.ID)) + ")"
 	}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/planner/planner/internal/kubeapi"
+	"github.com/planner/planner/internal/lease"
+	"github.com/planner/planner/internal/objects"
+	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/existing"
+)
+
+var errNoMachines = errors.New("the existing provider has no machines or keys of its own; use kubectl, with the kubeconfig that you have")
+
+// An existingProvider is a cluster in a kubeconfig. Offline, it has no config.
+type existingProvider struct {
+	*app
+	spec   *models.Cluster
+	input  *input
+	config *rest.Config
+}
+
+func (a *app) openExisting(spec *models.Cluster, in *input) (p *existingProvider, err error) {
+	p = &existingProvider{app: a, spec: spec, input: in}
+	if in.offline {
+		return p, nil
+	} else if in.lostStore || in.lostMachines {
+		return nil, errNoMachines
+	}
+	const path = "spec.provider.existing"
+	kubeconfig, context := spec.Spec.Provider.Existing.Kubeconfig, spec.Spec.Provider.Existing.Context
+	if kubeconfig != "" {
+		kubeconfig = spec.Path(kubeconfig)
+	}
+	var chosen string
+	if p.config, chosen, err = kubeapi.FromKubeconfig(kubeconfig, context); err != nil {
+		return nil, spec.Blame(path, err)
+	} else if context == "" && kubeconfig == "" {
+		spec.Warnings = append(spec.Warnings, path+".context is not set, so this is for the current context, "+chosen)
+	}
+	if in.Server != "" && in.Server != p.config.Host {
+		return nil, fmt.Errorf("the saved plan is for the cluster at %s, and the context %s now leads to %s; nothing was changed", in.Server, chosen, p.config.Host)
+	}
+	in.Server = p.config.Host
+	return p, nil
+}
+
+func (p *existingProvider) model() (models.Model, error) {
+	return existing.Build(p.spec, existing.Options{Config: p.config, FS: p.fs, Upgrade: p.input.Upgrade})
+}
+
+// Each object has its own mark of ownership, so there is no claim on the whole.
+func (*existingProvider) checkClaim(context.Context) error { return nil }
+func (*existingProvider) claim(context.Context) error      { return nil }
+
+func (p *existingProvider) lock(ctx context.Context, operation string) (lock, error) {
+	client, err := kubernetes.NewForConfig(p.config)
+	if err != nil {
+		return nil, err
+	}
+	home := existing.Home(p.spec)
+	return lease.Acquire(ctx, lease.Request{
+		Leases: client.CoordinationV1().Leases(home.Namespace), Name: home.Name(), Holder: store.DescribeHolder(operation), Term: lease.DefaultTerm,
+		Waiting: func(holder string) {
+			fmt.Fprintf(p.stderr, "The lock is held by %s; waiting to see whether that is still running.\n", holder)
+		},
+	})
+}
+
+func (p *existingProvider) demolition() demolition {
+	return demolition{
+		graph:   existing.Empty(p.spec, p.config).Graph,
+		warning: "This removes what the spec has put in the cluster.", outcome: "planner owns nothing in " + p.spec.Metadata.Name + " any more",
+		finish: func(ctx context.Context) error {
+			client, err := objects.Connect(ctx, p.config, existing.Home(p.spec))
+			if err != nil {
+				return err
+			}
+			return client.DeleteInventory(ctx)
+		},
+	}
+}
+
+func (p *existingProvider) status(ctx context.Context) (clusterStatus, error) {
+	status, nodes := askServer(ctx, p.spec, p.config)
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		status.Machines = append(status.Machines, machineStatus{Name: name, Node: nodes[name].Status, Version: nodes[name].Version})
+	}
+	return status, nil
+}

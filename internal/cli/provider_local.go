@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/cni"
+	"github.com/planner/planner/internal/machines"
+	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/models"
+	localmodel "github.com/planner/planner/models/local"
+	"github.com/planner/planner/tasks/local"
+)
+
+// A localProvider is a cluster's store and its machines. Offline, it has neither.
+type localProvider struct {
+	machines.Access
+	fs    afero.Fs
+	spec  *models.Cluster
+	input *input
+}
+
+func (a *app) openLocal(spec *models.Cluster, in *input) (p *localProvider, err error) {
+	p = &localProvider{fs: a.fs, spec: spec, input: in}
+	if in.offline {
+		return p, nil
+	} else if runtime.GOOS != "linux" {
+		return nil, machines.ErrUnsupported
+	} else if in.Store, err = in.storeFolder(spec); err != nil {
+		return nil, err
+	}
+	a.usesHost = true
+	dir, err := filepath.Abs(filepath.Join(machines.Dir(), spec.Metadata.Name))
+	p.Access = machines.Access{Host: machines.Open(a.fs, dir), Store: store.Open(a.fs, filepath.Join(in.Store, spec.Metadata.Name))}
+	return p, cmp.Or(err, p.CheckFolders())
+}
+
+// openMachines is openOwned, for a command that needs planner's own machines or keys.
+func (a *app) openMachines(ctx context.Context, in *input) (*localProvider, error) {
+	spec, err := a.load(in)
+	if err != nil {
+		return nil, err
+	} else if spec.Spec.Provider.Local == nil {
+		return nil, errNoMachines
+	}
+	p, err := a.openLocal(spec, in)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.checkClaim(ctx)
+}
+
+func (p *localProvider) client() *local.Client {
+	if p.input.offline {
+		return nil
+	}
+	return &local.Client{Host: p.Host, Store: p.Store, Nodes: p.Access}
+}
+
+func (p *localProvider) model() (models.Model, error) {
+	folder, chosen := p.input.assetsFolder(p.fs, p.spec)
+	if exists, _ := afero.DirExists(p.fs, folder); chosen && !exists && !p.input.offline {
+		return models.Model{}, fmt.Errorf("the assets folder %s does not exist", folder)
+	}
+	return localmodel.Build(p.spec, localmodel.Options{
+		Client: p.client(), FS: p.fs, AssetsFolder: folder, Arch: runtime.GOARCH, Upgrade: p.input.Upgrade,
+		// Not os.Executable: that file may be rebuilt while this process runs.
+		Nodeup: cmp.Or(p.input.Nodeup, "/proc/self/exe"),
+	})
+}
+
+func (p *localProvider) checkClaim(ctx context.Context) error {
+	if p.input.lostStore {
+		return nil
+	} else if err := p.CheckClaim(ctx); !p.input.lostMachines || !errors.Is(err, machines.ErrMachinesElsewhere) {
+		return err
+	}
+	return nil
+}
+
+func (p *localProvider) claim(ctx context.Context) error { return p.Claim(ctx) }
+
+// localLocks are the store's and the host's. The second keeps out a run that has another store.
+type localLocks struct {
+	host *machines.Host
+	held []*store.Lock
+}
+
+func (p *localProvider) lock(ctx context.Context, operation string) (lock, error) {
+	if err := machines.CheckPrivileges(); err != nil {
+		return nil, err
+	}
+	stores := []*store.Store{p.Store, p.Host.Records}
+	if p.input.lostStore {
+		if err := p.CheckStoreIsLost(ctx); err != nil {
+			return nil, err
+		}
+		p.Store, stores = nil, stores[1:]
+	} else if err := p.checkClaim(ctx); err != nil { // ahead of the lock, which tidies the folder
+		return nil, err
+	}
+	locks := localLocks{host: p.Host}
+	for _, s := range stores {
+		held, err := s.Lock(ctx, operation)
+		if err != nil {
+			return nil, errors.Join(err, locks.Release(ctx))
+		}
+		locks.held = append(locks.held, held)
+	}
+	return locks, nil
+}
+
+func (l localLocks) Held() (err error) {
+	for _, lock := range l.held {
+		err = errors.Join(err, lock.Held())
+	}
+	return err
+}
+
+func (l localLocks) Release(ctx context.Context) (err error) {
+	for _, lock := range l.held {
+		err = errors.Join(err, lock.Release(ctx))
+	}
+	if len(l.held) > 0 {
+		l.host.Tidy()
+	}
+	return err
+}
+
+func (p *localProvider) demolition() demolition {
+	client := p.client()
+	client.Destroying = true
+	return demolition{
+		graph: localmodel.Empty(p.spec, client).Graph, finish: p.Disclaim,
+		warning: "This deletes the cluster with all its data.", outcome: "The cluster " + p.spec.Metadata.Name + " is gone",
+	}
+}
+
+func (p *localProvider) status(ctx context.Context) (clusterStatus, error) {
+	config, err := p.Config(ctx)
+	if err != nil {
+		return clusterStatus{}, err
+	}
+	status, nodes := askServer(ctx, p.spec, config)
+	all, err := p.Host.Machines(ctx)
+	status.Store, status.Machines = p.Store.String(), make([]machineStatus, len(all))
+	var probes sync.WaitGroup
+	for i, m := range all {
+		row := &status.Machines[i]
+		*row = machineStatus{
+			Name: m.Name, Group: m.Group, Role: m.Role, State: string(m.Phase), Address: m.Address, PID: m.PID,
+			Node: nodes[m.Name].Status, Version: nodes[m.Name].Version,
+		}
+		if !m.Running && (m.Phase.MayBeNode() || m.Phase == rollout.Booting) {
+			row.State = "stopped"
+		} else if m.Phase == rollout.Joined {
+			row.State = "running"
+		}
+		if m.Running && m.Phase.MayBeNode() {
+			probes.Go(func() {
+				var err error
+				if row.CNI, err = p.fingerprint(ctx, m.Name); err != nil {
+					row.CNIError = err.Error()
+				}
+			})
+		}
+	}
+	probes.Wait()
+	return status, err
+}
+
+func (p *localProvider) fingerprint(ctx context.Context, machine string) (found *cni.Fingerprint, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*statusLimit)
+	defer cancel()
+	client, err := p.SSH(ctx, machine)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	var stdout, stderr bytes.Buffer
+	// Whatever its status: with a bad file it still lists the others.
+	if _, err := client.Run(ctx, nodeconfig.ProgramPath+" fingerprint -o json", nil, &stdout, &stderr); err != nil {
+		return nil, err
+	} else if err := json.Unmarshal(stdout.Bytes(), &found); err != nil {
+		return nil, fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
+	}
+	return found, nil
+}

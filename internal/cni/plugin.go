@@ -1,0 +1,157 @@
+package cni
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"debug/buildinfo"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/containernetworking/cni/pkg/invoke"
+	"github.com/containernetworking/cni/pkg/version"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	pluginsAtATime = 8
+	maxOutput      = 64 << 10
+)
+
+// A Plugin is a program in the plugin path.
+type Plugin struct {
+	Name string `json:"name"`
+	// Attribute is plugins.cni.version.NAME.
+	Attribute string `json:"attribute"`
+	Path      string `json:"path"`
+	// Version is its release. It is empty for a build that does not say.
+	Version string `json:"version,omitempty"`
+	// Protocols are the versions of the CNI specification that it speaks.
+	Protocols []string `json:"protocols"`
+}
+
+// probePlugins takes the first folder's plugin of a name, which is the one that a runtime would run.
+func (f *Fingerprint) probePlugins(ctx context.Context, dirs []string, limit time.Duration) {
+	for _, dir := range dirs {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			f.warnf("no plugins were read: %v", err)
+		}
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || (info.Mode()&0o111 == 0 && filepath.Ext(path) != ".exe") {
+				continue
+			}
+			name := strings.TrimSuffix(entry.Name(), ".exe")
+			if i := slices.IndexFunc(f.Plugins, func(p Plugin) bool { return p.Name == name }); i < 0 {
+				f.Plugins = append(f.Plugins, Plugin{Name: name, Attribute: "plugins.cni.version." + name, Path: path, Protocols: []string{}})
+			} else if f.Plugins[i].Path != path {
+				f.warnf("%s is hidden by %s", path, f.Plugins[i].Path)
+			}
+		}
+	}
+	slices.SortFunc(f.Plugins, func(a, b Plugin) int { return strings.Compare(a.Name, b.Name) })
+	errs := make([]error, len(f.Plugins))
+	var workers errgroup.Group
+	workers.SetLimit(pluginsAtATime)
+	for i := range f.Plugins {
+		workers.Go(func() error {
+			errs[i] = f.Plugins[i].probe(ctx, limit)
+			return nil
+		})
+	}
+	_ = workers.Wait() // the errors are in errs
+	for i, err := range errs {
+		if err != nil {
+			f.warnf("%s: %v", f.Plugins[i].Path, err)
+		}
+	}
+}
+
+func (p *Plugin) probe(ctx context.Context, limit time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it timed out after %s, and was stopped", limit))
+	defer cancel()
+	// With no command a plugin introduces itself. Some do so only as they fail.
+	var about cappedBuffer
+	if err := run(ctx, p.Path, []string{}, nil, &about, &about); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil && !errors.As(err, new(*exec.ExitError)) {
+		return err
+	}
+	p.Version = cmp.Or(releaseIn(about.String()), builtRelease(p.Path))
+	info, err := invoke.GetVersionInfo(ctx, p.Path, &boundedExec{})
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("it does not answer the VERSION command: %w", err))
+	}
+	p.Protocols = info.SupportedVersions()
+	return nil
+}
+
+var (
+	releasePattern  = regexp.MustCompile(`(?:^|[\s(=:"])(v?\d+\.\d+\.\d+(?:[-+~][0-9A-Za-z.+~-]*[0-9A-Za-z])?)(?:$|[\s),"])`)
+	protocolPattern = regexp.MustCompile(`(?i)protocol|supported ?versions|cniVersion`)
+)
+
+// releaseIn passes over the protocol's versions, which follow the release and look just like it.
+func releaseIn(about string) string {
+	for line := range strings.Lines(about) {
+		if at := protocolPattern.FindStringIndex(line); at != nil {
+			line = line[:at[0]]
+		}
+		if match := releasePattern.FindStringSubmatch(line); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+// builtRelease is for a Go program that was built from a release, and not told so.
+func builtRelease(path string) string {
+	if info, err := buildinfo.ReadFile(path); err == nil && !strings.HasPrefix(info.Main.Version, "v0.0.0-") {
+		return releaseIn(info.Main.Version)
+	}
+	return ""
+}
+
+// boundedExec differs from libcni's own in that a plugin's children cannot hold it up.
+type boundedExec struct{ version.PluginDecoder }
+
+func (*boundedExec) FindInPath(plugin string, paths []string) (string, error) {
+	return invoke.FindInPath(plugin, paths)
+}
+
+func (*boundedExec) ExecPlugin(ctx context.Context, path string, stdin []byte, environment []string) ([]byte, error) {
+	var stdout cappedBuffer
+	err := run(ctx, path, environment, stdin, &stdout, io.Discard)
+	return []byte(stdout.String()), err
+}
+
+func run(ctx context.Context, path string, environment []string, stdin []byte, stdout, stderr io.Writer) error {
+	absolute, err := filepath.Abs(path) // or a bare name would be looked up in PATH
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, absolute)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(environment, "PATH="+os.Getenv("PATH")), bytes.NewReader(stdin), stdout, stderr
+	cmd.WaitDelay = time.Second
+	stopWithChildren(cmd)
+	return cmd.Run()
+}
+
+// A cappedBuffer drops what a plugin prints past the limit.
+type cappedBuffer struct{ text strings.Builder }
+
+func (b *cappedBuffer) Write(data []byte) (int, error) {
+	b.text.Write(data[:min(len(data), maxOutput-b.text.Len())])
+	return len(data), nil
+}
+
+func (b *cappedBuffer) String() string { return b.text.String() }

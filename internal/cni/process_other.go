@@ -1,0 +1,9 @@
+//go:build !unix
+
+package cni
+
+import (
+	"os/exec"
+)
+
+func stopWithChildren(*exec.Cmd) {}

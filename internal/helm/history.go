@@ -1,0 +1,131 @@
+package helm
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
+
+	"github.com/planner/planner/internal/kubeapi"
+	"github.com/planner/planner/internal/objects"
+)
+
+// A history is a release's revisions, newest first.
+type history []*release.Release
+
+func wasDeployed(revision *release.Release) bool {
+	return revision.Info.Status == common.StatusDeployed || revision.Info.Status == common.StatusSuperseded
+}
+
+func (h history) everDeployed() bool { return slices.ContainsFunc(h, wasDeployed) }
+
+func (r Release) history(helm *action.Configuration) (revisions history, err error) {
+	stored, err := helm.Releases.History(r.Name)
+	if errors.Is(err, driver.ErrReleaseNotFound) {
+		return nil, nil
+	}
+	for _, revision := range stored {
+		revisions = append(revisions, revision.(*release.Release))
+	}
+	slices.SortFunc(revisions, func(a, b *release.Release) int { return b.Version - a.Version })
+	return revisions, kubeapi.Classify(err)
+}
+
+// footprint returns every object that may exist: those of the last deployed revision, and of each attempt since.
+func (r Release) footprint(revisions history) (all Manifest, err error) {
+	for _, revision := range revisions {
+		manifest, err := r.parse(revision.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, manifest.Without(all)...)
+		if wasDeployed(revision) {
+			break
+		}
+	}
+	return all, nil
+}
+
+// settle makes a release that a dead run left pending fit to work on. Helm goes
+// by one revision's objects, so that revision is given those of every attempt.
+func (r Release) settle() (history, error) {
+	helm, err := r.configure()
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := r.history(helm)
+	if err != nil || len(revisions) == 0 || revisions[0].Info.Status == common.StatusDeployed {
+		return revisions, err
+	}
+	footprint, err := r.footprint(revisions)
+	if err != nil {
+		return nil, err
+	}
+	last := revisions[0]
+	last.Manifest = footprint.String()
+	if last.Info.Status != common.StatusFailed {
+		last.SetStatus(common.StatusFailed, "Interrupted while "+last.Info.Status.String())
+	}
+	err = helm.Releases.Update(last)
+	for _, revision := range revisions[1:] {
+		if err == nil && revision.Info.Status == common.StatusDeployed {
+			revision.Info.Status = common.StatusSuperseded
+			err = helm.Releases.Update(revision)
+		}
+	}
+	return revisions, kubeapi.Classify(err)
+}
+
+// Installed is a release as it stands.
+type Installed struct {
+	Origin
+	Values
+	Owner        string
+	EverDeployed bool
+	// Status is empty for a release that is deployed.
+	Status  string
+	Objects Manifest
+}
+
+// Read returns nil if nothing is installed. Values at secretPaths are kept apart, as are those that any revision took as secrets.
+func (r Release) Read(secretPaths []string) (*Installed, error) {
+	helm, err := r.configure()
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := r.history(helm)
+	if err != nil || len(revisions) == 0 {
+		return nil, err
+	}
+	last := revisions[0]
+	installed := &Installed{Owner: last.Labels[objects.OwnerLabel], Origin: originOf(last), EverDeployed: revisions.everDeployed()}
+	if last.Info.Status != common.StatusDeployed {
+		installed.Status = last.Info.Status.String()
+	}
+	// A revision made with the helm command has no origin, and may have reused the values of one that has.
+	if i := slices.IndexFunc(revisions, func(revision *release.Release) bool {
+		return revision.Chart.Metadata.Annotations[originAnnotation] != ""
+	}); i >= 0 {
+		secretPaths = slices.Concat(secretPaths, originOf(revisions[i]).SecretPaths)
+	}
+	if installed.Values, err = separate(last.Config, secretPaths); err != nil {
+		return nil, err
+	}
+	if installed.Objects, err = r.footprint(revisions); err != nil {
+		return nil, fmt.Errorf("reading the release's manifest: %w", err)
+	}
+	return installed, nil
+}
+
+func originOf(revision *release.Release) (origin Origin) {
+	metadata := revision.Chart.Metadata
+	if json.Unmarshal([]byte(metadata.Annotations[originAnnotation]), &origin) != nil {
+		return Origin{Chart: metadata.Name, Version: metadata.Version}
+	}
+	return origin
+}

@@ -1,0 +1,83 @@
+package objects
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// OwnerLabel holds the name of the cluster whose spec owns an object or a Helm release.
+	OwnerLabel = "planner/cluster"
+	// orphanedBy lets a cluster take back, without being told to adopt, what it once let go.
+	orphanedBy = "planner/orphaned-by"
+
+	fluxNameLabel      = "kustomize.toolkit.fluxcd.io/name"
+	fluxNamespaceLabel = "kustomize.toolkit.fluxcd.io/namespace"
+	helmAnnotation     = "meta.helm.sh/release-name"
+)
+
+// Selector matches what has the cluster's label.
+func (h Home) Selector() string { return OwnerLabel + "=" + h.Owner }
+
+// Labelled returns a copy of an object with the cluster's label.
+func (h Home) Labelled(o *Object) *Object {
+	o = o.DeepCopy()
+	labels := o.GetLabels()
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	labels[OwnerLabel] = h.Owner
+	o.SetLabels(labels)
+	return o
+}
+
+// Owns does not go by the label alone, since controllers copy labels to what they make.
+func (h Home) Owns(live *Object) bool {
+	return live.GetLabels()[OwnerLabel] == h.Owner && ownedFields(live) != nil
+}
+
+// OnceOwned reports whether an object was the cluster's before it was orphaned or lost its label.
+func (h Home) OnceOwned(live *Object) bool {
+	if owner, orphaned := live.GetAnnotations()[orphanedBy]; orphaned {
+		return owner == h.Owner
+	}
+	return ownedFields(live) != nil
+}
+
+// Rival names whatever else manages an object, and would fight planner for it.
+func (h Home) Rival(o *Object) string {
+	labels := o.GetLabels()
+	switch owner, controller := labels[OwnerLabel], metav1.GetControllerOf(o); {
+	case owner != "" && owner != h.Owner:
+		return "the planner spec " + owner + " (label " + OwnerLabel + ")"
+	case labels[fluxNameLabel] != "":
+		return fmt.Sprintf("the Kustomization %s/%s (label %s)", labels[fluxNamespaceLabel], labels[fluxNameLabel], fluxNameLabel)
+	case o.GetAnnotations()[helmAnnotation] != "":
+		return "the Helm release " + o.GetAnnotations()[helmAnnotation] + " (annotation " + helmAnnotation + ")"
+	case controller != nil:
+		return "the " + controller.Kind + " " + controller.Name + " (ownerReferences)"
+	}
+	return ""
+}
+
+// Orphan lets go of an object, and changes nothing else in it.
+func (c *Client) Orphan(ctx context.Context, live *Object) error {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion"`
+			Labels          map[string]*string `json:"labels"`
+			Annotations     map[string]string  `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.ResourceVersion = live.GetResourceVersion()
+	patch.Metadata.Labels, patch.Metadata.Annotations = map[string]*string{OwnerLabel: nil}, map[string]string{orphanedBy: c.Owner}
+	data, err := json.Marshal(patch)
+	if err == nil {
+		_, err = c.patch(ctx, live, types.MergePatchType, data, metav1.PatchOptions{})
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package objects
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Set works out which of its objects need which. They are created in that order, and deleted in the reverse.
+type Set struct {
+	objects     map[Key]*Object
+	definitions map[schema.GroupKind]Key
+	// ranked are the objects that others use by name.
+	ranked   map[string][]Key
+	bindings []Key
+}
+
+// ranks orders the kinds that are used by name. An object needs those of a lower rank that it names.
+var ranks = map[string]int{
+	"ServiceAccount": 1, "Role": 1, "ClusterRole": 1, "PriorityClass": 1, "RuntimeClass": 1, "StorageClass": 1,
+	"Secret": 2, "ConfigMap": 2, "PersistentVolumeClaim": 3,
+}
+
+const highestRank = 4
+
+func rankOf(key Key) int {
+	switch {
+	case key.GroupKind == Namespace || key.GroupKind == Definition:
+		return 0
+	case !IsBuiltIn(key.Group):
+		return highestRank
+	}
+	return cmp.Or(ranks[key.Kind], highestRank)
+}
+
+// NewSet indexes objects.
+func NewSet(all []*Object) Set {
+	s := Set{objects: map[Key]*Object{}, definitions: map[schema.GroupKind]Key{}, ranked: map[string][]Key{}}
+	for _, o := range all {
+		key := KeyOf(o)
+		switch s.objects[key] = o; {
+		case key.GroupKind == Definition:
+			s.definitions[Defines(o)] = key
+		case key.Kind == "RoleBinding" || key.Kind == "ClusterRoleBinding":
+			s.bindings = append(s.bindings, key)
+		case rankOf(key) > 0 && rankOf(key) < highestRank:
+			s.ranked[key.Name] = append(s.ranked[key.Name], key)
+		}
+	}
+	return s
+}
+
+// Has reports whether the set has an object.
+func (s Set) Has(key Key) bool { return s.objects[key] != nil }
+
+// Defines reports whether the set has the definition of a kind.
+func (s Set) Defines(kind schema.GroupKind) bool { return s.Has(s.definitions[kind]) }
+
+// Versions returns those that the set's definition of a kind serves.
+func (s Set) Versions(kind schema.GroupKind) (served []string) {
+	if !s.Defines(kind) {
+		return nil
+	}
+	versions, _, _ := unstructured.NestedFieldNoCopy(s.objects[s.definitions[kind]].Object, "spec", "versions")
+	items, _ := versions.(list)
+	for _, item := range items {
+		if version, _ := item.(mapping); version["served"] == true {
+			served = append(served, fmt.Sprint(version["name"]))
+		}
+	}
+	return served
+}
+
+// IsNamespaced reports whether objects of a kind have a namespace, if that can be known without a server.
+func (s Set) IsNamespaced(kind schema.GroupKind) (namespaced, known bool) {
+	switch {
+	case s.Defines(kind):
+		return Text(s.objects[s.definitions[kind]], "spec", "scope") != "Cluster", true
+	case IsBuiltIn(kind.Group):
+		return !slices.Contains(clusterWideKinds, kind.Kind), true
+	}
+	return true, kind == Kustomization || kind.Group == SourceGroup
+}
+
+// Needs returns the objects of the set that o needs.
+func (s Set) Needs(o *Object) []Key {
+	key := KeyOf(o)
+	needs := []Key{{GroupKind: Namespace, Name: key.Namespace}, s.definitions[key.GroupKind]}
+	for name := range namesIn(o) {
+		for _, named := range s.ranked[name] {
+			if rankOf(named) < rankOf(key) && (named.Namespace == "" || named.Namespace == key.Namespace) {
+				needs = append(needs, named)
+			}
+		}
+	}
+	if key.GroupKind == Kustomization {
+		dependencies, source := KustomizationNeeds(o)
+		needs = append(append(needs, dependencies...), source)
+		// Its finalizer acts as this account, and so needs the account's rights.
+		if account := Text(o, "spec", "serviceAccountName"); account != "" {
+			for _, binding := range s.bindings {
+				if namesIn(s.objects[binding])[account] {
+					needs = append(needs, binding)
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(needs, func(need Key) bool { return !s.Has(need) })
+}
+
+// namesIn returns the texts that could name another object.
+func namesIn(o *Object) map[string]bool {
+	names := map[string]bool{o.GetAnnotations()["kubernetes.io/service-account.name"]: true}
+	var visit func(node tree)
+	visit = func(node tree) {
+		switch node := node.(type) {
+		case string:
+			names[node] = true
+		case list:
+			for _, item := range node {
+				visit(item)
+			}
+		case mapping:
+			for _, member := range node {
+				visit(member)
+			}
+		}
+	}
+	for name, member := range o.Object {
+		if name != "metadata" && name != "status" {
+			visit(member)
+		}
+	}
+	return names
+}
+
+// SourceGroup is that of Flux's sources.
+const SourceGroup = "source.toolkit.fluxcd.io"
+
+// AsKustomization returns the typed form of one. What does not fit the type is left zero.
+func AsKustomization(o *Object) (typed kustomizev1.Kustomization) {
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &typed)
+	return typed
+}
+
+// KustomizationNeeds returns what a Kustomization's dependsOn and sourceRef name.
+func KustomizationNeeds(o *Object) (dependencies []Key, source Key) {
+	spec := AsKustomization(o).Spec
+	for _, dependency := range spec.DependsOn {
+		dependencies = append(dependencies, Key{Kustomization, cmp.Or(dependency.Namespace, o.GetNamespace()), dependency.Name})
+	}
+	return dependencies, Key{schema.GroupKind{Group: SourceGroup, Kind: spec.SourceRef.Kind}, cmp.Or(spec.SourceRef.Namespace, o.GetNamespace()), spec.SourceRef.Name}
+}

@@ -1,0 +1,48 @@
+package models
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/afero"
+)
+
+// A Secret says where to read a value that must not be in the spec.
+type Secret struct {
+	FromEnv  string `json:"fromEnv"`
+	FromFile string `json:"fromFile"`
+	// Literal is always refused. It is taken so that no error has to quote it.
+	Literal string `json:"value"`
+}
+
+// Shorthand catches a secret that is written in place.
+func (Secret) Shorthand() string { return "value" }
+
+func (v validator) secret(path string, secret Secret) {
+	if secret.Literal != "" || (secret.FromEnv == "") == (secret.FromFile == "") {
+		v.Errorf(path, "a secret is either {fromEnv: NAME} or {fromFile: PATH}")
+	}
+}
+
+// ReadSecret returns the secret at a path of the spec. A file's one line is taken without its line break.
+func (c *Cluster) ReadSecret(fsys afero.Fs, path string, secret Secret) (string, error) {
+	value, from := os.Getenv(secret.FromEnv), "the variable "+secret.FromEnv
+	if secret.FromFile != "" {
+		data, err := afero.ReadFile(fsys, c.Path(secret.FromFile))
+		if err != nil {
+			return "", c.Blame(path, err)
+		}
+		value, from = string(data), "the file "+secret.FromFile
+		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") {
+			value = line
+		}
+	}
+	if value == "" {
+		return "", c.Blame(path, fmt.Errorf("%s is empty or not set", from))
+	} else if !utf8.ValidString(value) {
+		return "", c.Blame(path, fmt.Errorf("%s is not UTF-8 text; encode it, for example as base64", from))
+	}
+	return value, nil
+}

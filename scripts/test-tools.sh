@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Builds what the tests run beyond a cluster's assets: a bare control plane, and Flux's controller with its kinds.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+need_packages iproute2 iptables util-linux
+go build -C "$ROOT/tools/pause" -o "$TOOLS/programs/pause" .
+go build -C "$ROOT/tools/etcd" -ldflags='-s -w' -o "$TOOLS/bin/etcd" go.etcd.io/etcd/server/v3
+
+say "building kustomize-controller"
+# Unoptimised, it compiles in about half the time.
+go build -C "$ROOT/tools/kustomize-controller" -gcflags='all=-N -l' -ldflags='-s -w' -o "$TOOLS/bin/kustomize-controller" github.com/fluxcd/kustomize-controller
+
+rm -rf "$TOOLS/flux-crds"
+mkdir "$TOOLS/flux-crds"
+for module in kustomize-controller@"$(module_version kustomize-controller github.com/fluxcd/kustomize-controller)" \
+  source-controller@"$(module_version kustomize-controller github.com/fluxcd/source-controller/api)"; do
+  go mod download -C / "github.com/fluxcd/$module"
+  install -m 644 "$(go env GOMODCACHE)/github.com/fluxcd/$module"/config/crd/bases/*.yaml "$TOOLS/flux-crds"
+done
