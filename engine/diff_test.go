@@ -27,6 +27,7 @@ type everything struct {
 	Labels   map[string]Value[string] `plan:"labels,update"`
 	Whole    Value[map[string]string] `plan:"whole,update"`
 	Document json.RawMessage          `plan:"document,update"`
+	Manifest json.RawMessage          `plan:"manifest,update,exact,inline"`
 	Tier     string                   `plan:"tier,replace,default"`
 	Optional *int                     `plan:"optional,update"`
 	Password string                   `plan:"password,update,secret"`
@@ -49,6 +50,7 @@ func TestCompare(t *testing.T) {
 		"a list has":            {e{Order: []string{"a", "b"}}, e{Order: []string{"b", "a"}}, `order ["a","b"]>["b","a"]`},
 		"JSON key order":        {e{Document: []byte(`{"a":1,"b":[{"c":2}]}`)}, e{Document: []byte(`{"b": [{"c":2}], "a": 1}`)}, ""},
 		"inside JSON":           {e{Document: []byte(`{"a":{"b":1}}`)}, e{Document: []byte(`{"a":{"b":"1"}}`)}, `document.a.b 1>"1"`},
+		"exactly empty":         {e{Manifest: []byte(`{"a":{"b":null}}`)}, e{Manifest: []byte(`{"a":{"b":[],"c":{}}}`)}, "a.b null>[]; a.c >{}"},
 		"server default":        {e{Tier: "basic"}, e{}, ""},
 		"chosen over a default": {e{Tier: "basic"}, e{Tier: "gold"}, `tier "basic">"gold" replace`},
 		"write-only":            {e{}, e{Seed: "x"}, ""},

@@ -461,3 +461,44 @@ func TestDOT(t *testing.T) {
 	equal(t, err, nil)
 	equal(t, strings.Contains(string(text), `"Server/web" -> "Network/main";`), true)
 }
+
+// lenientNetwork is on a server that takes any spelling of a label.
+type lenientNetwork struct {
+	Label string `plan:"label,replace"`
+}
+
+type lenientObject = engine.Object[lenientNetwork, int]
+
+func (lenientNetwork) Kind() string { return "Lenient" }
+func (lenientNetwork) List(context.Context, *fakeCloud) ([]lenientObject, error) {
+	return []lenientObject{{ID: "1", Name: "main", Spec: lenientNetwork{"blue"}}}, nil
+}
+func (lenientNetwork) Create(context.Context, *fakeCloud, engine.Request) (lenientObject, error) {
+	return lenientObject{}, errors.ErrUnsupported
+}
+func (lenientNetwork) Delete(context.Context, *fakeCloud, lenientObject) error {
+	return errors.ErrUnsupported
+}
+func (n lenientNetwork) Observe(_ context.Context, _ *fakeCloud, name string) (*lenientObject, error) {
+	if !strings.EqualFold(n.Label, "blue") {
+		n.Label = "blue"
+	}
+	return &lenientObject{ID: "1", Name: name, Spec: n}, nil
+}
+
+func TestAnObserverDecidesWhatDiffers(t *testing.T) {
+	plan := func(label string) []string {
+		return actions(mustPlan(t, newFakeCloud().graph(func(s scope) { engine.Add(s, "main", lenientNetwork{label}) })))
+	}
+	equal(t, plan("BLUE"), nil)
+	equal(t, plan("red"), []string{"replace Lenient/main"})
+}
+
+func TestALookupOfWhatIsYetToBeMadeIsUnknown(t *testing.T) {
+	plan := mustPlan(t, newFakeCloud().graph(func(s scope) {
+		label := engine.Lookup(s, "label", func(context.Context, *fakeCloud) (string, error) { return "", engine.ErrNotYet })
+		engine.Add(s, "main", network{Label: label})
+	}))
+	equal(t, plan.Incomplete(), false)
+	equal(t, plan.Changes[0].Fields[0].Unknown, true)
+}

@@ -24,6 +24,8 @@ spec:
     - name: workers
 `
 
+const existing = "apiVersion: planner/v1\nkind: Cluster\nmetadata: {name: demo}\nspec:\n  provider: {existing: {}}\n"
+
 func load(spec string) (*models.Cluster, error) {
 	return models.Load([]models.Source{{Name: "c.yaml", Data: []byte(spec)}})
 }
@@ -32,6 +34,13 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(sound, from, to, 1) }
 	group := func(line string) string { return sound + "      " + line + "\n" }
 	spec := func(line string) string { return sound + "  " + line + "\n" }
+	addon := func(fields string) string { return spec("addons: [{name: a, " + fields + "}]") }
+	flux := func(source, paths string) string { return spec("flux: {source: " + source + ", paths: " + paths + "}") }
+	object := func(text string) string { return sound + "---\n" + text + "\n" }
+	kustomization := func(name, more string) string {
+		return "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: " + name + "}, spec: {interval: 1h, sourceRef: {kind: Bucket, name: b}, " + more + "}}"
+	}
+	const git, configMap = `{git: {url: "https://a.test/b"}}`, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}"
 	for _, c := range []struct {
 		spec string
 		line int
@@ -74,14 +83,49 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{spec("network: {cidr: 'fd00::/64'}"), 14, "only IPv4"},
 		{spec("network: {cidr: 169.254.0.0/24}"), 14, "reserved range"},
 		{spec("store: s3://bucket"), 14, "not a folder"},
+		{edit("local: {egress: false}", "{local: {}, existing: {}}"), 7, "one provider"},
+		{existing + "  nodeGroups: []\n", 6, "this would do nothing"},
+		{existing + "  kubernetes: {version: 1.34.3}\n", 6, "no path of spec.flux uses this"},
+		{existing + "  flux: {source: " + git + ", paths: [$(minor)]}\n", 6, "needs spec.kubernetes.version"},
+		{spec("network: {cni: cillium}"), 14, `did you mean "cilium"?`},
+		{spec("objects: {cascade: [apps]}"), 14, "copy one from the plan"},
+		{spec("objects: {timeout: -1s}"), 14, "too short"},
+		{addon("version: 1.0.0"), 14, "a chart is required"},
+		{addon("chart: b, repository: 'https://a.test'"), 14, "a version is required"},
+		{addon("chart: 'oci://a.test/b', version: ^1.2"), 14, "not an exact version"},
+		{addon("chart: b, repository: 'oci://a.test', version: 1.0.0"), 14, "write it whole"},
+		{addon("chart: b, repository: 'https://me:hunter2@a.test', version: 1.0.0"), 14, "cannot hold a login"},
+		{addon("chart: b, plainHTTP: true"), 14, "for an oci:// chart"},
+		{addon("chart: b, values: [1]"), 14, "expected a mapping"},
+		{addon("chart: b, secretValues: {key: hunter2}"), 14, "either {fromEnv: NAME} or {fromFile: PATH}"},
+		{addon("chart: b, values: {a: 1}, secretValues: {a.b: {fromEnv: B}}"), 14, "in the way of a plain one"},
+		{addon("chart: b, dependsOn: [a]"), 14, "dependency cycle: a -> a"},
+		{addon("chart: b, bootstrap: true, dependsOn: [c]}, {name: c, chart: b"), 14, "make c a bootstrap add-on too"},
+		{addon("chart: b}, {name: a, chart: b"), 14, "duplicate add-on"},
+		{flux("{}", "[a]"), 14, "exactly one of git, oci and bucket"},
+		{flux(`{git: {url: "git@a.test:b"}}`, "[a]"), 14, "ssh://git@HOST/PATH"},
+		{flux(git, "[]"), 14, "at least one path"},
+		{flux(git, "[$(clustre)]"), 14, `did you mean "$(cluster)"?`},
+		{flux(git, "[a/b, a-b]"), 14, "a second Kustomization"},
+		{object("replicas: 3"), 15, "an object needs an apiVersion"},
+		{object("{apiVersion: apps/v1, kind: Deploymnet, metadata: {name: a}}"), 15, `did you mean "Deployment"?`},
+		{object("{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: []}"), 15, "kubectl kustomize"},
+		{object("{apiVersion: v1, kind: Pod, metadata: {generateName: a}}"), 15, "give it a name"},
+		{object(configMap + ", data: {a: yes}}"), 15, "quote it"},
+		{object(configMap + ", sops: {}}"), 15, "encrypted"},
+		{object("{apiVersion: v1, kind: List, items: [" + configMap + "},\n" + configMap + "}]}"), 16, "a second ConfigMap/default/a; the first is at c.yaml:15"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {key: hunter2!}}"), 15, "not base64"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: [hunter2]}}"), 15, "all text"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: b}}}"), 15, "managed by the Kustomization"},
+		{object(kustomization("a", "")), 15, "spec.prune: Flux requires this"},
+		{object(kustomization("a", "prune: true, dependsOn: [{name: b}]") + "\n---\n" + kustomization("b", "prune: true, dependsOn: [{name: a}]")),
+			15, "dependency cycle: default/a -> default/b -> default/a"},
 		{sound + "---\n" + sound, 15, "a second Cluster; the first is at c.yaml:1"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			_, err := load(c.spec)
 			testrig.Fails(t, err, fmt.Sprintf("c.yaml:%d:", c.line), c.want)
-			if strings.Contains(err.Error(), "\n") {
-				t.Fatalf("want one error, got:\n%v", err)
-			}
+			testrig.Lacks(t, err.Error(), "\n", "hunter2")
 		})
 	}
 }
@@ -104,6 +148,7 @@ func TestAnAliasCannotExpandWithoutEnd(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(sound + "      kubelet: {maxPods: 3, evictionHard: {a: b}}\n  network: {podCIDR: 10.1.0.0/16}\n")
+	f.Add(existing + "  addons: [{name: a, chart: b, values: {a: 1}}]\n  flux: {source: {oci: {url: 'oci://a/b'}}, paths: [a]}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: YQ==}}\n")
 	f.Fuzz(func(t *testing.T, spec string) {
 		if _, err := load(spec); err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {
 			t.Fatalf("the error names no file: %v", err)

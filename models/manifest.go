@@ -53,8 +53,9 @@ func readManifest(document sourced) (manifest, bool) {
 		m.errorf("", "%v", err)
 		return m, false
 	}
-	m.checkKind()
-	m.checkMetadata()
+	if m.checkKind(); len(document.Problems()) == 0 {
+		m.checkMetadata()
+	}
 	if kind.GroupKind() == objects.Secret {
 		m.foldStringData()
 	}

@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"k8s.io/klog/v2"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
@@ -40,6 +43,7 @@ func (e exitCode) Error() string { return "exit status " + strconv.Itoa(int(e)) 
 // Main runs the program, and returns its exit status.
 func Main() int {
 	machines.RunHelper()
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go logs the errors that it also returns
 	ctx, interrupt := context.WithCancel(context.Background())
 	defer interrupt()
 	signals := make(chan os.Signal, 1)

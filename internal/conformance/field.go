@@ -30,6 +30,9 @@ func comparedFields(t reflect.Type, mode string, index []int) (fields []field) {
 				found.mode = word
 			}
 		}
+		if slices.Contains(words[1:], "inline") {
+			found.path = ""
+		}
 		switch {
 		case !f.IsExported() || tag == "-" || found.mode == "writeonly":
 		case f.Anonymous:

@@ -5,7 +5,6 @@ package conformance_test
 import (
 	"context"
 	"crypto/rand"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -50,7 +49,7 @@ func TestLocalKinds(t *testing.T) {
 		m.Sources = sources
 		engine.Add(w.scope, local.MirrorName, m)
 	}))
-	conformance.Run(t, onHost(local.LoadBalancer{State: local.Running}, local.LoadBalancer{Port: freePort(t)}, []string{"Network", "State"},
+	conformance.Run(t, onHost(local.LoadBalancer{State: local.Running}, local.LoadBalancer{Port: testrig.FreePort(t)}, []string{"Network", "State"},
 		func(w *localWorld, l local.LoadBalancer) {
 			l.Network = engine.Add(w.scope, local.NetworkName, network).ID()
 			engine.Add(w.scope, local.LoadBalancerName, l)
@@ -89,13 +88,6 @@ func mirrorOf(images ...local.Image) local.Mirror {
 		hashes["preload/"+hash], sources[hash] = hash, image.Tarball.Get()
 	}
 	return local.Mirror{Hashes: engine.Known(hashes), Sources: engine.Known(sources)}
-}
-
-func freePort(t *testing.T) uint16 {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	testrig.Must(t, err)
-	defer listener.Close()
-	return netip.MustParseAddrPort(listener.Addr().String()).Port()
 }
 
 type localWorld struct {

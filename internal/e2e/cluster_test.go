@@ -25,6 +25,8 @@ type cluster struct {
 	name, dir string
 	// wrapper, if any, is the command that planner is run under.
 	wrapper []string
+	// plane is the server of an existing cluster.
+	plane *testrig.ControlPlane
 	// transcript is all that planner has printed, its kubeconfig aside.
 	transcript strings.Builder
 }
@@ -126,14 +128,16 @@ func (c *cluster) converge(flags ...string) string {
 	c.t.Helper()
 	plan := c.ok(append([]string{"apply", "--yes"}, flags...)...)
 	testrig.Contains(c.t, c.ok("plan", "--detailed-exitcode"), "No changes")
-	c.ok("kubeconfig", "--out", "kubeconfig")
+	if c.plane == nil {
+		c.ok("kubeconfig", "--out", "kubeconfig")
+	}
 	return plan
 }
 
 // applyUntil starts an apply, and returns when it has reported the given progress.
-func (c *cluster) applyUntil(progress string) (*exec.Cmd, io.Reader) {
+func (c *cluster) applyUntil(progress string, flags ...string) (*exec.Cmd, io.Reader) {
 	c.t.Helper()
-	cmd := c.command("apply", "--yes", "--verbose")
+	cmd := c.command(append([]string{"apply", "--yes", "--verbose"}, flags...)...)
 	pipe, err := cmd.StderrPipe()
 	testrig.Must(c.t, err)
 	testrig.Must(c.t, cmd.Start())

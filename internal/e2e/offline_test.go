@@ -12,24 +12,30 @@ import (
 	"github.com/planner/planner/internal/testrig"
 )
 
-func TestOfflinePlanNeedsNoRootNetworkOrHome(t *testing.T) {
+// asNobody returns planner for an unprivileged user, in a folder with copies of some files, by name.
+func asNobody(t *testing.T, cloneFlags uintptr, copies map[string]string) func(args ...string) (string, error) {
 	testrig.NeedRoot(t)
-	dir, err := os.MkdirTemp("", "planner-offline")
+	dir, err := os.MkdirTemp("", "planner-nobody")
 	testrig.Must(t, err)
-	defer func() { testrig.Must(t, os.RemoveAll(dir)) }()
+	t.Cleanup(func() { testrig.Must(t, os.RemoveAll(dir)) })
 	testrig.Must(t, os.Chmod(dir, 0o755))
-	for from, to := range map[string]string{"bin/planner": "planner", "examples/local.yaml": "cluster.yaml"} {
-		data, err := os.ReadFile(testrig.Tool(t, from))
+	copies["planner"] = testrig.Tool(t, "bin/planner")
+	for to, from := range copies {
+		data, err := os.ReadFile(from)
 		testrig.Must(t, err)
 		testrig.Must(t, os.WriteFile(filepath.Join(dir, to), data, 0o755))
 	}
-	asNobody := func(args ...string) (string, error) {
+	return func(args ...string) (string, error) {
 		cmd := exec.Command("./planner", args...)
 		cmd.Dir, cmd.Env = dir, []string{}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: cloneFlags, Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}
+}
+
+func TestOfflinePlanNeedsNoRootNetworkOrHome(t *testing.T) {
+	asNobody := asNobody(t, syscall.CLONE_NEWNET, map[string]string{"cluster.yaml": testrig.Root("examples", "local.yaml")})
 	for _, format := range []string{"text", "json"} {
 		first, err := asNobody("plan", "--offline", "--verbose", "-o", format)
 		testrig.Must(t, err)

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/planner/planner/internal/cni"
 
 	"github.com/spf13/afero"
 
@@ -31,10 +34,11 @@ type machine struct {
 	ran   []string
 	// failing is a part of the command that fails.
 	failing string
+	plugins []string
 }
 
 func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *machine {
-	m := &machine{t: t, fs: afero.NewMemMapFs()}
+	m := &machine{t: t, fs: afero.NewMemMapFs(), plugins: []string{"loopback", "ptp", "host-local", "portmap"}}
 	m.write("/mirror/kubelet", "the kubelet")
 	config := nodeconfig.Config{
 		Settings: nodeconfig.Settings{Cluster: "demo", Group: "g", Role: role, Kubernetes: "1.34.3", Network: nodeconfig.Network{
@@ -86,10 +90,23 @@ func (m *machine) exec(_ context.Context, command ...string) error {
 	return nil
 }
 
+// fingerprint copies the machine's network to a real folder, beside plugins that only answer.
+func (m *machine) fingerprint(ctx context.Context) cni.Fingerprint {
+	const network = cni.ConfigDir + "/10-planner.conflist"
+	contents := map[string]string{network: m.read(network)}
+	for _, name := range m.plugins {
+		contents["bin/"+name] = "#!/bin/sh\necho '{\"cniVersion\": \"1.0.0\", \"supportedVersions\": [\"1.0.0\"]}'\n"
+	}
+	dir := testrig.WriteFiles(m.t, m.t.TempDir(), contents)
+	found := cni.Take(ctx, dir+cni.ConfigDir, []string{dir + "/bin"}, time.Minute)
+	found.Networks[0].File = network
+	return found
+}
+
 func (m *machine) nodeup() error {
 	m.ran = nil
 	return nodeup.Run(m.t.Context(), nodeup.Machine{
-		FS: m.fs, Arch: "amd64", Exec: m.exec,
+		FS: m.fs, Arch: "amd64", Exec: m.exec, Fingerprint: m.fingerprint,
 		AddressTowards: func(string) (netip.Addr, error) { return netip.MustParseAddr("10.77.0.12"), nil },
 	}, nodeconfig.BootPath, slog.New(slog.DiscardHandler))
 }
@@ -142,4 +159,11 @@ func TestPodsAreRoutedWhereABridgeWouldSkipServices(t *testing.T) {
 	testrig.Must(t, m.nodeup())
 	testrig.Contains(t, m.read("/etc/cni/net.d/10-planner.conflist"), `"ptp"`, "10.244.2.0/24")
 	testrig.Equal(t, "a worker's CA key", m.read("/etc/kubernetes/pki/ca.key"), "")
+}
+
+func TestANodeThatLacksAPluginDoesNotJoin(t *testing.T) {
+	m := newMachine(t, nodeconfig.Worker, "file:///mirror/kubelet")
+	m.plugins = []string{"ptp", "portmap"}
+	testrig.Fails(t, m.nodeup(), "the plugin loopback is missing", "the plugin host-local is missing")
+	testrig.Lacks(t, strings.Join(m.ran, "\n"), "kubeadm join")
 }

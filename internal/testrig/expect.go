@@ -51,6 +51,16 @@ func Contains(t T, text string, parts ...string) {
 	}
 }
 
+// Lacks fails the test if text has any of the parts.
+func Lacks(t T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Fatalf("want no %q in:\n%s", part, text)
+		}
+	}
+}
+
 // Fails fails the test unless err is an error whose message has every part.
 func Fails(t T, err error, parts ...string) {
 	t.Helper()

@@ -3,6 +3,8 @@ package testrig
 import (
 	"archive/tar"
 	"bytes"
+	"compress/gzip"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -31,6 +33,36 @@ func Tool(t testing.TB, path string) string {
 		t.Fatalf("%v; `make test` installs it", err)
 	}
 	return Root(path)
+}
+
+// Corpus returns a path in the public input files beside the project, and skips the test where they are absent.
+func Corpus(t testing.TB, path string) string {
+	t.Helper()
+	path = Root("..", "shared", "corpus", path)
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("the corpus is not part of the project, and is not beside it: %v", err)
+	}
+	return path
+}
+
+// WriteFiles makes executable files under a folder, by path, and returns the folder.
+func WriteFiles(t testing.TB, dir string, contents map[string]string) string {
+	t.Helper()
+	for name, content := range contents {
+		Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o755))
+	}
+	return dir
+}
+
+// Gzip returns data compressed.
+func Gzip(t testing.TB, data []byte) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	compressor := gzip.NewWriter(&out)
+	_, err := compressor.Write(data)
+	Must(t, errors.Join(err, compressor.Close()))
+	return out.Bytes()
 }
 
 // Tarball returns an archive of executable files, by path.

@@ -3,6 +3,8 @@ package testrig
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"sync"
 
@@ -61,6 +63,30 @@ func (f *Fuse) survives(writes int) bool {
 	f.writes += writes
 	f.blown = f.blown || f.left == 0
 	return !f.blown
+}
+
+// Transport puts an API server behind the fuse. Once it has blown every request is refused, so that none is retried.
+func (f *Fuse) Transport(next http.RoundTripper) http.RoundTripper { return fusedTransport{next, f} }
+
+type fusedTransport struct {
+	next http.RoundTripper
+	fuse *Fuse
+}
+
+func (f fusedTransport) RoundTrip(request *http.Request) (response *http.Response, err error) {
+	send := func() error {
+		response, err = f.next.RoundTrip(request)
+		return nil
+	}
+	isRead := request.Method == http.MethodGet || request.URL.Query().Has("dryRun")
+	if !f.fuse.Blown() && ((isRead && send() == nil) || f.fuse.Write(send) == nil) {
+		return response, err
+	} else if response != nil {
+		_ = response.Body.Close()
+	}
+	refusal := httptest.NewRecorder()
+	http.Error(refusal, ErrKilled.Error(), http.StatusForbidden)
+	return refusal.Result(), nil
 }
 
 // FS puts a file system behind the fuse. A file is written when it is renamed into place.
