@@ -123,6 +123,8 @@ func TestLifecycle(t *testing.T) {
 		testrig.Equal(t, "the pods", c.kubectl("get", "pods", "-o", "name"), "pod/one")
 	})
 	c.step("a worker killed behind planner's back is repaired", func(t *testing.T) {
+		// As runc leaves a container that it is starting. In cgroup v1 a frozen process outlives SIGKILL.
+		c.ssh("workers-1", "state=/sys/fs/cgroup/freezer/kubepods.slice/freezer.state; test ! -d /sys/fs/cgroup/freezer || echo FROZEN >$state")
 		c.kill("workers-1")
 		testrig.Contains(t, c.converge(), `machines.workers-1 = "stopped" -> "running"`)
 		c.expectCall("one", "one", "workers-1")

@@ -127,6 +127,18 @@ func joinCgroups(dirs []string, pid int) error {
 	return nil
 }
 
+// thaw lets a SIGKILL take effect in cgroup v1, where runc freezes a container for a moment as it starts it.
+func thaw(dirs []string) {
+	for _, dir := range dirs {
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Name() == "freezer.state" {
+				_ = os.WriteFile(path, []byte("THAWED"), 0o644) // it may have gone since
+			}
+			return nil
+		})
+	}
+}
+
 func removeCgroups(dirs []string) error {
 	for _, dir := range dirs {
 		entries, err := os.ReadDir(dir)

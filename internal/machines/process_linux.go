@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -68,6 +69,7 @@ func (p process) kill() error {
 		} else if time.Now().After(deadline) {
 			return fmt.Errorf("its processes are still there %s after SIGKILL: %w", stopLimit, err)
 		}
+		thaw(slices.DeleteFunc(slices.Clone(p.Cgroups), func(dir string) bool { return !strings.Contains(dir, "freezer") }))
 	}
 }
 
