@@ -107,6 +107,27 @@ func Lookup[C, T any](scope *Scope[C], name string, read func(context.Context, C
 	}}}
 }
 
+// Await adds a wait for a task's object that, unlike a [Readier]'s, holds back only
+// the prune and whoever uses the result. That is unknown while the task has a change pending.
+func Await[C, R, O any](scope *Scope[C], task Ref[R, O], wait func(context.Context, C, O) error) Value[struct{}] {
+	ready := Map2(scope.client, task.Latest(), func(client C, out O) (func(context.Context) error, error) {
+		return func(ctx context.Context) error { return wait(ctx, client, out) }, nil
+	})
+	s := &step{address: task.Address() + " (once made)", needs: ready.sources()}
+	s.run = func(ctx context.Context, r *run) error {
+		wait, err := ready.eval(evaluator{run: r})
+		if err != nil || wait.unknown {
+			return err
+		}
+		return r.target.Await(ctx, task.Address(), func() error { return wait.value(r.attend(ctx, task.Address(), func() {})) })
+	}
+	scope.graph.add(s)
+	return derive([]*step{s}, func(e evaluator) (Value[struct{}], error) {
+		wait, err := ready.eval(e)
+		return Value[struct{}]{marks: wait.marks}, err
+	})
+}
+
 // A Task is a [Ref] of any kind.
 type Task interface{ task() *step }
 

@@ -502,3 +502,16 @@ func TestALookupOfWhatIsYetToBeMadeIsUnknown(t *testing.T) {
 	equal(t, plan.Incomplete(), false)
 	equal(t, plan.Changes[0].Fields[0].Unknown, true)
 }
+
+func TestAnAwaitHoldsBackOnlyThoseWhoUseIt(t *testing.T) {
+	c := newFakeCloud()
+	g := c.graph(func(s scope) {
+		net := engine.Add(s, "main", network{CIDR: "a"})
+		warm := engine.Await(s, net, func(context.Context, *fakeCloud, int) error { return errors.New("still cold") })
+		engine.Add(s, "eager", server{Network: net.ID()})
+		engine.Add(s, "patient", server{Network: engine.Map2(net.ID(), warm, func(id engine.ID[network], _ struct{}) (engine.ID[network], error) { return id, nil })})
+	})
+	equal(t, mustPlan(t, g).Changes[2].DependsOn, []engine.Address{"Network/main"})
+	failsWith(t, apply(t.Context(), g, quick), "still cold")
+	equal(t, actions(mustPlan(t, g)), []string{"create Server/patient"})
+}

@@ -117,6 +117,8 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {key: hunter2!}}"), 15, "not base64"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: [hunter2]}}"), 15, "all text"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: b}}}"), 15, "managed by the Kustomization"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {key: hunter2}}"), 15, `did you mean "stringData"?`},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: *hunter2}}"), 15, "if it is text, quote it"},
 		{object(kustomization("a", "")), 15, "spec.prune: Flux requires this"},
 		{object(kustomization("a", "prune: true, dependsOn: [{name: b}]") + "\n---\n" + kustomization("b", "prune: true, dependsOn: [{name: a}]")),
 			15, "dependency cycle: default/a -> default/b -> default/a"},

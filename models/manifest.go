@@ -56,8 +56,12 @@ func readManifest(document sourced) (manifest, bool) {
 	if m.checkKind(); len(document.Problems()) == 0 {
 		m.checkMetadata()
 	}
-	if kind.GroupKind() == objects.Secret {
+	switch kind.GroupKind() {
+	case objects.Secret:
+		m.checkSecretFields()
 		m.foldStringData()
+	case schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}:
+		m.dropAggregatedRules()
 	}
 	unstructured.RemoveNestedField(m.Object.Object, "status")
 	unstructured.RemoveNestedField(m.Object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
@@ -111,6 +115,26 @@ func (m manifest) checkMetadata() {
 	}
 	if namespace := m.GetNamespace(); namespace != "" && !isLabel(namespace) {
 		m.errorf("metadata.namespace", badNamespace, namespace)
+	}
+}
+
+// dropAggregatedRules leaves them to the controller that fills them in.
+func (m manifest) dropAggregatedRules() {
+	if m.Object.Object["aggregationRule"] == nil {
+		return
+	} else if rules, _, _ := unstructured.NestedSlice(m.Object.Object, "rules"); len(rules) > 0 {
+		m.errorf("rules", "Kubernetes overwrites the rules of a role with an aggregationRule; move them to a role that it selects")
+	}
+	unstructured.RemoveNestedField(m.Object.Object, "rules")
+}
+
+// checkSecretFields refuses a misplaced one, whose value a plan would show.
+func (m manifest) checkSecretFields() {
+	known := []string{"apiVersion", "data", "immutable", "kind", "metadata", "stringData", "type"}
+	for name := range m.Object.Object {
+		if !slices.Contains(known, name) && name != "sops" {
+			m.errorf(name, "a Secret has no such field; %s", decode.Suggest(name, known...))
+		}
 	}
 }
 

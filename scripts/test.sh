@@ -11,8 +11,9 @@ say "the quick tests"
 go test ./...
 
 say "the builds for other systems"
+# Unoptimised, since only whether they compile matters.
 for system in darwin/arm64 windows/amd64; do
-  GOOS=${system%/*} GOARCH=${system#*/} go build -o /dev/null ./cmd/planner
+  GOOS=${system%/*} GOARCH=${system#*/} go build -gcflags='all=-N -l' -o /dev/null ./cmd/planner
 done
 
 say "the tests against real machines"

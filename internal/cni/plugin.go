@@ -140,7 +140,7 @@ func run(ctx context.Context, path string, environment []string, stdin []byte, s
 		return err
 	}
 	cmd := exec.CommandContext(ctx, absolute)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(environment, "PATH="+os.Getenv("PATH")), bytes.NewReader(stdin), stdout, stderr
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = slices.Concat(environment, []string{"PATH=" + os.Getenv("PATH")}), bytes.NewReader(stdin), stdout, stderr
 	cmd.WaitDelay = time.Second
 	stopWithChildren(cmd)
 	return cmd.Run()

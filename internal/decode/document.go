@@ -26,7 +26,10 @@ type Document struct {
 	budget   int
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
 
 // Split parses a file into its documents, less the empty ones.
 func Split(file string, data []byte) ([]*Document, Problems) {
@@ -49,6 +52,11 @@ func syntaxProblem(file string, data []byte, err error) Problem {
 	problem := Problem{Position{File: file, Line: 1}, "not valid YAML: " + syntaxError.ReplaceAllString(err.Error(), "")}
 	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		problem.Line, _ = strconv.Atoi(match[1])
+	}
+	// The parser gives no line for this, and quotes what may be a password.
+	if match := unknownAnchor.FindStringSubmatch(err.Error()); match != nil {
+		before, _, _ := bytes.Cut(data, []byte("*"+match[1]))
+		return Problem{Position{File: file, Line: 1 + bytes.Count(before, []byte("\n"))}, "this starts with *, so YAML takes it for an alias, and there is no such anchor; if it is text, quote it"}
 	}
 	// The parser may blame the line before a tab, and seldom names it.
 	lines := strings.Split(string(data), "\n")

@@ -79,6 +79,7 @@ func chartServer(t *testing.T, versions ...string) *httptest.Server {
 }
 
 func TestAddons(t *testing.T) {
+	t.Parallel()
 	c := newExisting(t, testrig.StartControlPlane(t))
 	testrig.WriteFiles(t, c.dir, shopChart("1.0.0"))
 	c.write("password", "hunter2\n")
@@ -132,6 +133,48 @@ func TestAddons(t *testing.T) {
 		testrig.Contains(t, c.converge("--allow-delete"), "- Addon/shop/web", "leaves PersistentVolumeClaim/shop/data")
 		c.expectGone("-n", "shop", "secrets,widgets")
 		c.kubectl("-n", "shop", "get", "pvc/data")
+	})
+
+	c.step("a release that keeps failing is never uninstalled, and its plans stay true", func(t *testing.T) {
+		c.write("own/Chart.yaml", "{apiVersion: v2, name: own, version: 1.0.0}")
+		c.write("own/templates/all.yaml", `apiVersion: v1
+kind: Namespace
+metadata: {name: {{ .Release.Namespace }} }
+---
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec: {ports: [{port: {{ .Values.port }} }]}
+{{- if .Values.claim }}
+---
+`+strings.Replace(shopClaim, ", namespace: shop", `, annotations: { {{ .Values.annotation }} }`, 1)+`
+{{- end }}`)
+		c.declare("  objects: {cascade: [Addon/own/own]}\n  addons: [{name: own, namespace: own, chart: ./own, wait: false, values: {port: 80, claim: true}}]")
+		c.converge()
+		uid := c.get("{.metadata.uid}", "-n", "own", "service/web")
+		c.edit("port: 80", "port: 80000")
+		for range 12 {
+			testrig.Contains(t, c.refused("apply", "--yes"), "80000")
+		}
+		c.edit("port: 80000, claim: true", "port: 80")
+		testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
+		testrig.Contains(t, c.converge("--allow-delete"), "deletes PersistentVolumeClaim/own/data, with their data")
+		testrig.Equal(t, "the Service's UID", c.get("{.metadata.uid}", "-n", "own", "service/web"), uid)
+
+		c.edit("port: 80", `port: 80, claim: true, annotation: "helm.sh/hook: pre-upgrade"`)
+		testrig.Contains(t, c.ok("plan"), "deletes and makes anew the hooks PersistentVolumeClaim/own/data")
+		c.edit("name: own,", "name: renamed,")
+		testrig.Contains(t, c.refused("plan"), "Service/own/web, which is managed by the Helm release own/own", "in an apply of its own")
+		c.declare("")
+		c.converge("--allow-delete")
+	})
+
+	c.step("a chart that is not ready holds back no object that it may need", func(t *testing.T) {
+		c.declare("  objects: {timeout: 2s}\n  addons: [{name: stuck, namespace: shop, chart: "+testrig.Root("internal/e2e/testdata/charts/web")+"}]", widget)
+		testrig.Contains(t, c.refused("apply", "--yes"), "Deployment.apps/shop/stuck", "set the add-on's wait to false")
+		c.kubectl("-n", "shop", "get", "widget/small")
+		c.declare("")
+		c.converge("--allow-delete")
 	})
 
 	c.step("charts come from a repository and a registry, at their pinned versions", func(t *testing.T) {

@@ -53,6 +53,7 @@ const (
 )
 
 func TestObjects(t *testing.T) {
+	t.Parallel()
 	plane := testrig.StartControlPlane(t)
 	c := newExisting(t, plane)
 
@@ -125,6 +126,24 @@ func TestObjects(t *testing.T) {
 		c.expectGone("configmap/theirs")
 		c.expectGone("-n", "kube-system", "configmap/planner-"+other.name)
 		c.ok("plan", "--detailed-exitcode")
+	})
+
+	c.step("awkward objects converge", func(t *testing.T) {
+		other := newExisting(t, plane)
+		other.kubectl("create", "configmap", "shared", "--from-literal=a=1", "--from-literal=b=2")
+		other.declare("  objects: {adopt: true}", `{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {a: "1", b: "2"}}`)
+		other.converge()
+		other.declare("", `{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {a: "1"}}`,
+			`{apiVersion: v1, kind: Namespace, metadata: {name: awkward}}`,
+			`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: awkward}, imagePullSecrets: [{name: login}]}`,
+			`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: awkward}, rules: [],
+  aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}`,
+			`{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: shared, image: "job:1"}]}}}}`)
+		other.converge()
+		testrig.Equal(t, "the adopted data", other.get("{.data}", "configmap/shared"), `{"a":"1"}`)
+		other.edit(`a: "1"`, `a: "2"`)
+		other.edit("job:1", "job:2")
+		testrig.Contains(t, other.refused("plan"), "Invalid value: field is immutable", "give the object a new name")
 	})
 
 	c.step("what leaves the input is pruned, and what holds data is orphaned", func(t *testing.T) {

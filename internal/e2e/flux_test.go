@@ -44,6 +44,7 @@ func (c *cluster) workloads() []string {
 }
 
 func TestKustomizations(t *testing.T) {
+	t.Parallel()
 	plane := testrig.StartControlPlane(t)
 	plane.StartKustomizeController()
 	c := newExisting(t, plane)
@@ -145,14 +146,26 @@ func TestKustomizations(t *testing.T) {
 	})
 
 	c.step("exclusive mode removes a stranger safely, and spares Flux's own and what is needed", func(t *testing.T) {
-		c.write("theirs.yaml", kustomization("stranger", "stranger", "prune: true, deletionPolicy: Delete")+"\n---\n"+kustomization("needed", "needed", "prune: true"))
+		c.write("theirs.yaml", kustomization("stranger", "stranger", "prune: true, deletionPolicy: Delete")+"\n---\n"+kustomization("needed", "needed", "prune: true, dependsOn: [{name: operator}]")+
+			"\n---\n"+kustomization("operator", "operator", "prune: true"))
 		c.kubectl("apply", "-f", "theirs.yaml")
 		c.kubectl("wait", "--for=condition=Ready", "kustomizations", "--all")
 		c.ok("plan", "--detailed-exitcode")
 		workloads = c.workloads()
 		c.declare("  kustomizations: {exclusive: true}", gitSource, kustomization("usage", "usage", "prune: true, dependsOn: [{name: needed}]"))
 		testrig.Contains(t, c.converge("--allow-delete"), "- Kustomization/default/stranger", "1 to delete")
-		testrig.Equal(t, "the Kustomizations", c.get("{.items[*].metadata.name}", "kustomizations"), "child flux-system needed usage")
+		testrig.Equal(t, "the Kustomizations", c.get("{.items[*].metadata.name}", "kustomizations"), "child flux-system needed operator usage")
+		expectWorkloadsKept(t)
+	})
+
+	c.step("one that goes with its chart leaves its workloads too", func(t *testing.T) {
+		c.write("chart/Chart.yaml", "{apiVersion: v2, name: sync, version: 1.0.0}")
+		c.write("chart/templates/sync.yaml", "# from a chart\n"+kustomization("charted", "stranger", "prune: true"))
+		c.declare("  addons: [{name: sync, chart: ./chart}]", gitSource)
+		c.converge("--allow-delete")
+		c.declare("", gitSource)
+		testrig.Contains(t, c.converge("--allow-delete"), "leaves the workloads of Kustomization.kustomize.toolkit.fluxcd.io/default/charted")
+		c.eventually("NotFound", "get", "kustomization/charted")
 		expectWorkloadsKept(t)
 	})
 
@@ -188,6 +201,7 @@ func TestKustomizations(t *testing.T) {
 }
 
 func TestTheFluxCorpus(t *testing.T) {
+	t.Parallel()
 	corpus := testrig.Corpus(t, "flux")
 	plane := testrig.StartControlPlane(t)
 	plane.StartKustomizeController()

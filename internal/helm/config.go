@@ -1,8 +1,11 @@
 package helm
 
 import (
+	"context"
 	"log/slog"
 	"slices"
+
+	"k8s.io/client-go/util/retry"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
@@ -37,7 +40,7 @@ func (r Release) configure() (*action.Configuration, error) {
 		return nil, err
 	}
 	if !r.DeleteData {
-		helm.KubeClient = sparingData{helm.KubeClient.(*kube.Client)}
+		helm.KubeClient = sparingData{helm.KubeClient.(*kube.Client), r.Client}
 	}
 	return helm, nil
 }
@@ -60,8 +63,30 @@ func (a access) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(clientapi.Config{}, &clientcmd.ConfigOverrides{Context: clientapi.Context{Namespace: a.namespace}})
 }
 
-// sparingData keeps Helm from deleting a release's Namespaces, definitions and volume claims.
-type sparingData struct{ *kube.Client }
+// sparingData keeps Helm from deleting a release's Namespaces, definitions and volume claims, or its Kustomizations' workloads.
+type sparingData struct {
+	*kube.Client
+	objects *objects.Client
+}
+
+func (s sparingData) keepWorkloads(leaving kube.ResourceList) error {
+	ctx := context.Background() // Helm passes none, and each request has its own limit
+	for _, info := range leaving {
+		if o, ok := info.Object.(*objects.Object); ok && objects.KeyOf(o).GroupKind == objects.Kustomization {
+			err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+				live, err := s.objects.Get(ctx, o)
+				if live != nil {
+					_, err = s.objects.DecideWorkloads(ctx, live, false)
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
 
 func holdsData(info *resource.Info) bool {
 	annotations, _ := meta.NewAccessor().Annotations(info.Object)
@@ -71,10 +96,15 @@ func holdsData(info *resource.Info) bool {
 func (s sparingData) Delete(resources kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
 	if resources = slices.DeleteFunc(slices.Clone(resources), holdsData); len(resources) == 0 {
 		return &kube.Result{}, nil
+	} else if err := s.keepWorkloads(resources); err != nil {
+		return &kube.Result{}, []error{err}
 	}
 	return s.Client.Delete(resources, policy)
 }
 
 func (s sparingData) Update(original, target kube.ResourceList, options ...kube.ClientUpdateOption) (*kube.Result, error) {
+	if err := s.keepWorkloads(original.Difference(target)); err != nil {
+		return &kube.Result{}, err
+	}
 	return s.Client.Update(original.Filter(func(info *resource.Info) bool { return !holdsData(info) || target.Contains(info) }), target, options...)
 }

@@ -22,7 +22,17 @@ func wasDeployed(revision *release.Release) bool {
 	return revision.Info.Status == common.StatusDeployed || revision.Info.Status == common.StatusSuperseded
 }
 
-func (h history) everDeployed() bool { return slices.ContainsFunc(h, wasDeployed) }
+// deployedLabel remembers what an uninstall that is cut short would hide, since it overwrites the status.
+const deployedLabel = "planner/was-deployed"
+
+func (h history) everDeployed() bool {
+	return slices.ContainsFunc(h, func(revision *release.Release) bool {
+		return wasDeployed(revision) || revision.Labels[deployedLabel] != ""
+	})
+}
+
+// isSound reports whether the last revision is deployed.
+func (h history) isSound() bool { return len(h) > 0 && h[0].Info.Status == common.StatusDeployed }
 
 func (r Release) history(helm *action.Configuration) (revisions history, err error) {
 	stored, err := helm.Releases.History(r.Name)
@@ -59,7 +69,7 @@ func (r Release) settle() (history, error) {
 		return nil, err
 	}
 	revisions, err := r.history(helm)
-	if err != nil || len(revisions) == 0 || revisions[0].Info.Status == common.StatusDeployed {
+	if err != nil || len(revisions) == 0 || revisions.isSound() {
 		return revisions, err
 	}
 	footprint, err := r.footprint(revisions)
@@ -87,6 +97,8 @@ type Installed struct {
 	Values
 	Owner        string
 	EverDeployed bool
+	// ExtendsAPI says that it has definitions or webhooks.
+	ExtendsAPI bool
 	// Status is empty for a release that is deployed.
 	Status  string
 	Objects Manifest
@@ -119,6 +131,9 @@ func (r Release) Read(secretPaths []string) (*Installed, error) {
 	if installed.Objects, err = r.footprint(revisions); err != nil {
 		return nil, fmt.Errorf("reading the release's manifest: %w", err)
 	}
+	installed.ExtendsAPI = len(last.Chart.CRDObjects()) > 0 || slices.ContainsFunc(installed.Objects, func(o *objects.Object) bool {
+		return slices.Contains([]string{objects.Definition.Group, "admissionregistration.k8s.io", "apiregistration.k8s.io"}, o.GroupVersionKind().Group)
+	})
 	return installed, nil
 }
 

@@ -2,7 +2,9 @@ package helm
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -94,3 +96,30 @@ func (m Manifest) String() string {
 
 // IsKept reports whether a chart asks Helm never to delete an object.
 func IsKept(o *objects.Object) bool { return o.GetAnnotations()["helm.sh/resource-policy"] == "keep" }
+
+// checkOwners returns why the release cannot have the objects of a manifest that exist outside it.
+func (r Release) checkOwners(ctx context.Context, text string) error {
+	manifest, err := r.parse(text)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, o := range manifest {
+		live, err := r.Client.Get(ctx, o)
+		if err != nil {
+			return err
+		} else if live == nil || objects.ReleaseOf(live) == r.Namespace+"/"+r.Name {
+			continue
+		}
+		const remedy = "remove it from there in an apply of its own first"
+		switch rival := r.Client.Rival(live); {
+		case rival != "":
+			errs = append(errs, fmt.Errorf("the chart has %s, which is managed by %s; %s", objects.KeyOf(o), rival, remedy))
+		case r.Client.Owns(live):
+			errs = append(errs, fmt.Errorf("the chart has %s, which planner applied from the input; %s", objects.KeyOf(o), remedy))
+		case !r.Adopt && !r.Client.OnceOwned(live):
+			errs = append(errs, fmt.Errorf("the chart has %s, which exists already; set spec.objects.adopt to take it over", objects.KeyOf(o)))
+		}
+	}
+	return errors.Join(errs...)
+}

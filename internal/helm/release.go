@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planner/planner/internal/kubeapi"
+
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	helmrelease "helm.sh/helm/v4/pkg/release"
@@ -32,7 +34,9 @@ var Kind = schema.GroupKind{Group: "helm.sh", Kind: "Release"}
 type Release struct {
 	Client          *objects.Client
 	Namespace, Name string
-	// DeleteData lets Helm delete Namespaces, definitions and volume claims.
+	// Adopt lets it take over objects that nothing manages.
+	Adopt bool
+	// DeleteData lets it delete Namespaces, definitions, volume claims and the workloads of Kustomizations.
 	DeleteData bool
 	// Timeout bounds each hook.
 	Timeout time.Duration
@@ -83,25 +87,71 @@ func (r Release) Converge(ctx context.Context, settings Settings) error {
 	}
 	if len(revisions) > 0 && !revisions.everDeployed() {
 		// An upgrade would skip the install hooks.
-		if err := r.uninstall(false); err != nil {
+		retry := r
+		retry.DeleteData = false
+		if err := retry.uninstall(false); err != nil {
 			return err
 		}
 	}
-	_, err = r.run(ctx, settings, revisions.everDeployed(), action.DryRunNone)
+	_, err = r.run(ctx, settings, attempt{history: revisions, dryRun: action.DryRunNone})
 	return err
 }
 
-// Render returns the objects that Converge would leave. It changes nothing.
-func (r Release) Render(ctx context.Context, settings Settings, installed bool) (Manifest, error) {
-	rendered, err := r.run(ctx, settings, installed, action.DryRunServer)
+// Render returns the objects that Converge would leave, and the hooks that it would run. It changes nothing.
+func (r Release) Render(ctx context.Context, settings Settings) (manifest, hooks Manifest, err error) {
+	helm, err := r.configure()
+	if err != nil {
+		return nil, nil, err
+	}
+	revisions, err := r.history(helm)
+	if err != nil {
+		return nil, nil, err
+	}
+	rendered, err := r.run(ctx, settings, attempt{history: revisions, dryRun: action.DryRunServer})
+	if err != nil {
+		return nil, nil, err
+	}
+	events := []release.HookEvent{release.HookPreInstall, release.HookPostInstall}
+	if revisions.everDeployed() {
+		events = []release.HookEvent{release.HookPreUpgrade, release.HookPostUpgrade}
+	}
+	var hookText string
+	for _, hook := range rendered.Hooks {
+		if slices.Contains(hook.Events, events[0]) || slices.Contains(hook.Events, events[1]) {
+			hookText += "\n---\n" + hook.Manifest
+		}
+	}
+	if manifest, err = r.parse(rendered.Manifest); err == nil {
+		hooks, err = r.parse(hookText)
+	}
+	return manifest, hooks, err
+}
+
+type attempt struct {
+	history
+	dryRun   action.DryRunStrategy
+	takeOver bool
+}
+
+// run tries again if objects are in the way that the release may have. Helm finds those before it writes anything.
+func (r Release) run(ctx context.Context, settings Settings, a attempt) (_ *release.Release, err error) {
+	defer func() { err = settings.redact(err) }()
+	made, err := r.try(ctx, settings, a)
+	if err != nil && strings.Contains(err.Error(), "invalid ownership metadata") {
+		if made, err = r.try(ctx, settings, attempt{a.history, action.DryRunServer, true}); err == nil {
+			err = r.checkOwners(ctx, made.(*release.Release).Manifest)
+		}
+		if a.takeOver = true; err == nil && a.dryRun == action.DryRunNone {
+			made, err = r.try(ctx, settings, a)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	return r.parse(rendered.(*release.Release).Manifest)
+	return made.(*release.Release), nil
 }
 
-func (r Release) run(ctx context.Context, settings Settings, upgrading bool, dryRun action.DryRunStrategy) (_ helmrelease.Releaser, err error) {
-	defer func() { err = settings.redact(err) }()
+func (r Release) try(ctx context.Context, settings Settings, a attempt) (helmrelease.Releaser, error) {
 	helm, err := r.configure()
 	if err != nil {
 		return nil, err
@@ -124,18 +174,23 @@ func (r Release) run(ctx context.Context, settings Settings, upgrading bool, dry
 		return nil, err
 	}
 	labels := map[string]string{objects.OwnerLabel: r.Client.Owner}
-	if upgrading {
+	// Helm will not render an upgrade over a pending revision, but renders the same as an install.
+	if a.isSound() || (a.everDeployed() && a.dryRun == action.DryRunNone) {
 		upgrade := action.NewUpgrade(helm)
-		upgrade.Namespace, upgrade.Labels, upgrade.DryRunStrategy = r.Namespace, labels, dryRun
-		upgrade.WaitStrategy, upgrade.Timeout, upgrade.MaxHistory = kube.HookOnlyStrategy, r.Timeout, historyLength
+		upgrade.Namespace, upgrade.Labels, upgrade.DryRunStrategy, upgrade.TakeOwnership = r.Namespace, labels, a.dryRun, a.takeOver
+		upgrade.WaitStrategy, upgrade.Timeout = kube.HookOnlyStrategy, r.Timeout
+		if a.isSound() { // or a run of failures would push out the last good revision
+			upgrade.MaxHistory = historyLength
+		}
 		upgrade.ResetValues, upgrade.ServerSideApply, upgrade.ForceConflicts = true, "true", true
 		return upgrade.RunWithContext(ctx, r.Name, loaded, values)
 	}
 	install := action.NewInstall(helm)
-	install.Namespace, install.ReleaseName, install.Labels, install.DryRunStrategy = r.Namespace, r.Name, labels, dryRun
+	install.Namespace, install.ReleaseName, install.Labels, install.DryRunStrategy = r.Namespace, r.Name, labels, a.dryRun
+	install.IsUpgrade, install.TakeOwnership = a.everDeployed(), a.takeOver
 	install.WaitStrategy, install.Timeout, install.ForceConflicts = kube.HookOnlyStrategy, r.Timeout, true
 	rendered, err := install.RunWithContext(ctx, loaded, values)
-	if err != nil && dryRun != action.DryRunNone && len(loaded.CRDObjects()) > 0 && IsMissingKind(err) {
+	if err != nil && a.dryRun != action.DryRunNone && len(loaded.CRDObjects()) > 0 && IsMissingKind(err) {
 		err = ErrNeedsOwnKinds
 	}
 	return rendered, err
@@ -152,6 +207,16 @@ func (r Release) Uninstall() error {
 	revisions, err := r.settle()
 	if err != nil || len(revisions) == 0 {
 		return err
+	}
+	if revisions.everDeployed() {
+		helm, err := r.configure()
+		if err != nil {
+			return err
+		}
+		revisions[0].Labels[deployedLabel] = "true"
+		if err := helm.Releases.Update(revisions[0]); err != nil {
+			return kubeapi.Classify(err)
+		}
 	}
 	return r.uninstall(revisions.everDeployed())
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -75,6 +77,10 @@ func separate(tree common.Values, secretPaths []string) (values Values, err erro
 	return values, err
 }
 
+const hidden = "(sensitive)"
+
+var quotedPart = regexp.MustCompile(`'[^']{3,}'|"[^"]{3,}"`)
+
 // redact keeps secrets out of an error that quotes a rendered template.
 func (v Values) redact(err error) error {
 	if err == nil {
@@ -82,9 +88,18 @@ func (v Values) redact(err error) error {
 	}
 	message := err.Error()
 	for _, secret := range v.Secret {
-		if secret != "" {
-			message = strings.NewReplacer(secret, "(sensitive)", base64.StdEncoding.EncodeToString([]byte(secret)), "(sensitive)").Replace(message)
+		if secret == "" {
+			continue
 		}
+		escaped := strings.Trim(strconv.Quote(secret), `"`)
+		message = strings.NewReplacer(secret, hidden, escaped, hidden, base64.StdEncoding.EncodeToString([]byte(secret)), hidden).Replace(message)
+		// A parser quotes only the part that it choked on.
+		message = quotedPart.ReplaceAllStringFunc(message, func(quoted string) string {
+			if strings.Contains(secret, quoted[1:len(quoted)-1]) {
+				return hidden
+			}
+			return quoted
+		})
 	}
 	if message == err.Error() {
 		return err

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,11 +44,20 @@ func (h Home) Owns(live *Object) bool {
 }
 
 // OnceOwned reports whether an object was the cluster's before it was orphaned or lost its label.
+// A namespace's default account counts, since Kubernetes makes it before planner can.
 func (h Home) OnceOwned(live *Object) bool {
+	if key := KeyOf(live); key.GroupKind == (schema.GroupKind{Kind: "ServiceAccount"}) && key.Name == "default" {
+		return true
+	}
 	if owner, orphaned := live.GetAnnotations()[orphanedBy]; orphaned {
 		return owner == h.Owner
 	}
 	return ownedFields(live) != nil
+}
+
+// ReleaseOf returns the namespace and name of the Helm release that an object is marked with, or "".
+func ReleaseOf(o *Object) string {
+	return path.Join(o.GetAnnotations()["meta.helm.sh/release-namespace"], o.GetAnnotations()[helmAnnotation])
 }
 
 // Rival names whatever else manages an object, and would fight planner for it.
@@ -56,8 +68,8 @@ func (h Home) Rival(o *Object) string {
 		return "the planner spec " + owner + " (label " + OwnerLabel + ")"
 	case labels[fluxNameLabel] != "":
 		return fmt.Sprintf("the Kustomization %s/%s (label %s)", labels[fluxNamespaceLabel], labels[fluxNameLabel], fluxNameLabel)
-	case o.GetAnnotations()[helmAnnotation] != "":
-		return "the Helm release " + o.GetAnnotations()[helmAnnotation] + " (annotation " + helmAnnotation + ")"
+	case ReleaseOf(o) != "":
+		return "the Helm release " + ReleaseOf(o) + " (annotation " + helmAnnotation + ")"
 	case controller != nil:
 		return "the " + controller.Kind + " " + controller.Name + " (ownerReferences)"
 	}

@@ -7,8 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -138,22 +136,4 @@ func namesIn(o *Object) map[string]bool {
 		}
 	}
 	return names
-}
-
-// SourceGroup is that of Flux's sources.
-const SourceGroup = "source.toolkit.fluxcd.io"
-
-// AsKustomization returns the typed form of one. What does not fit the type is left zero.
-func AsKustomization(o *Object) (typed kustomizev1.Kustomization) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &typed)
-	return typed
-}
-
-// KustomizationNeeds returns what a Kustomization's dependsOn and sourceRef name.
-func KustomizationNeeds(o *Object) (dependencies []Key, source Key) {
-	spec := AsKustomization(o).Spec
-	for _, dependency := range spec.DependsOn {
-		dependencies = append(dependencies, Key{Kustomization, cmp.Or(dependency.Namespace, o.GetNamespace()), dependency.Name})
-	}
-	return dependencies, Key{schema.GroupKind{Group: SourceGroup, Kind: spec.SourceRef.Kind}, cmp.Or(spec.SourceRef.Namespace, o.GetNamespace()), spec.SourceRef.Name}
 }

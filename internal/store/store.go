@@ -64,11 +64,12 @@ func (s *Store) List(_ context.Context, folder string) ([]string, error) {
 func (s *Store) Tidy() error {
 	var folders []string
 	err := s.walk("", func(path string, info fs.FileInfo) error {
-		if info.IsDir() && path != filepath.Clean(s.dir) && strings.HasPrefix(info.Name(), ".") {
+		switch {
+		case info.IsDir() && path != filepath.Clean(s.dir) && strings.HasPrefix(info.Name(), "."):
 			return filepath.SkipDir // such as .git
-		} else if info.IsDir() {
+		case info.IsDir():
 			folders = append(folders, path)
-		} else if files.IsPartial(path) {
+		case files.IsPartial(path):
 			return files.Remove(s.fs, path)
 		}
 		return nil

@@ -75,7 +75,7 @@ type fusedTransport struct {
 
 func (f fusedTransport) RoundTrip(request *http.Request) (response *http.Response, err error) {
 	send := func() error {
-		response, err = f.next.RoundTrip(request)
+		response, err = f.next.RoundTrip(request) //nolint:bodyclose // returned, or closed below
 		return nil
 	}
 	isRead := request.Method == http.MethodGet || request.URL.Query().Has("dryRun")

@@ -33,7 +33,7 @@ type Addon struct {
 	Source *helm.Chart `plan:"-"`
 	// KeepVersion makes Version only the one to start from: an installed release stays at its own.
 	KeepVersion bool `plan:"-"`
-	// Wait holds back its dependants until its objects are ready.
+	// Wait turns Ready on. See also AwaitAddon.
 	Wait bool `plan:"-"`
 	// Position and Settled are as in a Source.
 	Position string                 `plan:"-"`
@@ -44,8 +44,10 @@ type Addon struct {
 type Installed struct {
 	objects helm.Manifest
 	// kept is the release's version, where that stands in for the wanted one.
-	kept    string
-	verdict engine.Verdict
+	kept string
+
+	everDeployed, extendsAPI bool
+	verdict                  engine.Verdict
 }
 
 type addonObject = engine.Object[Addon, Installed]
@@ -57,7 +59,7 @@ func addonAddress(name string) engine.Address { return engine.Address(Addon{}.Ki
 
 func (c *Client) release(name string) helm.Release {
 	namespace, release, _ := strings.Cut(name, "/")
-	return helm.Release{Client: c.Objects, Namespace: namespace, Name: release, DeleteData: c.cascades(addonAddress(name)), Timeout: c.Policy.Timeout}
+	return helm.Release{Client: c.Objects, Namespace: namespace, Name: release, Adopt: c.Policy.Adopt, DeleteData: c.cascades(addonAddress(name)), Timeout: c.Policy.Timeout}
 }
 
 // List implements engine.Kind.
@@ -114,10 +116,11 @@ func (a Addon) read(ctx context.Context, c *Client, name string) (*addonObject, 
 	if err != nil || installed == nil {
 		return nil, err
 	}
-	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Out: Installed{objects: installed.Objects}, Spec: Addon{
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{
 		Chart: installed.Chart, Version: installed.Version, Digest: installed.Digest, Needs: installed.Needs,
 		Values: installed.Plain, SecretValues: map[string]engine.Value[string]{}, Condition: installed.Status,
 	}}
+	object.Out = Installed{objects: installed.Objects, everDeployed: installed.EverDeployed, extendsAPI: installed.ExtendsAPI}
 	if a.KeepVersion && installed.Chart == a.Chart && installed.EverDeployed {
 		object.Spec.Version, object.Out.kept = a.Version, installed.Version
 	}
@@ -175,13 +178,18 @@ func (a Addon) Update(ctx context.Context, c *Client, current addonObject) (addo
 	return *object, err
 }
 
-// Ready implements engine.Readier.
+// Ready waits only for a release that extends the API, since objects of its kinds come next. One that does not may itself need them.
 func (a Addon) Ready(ctx context.Context, c *Client, object addonObject) error {
-	if !a.Wait {
+	if !a.Wait || !object.Out.extendsAPI {
 		return nil
 	}
-	pending := object.Out.objects
-	return engine.Wait(ctx, "its objects to be ready", c.Policy.Timeout, func(ctx context.Context) error {
+	return AwaitAddon(ctx, c, object.Out)
+}
+
+// AwaitAddon waits until a release's objects are ready.
+func AwaitAddon(ctx context.Context, c *Client, installed Installed) error {
+	pending := installed.objects
+	err := engine.Wait(ctx, "its objects to be ready", c.Policy.Timeout, func(ctx context.Context) error {
 		for ; len(pending) > 0; pending = pending[1:] {
 			if err := c.isCurrent(ctx, pending[0]); err != nil {
 				return err
@@ -189,6 +197,10 @@ func (a Addon) Ready(ctx context.Context, c *Client, object addonObject) error {
 		}
 		return nil
 	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w; to go on without it, set the add-on's wait to false", err)
+	}
+	return err
 }
 
 // Delete implements engine.Kind.

@@ -92,7 +92,7 @@ func (c *Client) takeCensus(ctx context.Context) (*census, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, slices.DeleteFunc(listed, func(live *objects.Object) bool { return !c.mayRemove(live) })...)
+		all = append(all, c.removable(listed)...)
 	}
 	releases, err := helm.Owned(ctx, c.Objects)
 	if err != nil {
@@ -100,6 +100,33 @@ func (c *Client) takeCensus(ctx context.Context) (*census, error) {
 	}
 	c.census = &census{all, objects.NewSet(all), releases}
 	return c.census, nil
+}
+
+// removable spares a stranger's Kustomization that another depends on, if that one stays.
+func (c *Client) removable(listed []*objects.Object) []*objects.Object {
+	strangers := map[objects.Key]*objects.Object{}
+	for _, live := range listed {
+		if key := objects.KeyOf(live); key.GroupKind == objects.Kustomization && !c.Objects.Owns(live) {
+			strangers[key] = live
+		}
+	}
+	spared := map[objects.Key]bool{}
+	var spare func(objects.Key)
+	spare = func(key objects.Key) {
+		if live := strangers[key]; live != nil && !spared[key] {
+			spared[key] = true
+			dependencies, _ := objects.KustomizationNeeds(live)
+			for _, dependency := range dependencies {
+				spare(dependency)
+			}
+		}
+	}
+	for key, live := range strangers {
+		if !c.mayRemove(live) {
+			spare(key)
+		}
+	}
+	return slices.DeleteFunc(listed, func(live *objects.Object) bool { return spared[objects.KeyOf(live)] || !c.mayRemove(live) })
 }
 
 // mayRemove is asked when an object is listed, and again just before it is deleted.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,7 +100,7 @@ func (d Document) observe(ctx context.Context, c *Client) (current Document, fou
 	applied, err := c.Objects.DryRun(ctx, c.Objects.Labelled(wanted))
 	if err != nil {
 		if applied = nil; !d.mayPass(c, err) {
-			return current, found, d.blame(withRemedy(err))
+			return current, found, d.blame(withRemedy(err, found.live != nil))
 		}
 	}
 	if found.live == nil {
@@ -130,6 +131,8 @@ func (c *Client) adoption() engine.Verdict {
 // mayPass reports whether an apply could succeed although its dry run failed.
 func (d Document) mayPass(c *Client, err error) bool {
 	switch {
+	case apierrors.IsInvalid(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group):
+		return false // no other change can alter those rules
 	case !d.Source.Settled.IsKnown():
 		return true
 	case errors.Is(err, objects.ErrNoKind):
@@ -146,8 +149,14 @@ func lacksServiceAccount(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`)
 }
 
-func withRemedy(err error) error {
+// longValue is a whole template, as the server quotes one.
+var longValue = regexp.MustCompile(`Invalid value: (\{|core\.).{200,}\}`)
+
+func withRemedy(err error, exists bool) error {
 	switch {
+	case apierrors.IsInvalid(err) && exists:
+		return errors.New(longValue.ReplaceAllString(err.Error(), "Invalid value") +
+			"; if the field is immutable, give the object a new name, and if one that planner did not set is in the way, remove that with kubectl edit")
 	case errors.Is(err, objects.ErrNoKind):
 		return fmt.Errorf("%w; check its spelling, or add its CustomResourceDefinition or add-on to the input", err)
 	case apierrors.IsNotFound(err):
@@ -170,6 +179,9 @@ func (d Document) apply(ctx context.Context, c *Client, current Found) (found Fo
 	}
 	if err == nil {
 		err = c.Objects.Track(ctx, objects.KeyOf(wanted).GroupKind)
+	}
+	if err == nil && current.live != nil && current.live.GetDeletionTimestamp() == nil {
+		err = c.Objects.TakeFromKubectl(ctx, wanted)
 	}
 	if err == nil && d.Source.InAddonNamespace {
 		err = c.Objects.EnsureNamespace(ctx, wanted.GetNamespace())

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
-	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/objects"
@@ -118,50 +115,14 @@ func (Kustomization) Delete(ctx context.Context, c *Client, object kustomization
 	if err != nil || live == nil {
 		return err
 	}
-	cascade := c.cascades(AddressOf(objects.KeyOf(live)))
-	policy := kustomizev1.DeletionPolicyOrphan
-	if cascade {
-		policy = kustomizev1.DeletionPolicyDelete
-	}
-	patched, err := c.Objects.Apply(ctx, withDeletionPolicy(live, cascade, policy))
-	if isUnknownField(err, "deletionPolicy") { // before Flux 2.5, prune alone decides
-		policy = ""
-		patched, err = c.Objects.Apply(ctx, withDeletionPolicy(live, cascade, policy))
-	}
+	patched, err := c.Objects.DecideWorkloads(ctx, live, c.cascades(AddressOf(objects.KeyOf(live))))
 	if err != nil {
 		return err
-	}
-	if spec := objects.AsKustomization(patched).Spec; spec.Prune != cascade || spec.DeletionPolicy != policy || (cascade && spec.Suspend) {
-		return fmt.Errorf("it was not deleted, because something in the cluster keeps prune at %t and deletionPolicy at %q; look for a mutating webhook or policy", spec.Prune, spec.DeletionPolicy)
 	}
 	if err := c.Objects.Delete(ctx, patched); err != nil {
 		return err
 	}
 	return c.Objects.AwaitGone(ctx, patched, c.Policy.Timeout)
-}
-
-// withDeletionPolicy returns an apply, and not a merge patch, so that declaring the Kustomization again after a crash undoes all of it.
-func withDeletionPolicy(live *objects.Object, cascade bool, policy string) *objects.Object {
-	patch := &objects.Object{}
-	patch.SetGroupVersionKind(live.GroupVersionKind())
-	patch.SetNamespace(live.GetNamespace())
-	patch.SetName(live.GetName())
-	patch.SetResourceVersion(live.GetResourceVersion())
-	patch.SetLabels(live.GetLabels())
-	patch.SetAnnotations(live.GetAnnotations())
-	spec, _, _ := unstructured.NestedMap(live.Object, "spec") // the schema requires it
-	if spec["prune"] = cascade; policy != "" {
-		spec["deletionPolicy"] = policy
-	}
-	if cascade {
-		spec["suspend"] = false // a suspended one orphans
-	}
-	patch.Object["spec"] = spec
-	return patch
-}
-
-func isUnknownField(err error, name string) bool {
-	return err != nil && strings.Contains(err.Error(), name+": field not declared in schema")
 }
 
 // Review implements engine.Reviewer.

@@ -16,7 +16,13 @@ import (
 	"github.com/planner/planner/tasks/kube"
 )
 
-func (b *builder) addon(addon models.Addon) engine.Ref[kube.Addon, kube.Installed] {
+// An addedAddon is a task, and what to use so as to come after its objects are ready.
+type addedAddon struct {
+	task  engine.Ref[kube.Addon, kube.Installed]
+	ready engine.Value[struct{}]
+}
+
+func (b *builder) addon(addon models.Addon) addedAddon {
 	if task, added := b.addons[addon.Name]; added {
 		return task
 	}
@@ -34,9 +40,9 @@ func (b *builder) addon(addon models.Addon) engine.Ref[kube.Addon, kube.Installe
 	}
 	for _, other := range b.cluster.Spec.Addons {
 		if slices.Contains(addon.DependsOn, other.Name) {
-			needs, wanted.Needs = append(needs, Settled(b.addon(other))), append(wanted.Needs, other.Namespace+"/"+other.Name)
+			needs, wanted.Needs = append(needs, b.addon(other).ready), append(wanted.Needs, other.Namespace+"/"+other.Name)
 		} else if other.Bootstrap && !addon.Bootstrap {
-			needs = append(needs, Settled(b.addon(other)))
+			needs = append(needs, b.addon(other).ready)
 		}
 	}
 	slices.Sort(wanted.Needs)
@@ -46,8 +52,12 @@ func (b *builder) addon(addon models.Addon) engine.Ref[kube.Addon, kube.Installe
 		}
 	}
 	wanted.Settled = allOf(needs)
-	b.addons[addon.Name] = engine.Add(b.scope, addon.Namespace+"/"+addon.Name, wanted)
-	return b.addons[addon.Name]
+	added := addedAddon{task: engine.Add(b.scope, addon.Namespace+"/"+addon.Name, wanted)}
+	if added.ready = Settled(added.task); wanted.Wait {
+		added.ready = engine.Await(b.scope, added.task, kube.AwaitAddon)
+	}
+	b.addons[addon.Name] = added
+	return added
 }
 
 func (b *builder) secret(path string, secret models.Secret) engine.Value[string] {

@@ -87,7 +87,7 @@ type builder struct {
 	manifests map[objects.Key]models.Manifest
 
 	objects map[objects.Key]engine.Value[struct{}]
-	addons  map[string]engine.Ref[kube.Addon, kube.Installed]
+	addons  map[string]addedAddon
 	errs    []error
 }
 
@@ -95,7 +95,7 @@ type builder struct {
 func Add(scope *engine.Scope[*kube.Client], cluster *models.Cluster, options Options) (bootstrap []engine.Task, err error) {
 	b := &builder{
 		Options: options, cluster: cluster, scope: scope, manifests: map[objects.Key]models.Manifest{},
-		objects: map[objects.Key]engine.Value[struct{}]{}, addons: map[string]engine.Ref[kube.Addon, kube.Installed]{},
+		objects: map[objects.Key]engine.Value[struct{}]{}, addons: map[string]addedAddon{},
 	}
 	var all []*objects.Object
 	for _, m := range cluster.Manifests {
@@ -103,7 +103,7 @@ func Add(scope *engine.Scope[*kube.Client], cluster *models.Cluster, options Opt
 	}
 	b.set = objects.NewSet(all)
 	for _, addon := range cluster.Spec.Addons {
-		if task := b.addon(addon); addon.Bootstrap {
+		if task := b.addon(addon).task; addon.Bootstrap {
 			bootstrap = append(bootstrap, task)
 		}
 	}
@@ -127,7 +127,7 @@ func (b *builder) object(key objects.Key) engine.Value[struct{}] {
 		// Only installing a chart tells which kinds it brings, and its operator needs somewhere to run.
 		needs = append(needs, b.Workers...)
 		for _, addon := range addons {
-			needs = append(needs, Settled(b.addon(addon)))
+			needs = append(needs, Settled(b.addon(addon).task))
 		}
 	}
 	document := kube.NewDocument(kube.Source{
