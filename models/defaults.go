@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
 	"github.com/planner/planner/internal/nodeconfig"
 	"github.com/planner/planner/internal/userdata"
 )
@@ -31,6 +33,9 @@ func (s *Spec) setDefaults() {
 	s.Network.CNI = cmp.Or(s.Network.CNI, nodeconfig.Bridge)
 	s.Kubernetes.Version = strings.TrimPrefix(s.Kubernetes.Version, "v")
 	s.Kubernetes.Distribution = cmp.Or(s.Kubernetes.Distribution, kubeadm)
+	if audit := s.Kubernetes.APIServer.Audit; audit != nil && len(audit.Rules) == 0 {
+		audit.Rules = []auditv1.PolicyRule{{Level: auditv1.LevelMetadata}}
+	}
 	for i := range s.NodeGroups {
 		group := &s.NodeGroups[i]
 		group.Role = cmp.Or(group.Role, nodeconfig.Worker)

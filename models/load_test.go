@@ -34,6 +34,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(sound, from, to, 1) }
 	group := func(line string) string { return sound + "      " + line + "\n" }
 	spec := func(line string) string { return sound + "  " + line + "\n" }
+	kubernetes := func(line string) string { return edit("    version:", "    "+line+"\n    version:") }
 	addon := func(fields string) string { return spec("addons: [{name: a, " + fields + "}]") }
 	flux := func(source, paths string) string { return spec("flux: {source: " + source + ", paths: " + paths + "}") }
 	object := func(text string) string { return sound + "---\n" + text + "\n" }
@@ -87,6 +88,19 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{existing + "  nodeGroups: []\n", 6, "this would do nothing"},
 		{existing + "  kubernetes: {version: 1.34.3}\n", 6, "no path of spec.flux uses this"},
 		{existing + "  flux: {source: " + git + ", paths: [$(minor)]}\n", 6, "needs spec.kubernetes.version"},
+		{kubernetes("apiServer: {args: {--v: 2}}"), 9, "without the leading dashes"},
+		{kubernetes("apiServer: {args: {tls-cert-file: a}}"), 9, "find and trust each other"},
+		{kubernetes("controllerManager: {args: {cluster-cidr: a}}"), 9, "use spec.network.podCIDR"},
+		{kubernetes("etcd: {args: {force-new-cluster: true}}"), 9, "initialised once"},
+		{kubernetes("apiServer: {certificateNames: ['https://a']}"), 9, "neither an IP address nor"},
+		{kubernetes("apiServer: {oidc: {issuerURL: 'http://a.test', clientID: b}}"), 9, "starts with https://"},
+		{kubernetes("apiServer: {oidc: {issuerURL: 'https://a.test', clientID: b, ca: ca.pem}}"), 9, "expected PEM"},
+		{kubernetes("apiServer: {oidc: {issuerURL: 'https://a.test', clientID: b}, args: {oidc-client-id: c}}"), 9, "use spec.kubernetes.apiServer.oidc"},
+		{kubernetes("apiServer: {audit: {rules: [{level: metadata}]}}"), 9, `did you mean "Metadata"?`},
+		{kubernetes("apiServer: {audit: {rules: [{level: None, resources: [{group: apps/v1}]}]}}"), 9, "give the group alone"},
+		{spec("registryMirrors: {../a: ['https://a.test']}"), 14, "is not a registry"},
+		{spec("registryMirrors: {docker.io: ['https://a.test']}"), 14, "with egress off"},
+		{existing + "  kubernetes: {encryptSecrets: true}\n", 6, "this would do nothing"},
 		{spec("network: {cni: cillium}"), 14, `did you mean "cilium"?`},
 		{spec("objects: {cascade: [apps]}"), 14, "copy one from the plan"},
 		{spec("objects: {timeout: -1s}"), 14, "too short"},

@@ -44,13 +44,15 @@ type Metadata struct {
 
 // Spec is what a cluster should be.
 type Spec struct {
-	Store              string      `json:"store"`
-	DeletionProtection bool        `json:"deletionProtection"`
-	Provider           Provider    `json:"provider"`
-	Network            Network     `json:"network"`
-	Kubernetes         Kubernetes  `json:"kubernetes"`
-	Assets             Assets      `json:"assets"`
-	NodeGroups         []NodeGroup `json:"nodeGroups"`
+	Store              string     `json:"store"`
+	DeletionProtection bool       `json:"deletionProtection"`
+	Provider           Provider   `json:"provider"`
+	Network            Network    `json:"network"`
+	Kubernetes         Kubernetes `json:"kubernetes"`
+	Assets             Assets     `json:"assets"`
+	// RegistryMirrors are URLs to try first, by registry.
+	RegistryMirrors map[string][]string `json:"registryMirrors"`
+	NodeGroups      []NodeGroup         `json:"nodeGroups"`
 
 	Objects        Objects        `json:"objects"`
 	Kustomizations Kustomizations `json:"kustomizations"`
@@ -103,10 +105,11 @@ func (n Network) Ranges() nodeconfig.Network {
 	return nodeconfig.Network{Nodes: n.CIDR, Pods: n.PodCIDR, Services: n.ServiceCIDR, CNI: n.CNI}
 }
 
-// Kubernetes says which one to install.
+// Kubernetes says which one to install, and how its control plane is set up.
 type Kubernetes struct {
 	Version      string `json:"version"`
 	Distribution string `json:"distribution"`
+	nodeconfig.Components
 }
 
 // Assets says where to find what machines install, ahead of the official sites.

@@ -56,6 +56,8 @@ func (v validator) validate() {
 	}
 	v.network(spec.Network)
 	v.kubernetes(spec.Kubernetes)
+	v.components(spec.Kubernetes.Components)
+	v.registryMirrors(spec)
 	for i, mirror := range spec.Assets.Mirrors {
 		v.url(fmt.Sprintf("spec.assets.mirrors[%d]", i), mirror, "https", "http")
 	}
@@ -108,7 +110,10 @@ func (v validator) existing(spec Spec) {
 		return
 	}
 	v.namespace("spec.provider.existing.namespace", spec.Provider.Existing.Namespace)
-	for _, field := range []string{"store", "network", "assets", "nodeGroups", "kubernetes.distribution"} {
+	for _, field := range []string{
+		"store", "network", "assets", "registryMirrors", "nodeGroups", "kubernetes.distribution",
+		"kubernetes.apiServer", "kubernetes.controllerManager", "kubernetes.scheduler", "kubernetes.etcd", "kubernetes.encryptSecrets",
+	} {
 		if v.Has("spec." + field) {
 			v.Errorf("spec."+field, "the existing provider makes no machines and has no store, so this would do nothing; remove it")
 		}

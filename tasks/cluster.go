@@ -15,12 +15,19 @@ type Cluster struct {
 	Provider           string             `json:"provider" plan:"provider,immutable"`
 	Distribution       string             `json:"distribution" plan:"distribution,immutable"`
 	Network            nodeconfig.Network `json:"network" plan:"network,immutable"`
+	EncryptSecrets     bool               `json:"encryptSecrets,omitempty" plan:"encryptSecrets,immutable,omitempty"`
 	DeletionProtection bool               `json:"deletionProtection" plan:"deletionProtection,update"`
 }
 
 type clusterObject = engine.Object[Cluster, struct{}]
 
 const clusterRecords store.Table[Cluster] = "cluster"
+
+// Recorded returns a cluster's record, or zero if there is none.
+func Recorded(ctx context.Context, s *store.Store, name string) (Cluster, error) {
+	cluster, _, err := clusterRecords.Row(name).Read(ctx, s)
+	return cluster, err
+}
 
 // Kind implements engine.Kind.
 func (Cluster) Kind() string { return "Cluster" }

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"testing"
 
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/engine"
@@ -37,7 +39,7 @@ func TestStoreKinds(t *testing.T) {
 		tasks.Pins{Assets: engine.Known(map[string]assets.Pin{"b": {SHA256: "2"}})}))
 
 	// A protected cluster cannot be pruned, so that field has a test of its own, beside the kind.
-	cluster := inStore(tasks.Cluster{Provider: "local", Distribution: "kubeadm", Network: ranges}, tasks.Cluster{Provider: "aws", Distribution: "k3s", Network: otherRanges})
+	cluster := inStore(tasks.Cluster{Provider: "local", Distribution: "kubeadm", Network: ranges}, tasks.Cluster{Provider: "aws", Distribution: "k3s", Network: otherRanges, EncryptSecrets: true})
 	cluster.Fixed = []string{"DeletionProtection"}
 	conformance.Run(t, cluster)
 
@@ -53,6 +55,8 @@ func TestStoreKinds(t *testing.T) {
 			Settings: nodeconfig.Settings{
 				Cluster: "b", Role: nodeconfig.ControlPlane, Kubernetes: "1.34.4", Network: otherRanges, SharedKernel: true,
 				Labels: map[string]string{"a": ""}, Taints: []string{"a:NoSchedule"}, Kubelet: json.RawMessage(`{"imageGCLowThresholdPercent":0}`),
+				RegistryMirrors: map[string][]string{"docker.io": {"https://a.test"}},
+				Components:      nodeconfig.Components{APIServer: nodeconfig.APIServer{Audit: &nodeconfig.Audit{Rules: []auditv1.PolicyRule{{Level: auditv1.LevelNone}}}}},
 			},
 			APIServers: engine.Known([]string{"a:1", "b:1"}), Trust: map[string]engine.Value[string]{"ca": engine.Known("two\n")}, Assets: asset("2"),
 		},

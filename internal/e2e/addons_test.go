@@ -8,9 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/planner/planner/internal/files"
 	"github.com/planner/planner/internal/testrig"
 )
 
@@ -40,38 +38,23 @@ metadata: {name: {{ .Release.Name }} }
 	}
 }
 
-// chartServer is a chart repository and a read-only OCI registry on loopback, both behind a login.
+// chartServer is a chart repository and an OCI registry on loopback, both behind a login.
 func chartServer(t *testing.T, versions ...string) *httptest.Server {
-	const manifestType = "application/vnd.oci.image.manifest.v1+json"
-	served := map[string]string{"/v2/": "{}", "/index.yaml": "apiVersion: v1\nentries:\n  shop: &versions\n"}
-	blob := func(mediaType, data string) string {
-		digest := "sha256:" + files.Hash([]byte(data))
-		served["/v2/shop/blobs/"+digest] = data
-		return fmt.Sprintf(`{"mediaType": %q, "digest": %q, "size": %d}`, mediaType, digest, len(data))
-	}
+	served := registry{"/index.yaml": "apiVersion: v1\nentries:\n  shop: &versions\n"}
 	for _, version := range versions {
 		archive := string(testrig.Gzip(t, testrig.Tarball(t, shopChart(version))))
 		served["/shop-"+version+".tgz"] = archive
 		served["/index.yaml"] += fmt.Sprintf("  - {apiVersion: v2, name: shop, version: %[1]s, urls: [shop-%[1]s.tgz]}\n", version)
-		manifest := fmt.Sprintf(`{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`, manifestType,
-			blob("application/vnd.cncf.helm.config.v1+json", `{"apiVersion": "v2", "name": "shop", "version": "`+version+`"}`),
-			blob("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive))
-		served["/v2/shop/manifests/"+version], served["/v2/shop/manifests/sha256:"+files.Hash([]byte(manifest))] = manifest, manifest
+		served.push("shop", version, blob{"application/vnd.cncf.helm.config.v1+json", `{"apiVersion": "v2", "name": "shop", "version": "` + version + `"}`},
+			blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive})
 	}
 	served["/index.yaml"] += "  flux2: *versions\n"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		data, found := served[r.URL.Path]
-		if user, password, _ := r.BasicAuth(); user != "reader" || password != "letmein" {
+		if user, password, _ := r.BasicAuth(); user == "reader" && password == "letmein" {
+			served.ServeHTTP(w, r)
+		} else {
 			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
 			w.WriteHeader(http.StatusUnauthorized)
-		} else if !found {
-			http.NotFound(w, r)
-		} else {
-			if strings.Contains(r.URL.Path, "/manifests/") {
-				w.Header().Set("Content-Type", manifestType)
-			}
-			w.Header().Set("Docker-Content-Digest", "sha256:"+files.Hash([]byte(data)))
-			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(data))
 		}
 	}))
 	t.Cleanup(server.Close)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/planner/planner/internal/testrig"
@@ -43,13 +44,19 @@ func TestKilledApplyConverges(t *testing.T) {
 }
 
 func TestFailedBootInterruptAndGrowth(t *testing.T) {
-	c := newCluster(t, smallSpec)
+	c := newCluster(t, strings.Replace(smallSpec, "1.34.3", "1.34.3, encryptSecrets: true", 1))
 	const script = `, userData: [{name: broken, content: "#!/bin/sh\necho the disk is on fire\nexit 3\n"}]`
 	c.step("a failed boot shows the end of the machine's log", func(t *testing.T) {
 		c.edit("count: 1", "count: 1"+script)
 		testrig.Contains(t, c.refused("apply", "--yes"), "control-1 did not join", "| the disk is on fire")
 		c.edit(script, "")
 	})
+	c.step("a misspelt flag fails the boot at once, by name", func(t *testing.T) {
+		c.edit("1.34.3", "1.34.3, scheduler: {args: {leader-elekt: true}}, etcd: {args: {snapshot-count: many}}")
+		testrig.Contains(t, c.refused("apply", "--yes"), "kube-scheduler does not take", "unknown flag: --leader-elekt", `invalid value "many"`)
+		c.edit(", scheduler: {args: {leader-elekt: true}}, etcd: {args: {snapshot-count: many}}", "")
+	})
+
 	c.step("Ctrl-C frees the lock", func(t *testing.T) {
 		apply, stderr := c.applyUntil("waiting for control-1 to join")
 		testrig.Must(t, apply.Process.Signal(os.Interrupt))
@@ -64,8 +71,10 @@ func TestFailedBootInterruptAndGrowth(t *testing.T) {
 		c.edit("count: 1", "count: 3")
 		c.converge()
 		c.expectNodes("control-1", "control-2", "control-3", "workers-1")
+		c.kubectl("create", "secret", "generic", "sealed", "--from-literal=a=b")
 		c.kill("control-1")
 		c.eventually("survivor", "create", "configmap", "survivor", "--request-timeout=10s")
+		c.eventually("Yg==", "get", "secret", "sealed", "-o", "yaml", "--request-timeout=10s")
 		testrig.Contains(t, c.converge(), `machines.control-1 = "stopped" -> "running"`)
 		c.kubectl("get", "configmap", "survivor")
 	})

@@ -27,9 +27,9 @@ const mirrorAddress = "203.0.113.1"
 // TestEgress runs planner in a namespace with no route out, whose one other address plays the outside world.
 func TestEgress(t *testing.T) {
 	testrig.NeedRoot(t)
-	namespace, listener := outsideWorld(t)
+	wrapper, listeners := outsideWorld(t, 1)
 	folder := testrig.Tool(t, ".tools/assets")
-	mirror := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mirror := &httptest.Server{Listener: listeners[0], Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path, wantsHash := strings.CutSuffix(filepath.Join(folder, r.URL.Path), ".sha256")
 		if !wantsHash {
 			http.ServeFile(w, r, path)
@@ -50,7 +50,7 @@ func TestEgress(t *testing.T) {
   nodeGroups:
     - {name: control, role: control-plane}
 `, mirror.URL))
-	c.wrapper = []string{"nsenter", fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), namespace)}
+	c.wrapper = wrapper
 	// The programs are left out of the folder, so machines must download them.
 	for _, key := range []string{"machine", "kubernetes/v1.34.3/" + runtime.GOARCH + "/images"} {
 		testrig.Must(t, os.MkdirAll(filepath.Dir(c.path("assets", key)), 0o755))
@@ -71,8 +71,8 @@ func TestEgress(t *testing.T) {
 	testrig.Contains(t, c.ok("plan"), "egress = true -> false")
 }
 
-// outsideWorld returns a new network namespace, and a listener in it.
-func outsideWorld(t *testing.T) (netns.NsHandle, net.Listener) {
+// outsideWorld returns the command that enters a new network namespace, and listeners in it.
+func outsideWorld(t *testing.T, count int) (wrapper []string, listeners []net.Listener) {
 	runtime.LockOSThread()
 	home, err := netns.Get()
 	testrig.Must(t, err)
@@ -84,9 +84,12 @@ func outsideWorld(t *testing.T) (netns.NsHandle, net.Listener) {
 	testrig.Must(t, err)
 	testrig.Must(t, netlink.LinkSetUp(loopback))
 	testrig.Must(t, netlink.AddrAdd(loopback, &netlink.Addr{IPNet: netlink.NewIPNet(net.ParseIP(mirrorAddress))}))
-	listener, err := net.Listen("tcp4", mirrorAddress+":0")
-	testrig.Must(t, err)
+	for range count {
+		listener, err := net.Listen("tcp4", mirrorAddress+":0")
+		testrig.Must(t, err)
+		listeners = append(listeners, listener)
+	}
 	testrig.Must(t, netns.Set(home))
 	runtime.UnlockOSThread()
-	return namespace, listener
+	return []string{"nsenter", fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), namespace)}, listeners
 }

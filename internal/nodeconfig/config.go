@@ -63,6 +63,10 @@ type Settings struct {
 	Taints       []string          `json:"taints,omitempty"`
 	// Kubelet is a merge patch on the KubeletConfiguration.
 	Kubelet json.RawMessage `json:"kubelet,omitempty"`
+	// RegistryMirrors are URLs to try first, by registry.
+	RegistryMirrors map[string][]string `json:"registryMirrors,omitempty"`
+	// Components are zero for a worker.
+	Components Components `json:"components,omitzero"`
 }
 
 // Network holds the cluster's ranges.

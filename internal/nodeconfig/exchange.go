@@ -30,7 +30,7 @@ type Credentials struct {
 	// Initialise is given to one machine in a cluster's life. Any other gets a Token.
 	Initialise bool   `json:"initialise,omitempty"`
 	Token      string `json:"token,omitempty"`
-	// Keys are PEM private keys by keyset, for control planes only.
+	// Keys are private keys by keyset, for control planes only.
 	Keys map[string]string `json:"keys,omitempty"`
 }
 

@@ -59,7 +59,7 @@ func (n *nodeup) install(ctx context.Context, address netip.Addr) error {
 	if err := workers.Wait(); err != nil {
 		return err
 	}
-	return errors.Join(n.checkPlugins(ctx), n.checkKubeletSettings(ctx))
+	return errors.Join(n.checkPlugins(ctx), n.checkKubeletSettings(ctx), n.checkFlags(ctx))
 }
 
 func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.Asset) error {

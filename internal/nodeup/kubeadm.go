@@ -55,6 +55,7 @@ func (n *nodeup) kubeadm(ctx context.Context, address netip.Addr, credentials no
 		files.Write(n.FS, kubeadmConfigPath, config, 0o600),
 		n.writeKubeletPatch(),
 		n.writeKeys(credentials),
+		n.writeAPIServerFiles(credentials),
 	)
 	if err != nil {
 		return err

@@ -95,15 +95,18 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 		ImageRepository:      n.imageSource("kube-apiserver").ImageRepository,
 		DNS:                  n.imageSource("coredns"),
 	}
-	c.Etcd.Local = n.imageSource("etcd")
-	c.APIServer.CertSANs = []string{"127.0.0.1", "localhost"} // for a forwarded port
+	components := n.config.Components
+	c.APIServer.component, c.Etcd.Local.imageSource = apiServer(components), n.imageSource("etcd")
+	c.ControllerManager.ExtraArgs, c.Scheduler.ExtraArgs = arguments(components.ControllerManager.Args), arguments(components.Scheduler.Args)
+	c.Etcd.Local.ExtraArgs = arguments(components.Etcd.Args)
+	c.APIServer.CertSANs = append([]string{"127.0.0.1", "localhost"}, components.APIServer.CertificateNames...) // for a forwarded port
 	for _, server := range n.config.APIServers {
 		host, _, _ := net.SplitHostPort(server)
 		c.APIServer.CertSANs = append(c.APIServer.CertSANs, host)
 	}
 	if n.config.Network.CNI == nodeconfig.Bridge {
 		// A machine's pod subnet follows from its address, and a second allocation on the Node would be untrue.
-		c.ControllerManager.ExtraArgs = []argument{{"allocate-node-cidrs", "false"}}
+		c.ControllerManager.ExtraArgs = append(c.ControllerManager.ExtraArgs, argument{"allocate-node-cidrs", "false"})
 	}
 	return c
 }

@@ -82,14 +82,30 @@ type clusterConfiguration struct {
 	Networking           networking  `json:"networking"`
 	DNS                  imageSource `json:"dns"`
 	Etcd                 struct {
-		Local imageSource `json:"local"`
+		Local struct {
+			imageSource
+			component
+		} `json:"local"`
 	} `json:"etcd"`
 	APIServer struct {
+		component
 		CertSANs []string `json:"certSANs"`
 	} `json:"apiServer"`
-	ControllerManager struct {
-		ExtraArgs []argument `json:"extraArgs,omitempty"`
-	} `json:"controllerManager"`
+	ControllerManager component `json:"controllerManager"`
+	Scheduler         component `json:"scheduler"`
+}
+
+type component struct {
+	ExtraArgs    []argument   `json:"extraArgs,omitempty"`
+	ExtraVolumes []hostVolume `json:"extraVolumes,omitempty"`
+}
+
+type hostVolume struct {
+	Name      string              `json:"name"`
+	HostPath  string              `json:"hostPath"`
+	MountPath string              `json:"mountPath"`
+	ReadOnly  bool                `json:"readOnly"`
+	PathType  corev1.HostPathType `json:"pathType"`
 }
 
 type networking struct {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
+	"strings"
 
 	"github.com/planner/planner/internal/cni"
 
@@ -25,6 +27,13 @@ const containerdConfig = `version = 2
     [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
       SystemdCgroup = true
 `
+
+const (
+	registryDir    = "/etc/containerd/certs.d"
+	registryConfig = `  [plugins."io.containerd.grpc.v1.cri".registry]
+    config_path = %q
+`
+)
 
 // kubeletUnit reads the files that kubeadm writes, and stays stopped until it has.
 const kubeletUnit = `[Unit]
@@ -48,6 +57,18 @@ WantedBy=multi-user.target
 func (n *nodeup) configureServices(ctx context.Context) error {
 	pause := cmp.Or(n.systemImage("pause"), defaultPauseImage)
 	config := fmt.Appendf(nil, containerdConfig, pause, n.config.SharedKernel, cni.PluginDir)
+	if len(n.config.RegistryMirrors) > 0 {
+		config = fmt.Appendf(config, registryConfig, registryDir)
+	}
+	for registry, mirrors := range n.config.RegistryMirrors {
+		var hosts []byte // with no server of its own, the registry itself is tried last
+		for _, mirror := range mirrors {
+			hosts = fmt.Appendf(hosts, "[host.%q]\n  capabilities = [\"pull\", \"resolve\"]\n  override_path = %t\n", mirror, strings.Contains(mirror, "/v2/"))
+		}
+		if err := files.Write(n.FS, path.Join(registryDir, registry, "hosts.toml"), hosts, 0o644); err != nil {
+			return err
+		}
+	}
 	if err := files.Write(n.FS, "/etc/containerd/config.toml", config, 0o644); err != nil {
 		return err
 	}

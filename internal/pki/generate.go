@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"time"
@@ -22,7 +23,7 @@ const (
 	clockSkew = time.Hour
 )
 
-// Generate makes an ECDSA P-256 keypair, and returns its private key as PEM.
+// Generate makes an ECDSA P-256 keypair, or a symmetric key of 32 bytes.
 func Generate(t Type, name string, now time.Time) (pair Keypair, privateKey string, err error) {
 	key, privateKey, err := newKey()
 	if err != nil {
@@ -47,6 +48,10 @@ func Generate(t Type, name string, now time.Time) (pair Keypair, privateKey stri
 		if public, err = ssh.NewPublicKey(key.Public()); err == nil {
 			pair.Public = string(ssh.MarshalAuthorizedKey(public))
 		}
+	case Symmetric:
+		secret := make([]byte, 32)
+		_, err = rand.Read(secret)
+		privateKey, pair.Public = base64.StdEncoding.EncodeToString(secret), files.Hash(secret)+"\n"
 	default:
 		err = fmt.Errorf("unknown type of keyset %q", t)
 	}

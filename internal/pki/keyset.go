@@ -19,6 +19,7 @@ const (
 	EtcdCA         = "etcd-ca"
 	ServiceAccount = "service-account"
 	SSH            = "ssh"
+	Encryption     = "secrets-encryption"
 )
 
 // ControlPlaneKeysets are those whose private keys a control plane gets. A worker gets none.
@@ -32,6 +33,7 @@ const (
 	Authority Type = "certificate-authority" // a PEM certificate
 	Signing   Type = "signing-key"           // a PEM public key
 	Login     Type = "ssh-key"               // an authorized_keys line
+	Symmetric Type = "symmetric-key"         // the key's hash
 )
 
 // Where keysets, and their private keys, are in the store.
@@ -85,7 +87,7 @@ func (k Keyset) Bundle() (string, error) {
 // A Signer is a keyset with the private key of its primary.
 type Signer struct {
 	Bundle string
-	// Key is PEM.
+	// Key is PEM, or base64 if it is symmetric.
 	Key string
 }
 

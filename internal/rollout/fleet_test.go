@@ -46,7 +46,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) converge(controlPlanes, workers int) error {
 	for _, r := range []rollout.Rollout{
-		{Group: "control", Role: nodeconfig.ControlPlane, Count: controlPlanes},
+		{Group: "control", Role: nodeconfig.ControlPlane, Count: controlPlanes, Keysets: pki.ControlPlaneKeysets},
 		{Group: "workers", Role: nodeconfig.Worker, Count: workers, Labels: map[string]string{"a": "b"}},
 	} {
 		r.Fleet, r.API, r.Store = fleet{w, r.Group, r.Role}, w.cluster, w.store

@@ -162,7 +162,7 @@ func (s *session) credentials(ctx context.Context) (c nodeconfig.Credentials, er
 	c = nodeconfig.Credentials{FormatVersion: nodeconfig.FormatVersion, NodeName: s.machine.Name, Initialise: s.initialise}
 	if s.Role == nodeconfig.ControlPlane {
 		c.Keys = map[string]string{}
-		for _, name := range pki.ControlPlaneKeysets {
+		for _, name := range s.Keysets {
 			signer, err := pki.LoadSigner(ctx, s.Store, name)
 			if err != nil {
 				return c, err

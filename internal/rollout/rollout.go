@@ -29,6 +29,8 @@ type Rollout struct {
 	Fingerprint string
 	// Config is the group's node config, as stored.
 	Config []byte
+	// Keysets are those whose private keys a control plane gets.
+	Keysets []string
 	// Labels are those that a kubelet may not give itself.
 	Labels map[string]string
 

@@ -83,7 +83,8 @@ func newBuilder(cluster *models.Cluster, client *local.Client) *builder {
 func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b, spec := newBuilder(cluster, options.Client), cluster.Spec
 	record := engine.Add(b.store, cluster.Metadata.Name, tasks.Cluster{
-		Provider: "local", Distribution: spec.Kubernetes.Distribution, Network: spec.Network.Ranges(), DeletionProtection: spec.DeletionProtection,
+		Provider: "local", Distribution: spec.Kubernetes.Distribution, Network: spec.Network.Ranges(),
+		EncryptSecrets: spec.Kubernetes.EncryptSecrets, DeletionProtection: spec.DeletionProtection,
 	})
 	b.lookUpProgress()
 	b.addKeysets()
@@ -149,12 +150,22 @@ func (b *builder) addKeysets() {
 	for _, keyset := range keysetTypes {
 		b.bundles[keyset.name] = tasks.Bundle(engine.Add(b.store, keyset.name, tasks.Keyset{Type: keyset.kind, InUse: inUse}))
 	}
+	if b.cluster.Spec.Kubernetes.EncryptSecrets {
+		// Where it is being turned on, the Cluster's own refusal says why that cannot be.
+		encrypted := engine.Lookup(b.store, "encryption", func(ctx context.Context, s *store.Store) (bool, error) {
+			record, err := tasks.Recorded(ctx, s, b.cluster.Metadata.Name)
+			return record.EncryptSecrets, err
+		})
+		inUse := engine.Map2(inUse, encrypted, func(a, b bool) (bool, error) { return a && b, nil })
+		b.bundles[pki.Encryption] = tasks.Bundle(engine.Add(b.store, pki.Encryption, tasks.Keyset{Type: pki.Symmetric, InUse: inUse}))
+	}
 }
 
 func (b *builder) addGroup(group models.NodeGroup) (ref groupRef, err error) {
 	settings := nodeconfig.Settings{
 		Cluster: b.cluster.Metadata.Name, Group: group.Name, Role: group.Role, Kubernetes: b.cluster.Spec.Kubernetes.Version,
 		Network: b.cluster.Spec.Network.Ranges(), SharedKernel: true, Labels: group.Labels, Taints: slices.Sorted(slices.Values(group.Taints)),
+		RegistryMirrors: b.cluster.Spec.RegistryMirrors,
 	}
 	if len(group.Kubelet) > 0 {
 		if settings.Kubelet, err = json.Marshal(group.Kubelet); err != nil {
@@ -163,7 +174,10 @@ func (b *builder) addGroup(group models.NodeGroup) (ref groupRef, err error) {
 	}
 	trust := map[string]engine.Value[string]{pki.ClusterCA: b.bundles[pki.ClusterCA]}
 	if group.Role == nodeconfig.ControlPlane {
-		for _, name := range pki.ControlPlaneKeysets {
+		if settings.Components, err = b.cluster.Spec.Kubernetes.Normalised(); err != nil {
+			return ref, err
+		}
+		for _, name := range settings.Components.Keysets() {
 			trust[name] = b.bundles[name]
 		}
 	}

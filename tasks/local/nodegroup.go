@@ -151,7 +151,7 @@ func (g NodeGroup) rollout(ctx context.Context, c *Client, name string, record g
 	}
 	return &rollout.Rollout{
 		Group: name, Role: record.Role, Count: record.Count, Fingerprint: fingerprint(record.Image, record.UserData),
-		Config: []byte(g.Launch.Config.Get()), Labels: labels,
+		Config: []byte(g.Launch.Config.Get()), Labels: labels, Keysets: g.Launch.Settings.Components.Keysets(),
 		Fleet: fleet{c, name, record, g.Launch}, API: api, Store: c.Store,
 	}, err
 }

@@ -16,6 +16,16 @@ spec:
     cni: none
   kubernetes:
     version: v1.33.4
+    encryptSecrets: true
+    apiServer:
+      args: {event-ttl: 2h}
+      certificateNames: [api.example, 203.0.113.7]
+      oidc: {issuerURL: "https://login.example", clientID: kubernetes, groupsClaim: groups}
+      audit: {}
+    etcd:
+      args: {quota-backend-bytes: 4000000000}
+  registryMirrors:
+    docker.io: [https://mirror.example]
   assets:
     mirrors: [https://mirror.example/k8s]
   nodeGroups:

@@ -1,0 +1,69 @@
+package nodeconfig
+
+import (
+	"encoding/json"
+	"slices"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/planner/planner/internal/pki"
+)
+
+// Components are the settings of the control plane's programs. The spec has them in the same form.
+type Components struct {
+	APIServer         APIServer `json:"apiServer,omitzero"`
+	ControllerManager Component `json:"controllerManager,omitzero"`
+	Scheduler         Component `json:"scheduler,omitzero"`
+	Etcd              Component `json:"etcd,omitzero"`
+	EncryptSecrets    bool      `json:"encryptSecrets,omitempty"`
+}
+
+// A Component is one program.
+type Component struct {
+	// Args are its flags, by name.
+	Args map[string]string `json:"args,omitempty"`
+}
+
+// APIServer is the Component with settings that need files or certificates.
+type APIServer struct {
+	Component
+	CertificateNames []string `json:"certificateNames,omitempty"`
+	OIDC             *OIDC    `json:"oidc,omitempty"`
+	Audit            *Audit   `json:"audit,omitempty"`
+}
+
+// OIDC lets people log in with an identity provider's tokens.
+type OIDC struct {
+	IssuerURL      string            `json:"issuerURL"`
+	ClientID       string            `json:"clientID"`
+	UsernameClaim  string            `json:"usernameClaim,omitempty"`
+	UsernamePrefix string            `json:"usernamePrefix,omitempty"`
+	GroupsClaim    string            `json:"groupsClaim,omitempty"`
+	GroupsPrefix   string            `json:"groupsPrefix,omitempty"`
+	RequiredClaims map[string]string `json:"requiredClaims,omitempty"`
+	// CA is the PEM that the issuer's certificate is checked against, in place of the machine's roots.
+	CA string `json:"ca,omitempty"`
+}
+
+// Audit logs requests. The first rule that matches one decides how much of it.
+type Audit struct {
+	Rules []auditv1.PolicyRule `json:"rules,omitempty"`
+}
+
+// Keysets returns those whose private keys a control plane gets.
+func (c Components) Keysets() []string {
+	if c.EncryptSecrets {
+		return append(slices.Clone(pki.ControlPlaneKeysets), pki.Encryption)
+	}
+	return pki.ControlPlaneKeysets
+}
+
+// Normalised returns the components in the one form that they are hashed in, so that `args: {}` replaces no machine.
+func (c Components) Normalised() (normal Components, err error) {
+	c.APIServer.CertificateNames = slices.Compact(slices.Sorted(slices.Values(c.APIServer.CertificateNames)))
+	data, err := json.Marshal(c)
+	if err == nil {
+		err = json.Unmarshal(data, &normal)
+	}
+	return normal, err
+}
