@@ -5,10 +5,14 @@ export GOFLAGS += -trimpath
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO := examples/local.yaml
 
-.PHONY: build assets demo demo-down test test-vm golden bench lint
+.PHONY: build cross assets demo demo-down test test-vm golden bench lint
 
 build:
 	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build -ldflags='-s -w' -o bin/planner-darwin-arm64 ./cmd/planner
+	GOOS=windows GOARCH=amd64 go build -ldflags='-s -w' -o bin/planner-windows-amd64.exe ./cmd/planner
 
 assets: build
 	@scripts/assets.sh

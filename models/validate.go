@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planner/planner/internal/store"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planner/planner/internal/decode"
@@ -47,8 +49,8 @@ func (v validator) validate() {
 		v.existing(spec)
 		return
 	}
-	if strings.Contains(spec.Store, "://") {
-		v.Errorf("spec.store", "%q is not a folder, and this planner has no other kind of store", spec.Store)
+	if _, err := store.ParseURL(spec.Store); err != nil && store.IsURL(spec.Store) {
+		v.Errorf("spec.store", "%v", err)
 	}
 	v.provider(spec.Provider)
 	if spec.Provider.Local == nil && !v.Has("spec.kubernetes") {

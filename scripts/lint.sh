@@ -14,7 +14,7 @@ fi
 need_packages shellcheck
 
 say "go vet"
-go vet -tags e2e ./...
+go vet -tags e2e,cross ./...
 say "golangci-lint"
 "$linter" run
 for module in coredns pause; do (cd "tools/$module" && go vet . && "$linter" run); done

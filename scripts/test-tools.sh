@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds what the tests run beyond a cluster's assets: a bare control plane, and Flux's controller with its kinds.
+# Builds what the tests run beyond a cluster's assets: a bare control plane, Flux's controller with its kinds, and moto.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -19,3 +19,18 @@ for module in kustomize-controller@"$(module_version kustomize-controller github
   go mod download -C / "github.com/fluxcd/$module"
   install -m 644 "$(go env GOMODCACHE)/github.com/fluxcd/$module"/config/crd/bases/*.yaml "$TOOLS/flux-crds"
 done
+
+MOTO=5.1.22
+moto=$TOOLS/programs/moto-$MOTO
+if [[ ! -x $moto/bin/moto_server ]]; then
+  say "installing moto $MOTO"
+  rm -rf "$moto"
+  if command -v micromamba >/dev/null; then
+    micromamba create -y -q --override-channels -c conda-forge -p "$moto" "moto=$MOTO" flask flask-cors >&2
+  else
+    need_packages python3-venv
+    python3 -m venv "$moto"
+    "$moto/bin/pip" install --quiet "moto[server]==$MOTO"
+  fi
+fi
+ln -sfn "$moto/bin/moto_server" "$TOOLS/bin/moto_server"

@@ -10,11 +10,8 @@ scripts/test-tools.sh
 say "the quick tests"
 go test ./...
 
-say "the builds for other systems"
-# Unoptimised, since only whether they compile matters.
-for system in darwin/arm64 windows/amd64; do
-  GOOS=${system%/*} GOARCH=${system#*/} go build -gcflags='all=-N -l' -o /dev/null ./cmd/planner
-done
+say "the type check for other systems"
+go test -tags cross -count 1 ./cmd/planner
 
 say "the tests against real machines"
 runner=()

@@ -47,7 +47,7 @@ func (a *app) applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.locked(cmd.Context(), "apply", func(held lock) error { return a.apply(cmd.Context(), c, held, options) })
+		return c.locked(cmd.Context(), "apply", func(held cloud.Lock) error { return a.apply(cmd.Context(), c, held, options) })
 	}
 	return cmd
 }
@@ -77,7 +77,7 @@ func (a *app) readSaved(path string, in *input) (*cloud.SavedPlan[input], error)
 	return &saved, nil
 }
 
-func (a *app) apply(ctx context.Context, c *cluster, held lock, options applyOptions) error {
+func (a *app) apply(ctx context.Context, c *cluster, held cloud.Lock, options applyOptions) error {
 	if err := c.checkClaim(ctx); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (a *app) apply(ctx context.Context, c *cluster, held lock, options applyOpt
 	return err
 }
 
-func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, held lock, options applyOptions) error {
+func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, held cloud.Lock, options applyOptions) error {
 	report, err := c.plan(ctx, model)
 	if err != nil {
 		return err

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/planner/planner/internal/lease"
+	"github.com/planner/planner/internal/store"
+
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/cloud"
@@ -25,15 +28,12 @@ type provider interface {
 	checkClaim(ctx context.Context) error
 	claim(ctx context.Context) error
 	// lock makes this process the cluster's only writer.
-	lock(ctx context.Context, operation string) (lock, error)
+	lock(ctx context.Context, operation string) (store.Lock, error)
+	// lease returns where that lock is kept, or nil if the kernel keeps it.
+	lease() (lease.Medium, error)
 	status(ctx context.Context) (clusterStatus, error)
 	// demolition returns how to destroy the cluster.
 	demolition() demolition
-}
-
-type lock interface {
-	cloud.Lock
-	Release(ctx context.Context) error
 }
 
 type demolition struct {
@@ -71,7 +71,7 @@ func (a *app) openOwned(ctx context.Context, in *input) (*cluster, error) {
 }
 
 // locked runs f as the cluster's only writer.
-func (c *cluster) locked(ctx context.Context, operation string, f func(lock) error) (err error) {
+func (c *cluster) locked(ctx context.Context, operation string, f func(cloud.Lock) error) (err error) {
 	held, err := c.lock(ctx, operation)
 	if err != nil {
 		return err

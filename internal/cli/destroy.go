@@ -33,12 +33,12 @@ func (a *app) destroyCommand() *cobra.Command {
 		if c.Spec.DeletionProtection {
 			return fmt.Errorf("%s: deletionProtection is on; set it to false and apply, then destroy", c.Locate("spec.deletionProtection"))
 		}
-		return c.locked(cmd.Context(), "destroy", func(held lock) error { return a.destroy(cmd.Context(), c, held, *yes) })
+		return c.locked(cmd.Context(), "destroy", func(held cloud.Lock) error { return a.destroy(cmd.Context(), c, held, *yes) })
 	}
 	return cmd
 }
 
-func (a *app) destroy(ctx context.Context, c *cluster, held lock, yes bool) error {
+func (a *app) destroy(ctx context.Context, c *cluster, held cloud.Lock, yes bool) error {
 	if err := c.checkClaim(ctx); err != nil {
 		return err
 	}

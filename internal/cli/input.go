@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"github.com/planner/planner/internal/store"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ func (in *input) specFlag(cmd *cobra.Command) {
 
 func (in *input) clusterFlags(cmd *cobra.Command) {
 	in.specFlag(cmd)
-	cmd.Flags().StringVar(&in.Store, "store", "", "the store's folder, over spec.store and $PLANNER_STORE (default: planner in the user's state folder)")
+	cmd.Flags().StringVar(&in.Store, "store", "", "the store's folder or s3:// URL, over spec.store and $PLANNER_STORE (default: planner in the user's state folder)")
 }
 
 func (in *input) assetsFlag(cmd *cobra.Command) {
@@ -76,16 +77,16 @@ func (a *app) load(in *input) (*models.Cluster, error) {
 	return models.Load(in.Sources)
 }
 
-// storeFolder returns the folder that holds a store for each cluster.
-func (in *input) storeFolder(cluster *models.Cluster) (string, error) {
-	folder := in.Store
-	if folder == "" && cluster.Spec.Store != "" {
-		folder = cluster.Path(cluster.Spec.Store)
+// storeLocation returns the folder or the URL that holds a store for each cluster.
+func (in *input) storeLocation(cluster *models.Cluster) (string, error) {
+	inSpec := cluster.Spec.Store
+	if inSpec != "" && !store.IsURL(inSpec) {
+		inSpec = cluster.Path(inSpec)
 	}
-	if folder = cmp.Or(folder, os.Getenv("PLANNER_STORE")); strings.Contains(folder, "://") {
-		return "", fmt.Errorf("the store %q is not a folder, and this planner has no other kind", folder)
-	} else if folder != "" {
-		return filepath.Abs(folder)
+	if location := cmp.Or(in.Store, inSpec, os.Getenv("PLANNER_STORE")); store.IsURL(location) {
+		return location, nil
+	} else if location != "" {
+		return filepath.Abs(location)
 	}
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "planner"), nil

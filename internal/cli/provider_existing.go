@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/internal/kubeapi"
@@ -17,6 +17,8 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/existing"
 )
+
+const leaseTerm = 15 * time.Second
 
 var errNoMachines = errors.New("the existing provider has no machines or keys of its own; use kubectl, with the kubeconfig that you have")
 
@@ -61,18 +63,21 @@ func (p *existingProvider) model() (models.Model, error) {
 func (*existingProvider) checkClaim(context.Context) error { return nil }
 func (*existingProvider) claim(context.Context) error      { return nil }
 
-func (p *existingProvider) lock(ctx context.Context, operation string) (lock, error) {
-	client, err := kubernetes.NewForConfig(p.config)
+func (p *existingProvider) lease() (lease.Medium, error) {
+	client, err := kubeapi.Connect(p.config)
 	if err != nil {
 		return nil, err
 	}
 	home := existing.Home(p.spec)
-	return lease.Acquire(ctx, lease.Request{
-		Leases: client.CoordinationV1().Leases(home.Namespace), Name: home.Name(), Holder: store.DescribeHolder(operation), Term: lease.DefaultTerm,
-		Waiting: func(holder string) {
-			fmt.Fprintf(p.stderr, "The lock is held by %s; waiting to see whether that is still running.\n", holder)
-		},
-	})
+	return client.Lease(home.Namespace, home.Name()), nil
+}
+
+func (p *existingProvider) lock(ctx context.Context, operation string) (store.Lock, error) {
+	medium, err := p.lease()
+	if err != nil {
+		return nil, err
+	}
+	return lease.Acquire(ctx, lease.Request{Medium: medium, Holder: store.DescribeHolder(operation), Term: leaseTerm, Waiting: p.awaitHolder})
 }
 
 func (p *existingProvider) demolition() demolition {

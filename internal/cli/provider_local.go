@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/planner/planner/internal/lease"
+
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/internal/cni"
@@ -27,23 +29,26 @@ import (
 // A localProvider is a cluster's store and its machines. Offline, it has neither.
 type localProvider struct {
 	machines.Access
-	fs    afero.Fs
+	*app
 	spec  *models.Cluster
 	input *input
 }
 
 func (a *app) openLocal(spec *models.Cluster, in *input) (p *localProvider, err error) {
-	p = &localProvider{fs: a.fs, spec: spec, input: in}
+	p = &localProvider{app: a, spec: spec, input: in}
 	if in.offline {
 		return p, nil
 	} else if runtime.GOOS != "linux" {
 		return nil, machines.ErrUnsupported
-	} else if in.Store, err = in.storeFolder(spec); err != nil {
+	} else if in.Store, err = in.storeLocation(spec); err != nil {
 		return nil, err
 	}
 	a.usesHost = true
+	if p.Store, err = store.At(a.fs, in.Store, spec.Metadata.Name); err != nil {
+		return nil, err
+	}
 	dir, err := filepath.Abs(filepath.Join(machines.Dir(), spec.Metadata.Name))
-	p.Access = machines.Access{Host: machines.Open(a.fs, dir), Store: store.Open(a.fs, filepath.Join(in.Store, spec.Metadata.Name))}
+	p.Host = machines.Open(a.fs, dir)
 	return p, cmp.Or(err, p.CheckFolders())
 }
 
@@ -95,10 +100,10 @@ func (p *localProvider) claim(ctx context.Context) error { return p.Claim(ctx) }
 // localLocks are the store's and the host's. The second keeps out a run that has another store.
 type localLocks struct {
 	host *machines.Host
-	held []*store.Lock
+	held []store.Lock
 }
 
-func (p *localProvider) lock(ctx context.Context, operation string) (lock, error) {
+func (p *localProvider) lock(ctx context.Context, operation string) (store.Lock, error) {
 	if err := machines.CheckPrivileges(); err != nil {
 		return nil, err
 	}
@@ -113,7 +118,7 @@ func (p *localProvider) lock(ctx context.Context, operation string) (lock, error
 	}
 	locks := localLocks{host: p.Host}
 	for _, s := range stores {
-		held, err := s.Lock(ctx, operation)
+		held, err := s.Lock(ctx, operation, p.awaitHolder)
 		if err != nil {
 			return nil, errors.Join(err, locks.Release(ctx))
 		}
@@ -121,6 +126,8 @@ func (p *localProvider) lock(ctx context.Context, operation string) (lock, error
 	}
 	return locks, nil
 }
+
+func (p *localProvider) lease() (lease.Medium, error) { return p.Store.Lease(), nil }
 
 func (l localLocks) Held() (err error) {
 	for _, lock := range l.held {

@@ -14,7 +14,7 @@ import (
 type (
 	owner struct {
 		StoreID string `json:"storeID"`
-		// Store is the folder that held it at the last apply.
+		// Store is the location that held it at the last apply.
 		Store string `json:"store"`
 	}
 	placement struct {
@@ -64,8 +64,8 @@ func (a Access) CheckClaim(ctx context.Context) error {
 		return err
 	}
 	const remedy = "If its store is lost for good, `planner destroy --lost-store` removes the cluster"
-	if folder := filepath.Dir(a.Store.String()); tag.Store != folder {
-		return fmt.Errorf("the cluster %s exists on this host, and belongs to the store in %s, not to the one in %s; pass that with --store. %s", a.Host.Cluster(), tag.Store, folder, remedy)
+	if tag.Store != a.Store.Location {
+		return fmt.Errorf("the cluster %s exists on this host, and belongs to the store in %s, not to the one in %s; pass that with --store. %s", a.Host.Cluster(), tag.Store, a.Store.Location, remedy)
 	}
 	return fmt.Errorf("the cluster %s exists on this host, but its store %s has been deleted or replaced; restore it from a backup. %s", a.Host.Cluster(), a.Store, remedy)
 }
@@ -73,7 +73,11 @@ func (a Access) CheckClaim(ctx context.Context) error {
 // CheckStoreIsLost looks for the cluster's store where it is said to be, and where it last was.
 func (a Access) CheckStoreIsLost(ctx context.Context) error {
 	tag, _, _ := ownerRecord.Read(ctx, a.Host.Records) // one that cannot be read leads to no store
-	for _, s := range []*store.Store{a.Store, store.Open(a.Host.fs, filepath.Join(tag.Store, a.Host.Cluster()))} {
+	stores := []*store.Store{a.Store}
+	if last, err := store.At(a.Host.fs, tag.Store, a.Host.Cluster()); err == nil {
+		stores = append(stores, last)
+	}
+	for _, s := range stores {
 		if id, _ := s.ID(ctx); id != "" && id == tag.StoreID {
 			return fmt.Errorf("the store %s is this cluster's, so use it and drop --lost-store; if it is beyond repair, move it away first", s)
 		}
@@ -90,7 +94,7 @@ func (a Access) Claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return ownerRecord.Write(ctx, a.Host.Records, owner{StoreID: id, Store: filepath.Dir(a.Store.String())})
+	return ownerRecord.Write(ctx, a.Host.Records, owner{StoreID: id, Store: a.Store.Location})
 }
 
 // Disclaim is for a cluster that has been destroyed. Its Store may be nil.

@@ -4,11 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
-
-	"github.com/planner/planner/internal/files"
 )
 
 type identity struct {
@@ -23,17 +20,16 @@ func (s *Store) ID(ctx context.Context) (string, error) {
 	return stored.ID, err
 }
 
-// CheckFolder refuses a folder that holds files and is not a store, since a store's is tidied and emptied.
+// CheckFolder refuses a place that holds files and is not a store, since a store's is tidied and emptied.
 func (s *Store) CheckFolder(ctx context.Context) error {
 	if id, err := s.ID(ctx); err != nil || id != "" {
 		return err
 	}
-	return s.walk("", func(path string, info fs.FileInfo) error {
-		if info.IsDir() || files.IsPartial(path) || slices.Contains([]string{lockKey, holderRecord.key(), identityRecord.key()}, info.Name()) {
-			return nil
-		}
-		return fmt.Errorf("%s cannot be the cluster's store: it holds %s, and has no %s; choose another folder with --store", s, path, identityRecord.key())
-	})
+	keys, err := s.contents(ctx)
+	if err == nil && len(keys) > 0 && !slices.Contains(keys, identityRecord.key()) { // a first apply may have begun since
+		err = fmt.Errorf("%s cannot be the cluster's store: it holds %s, and has no %s; choose another with --store", s, keys[0], identityRecord.key())
+	}
+	return err
 }
 
 // EnsureID returns the store's ID, giving it one if need be. The caller holds the lock.

@@ -9,6 +9,8 @@ import (
 	"os/user"
 	"time"
 
+	"github.com/planner/planner/internal/lease"
+
 	"github.com/gofrs/flock"
 
 	"github.com/planner/planner/internal/files"
@@ -16,6 +18,7 @@ import (
 
 const (
 	lockKey                     = "lock"
+	probeKey                    = "lock-probe"
 	holderRecord Record[holder] = "lock-holder"
 	// A holder names itself just after it takes the lock, so a rival looks a few times before giving up.
 	lockAttempts = 5
@@ -40,15 +43,19 @@ func (h holder) String() string {
 // DescribeHolder names this process as a lock does.
 func DescribeHolder(operation string) string { return thisProcess(operation).String() }
 
-// A Lock is the right to write to a store. The kernel frees it when its process dies.
-type Lock struct {
+// A fileLock is a folder's. The kernel frees it when its process dies.
+type fileLock struct {
+	folder
 	store *Store
 	file  *flock.Flock
 }
 
-// Lock takes the store's lock, or says who has it. The store must be on the real file system.
-func (s *Store) Lock(ctx context.Context, operation string) (*Lock, error) {
-	lock := &Lock{store: s, file: flock.New(s.Locate(lockKey))}
+func (folder) Lease() lease.Medium { return nil }
+
+// Lock needs the folder to be on the real file system.
+func (f folder) Lock(ctx context.Context, operation string, _ func(string)) (Lock, error) {
+	s := &Store{backend: f}
+	lock := &fileLock{folder: f, store: s, file: flock.New(s.Locate(lockKey))}
 	for range lockAttempts {
 		if taken, err := lock.try(); err != nil {
 			return nil, fmt.Errorf("locking %s: %w", s, err)
@@ -67,8 +74,8 @@ func (s *Store) Lock(ctx context.Context, operation string) (*Lock, error) {
 	return nil, fmt.Errorf("%s is %w by %s; the lock frees itself when that process ends", s, ErrLocked, h)
 }
 
-func (l *Lock) try() (bool, error) {
-	if err := l.store.fs.MkdirAll(l.store.dir, 0o700); err != nil {
+func (l *fileLock) try() (bool, error) {
+	if err := l.fs.MkdirAll(l.dir, 0o700); err != nil {
 		return false, err
 	}
 	taken, err := l.file.TryLock()
@@ -83,11 +90,11 @@ func (l *Lock) try() (bool, error) {
 }
 
 // Held returns an error if the lock's file has been removed or replaced, which lets another writer in.
-func (l *Lock) Held() error {
+func (l *fileLock) Held() error {
 	locked, err := l.file.Stat()
 	if err == nil {
 		var present fs.FileInfo
-		if present, err = l.store.fs.Stat(l.file.Path()); err == nil && !os.SameFile(locked, present) {
+		if present, err = l.fs.Stat(l.file.Path()); err == nil && !os.SameFile(locked, present) {
 			err = errors.New("its file was replaced")
 		}
 	}
@@ -98,12 +105,12 @@ func (l *Lock) Held() error {
 }
 
 // Release frees the lock, and leaves no trace of a store that holds nothing.
-func (l *Lock) Release(ctx context.Context) error {
+func (l *fileLock) Release(ctx context.Context) error {
 	var err error
 	if l.Held() == nil {
 		err = errors.Join(holderRecord.Delete(ctx, l.store), l.store.Tidy())
 		// Both may fail harmlessly: Windows keeps an open file, and the folder is seldom empty.
-		_, _ = files.Remove(l.store.fs, l.file.Path()), files.Remove(l.store.fs, l.store.dir)
+		_, _ = files.Remove(l.fs, l.file.Path()), files.Remove(l.fs, l.dir)
 	}
 	return errors.Join(err, l.file.Unlock())
 }

@@ -1,95 +1,109 @@
-// Package store keeps a cluster's keysets, node configs, pins and small records in a folder.
+// Package store keeps a cluster's keysets, node configs, pins and small records in a folder or an S3 bucket.
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"io/fs"
+	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/afero"
 
-	"github.com/planner/planner/internal/files"
+	"github.com/planner/planner/internal/lease"
 )
 
 // A Store maps slash-separated keys to contents. Opening and reading it create nothing.
 type Store struct {
-	fs  afero.Fs
-	dir string
+	backend
+	// Location is what At was given.
+	Location string
+}
+
+type backend interface {
+	// Locate returns where a key is, for messages.
+	Locate(key string) string
+	// Get returns a key's contents, or an error that is fs.ErrNotExist.
+	Get(ctx context.Context, key string) ([]byte, error)
+	// Put replaces a key's contents atomically.
+	Put(ctx context.Context, key string, data []byte) error
+	// Delete removes a key, if it is there.
+	Delete(ctx context.Context, key string) error
+	// List returns the sorted keys under a folder, relative to it.
+	List(ctx context.Context, folder string) ([]string, error)
+	// Tidy removes what interrupted writes left. The caller holds the lock.
+	Tidy() error
+	// Lock takes the store's lock, or says who has it. waiting is told of a holder that may be dead.
+	Lock(ctx context.Context, operation string, waiting func(holder string)) (Lock, error)
+	// Lease returns where the lock is kept, or nil if the kernel keeps it.
+	Lease() lease.Medium
+}
+
+// A Lock is the right to write to a store.
+type Lock interface {
+	// Held returns an error once the lock has been lost.
+	Held() error
+	Release(ctx context.Context) error
 }
 
 // Open returns the store in a folder, which need not exist yet.
-func Open(fsys afero.Fs, dir string) *Store { return &Store{fs: fsys, dir: dir} }
+func Open(fsys afero.Fs, dir string) *Store { return &Store{folder{fsys, dir}, filepath.Dir(dir)} }
+
+// IsURL reports whether a location is not a folder.
+func IsURL(location string) bool { return strings.Contains(location, "://") }
+
+// At returns a cluster's store under a location, which is a folder or an s3:// URL.
+func At(fsys afero.Fs, location, cluster string) (*Store, error) {
+	if !IsURL(location) {
+		dir, err := filepath.Abs(filepath.Join(location, cluster))
+		return Open(fsys, dir), err
+	}
+	address, err := ParseURL(location)
+	address.Prefix = path.Join(address.Prefix, cluster)
+	return &Store{&bucket{Address: address}, location}, err
+}
 
 // String returns where the store is.
-func (s *Store) String() string { return s.dir }
+func (s *Store) String() string { return s.Locate("") }
 
-// Locate returns where a key is, for messages.
-func (s *Store) Locate(key string) string { return filepath.Join(s.dir, filepath.FromSlash(key)) }
-
-// Get returns a key's contents, or an error that is fs.ErrNotExist.
-func (s *Store) Get(_ context.Context, key string) ([]byte, error) {
-	return afero.ReadFile(s.fs, s.Locate(key))
+// contents returns every key but the lock's.
+func (s *Store) contents(ctx context.Context) ([]string, error) {
+	keys, err := s.List(ctx, "")
+	return slices.DeleteFunc(keys, func(key string) bool { return key == lockKey || key == probeKey || key == holderRecord.key() }), err
 }
 
-// Put replaces a key's contents atomically. Only the owner can read them.
-func (s *Store) Put(_ context.Context, key string, data []byte) error {
-	if err := s.fs.MkdirAll(filepath.Dir(s.Locate(key)), 0o700); err != nil {
-		return err
+// CopyTo fills a store that is empty, or that an earlier copy left. The caller holds both locks.
+func (s *Store) CopyTo(ctx context.Context, target *Store) (copied int, err error) {
+	if id, err := s.ID(ctx); err != nil || id == "" {
+		return 0, cmp.Or(err, fmt.Errorf("there is no store at %s; has the cluster been applied?", s))
 	}
-	return files.Write(s.fs, s.Locate(key), data, 0o600)
-}
-
-// Delete removes a key, if it is there.
-func (s *Store) Delete(_ context.Context, key string) error { return files.Remove(s.fs, s.Locate(key)) }
-
-// List returns the sorted keys under a folder, relative to it.
-func (s *Store) List(_ context.Context, folder string) ([]string, error) {
-	var keys []string
-	err := s.walk(folder, func(path string, info fs.FileInfo) error {
-		if info.IsDir() || strings.HasPrefix(info.Name(), ".") {
-			return nil
-		}
-		key, err := filepath.Rel(s.Locate(folder), path)
-		keys = append(keys, filepath.ToSlash(key))
-		return err
-	})
-	slices.Sort(keys)
-	return keys, err
-}
-
-// Tidy removes what interrupted writes left, and empty folders. The caller holds the lock.
-func (s *Store) Tidy() error {
-	var folders []string
-	err := s.walk("", func(path string, info fs.FileInfo) error {
-		switch {
-		case info.IsDir() && path != filepath.Clean(s.dir) && strings.HasPrefix(info.Name(), "."):
-			return filepath.SkipDir // such as .git
-		case info.IsDir():
-			folders = append(folders, path)
-		case files.IsPartial(path):
-			return files.Remove(s.fs, path)
-		}
-		return nil
-	})
-	for _, folder := range slices.Backward(folders) {
-		if empty, _ := afero.IsEmpty(s.fs, folder); empty {
-			err = errors.Join(err, files.Remove(s.fs, folder))
+	keys, err := s.contents(ctx)
+	if err != nil {
+		return 0, err
+	}
+	present, err := target.contents(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for _, key := range present {
+		theirs, err := target.Get(ctx, key)
+		if ours, _ := s.Get(ctx, key); err != nil || !slices.Contains(keys, key) || !bytes.Equal(ours, theirs) {
+			return 0, cmp.Or(err, fmt.Errorf("%s is not a copy of this store's, so nothing was copied; choose an empty place", target.Locate(key)))
 		}
 	}
-	return err
-}
-
-func (s *Store) walk(folder string, visit func(path string, info fs.FileInfo) error) error {
-	// The trailing separator follows a folder that is a symbolic link, which would otherwise read as empty.
-	return afero.Walk(s.fs, s.Locate(folder)+string(filepath.Separator), func(path string, info fs.FileInfo, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if err != nil {
-			return err
+	// The ID goes last, since no run accepts a store without it.
+	for _, key := range append(slices.DeleteFunc(keys, func(key string) bool { return key == identityRecord.key() }), identityRecord.key()) {
+		data, err := s.Get(ctx, key)
+		if err == nil {
+			err = target.Put(ctx, key, data)
 		}
-		return visit(filepath.Clean(path), info)
-	})
+		if err != nil {
+			return copied, err
+		}
+		copied++
+	}
+	return copied, nil
 }

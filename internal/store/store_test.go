@@ -56,9 +56,9 @@ func TestRecordsArePrivateAndListedThroughALink(t *testing.T) {
 
 func TestTheLockNamesItsHolderAndLeavesNoTrace(t *testing.T) {
 	s := onDisk(t)
-	lock, err := s.Lock(t.Context(), "apply")
+	lock, err := s.Lock(t.Context(), "apply", nil)
 	testrig.Must(t, err)
-	_, err = s.Lock(t.Context(), "destroy")
+	_, err = s.Lock(t.Context(), "destroy", nil)
 	testrig.Fails(t, err, "locked by `planner apply`", fmt.Sprintf("(pid %d)", os.Getpid()))
 	testrig.Must(t, lock.Release(t.Context()))
 	if _, err := os.Stat(s.String()); !errors.Is(err, os.ErrNotExist) {
@@ -81,10 +81,10 @@ func TestAStrangersFilesAreNeverTidied(t *testing.T) {
 
 func TestALockWhoseFileIsRemovedIsLost(t *testing.T) {
 	s := onDisk(t)
-	first, err := s.Lock(t.Context(), "apply")
+	first, err := s.Lock(t.Context(), "apply", nil)
 	testrig.Must(t, err)
 	testrig.Must(t, os.Remove(s.Locate("lock")))
-	second, err := s.Lock(t.Context(), "apply")
+	second, err := s.Lock(t.Context(), "apply", nil)
 	testrig.Must(t, err)
 	testrig.Fails(t, first.Held(), "was lost")
 	testrig.Must(t, first.Release(t.Context()))
@@ -98,7 +98,7 @@ func TestRivalsNeverHoldTheLockTogether(t *testing.T) {
 	for range 8 {
 		rivals.Go(func() {
 			for range 10 {
-				lock, err := s.Lock(t.Context(), "apply")
+				lock, err := s.Lock(t.Context(), "apply", nil)
 				if err != nil {
 					if !errors.Is(err, store.ErrLocked) {
 						t.Error(err)
@@ -120,4 +120,23 @@ func TestRivalsNeverHoldTheLockTogether(t *testing.T) {
 	if turns.Load() == 0 {
 		t.Error("nobody got the lock")
 	}
+}
+
+func TestACopyThatIsCutShortIsNoStoreUntilItIsFinished(t *testing.T) {
+	source := onDisk(t)
+	_, err := source.EnsureID(t.Context())
+	testrig.Must(t, errors.Join(err, numbers.Row("a").Write(t.Context(), source, 1), store.Record[int]("z").Write(t.Context(), source, 2)))
+	var fuse testrig.Fuse
+	target := store.Open(fuse.FS(afero.NewMemMapFs()), "/copy")
+	fuse.Set(4)
+	_, err = source.CopyTo(t.Context(), target)
+	testrig.Fails(t, err, "killed")
+	testrig.Fails(t, target.CheckFolder(t.Context()), "has no store.json")
+
+	fuse.Set(0)
+	copied, err := source.CopyTo(t.Context(), target)
+	testrig.Must(t, errors.Join(err, target.CheckFolder(t.Context()), numbers.Row("a").Write(t.Context(), target, 3)))
+	testrig.Equal(t, "the files", copied, 3)
+	_, err = source.CopyTo(t.Context(), target)
+	testrig.Fails(t, err, "a.json is not a copy of this store's")
 }

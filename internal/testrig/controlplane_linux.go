@@ -4,12 +4,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
 	"time"
 
@@ -71,25 +67,5 @@ func (p *ControlPlane) StartKustomizeController() {
 func (p *ControlPlane) path(name string) string { return filepath.Join(p.dir, name) }
 
 func (p *ControlPlane) start(program string, args ...string) {
-	log, err := os.Create(p.path(program + ".log"))
-	Must(p.t, err)
-	defer log.Close()
-	cmd := exec.Command(Tool(p.t, ".tools/bin/"+program), args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, []string{"KUBECONFIG=" + p.Kubeconfig, "TMPDIR=" + p.dir, "HOME=" + p.dir}, log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that times out runs no cleanup
-	Must(p.t, cmd.Start())
-	p.t.Cleanup(func() {
-		_, _ = cmd.Process.Kill(), cmd.Wait()
-		if text, _ := os.ReadFile(log.Name()); p.t.Failed() && cmd.ProcessState.Exited() {
-			p.t.Logf("%s ended by itself:\n%s", program, text[max(0, len(text)-2000):])
-		}
-	})
-}
-
-// FreePort returns one on loopback.
-func FreePort(t testing.TB) uint16 {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	Must(t, err)
-	defer listener.Close()
-	return netip.MustParseAddrPort(listener.Addr().String()).Port()
+	startServer(p.t, p.dir, []string{"KUBECONFIG=" + p.Kubeconfig}, program, args...)
 }

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planner/planner/internal/lease"
+	"github.com/planner/planner/internal/store"
+)
+
+func (a *app) storeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "store", Short: "Make or copy a store"}
+	cmd.AddCommand(a.storeCreateCommand(), a.storeCopyCommand())
+	return cmd
+}
+
+func (a *app) storeCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "create s3://BUCKET[/PREFIX]",
+		Short:   "Make a private, encrypted and versioned bucket for stores",
+		Long:    "create makes a private, encrypted and versioned bucket, and checks that it can hold a store. A bucket that is in use is only checked.",
+		Example: "  planner store create 's3://shop-clusters?region=eu-west-1'",
+		Args:    cobra.ExactArgs(1),
+	}
+	kmsKey := cmd.Flags().String("kms-key", "", "encrypt with this KMS key, in place of the service's own")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !store.IsURL(args[0]) {
+			return errors.New("a folder needs no creating: pass it with --store, or give an s3:// URL")
+		}
+		address, err := store.ParseURL(args[0])
+		if err == nil {
+			err = store.CreateBucket(cmd.Context(), address, *kmsKey, func(step string) { fmt.Fprintln(a.stderr, step) })
+		}
+		if err == nil {
+			_, err = fmt.Fprintf(a.stdout, "%s can hold stores. Set it as spec.store.\n", args[0])
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) storeCopyCommand() *cobra.Command {
+	var in input
+	cmd := &cobra.Command{
+		Use:     "copy FOLDER|URL",
+		Short:   "Copy the cluster's store, as a backup or to move it",
+		Example: "  sudo planner store copy s3://shop-clusters",
+		Args:    cobra.ExactArgs(1),
+	}
+	in.clusterFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		source, err := a.openMachines(cmd.Context(), &in)
+		if err != nil {
+			return err
+		}
+		copied := source.Access
+		if copied.Store, err = store.At(a.fs, args[0], source.spec.Metadata.Name); err != nil {
+			return err
+		} else if err := copied.CheckFolders(); err != nil {
+			return err
+		}
+		return a.copyStore(cmd.Context(), source.Store, copied.Store)
+	}
+	return cmd
+}
+
+func (a *app) copyStore(ctx context.Context, source, target *store.Store) (err error) {
+	if source.Location == target.Location {
+		return fmt.Errorf("the store is at %s already", source)
+	}
+	for _, s := range []*store.Store{source, target} {
+		held, lockErr := s.Lock(ctx, "store copy", a.awaitHolder)
+		if lockErr != nil {
+			return lockErr
+		}
+		defer func() { err = errors.Join(err, held.Release(context.WithoutCancel(ctx))) }()
+	}
+	count, err := source.CopyTo(ctx, target)
+	if err == nil {
+		_, err = fmt.Fprintf(a.stdout, "Copied %d files to %s. Use only one of the two from now on: each has a lock of its own.\n", count, target)
+	}
+	return err
+}
+
+func (a *app) awaitHolder(holder string) {
+	fmt.Fprintf(a.stderr, "The lock is held by %s; waiting to see whether that is still running.\n", holder)
+}
+
+func (a *app) unlockCommand() *cobra.Command {
+	var in input
+	cmd := &cobra.Command{
+		Use:   "unlock",
+		Short: "Free the lock of a run that has died, without waiting for it to lapse",
+		Args:  cobra.NoArgs,
+	}
+	in.clusterFlags(cmd)
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := a.open(&in)
+		if err != nil {
+			return err
+		}
+		medium, err := c.lease()
+		if err != nil {
+			return err
+		} else if medium == nil {
+			return errors.New("a folder's lock is freed the moment that its holder ends; if a run is refused, end the process that it names")
+		}
+		entry, err := medium.Read(cmd.Context())
+		if err != nil {
+			return err
+		} else if entry.Holder == "" {
+			_, err = fmt.Fprintf(a.stdout, "The cluster %s is not locked.\n", c.name())
+			return err
+		}
+		if !*yes {
+			err = a.confirm(cmd.Context(), "The lock is held by "+entry.Holder+". If that is still running, it may write beside the next run. Free it? [yes/no] ", "yes", "y")
+		}
+		if err == nil {
+			err = lease.Break(cmd.Context(), medium, entry.Holder)
+		}
+		if err == nil {
+			_, err = fmt.Fprintf(a.stdout, "Freed the lock of %s.\n", entry.Holder)
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,190 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/planner/planner/internal/lease"
+)
+
+const (
+	requestLimit = 20 * time.Second
+	maxAttempts  = 5
+)
+
+// A bucket holds each key as an object under its prefix.
+type bucket struct {
+	Address
+
+	connecting sync.Mutex
+	client     *s3.Client
+
+	// held and encryption are set by Lock, ahead of any other write.
+	held       *lease.Lock
+	encryption types.ServerSideEncryption
+}
+
+func (a Address) newClient(ctx context.Context) (*s3.Client, error) {
+	settings, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(a.Region), config.WithDefaultRegion("us-east-1"), config.WithRetryMaxAttempts(maxAttempts),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, err
+	}
+	return s3.NewFromConfig(settings, func(o *s3.Options) {
+		if a.Endpoint != "" {
+			o.BaseEndpoint = &a.Endpoint
+		}
+		if o.BaseEndpoint != nil { // other services seldom have a host for each bucket, or AWS's newer checksums
+			o.UsePathStyle, o.RequestChecksumCalculation = true, aws.RequestChecksumCalculationWhenRequired
+		}
+	}), nil
+}
+
+// connect makes sure of the bucket, so that its absence is never taken for a key's, and follows it to its region.
+func (b *bucket) connect(ctx context.Context) (*s3.Client, error) {
+	b.connecting.Lock()
+	defer b.connecting.Unlock()
+	if b.client != nil {
+		return b.client, nil
+	}
+	client, err := b.newClient(ctx)
+	if err != nil {
+		return nil, b.blame("", err)
+	}
+	_, err = client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &b.Bucket})
+	response, answered := errors.AsType[*awshttp.ResponseError](err)
+	switch {
+	case statusOf(err) == http.StatusNotFound:
+		return nil, fmt.Errorf("%w %s; check its name, or make it with `planner store create`", errNoBucket, b.Bucket)
+	case answered && statusOf(err) != 0 && response.Response.Header.Get("X-Amz-Bucket-Region") != "":
+		// Also for a refusal: a role may have rights to its prefix alone.
+		client = s3.New(client.Options(), func(o *s3.Options) { o.Region = response.Response.Header.Get("X-Amz-Bucket-Region") })
+	case err != nil && statusOf(err) != http.StatusForbidden:
+		return nil, b.blame("", err)
+	}
+	b.client = client
+	return client, nil
+}
+
+var errNoBucket = errors.New("there is no bucket")
+
+// statusOf returns zero unless the service answered.
+func statusOf(err error) int {
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+func codeOf(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// blame does not wrap, or a credentials file that is missing would read as a key that is.
+func (b *bucket) blame(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(b.Locate(key) + ": " + err.Error())
+}
+
+func (b *bucket) object(key string) *string { return new(path.Join(b.Prefix, key)) }
+func (b *bucket) Locate(key string) string  { return "s3://" + path.Join(b.Bucket, b.Prefix, key) }
+func (*bucket) Tidy() error                 { return nil }
+
+func (b *bucket) Get(ctx context.Context, key string) ([]byte, error) {
+	data, _, err := b.get(ctx, key)
+	return data, err
+}
+
+func (b *bucket) get(ctx context.Context, key string) (data []byte, etag string, err error) {
+	client, err := b.connect(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Bucket, Key: b.object(key)})
+	if codeOf(err) == "NoSuchKey" {
+		return nil, "", fmt.Errorf("%s: %w", b.Locate(key), fs.ErrNotExist)
+	} else if err != nil {
+		return nil, "", b.blame(key, err)
+	}
+	defer object.Body.Close()
+	data, err = io.ReadAll(object.Body)
+	return data, aws.ToString(object.ETag), b.blame(key, err)
+}
+
+// writer refuses once the lock is lost, since a task may write long after the engine last asked.
+func (b *bucket) writer(ctx context.Context) (*s3.Client, error) {
+	if b.held == nil {
+		return nil, fmt.Errorf("%s is not locked", b.Locate(""))
+	} else if err := b.held.Held(); err != nil {
+		return nil, err
+	}
+	return b.connect(ctx)
+}
+
+func (b *bucket) putInput(key string, data []byte) *s3.PutObjectInput {
+	return &s3.PutObjectInput{Bucket: &b.Bucket, Key: b.object(key), Body: bytes.NewReader(data), ServerSideEncryption: b.encryption}
+}
+
+func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
+	client, err := b.writer(ctx)
+	if err == nil {
+		_, err = client.PutObject(ctx, b.putInput(key, data))
+	}
+	return b.blame(key, err)
+}
+
+func (b *bucket) Delete(ctx context.Context, key string) error {
+	client, err := b.writer(ctx)
+	if err == nil {
+		_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.object(key)})
+	}
+	if codeOf(err) == "NoSuchKey" { // not from AWS, but from others
+		return nil
+	}
+	return b.blame(key, err)
+}
+
+func (b *bucket) List(ctx context.Context, under string) (keys []string, err error) {
+	client, err := b.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	prefix := *b.object(under) + "/"
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &b.Bucket, Prefix: &prefix}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, b.blame(under, err)
+		}
+		for _, object := range page.Contents {
+			if !strings.HasSuffix(*object.Key, "/") { // a console's marker of a folder
+				keys = append(keys, strings.TrimPrefix(*object.Key, prefix))
+			}
+		}
+	}
+	slices.Sort(keys)
+	return keys, nil
+}

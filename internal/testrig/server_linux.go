@@ -1,0 +1,54 @@
+package testrig
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// startServer runs a program of .tools/bin in a folder, until the test ends.
+func startServer(t testing.TB, dir string, environment []string, program string, args ...string) {
+	log, err := os.Create(filepath.Join(dir, program+".log"))
+	Must(t, err)
+	defer log.Close()
+	cmd := exec.Command(Tool(t, ".tools/bin/"+program), args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, slices.Concat(environment, []string{"TMPDIR=" + dir, "HOME=" + dir}), log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that times out runs no cleanup
+	Must(t, cmd.Start())
+	t.Cleanup(func() {
+		_, _ = cmd.Process.Kill(), cmd.Wait()
+		if text, _ := os.ReadFile(log.Name()); t.Failed() && cmd.ProcessState.Exited() {
+			t.Logf("%s ended by itself:\n%s", program, text[max(0, len(text)-2000):])
+		}
+	})
+}
+
+// FreePort returns one on loopback.
+func FreePort(t testing.TB) uint16 {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	Must(t, err)
+	defer listener.Close()
+	return netip.MustParseAddrPort(listener.Addr().String()).Port()
+}
+
+// StartMoto returns the address of the AWS emulator, once it answers.
+func StartMoto(t testing.TB) *url.URL {
+	port := fmt.Sprint(FreePort(t))
+	startServer(t, t.TempDir(), nil, "moto_server", "-H", "127.0.0.1", "-p", port)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		conn, err := net.Dial("tcp4", "127.0.0.1:"+port)
+		if err == nil || time.Now().After(deadline) {
+			Must(t, err)
+			Must(t, conn.Close())
+			return &url.URL{Scheme: "http", Host: "127.0.0.1:" + port}
+		}
+	}
+}
