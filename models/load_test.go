@@ -94,6 +94,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{kubernetes("apiServer: {args: {--v: 2}}"), 9, "without the leading dashes"},
 		{kubernetes("apiServer: {args: {tls-cert-file: a}}"), 9, "find and trust each other"},
 		{kubernetes("controllerManager: {args: {cluster-cidr: a}}"), 9, "use spec.network.podCIDR"},
+		{kubernetes("apiServer: {args: {audit-log-path: /var/log/audit.log}}"), 9, "sees only /etc/planner/files"},
 		{kubernetes("etcd: {args: {force-new-cluster: true}}"), 9, "initialised once"},
 		{kubernetes("apiServer: {certificateNames: ['https://a']}"), 9, "neither an IP address nor"},
 		{kubernetes("apiServer: {oidc: {issuerURL: 'http://a.test', clientID: b}}"), 9, "starts with https://"},

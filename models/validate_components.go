@@ -31,6 +31,7 @@ var (
 	apiServerFlags = []ownedFlag{
 		{"advertise-address", wiring}, {"bind-address", wiring}, {"secure-port", wiring}, {"client-ca-file", wiring}, {"tls-*-file", wiring},
 		{"etcd-servers", wiring}, {"etcd-*file", wiring}, {"service-account-*key-file", wiring}, {"enable-bootstrap-token-auth", wiring},
+		{"kubelet-client-*", wiring}, {"proxy-client-*-file", wiring}, {"requestheader-client-ca-file", wiring},
 		{"service-cluster-ip-range", "use spec.network.serviceCIDR"},
 	}
 	controllerManagerFlags = []ownedFlag{
@@ -41,7 +42,7 @@ var (
 	etcdFlags      = []ownedFlag{
 		{"name", etcdMembership}, {"initial-cluster*", etcdMembership}, {"*advertise-*-urls", etcdMembership}, {"listen-client-urls", etcdMembership}, {"listen-peer-urls", etcdMembership},
 		{"*cert-file", wiring}, {"*key-file", wiring}, {"*trusted-ca-file", wiring}, {"data-dir", "only that folder outlives the program"},
-		{"force-new-cluster", "a cluster is initialised once"},
+		{"*client-cert-auth", wiring}, {"config-file", "etcd would ignore every flag"}, {"force-new-cluster", "a cluster is initialised once"},
 	}
 )
 
@@ -82,6 +83,10 @@ func (v validator) flags(component string, args map[string]string, owned []owned
 			v.Errorf(at, "%q cannot name a flag; write it as on a command line, without the leading dashes", name)
 		} else if i >= 0 {
 			v.Errorf(at, "planner sets this: %s", owned[i].why)
+		} else if folder, isPath := nodeconfig.FolderOf(name, args[name]); isPath && strings.HasSuffix(component, "etcd") {
+			v.Errorf(at, "etcd runs in a container, and sees none of the machine's files but its own; remove this")
+		} else if isPath && folder == "" {
+			v.Errorf(at, "the program runs in a container, and sees only %s, which userData can fill, and %s; use a path in one of those", nodeconfig.FilesDir, nodeconfig.LogDir)
 		}
 	}
 }

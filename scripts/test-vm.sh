@@ -23,13 +23,13 @@ cat >"$WORK/run-tests" <<SCRIPT
 #!/bin/sh
 exec >/dev/console 2>&1
 stat -f -c 'cgroups are %T' /sys/fs/cgroup
-/e2e.test -test.v -test.timeout=0 -test.run='${RUN:-TestLifecycle}'
+cd "$ROOT" && /e2e.test -test.v -test.timeout=0 -test.run='${RUN:-TestLifecycle}'
 SCRIPT
 chmod +x "$WORK/run-tests"
 as_root cp -al "$GUEST" "$WORK/root"
 as_root mkdir -p "$WORK/root$ROOT"
 as_root cp -al "$WORK"/{run-tests,e2e.test} "$WORK/root"
-as_root cp -al --parents bin examples .tools/{assets,bin,images,programs} "$WORK/root$ROOT"
+as_root cp -al --parents go.mod bin examples .tools/{assets,bin,images,programs} "$WORK/root$ROOT"
 as_root mke2fs -q -t ext4 -d "$WORK/root" "$WORK/disk" 20G
 
 as_root qemu-system-x86_64 -accel "${ACCEL:-tcg}" -cpu max -smp 2 -m 6G -nographic -no-reboot -nic none \

@@ -68,8 +68,8 @@ func (a *app) storeCopyCommand() *cobra.Command {
 }
 
 func (a *app) copyStore(ctx context.Context, source, target *store.Store) (err error) {
-	if source.Location == target.Location {
-		return fmt.Errorf("the store is at %s already", source)
+	if err := source.CheckCopy(ctx, target); err != nil { // ahead of the lock, which tidies the folder
+		return err
 	}
 	for _, s := range []*store.Store{source, target} {
 		held, lockErr := s.Lock(ctx, "store copy", a.awaitHolder)

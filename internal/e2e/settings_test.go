@@ -37,12 +37,24 @@ const settingsSpec = `
         rules:
           - {level: Metadata, resources: [{resources: [secrets]}]}
     controllerManager: {args: {terminated-pod-gc-threshold: 100}}
-    scheduler: {args: {leader-elect-resource-name: chosen-name}}
+    scheduler: {args: {config: /etc/planner/files/scheduler.yaml}}
     etcd: {args: {quota-backend-bytes: 1000000000}}
   registryMirrors:
     registry.invalid: ["%[3]s/empty", "%[3]s"]
   nodeGroups:
-    - {name: control, role: control-plane}
+    - name: control
+      role: control-plane
+      userData:
+        - name: scheduler
+          content: |
+            #!/bin/sh
+            mkdir -p /etc/planner/files
+            cat >/etc/planner/files/scheduler.yaml <<END
+            apiVersion: kubescheduler.config.k8s.io/v1
+            kind: KubeSchedulerConfiguration
+            clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}
+            leaderElection: {resourceName: chosen-name}
+            END
 `
 
 // startIssuer serves OpenID discovery. It returns its CA, and a function that signs a token with more claims.

@@ -115,6 +115,7 @@ func TestAnS3Store(t *testing.T) {
 			s3.failing.Store(&part)
 			testrig.Contains(t, c.refused("plan"), "s3://clusters/team/"+c.name, "403")
 		}
+		testrig.Contains(t, c.refused("destroy", "--yes", "--lost-store"), "cannot be read is not lost")
 		s3.failing.Store(new(""))
 	})
 
@@ -124,10 +125,12 @@ func TestAnS3Store(t *testing.T) {
 		c.ok("store", "copy", "--store", "backup", "s3://sealed?endpoint="+s3.url)
 		c.ok("plan", "--detailed-exitcode", "--store", "s3://sealed?endpoint="+s3.url)
 		testrig.Contains(t, s3.get(t, "/sealed/"+c.name+"/store.json"), "Encryption:[aws:kms]")
+		c.ok("store", "copy", "s3://clusters/asked?encryption=aws:kms&kmsKey=alias/asked&endpoint="+s3.url)
+		testrig.Contains(t, s3.get(t, "/clusters/asked/"+c.name+"/store.json"), "alias/asked")
 	})
 
 	c.step("destroy leaves no object", func(t *testing.T) {
 		c.ok("destroy", "--yes")
-		testrig.Lacks(t, s3.get(t, "/clusters?list-type=2"), "<Key>")
+		testrig.Lacks(t, s3.get(t, "/clusters?list-type=2&prefix=team/"), "<Key>")
 	})
 }

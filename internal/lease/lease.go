@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+const maxConflicts = 5
+
 // ErrConflict is what a Medium returns when its entry is no longer the version that was read.
 var ErrConflict = errors.New("the lock has changed since it was read")
 
@@ -59,7 +61,7 @@ func Acquire(ctx context.Context, request Request) (*Lock, error) {
 	l := &Lock{Request: request}
 	var first Entry
 	var began time.Time
-	for {
+	for conflicts := 0; ; {
 		seen, err := l.Medium.Read(ctx)
 		switch {
 		case err != nil:
@@ -77,7 +79,9 @@ func Acquire(ctx context.Context, request Request) (*Lock, error) {
 		case seen != first:
 			return nil, fmt.Errorf("the cluster is locked by %s; %s frees itself when that process ends", seen.Holder, l.Medium)
 		}
-		if err != nil && !errors.Is(err, ErrConflict) {
+		if errors.Is(err, ErrConflict) && conflicts < maxConflicts {
+			conflicts++
+		} else if err != nil {
 			return nil, fmt.Errorf("taking %s: %w", l.Medium, err)
 		}
 		select {
@@ -136,6 +140,13 @@ func (l *Lock) Held() error {
 	return nil
 }
 
+// Bound returns a context for a write, which ends with its retries before a rival may take over.
+func (l *Lock) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return context.WithDeadline(ctx, l.renewed.Add(l.Term*5/6))
+}
+
 // Release frees the lock, unless it has become another's.
 func (l *Lock) Release(ctx context.Context) error {
 	l.stop()
@@ -145,8 +156,7 @@ func (l *Lock) Release(ctx context.Context) error {
 
 // Break frees a lock if it is still a given holder's.
 func Break(ctx context.Context, medium Medium, holder string) (err error) {
-	const attempts = 5 // a renewal may land in between
-	for range attempts {
+	for range maxConflicts { // a renewal may land in between
 		var seen Entry
 		if seen, err = medium.Read(ctx); err != nil || seen.Holder != holder {
 			return err

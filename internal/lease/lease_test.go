@@ -83,10 +83,13 @@ func TestASilentHolderStopsBeforeARivalStarts(t *testing.T) {
 		m.cutOff = "first"
 		m.mutex.Unlock()
 		time.AfterFunc(41*time.Second, func() { testrig.Fails(t, first.Held(), "could not be renewed") })
+		write, cancel := first.Bound(t.Context())
+		defer cancel()
 		began := time.Now()
 		second, err := m.acquire(t, "second")
 		testrig.Must(t, err)
 		testrig.Equal(t, "whether it waited a term", time.Since(began) >= time.Minute, true)
+		testrig.Fails(t, write.Err(), "deadline exceeded")
 		testrig.Must(t, first.Release(t.Context()))
 		time.Sleep(time.Hour)
 		testrig.Must(t, second.Held())

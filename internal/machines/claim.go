@@ -73,12 +73,17 @@ func (a Access) CheckClaim(ctx context.Context) error {
 // CheckStoreIsLost looks for the cluster's store where it is said to be, and where it last was.
 func (a Access) CheckStoreIsLost(ctx context.Context) error {
 	tag, _, _ := ownerRecord.Read(ctx, a.Host.Records) // one that cannot be read leads to no store
+	if tag.StoreID == "" {
+		return nil
+	}
 	stores := []*store.Store{a.Store}
 	if last, err := store.At(a.Host.fs, tag.Store, a.Host.Cluster()); err == nil {
 		stores = append(stores, last)
 	}
 	for _, s := range stores {
-		if id, _ := s.ID(ctx); id != "" && id == tag.StoreID {
+		if lost, err := s.IsLost(ctx, tag.StoreID); err != nil {
+			return fmt.Errorf("%w; a store that cannot be read is not lost. If it is out of reach for good, remove %s.json first", err, a.Host.Records.Locate(string(ownerRecord)))
+		} else if !lost {
 			return fmt.Errorf("the store %s is this cluster's, so use it and drop --lost-store; if it is beyond repair, move it away first", s)
 		}
 	}

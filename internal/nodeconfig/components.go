@@ -2,12 +2,33 @@ package nodeconfig
 
 import (
 	"encoding/json"
+	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"github.com/planner/planner/internal/pki"
 )
+
+// The folders of a machine that a component's flags may name: one to read from, and one to write to.
+const (
+	FilesDir = "/etc/planner/files"
+	LogDir   = "/var/log/kubernetes"
+)
+
+var pathFlag = regexp.MustCompile(`(file|path|config|dir)$`)
+
+// FolderOf returns FilesDir or LogDir for a flag that names a path in it, and whether the flag names a path at all.
+func FolderOf(flag, value string) (folder string, isPath bool) {
+	for _, folder := range []string{FilesDir, LogDir} {
+		if strings.HasPrefix(path.Clean(value)+"/", folder+"/") {
+			return folder, true
+		}
+	}
+	return "", pathFlag.MatchString(flag) && strings.HasPrefix(value, "/")
+}
 
 // Components are the settings of the control plane's programs. The spec has them in the same form.
 type Components struct {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -26,7 +27,6 @@ const (
 	auditPolicyPath = apiServerDir + "/audit-policy.json"
 	encryptionPath  = apiServerDir + "/encryption.json"
 	issuerCAPath    = apiServerDir + "/oidc-ca.crt"
-	auditLogDir     = "/var/log/kubernetes"
 )
 
 func arguments(flags map[string]string) (list []argument) {
@@ -36,21 +36,30 @@ func arguments(flags map[string]string) (list []argument) {
 	return list
 }
 
-func apiServer(components nodeconfig.Components) (c component) {
+func mount(dir string) hostVolume {
+	return hostVolume{"planner-" + path.Base(dir), dir, dir, dir != nodeconfig.LogDir, corev1.HostPathDirectoryOrCreate}
+}
+
+// withFlags returns a component with the folders that its flags name.
+func withFlags(flags map[string]string) component {
+	c := component{ExtraArgs: arguments(flags)}
+	for _, flag := range c.ExtraArgs {
+		if dir, _ := nodeconfig.FolderOf(flag.Name, flag.Value); dir != "" && !slices.Contains(c.ExtraVolumes, mount(dir)) {
+			c.ExtraVolumes = append(c.ExtraVolumes, mount(dir))
+		}
+	}
+	return c
+}
+
+func apiServer(components nodeconfig.Components) component {
 	server, flags := components.APIServer, map[string]string{}
-	mount := func(name, dir string, readOnly bool) {
-		c.ExtraVolumes = append(c.ExtraVolumes, hostVolume{name, dir, dir, readOnly, corev1.HostPathDirectoryOrCreate})
-	}
-	if components.EncryptSecrets || server.OIDC != nil || server.Audit != nil {
-		mount("planner", apiServerDir, true)
-	}
+	var claims []argument
 	if components.EncryptSecrets {
 		flags["encryption-provider-config"] = encryptionPath
 	}
 	if server.Audit != nil {
-		mount("audit-log", auditLogDir, false)
 		maps.Copy(flags, map[string]string{
-			"audit-policy-file": auditPolicyPath, "audit-log-path": auditLogDir + "/audit.log",
+			"audit-policy-file": auditPolicyPath, "audit-log-path": nodeconfig.LogDir + "/audit.log",
 			"audit-log-maxsize": "100", "audit-log-maxbackup": "10", "audit-log-maxage": "30",
 		})
 	}
@@ -65,16 +74,21 @@ func apiServer(components nodeconfig.Components) (c component) {
 			flags["oidc-ca-file"] = issuerCAPath
 		}
 		for _, claim := range arguments(oidc.RequiredClaims) {
-			c.ExtraArgs = append(c.ExtraArgs, argument{"oidc-required-claim", claim.Name + "=" + claim.Value})
+			claims = append(claims, argument{"oidc-required-claim", claim.Name + "=" + claim.Value})
 		}
 	}
 	maps.Copy(flags, server.Args)
 	// The user's list replaces kubeadm's, and would quietly let any kubelet edit any Node.
 	const plugins, restriction = "enable-admission-plugins", "NodeRestriction"
-	if enabled, set := flags[plugins]; set && !strings.Contains(enabled+flags["disable-admission-plugins"], restriction) {
+	if enabled, set := flags[plugins]; strings.Contains(flags["disable-admission-plugins"], restriction) {
+		flags[plugins] = enabled // even if empty, since the server refuses a plugin in both lists
+	} else if set && !strings.Contains(enabled, restriction) {
 		flags[plugins] = strings.TrimSuffix(restriction+","+enabled, ",")
 	}
-	c.ExtraArgs = append(arguments(flags), c.ExtraArgs...)
+	c := withFlags(flags)
+	if c.ExtraArgs = append(c.ExtraArgs, claims...); components.EncryptSecrets || server.OIDC != nil || server.Audit != nil {
+		c.ExtraVolumes = append(c.ExtraVolumes, mount(apiServerDir))
+	}
 	return c
 }
 

@@ -97,7 +97,7 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 	}
 	components := n.config.Components
 	c.APIServer.component, c.Etcd.Local.imageSource = apiServer(components), n.imageSource("etcd")
-	c.ControllerManager.ExtraArgs, c.Scheduler.ExtraArgs = arguments(components.ControllerManager.Args), arguments(components.Scheduler.Args)
+	c.ControllerManager, c.Scheduler = withFlags(components.ControllerManager.Args), withFlags(components.Scheduler.Args)
 	c.Etcd.Local.ExtraArgs = arguments(components.Etcd.Args)
 	c.APIServer.CertSANs = append([]string{"127.0.0.1", "localhost"}, components.APIServer.CertificateNames...) // for a forwarded port
 	for _, server := range n.config.APIServers {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
 // An Address is a parsed s3:// URL.
@@ -16,13 +18,17 @@ type Address struct {
 	Bucket, Prefix string
 	// Region and Endpoint, if set, override the AWS SDK's own settings.
 	Region, Endpoint string
-	// Unencrypted accepts a service that does not encrypt what it stores.
-	Unencrypted bool
+	// Encryption and KMSKey, if set, are asked for with each write, in place of the bucket's default.
+	Encryption types.ServerSideEncryption
+	KMSKey     string
 }
+
+// noEncryption accepts a service that does not encrypt what it stores.
+const noEncryption types.ServerSideEncryption = "none"
 
 var bucketPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
-// ParseURL reads s3://BUCKET[/PREFIX][?region=R&endpoint=URL&encryption=none].
+// ParseURL reads s3://BUCKET[/PREFIX][?OPTIONS].
 func ParseURL(text string) (a Address, err error) {
 	parsed, err := url.Parse(text)
 	switch {
@@ -44,10 +50,12 @@ func ParseURL(text string) (a Address, err error) {
 			a.Region = value
 		case name == "endpoint" && (strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://")):
 			a.Endpoint = value
-		case name == "encryption" && value == "none":
-			a.Unencrypted = true
+		case name == "encryption" && slices.Contains([]string{"none", "AES256", "aws:kms"}, value):
+			a.Encryption = types.ServerSideEncryption(value)
+		case name == "kmsKey" && options.Get("encryption") == "aws:kms":
+			a.KMSKey = value
 		default:
-			return a, fmt.Errorf("the store's option %q is unknown, or has a wrong value; it takes region=NAME, endpoint=https://HOST and encryption=none", name)
+			return a, fmt.Errorf("the store's option %q is unknown, or has a wrong value; it takes region=NAME, endpoint=https://HOST, encryption=none|AES256|aws:kms, and with the last kmsKey=ID", name)
 		}
 	}
 	return a, err

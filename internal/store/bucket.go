@@ -18,7 +18,6 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
@@ -37,9 +36,8 @@ type bucket struct {
 	connecting sync.Mutex
 	client     *s3.Client
 
-	// held and encryption are set by Lock, ahead of any other write.
-	held       *lease.Lock
-	encryption types.ServerSideEncryption
+	// held is set by Lock, which also connects.
+	held *lease.Lock
 }
 
 func (a Address) newClient(ctx context.Context) (*s3.Client, error) {
@@ -135,37 +133,44 @@ func (b *bucket) get(ctx context.Context, key string) (data []byte, etag string,
 	return data, aws.ToString(object.ETag), b.blame(key, err)
 }
 
-// writer refuses once the lock is lost, since a task may write long after the engine last asked.
-func (b *bucket) writer(ctx context.Context) (*s3.Client, error) {
+// write is bounded by the lock, since a task may write long after the engine last asked about it.
+func (b *bucket) write(ctx context.Context, key string, request func(context.Context) error) error {
 	if b.held == nil {
-		return nil, fmt.Errorf("%s is not locked", b.Locate(""))
+		return fmt.Errorf("%s is not locked", b.Locate(""))
 	} else if err := b.held.Held(); err != nil {
-		return nil, err
+		return b.blame(key, err)
 	}
-	return b.connect(ctx)
+	ctx, cancel := b.held.Bound(ctx)
+	defer cancel()
+	return b.blame(key, request(ctx))
 }
 
 func (b *bucket) putInput(key string, data []byte) *s3.PutObjectInput {
-	return &s3.PutObjectInput{Bucket: &b.Bucket, Key: b.object(key), Body: bytes.NewReader(data), ServerSideEncryption: b.encryption}
+	input := &s3.PutObjectInput{Bucket: &b.Bucket, Key: b.object(key), Body: bytes.NewReader(data)}
+	if b.Encryption != noEncryption {
+		input.ServerSideEncryption = b.Encryption
+	}
+	if b.KMSKey != "" {
+		input.SSEKMSKeyId = &b.KMSKey
+	}
+	return input
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
-	client, err := b.writer(ctx)
-	if err == nil {
-		_, err = client.PutObject(ctx, b.putInput(key, data))
-	}
-	return b.blame(key, err)
+	return b.write(ctx, key, func(ctx context.Context) error {
+		_, err := b.client.PutObject(ctx, b.putInput(key, data))
+		return err
+	})
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
-	client, err := b.writer(ctx)
-	if err == nil {
-		_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.object(key)})
-	}
-	if codeOf(err) == "NoSuchKey" { // not from AWS, but from others
-		return nil
-	}
-	return b.blame(key, err)
+	return b.write(ctx, key, func(ctx context.Context) error {
+		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.object(key)})
+		if codeOf(err) == "NoSuchKey" { // not from AWS, but from others
+			return nil
+		}
+		return err
+	})
 }
 
 func (b *bucket) List(ctx context.Context, under string) (keys []string, err error) {

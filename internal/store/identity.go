@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 )
@@ -18,6 +20,20 @@ const identityRecord Record[identity] = "store"
 func (s *Store) ID(ctx context.Context) (string, error) {
 	stored, _, err := identityRecord.Read(ctx, s)
 	return stored.ID, err
+}
+
+// IsLost reports whether the store with an ID is surely not here. One that cannot be reached is not lost.
+func (s *Store) IsLost(ctx context.Context, id string) (bool, error) {
+	if _, err := s.Get(ctx, identityRecord.key()); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoBucket) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	found, err := s.ID(ctx)
+	if errors.Is(err, errCorrupt) {
+		return true, nil
+	}
+	return found != id, err
 }
 
 // CheckFolder refuses a place that holds files and is not a store, since a store's is tidied and emptied.

@@ -15,6 +15,8 @@ const (
 	recordSuffix  = ".json"
 )
 
+var errCorrupt = errors.New("corrupt")
+
 type envelope[T any] struct {
 	FormatVersion int `json:"formatVersion"`
 	Data          T   `json:"data"`
@@ -43,7 +45,7 @@ func (r Record[T]) Read(ctx context.Context, s *Store) (value T, found bool, err
 		err = json.Unmarshal(stored.Data, &value)
 	}
 	if err != nil {
-		return value, false, fmt.Errorf("%s is corrupt (%w); restore it from a backup", s.Locate(r.key()), err)
+		return value, false, fmt.Errorf("%s is %w (%w); restore it from a backup", s.Locate(r.key()), errCorrupt, err)
 	}
 	return value, true, nil
 }

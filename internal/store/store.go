@@ -2,10 +2,7 @@
 package store
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -73,37 +70,4 @@ func (s *Store) String() string { return s.Locate("") }
 func (s *Store) contents(ctx context.Context) ([]string, error) {
 	keys, err := s.List(ctx, "")
 	return slices.DeleteFunc(keys, func(key string) bool { return key == lockKey || key == probeKey || key == holderRecord.key() }), err
-}
-
-// CopyTo fills a store that is empty, or that an earlier copy left. The caller holds both locks.
-func (s *Store) CopyTo(ctx context.Context, target *Store) (copied int, err error) {
-	if id, err := s.ID(ctx); err != nil || id == "" {
-		return 0, cmp.Or(err, fmt.Errorf("there is no store at %s; has the cluster been applied?", s))
-	}
-	keys, err := s.contents(ctx)
-	if err != nil {
-		return 0, err
-	}
-	present, err := target.contents(ctx)
-	if err != nil {
-		return 0, err
-	}
-	for _, key := range present {
-		theirs, err := target.Get(ctx, key)
-		if ours, _ := s.Get(ctx, key); err != nil || !slices.Contains(keys, key) || !bytes.Equal(ours, theirs) {
-			return 0, cmp.Or(err, fmt.Errorf("%s is not a copy of this store's, so nothing was copied; choose an empty place", target.Locate(key)))
-		}
-	}
-	// The ID goes last, since no run accepts a store without it.
-	for _, key := range append(slices.DeleteFunc(keys, func(key string) bool { return key == identityRecord.key() }), identityRecord.key()) {
-		data, err := s.Get(ctx, key)
-		if err == nil {
-			err = target.Put(ctx, key, data)
-		}
-		if err != nil {
-			return copied, err
-		}
-		copied++
-	}
-	return copied, nil
 }

@@ -138,5 +138,6 @@ func TestACopyThatIsCutShortIsNoStoreUntilItIsFinished(t *testing.T) {
 	testrig.Must(t, errors.Join(err, target.CheckFolder(t.Context()), numbers.Row("a").Write(t.Context(), target, 3)))
 	testrig.Equal(t, "the files", copied, 3)
 	_, err = source.CopyTo(t.Context(), target)
-	testrig.Fails(t, err, "a.json is not a copy of this store's")
+	testrig.Fails(t, err, "a.json is not as this store has it")
+	testrig.Fails(t, source.CheckCopy(t.Context(), store.Open(afero.NewOsFs(), source.Locate("numbers"))), "overlaps the store itself")
 }

@@ -131,7 +131,7 @@ func (c *Client) adoption() engine.Verdict {
 // mayPass reports whether an apply could succeed although its dry run failed.
 func (d Document) mayPass(c *Client, err error) bool {
 	switch {
-	case apierrors.IsInvalid(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group):
+	case apierrors.IsInvalid(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group) && !strings.Contains(err.Error(), "ValidatingAdmissionPolicy"):
 		return false // no other change can alter those rules
 	case !d.Source.Settled.IsKnown():
 		return true
