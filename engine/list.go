@@ -108,10 +108,13 @@ func (k *boundKind[C, O, R]) existing(r *run) []existing {
 }
 
 func review[R, O any](spec R, proposal Proposal[R, O]) Verdict {
-	if reviewer, ok := any(spec).(Reviewer[R, O]); ok {
-		return reviewer.Review(proposal)
+	reviewer, ok := any(spec).(Reviewer[R, O])
+	if !ok {
+		return Verdict{}
 	}
-	return Verdict{}
+	verdict := reviewer.Review(proposal)
+	verdict.Destructive = verdict.Destructive || len(verdict.Losses) > 0
+	return verdict
 }
 
 func references(leaves []leaf, uses []Reference) []objectKey {

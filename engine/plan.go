@@ -53,12 +53,22 @@ type Verdict struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Blocker says why a sound change cannot be made. The plan stands, but cannot be applied.
 	Blocker string `json:"blocker,omitempty"`
+	// Losses are what the change destroys. A change that has any is Destructive.
+	Losses []Loss `json:"losses,omitempty"`
 	// Destructive changes need a consent of their own.
 	Destructive bool `json:"destructive,omitempty"`
 	// Orphan says that a delete only gives up the object, which stays.
 	Orphan bool `json:"orphan,omitempty"`
 	// DeleteFirst reverses a replacement, for objects that cannot coexist and hold nothing.
 	DeleteFirst bool `json:"deleteFirst,omitempty"`
+}
+
+// A Loss is something that a change destroys. An apply causes none whose Subject its plan did not name.
+type Loss struct {
+	// Subject names what is lost, such as PersistentVolume/data.
+	Subject string `json:"subject"`
+	// Reason completes a sentence that starts with the subject, such as "is deleted".
+	Reason string `json:"reason"`
 }
 
 // A FieldChange is the difference in one field. Before and After are empty where the field is absent or sensitive.
