@@ -2,14 +2,12 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
@@ -56,33 +54,6 @@ func (a *app) applyCommand() *cobra.Command {
 		return c.locked(cmd.Context(), "apply", func(held cloud.Lock) error { return a.apply(cmd.Context(), c, held, options) })
 	}
 	return cmd
-}
-
-// readSaved replaces in with the plan's input. Only where things are can be overridden.
-func (a *app) readSaved(path string, in *input) (*savedplan.File[input], error) {
-	if len(in.files) > 0 || in.Upgrade || in.CloudOnly || in.IgnoreUnsupported || in.NoRollout || len(in.Only)+len(in.Replace) > 0 {
-		return nil, errors.New("a saved plan holds its own input, so it takes neither -f nor any flag that changes a plan")
-	}
-	data, err := afero.ReadFile(a.fs, path)
-	if err != nil {
-		return nil, err
-	}
-	saved, err := savedplan.Parse[input](data)
-	if err == nil && len(saved.Input.Sources) == 0 {
-		err = errors.New("the saved plan holds no input")
-	} else if err == nil {
-		err = models.RereadSources(a.fs, saved.Input.Sources)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	saved.Input.ForceDrain = saved.Input.ForceDrain || in.ForceDrain
-	*in = input{
-		Orders:  saved.Input.Orders,
-		Sources: saved.Input.Sources, Upgrade: saved.Input.Upgrade, Server: saved.Input.Server, IgnoreUnsupported: saved.Input.IgnoreUnsupported, CloudOnly: saved.Input.CloudOnly,
-		Store: cmp.Or(in.Store, saved.Input.Store), Assets: cmp.Or(in.Assets, saved.Input.Assets), Nodeup: cmp.Or(in.Nodeup, saved.Input.Nodeup),
-	}
-	return &saved, nil
 }
 
 func (a *app) apply(ctx context.Context, c *cluster, held cloud.Lock, options applyOptions) error {

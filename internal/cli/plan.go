@@ -6,15 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/files"
 	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/savedplan"
-	"github.com/planner/planner/targets/cloud"
 	"github.com/planner/planner/targets/dryrun"
 )
 
@@ -125,37 +121,4 @@ func refusals(plan engine.Plan) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// save makes the input's paths absolute, so that the plan can be applied from any folder.
-func (a *app) save(c *cluster, plan engine.Plan, path string) (err error) {
-	if err := (cloud.Approval{Plan: plan, Destructive: true}).Check(); err != nil {
-		return fmt.Errorf("%w\nThe plan was not saved", err)
-	}
-	in := *c.input
-	if in.Sources, err = c.WithoutSecrets(in.Sources); err != nil {
-		return err
-	}
-	paths := []*string{&in.Assets, &in.Nodeup}
-	for i := range in.Sources {
-		paths = append(paths, &in.Sources[i].Dir)
-	}
-	for _, p := range paths {
-		if *p == "" {
-			continue
-		}
-		absolute, err := filepath.Abs(*p)
-		if err != nil {
-			return err
-		}
-		*p = absolute
-	}
-	data, err := savedplan.File[input]{Input: in, Changes: plan.Changes, Deferred: plan.Deferred}.Marshal()
-	if err == nil {
-		err = files.WriteOutput(a.fs, path, data, 0o644)
-	}
-	if err == nil {
-		fmt.Fprintf(a.stderr, "Saved. `planner apply %s` makes exactly these changes.\n", path)
-	}
-	return err
 }

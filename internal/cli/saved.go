@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/files"
+	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/internal/savedplan"
+	"github.com/planner/planner/targets/cloud"
+)
+
+// readSaved replaces in with the plan's input. Only where things are can be overridden.
+func (a *app) readSaved(path string, in *input) (*savedplan.File[input], error) {
+	if len(in.files) > 0 || in.Upgrade || in.CloudOnly || in.IgnoreUnsupported || in.NoRollout || len(in.Only)+len(in.Replace) > 0 {
+		return nil, errors.New("a saved plan holds its own input, so it takes neither -f nor any flag that changes a plan")
+	}
+	data, err := afero.ReadFile(a.fs, path)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := savedplan.Parse[input](data)
+	if err == nil && len(saved.Input.Sources) == 0 {
+		err = errors.New("the saved plan holds no input")
+	} else if err == nil {
+		err = models.RereadSources(a.fs, saved.Input.Sources)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	saved.Input.ForceDrain = saved.Input.ForceDrain || in.ForceDrain
+	*in = input{
+		Orders:  saved.Input.Orders,
+		Sources: saved.Input.Sources, Upgrade: saved.Input.Upgrade, Server: saved.Input.Server, IgnoreUnsupported: saved.Input.IgnoreUnsupported, CloudOnly: saved.Input.CloudOnly,
+		Store: cmp.Or(in.Store, saved.Input.Store), Assets: cmp.Or(in.Assets, saved.Input.Assets), Nodeup: cmp.Or(in.Nodeup, saved.Input.Nodeup),
+	}
+	return &saved, nil
+}
+
+// save makes the input's paths absolute, so that the plan can be applied from any folder.
+func (a *app) save(c *cluster, plan engine.Plan, path string) (err error) {
+	if err := (cloud.Approval{Plan: plan, Destructive: true}).Check(); err != nil {
+		return fmt.Errorf("%w\nThe plan was not saved", err)
+	}
+	in := *c.input
+	if in.Sources, err = c.WithoutSecrets(in.Sources); err != nil {
+		return err
+	}
+	paths := []*string{&in.Assets, &in.Nodeup}
+	for i := range in.Sources {
+		paths = append(paths, &in.Sources[i].Dir)
+	}
+	for _, p := range paths {
+		if *p == "" {
+			continue
+		}
+		absolute, err := filepath.Abs(*p)
+		if err != nil {
+			return err
+		}
+		*p = absolute
+	}
+	data, err := savedplan.File[input]{Input: in, Changes: plan.Changes, Deferred: plan.Deferred}.Marshal()
+	if err == nil {
+		err = files.WriteOutput(a.fs, path, data, 0o644)
+	}
+	if err == nil {
+		fmt.Fprintf(a.stderr, "Saved. `planner apply %s` makes exactly these changes.\n", path)
+	}
+	return err
+}
