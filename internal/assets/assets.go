@@ -20,6 +20,8 @@ type Pin struct {
 	URL string `json:"url,omitempty"`
 	// Image is the reference inside a system image's tarball.
 	Image nodeconfig.Image `json:"image,omitempty"`
+	// NetworkPolicy marks a build of nodeup that can enforce it.
+	NetworkPolicy bool `json:"networkPolicy,omitempty" plan:"networkPolicy,omitempty"`
 }
 
 // A Release is the assets of one Kubernetes version on one architecture.
@@ -100,7 +102,9 @@ func (r Release) ImageKeys(role nodeconfig.Role) []string {
 func MachineImageKey(arch string) string { return path.Join("machine", arch, "rootfs.tar") }
 
 // NodeupKey returns the key of the planner build that a group's machines run.
-func NodeupKey(group, arch string) string { return path.Join("nodeup", group, arch) }
+func NodeupKey(group, arch string) string { return path.Join(nodeupFolder, group, arch) }
+
+const nodeupFolder = "nodeup/"
 
 // PreloadKey returns the key of an image tarball that the spec names.
 func PreloadKey(nameInSpec string) string { return "preload/" + nameInSpec }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spf13/afero"
@@ -74,7 +75,11 @@ func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sh
 		}
 	}
 	for key, file := range n.Pinned {
-		r.start(key, func() (Pin, error) { return r.file(file, earlier[key]) })
+		if strings.HasPrefix(key, nodeupFolder) {
+			r.start(key, func() (Pin, error) { return r.nodeup(file, earlier[key]) })
+		} else {
+			r.start(key, func() (Pin, error) { return r.file(file, earlier[key]) })
+		}
 	}
 	_ = r.workers.Wait() // the errors are in r.errs
 
@@ -153,6 +158,16 @@ func (r *resolver) image(key string) (Pin, error) {
 	if err == nil && pin.Image == "" {
 		pin.Image, err = ImageIn(r.FS, file.Path)
 	}
+	return pin, err
+}
+
+// nodeup pins a build of planner, and with it what that build can do.
+func (r *resolver) nodeup(file File, earlier Pin) (Pin, error) {
+	pin, err := r.file(file, earlier)
+	if err != nil || earlier.SHA256 != "" {
+		return pin, err
+	}
+	pin.NetworkPolicy, err = enforcesPolicy(r.FS, file.Path)
 	return pin, err
 }
 

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"fmt"
 	"log/slog"
-
-	"github.com/planner/planner/internal/ec2node"
+	"net/netip"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
+	"github.com/planner/planner/internal/ec2node"
+	"github.com/planner/planner/internal/netpolicy"
 	"github.com/planner/planner/internal/nodeconfig"
 	"github.com/planner/planner/internal/nodeup"
 )
@@ -41,6 +44,48 @@ func (a *app) nodeupCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return ec2node.AnswerKubelet(cmd.Context(), a.stdin, a.stdout)
 		},
-	})
+	}, a.enforcePoliciesCommand(), closePodsCommand())
 	return cmd
+}
+
+func (a *app) enforcePoliciesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "enforce-policies SUBNET",
+		Hidden: true,
+		Short:  "Enforce NetworkPolicy for this machine's pods (run by systemd)",
+		Args:   cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			subnet, err := parsePodSubnet(args[0])
+			if err != nil {
+				return err
+			}
+			log := slog.New(slog.NewTextHandler(a.stderr, nil))
+			klog.SetSlogLogger(log) // a watch that fails has no caller to tell
+			return nodeup.EnforcePolicies(cmd.Context(), nodeup.ThisMachine(a.stderr), subnet, log)
+		},
+	}
+}
+
+func closePodsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "close-pods SUBNET",
+		Hidden: true,
+		Short:  "Block this machine's pods until their policies are known (run by systemd before the kubelet)",
+		Args:   cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			subnet, err := parsePodSubnet(args[0])
+			if err != nil {
+				return err
+			}
+			return netpolicy.Close(subnet)
+		},
+	}
+}
+
+func parsePodSubnet(text string) (netip.Prefix, error) {
+	subnet, err := netip.ParsePrefix(text)
+	if err != nil || !subnet.Addr().Is4() {
+		return subnet, fmt.Errorf("%q is not an IPv4 range, such as 10.244.1.0/24", text)
+	}
+	return subnet, nil
 }

@@ -41,6 +41,8 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 		testrig.Contains(t, c.ok("status"), "edge-web-1", "Ready")
 	})
 
+	c.step("policies are enforced", func(*testing.T) { c.expectPolicies("edge-web-1", "edge-control-2") })
+
 	c.step("the host key that pods can read in the user data is no longer the server's", func(t *testing.T) {
 		userData := c.Servers()["edge-web-1"].UserData
 		testrig.Contains(t, userData, "ed25519_public")
@@ -132,6 +134,11 @@ func TestHetznerOverPublicAddresses(t *testing.T) {
 		testrig.Equal(t, "the open ports", []bool{c.isOpen("edge-web-1", 10250), c.isOpen("edge-control-1", 6443)}, []bool{false, false})
 	})
 
+	c.step("policies are enforced", func(t *testing.T) {
+		testrig.Soak(t)
+		c.expectPolicies("edge-web-1", "edge-control-1")
+	})
+
 	c.step("another communication is refused", func(t *testing.T) {
 		c.edit("communication: public", "communication: internal")
 		testrig.Contains(t, c.refused("plan"), "communication cannot change")
@@ -153,6 +160,11 @@ func TestHetznerOverWireGuard(t *testing.T) {
 		c.upWireGuard(whole, c.read("admin.conf"))
 		c.expectNodes("edge-control-1", "edge-web-1")
 		testrig.Contains(t, c.nodeAddress("edge-web-1"), "172.29.")
+	})
+
+	c.step("policies are enforced", func(*testing.T) {
+		c.loadBusybox("edge-web-1", "edge-control-1")
+		c.expectPolicies("edge-web-1", "edge-control-1")
 	})
 
 	c.step("pods talk through the tunnel, and not without it", func(t *testing.T) {

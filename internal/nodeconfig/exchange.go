@@ -13,6 +13,8 @@ const (
 	ClusterConfigPath = "/etc/planner/cluster.json"
 	JoinedPath        = "/var/lib/planner/joined"
 	Unit              = "planner-nodeup.service"
+	// PolicyUnit enforces NetworkPolicy. A build of planner that has this name in it is taken to be one that can.
+	PolicyUnit = "planner-network-policy.service"
 )
 
 // Boot is the part of user data that tells nodeup which config is its own.

@@ -18,11 +18,14 @@ import (
 
 const (
 	sysctlPath = "/etc/sysctl.d/90-planner.conf"
-	// Both belong to the network namespace. The dash forgives a kernel without br_netfilter.
-	sysctls = "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n"
+	// All belong to the network namespace. The dash forgives a kernel without br_netfilter.
+	sysctls = "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n-net.bridge.bridge-nf-call-ip6tables = 1\n"
 
 	bridgeNetfilterPath = "/proc/sys/net/bridge/bridge-nf-call-iptables"
 	podNetworkPath      = cni.ConfigDir + "/10-planner.conflist"
+	podNetworkName      = "planner"
+	// leaseDir is in /run so that a crash of the machine leaks no address.
+	leaseDir = "/run/cni-leases"
 )
 
 // serviceGuard drops what a pod sends to a Service before kube-proxy has its rules. Let
@@ -88,16 +91,18 @@ func (n *nodeup) configurePodNetwork(address netip.Addr) error {
 	if err := files.Write(n.FS, unitDir+"/kubelet.service.d/service-guard.conf", guard, 0o644); err != nil {
 		return err
 	}
+	if err := n.configurePolicies(subnet); err != nil {
+		return err
+	}
 	attach := cniPlugin{Type: "bridge", IsGateway: true, HairpinMode: true}
-	// Without br_netfilter a reply between two pods on a bridge skips the Service's NAT.
+	// Without br_netfilter a reply between two pods on a bridge skips the Service's NAT, and no policy sees their traffic.
 	// Loading it would change how the host's own bridges are filtered, so route each pod instead.
 	if filtered, _ := afero.Exists(n.FS, bridgeNetfilterPath); !filtered {
 		attach = cniPlugin{Type: "ptp"}
 	}
 	attach.MTU = mtu
-	// Leases are in /run so that a crash of the machine leaks none.
-	attach.IPAM = &cniIPAM{Type: "host-local", Subnet: subnet, Routes: []cniRoute{{"0.0.0.0/0"}}, DataDir: "/run/cni-leases"}
-	return writeJSON(n.FS, podNetworkPath, cniNetwork{CNIVersion: "1.0.0", Name: "planner", Plugins: []cniPlugin{
+	attach.IPAM = &cniIPAM{Type: "host-local", Subnet: subnet, Routes: []cniRoute{{"0.0.0.0/0"}}, DataDir: leaseDir}
+	return writeJSON(n.FS, podNetworkPath, cniNetwork{CNIVersion: "1.0.0", Name: podNetworkName, Plugins: []cniPlugin{
 		attach,
 		{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
 	}})

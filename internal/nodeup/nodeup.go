@@ -132,7 +132,10 @@ func (n *nodeup) joinAsTold(ctx context.Context, address netip.Addr) error {
 	if credentials.Initialise && n.config.Role != nodeconfig.ControlPlane {
 		return errors.New("a worker cannot initialise a cluster")
 	}
-	return n.distribution().join(ctx, address, credentials)
+	if err := n.distribution().join(ctx, address, credentials); err != nil {
+		return err
+	}
+	return n.startPolicies(ctx)
 }
 
 func (n *nodeup) loadConfig(ctx context.Context, boot nodeconfig.Boot) error {

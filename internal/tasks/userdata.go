@@ -6,6 +6,7 @@ import (
 	"path"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/assets"
 	"github.com/planner/planner/internal/files"
 	"github.com/planner/planner/internal/nodeconfig"
 	"github.com/planner/planner/internal/store"
@@ -38,6 +39,8 @@ type userDataInputs struct {
 type userDataRecord struct {
 	userDataInputs
 	Content string `json:"content"`
+	// NetworkPolicy says that its nodeup can enforce that. The pins know only until they move, and machines may outlast them.
+	NetworkPolicy bool `json:"networkPolicy,omitempty"`
 }
 
 const userDataRecords store.Table[userDataRecord] = "userdata"
@@ -92,10 +95,35 @@ func (UserData) List(ctx context.Context, s *store.Store) ([]userDataObject, err
 // Create implements engine.Kind.
 func (u UserData) Create(ctx context.Context, s *store.Store, request engine.Request) (userDataObject, error) {
 	id, err := u.id()
-	if err == nil {
-		err = userDataRecords.Row(path.Join(request.Name, string(id))).Write(ctx, s, userDataRecord{u.inputs(), u.Content.Get()})
+	if err != nil {
+		return userDataObject{}, err
 	}
+	pins, err := Pinned(ctx, s)
+	if err != nil {
+		return userDataObject{}, err
+	}
+	record := userDataRecord{userDataInputs: u.inputs(), Content: u.Content.Get(), NetworkPolicy: true}
+	for arch := range record.Nodeup {
+		record.NetworkPolicy = record.NetworkPolicy && pins[assets.NodeupKey(request.Name, arch)].NetworkPolicy
+	}
+	err = userDataRecords.Row(path.Join(request.Name, string(id))).Write(ctx, s, record)
 	return userDataObject{ID: id, Name: request.Name, Spec: u, Out: u.Content.Get()}, err
+}
+
+// BuildsWithoutPolicy returns, by group, the hashes of the builds of nodeup that enforce no NetworkPolicy and that machines may have.
+// User data is kept for as long as a machine has it.
+func BuildsWithoutPolicy(ctx context.Context, s *store.Store) (map[string][]string, error) {
+	records, err := userDataRecords.ReadAll(ctx, s)
+	builds := map[string][]string{}
+	for _, record := range records {
+		if record.NetworkPolicy {
+			continue
+		}
+		for _, build := range record.Nodeup {
+			builds[record.Boot.Group] = append(builds[record.Boot.Group], build.SHA256)
+		}
+	}
+	return builds, err
 }
 
 // Delete implements engine.Kind.

@@ -26,6 +26,8 @@ type Builder struct {
 	Bundles map[string]engine.Value[string]
 
 	store engine.Value[*store.Store]
+	// nodeups are those of the groups that have been added, by name.
+	nodeups map[string]engine.Value[builds]
 }
 
 // New returns the builder of an empty model. s is nil offline, and for a store that is lost.
@@ -34,6 +36,7 @@ func New(cluster *models.Cluster, s *store.Store) *Builder {
 	b := &Builder{
 		Model:   models.Model{Graph: g, Documents: map[engine.Address][]engine.Value[string]{}},
 		Cluster: cluster, Store: engine.NewScope(g, "store", UnknownIfNil(s)), Bundles: map[string]engine.Value[string]{}, store: UnknownIfNil(s),
+		nodeups: map[string]engine.Value[builds]{},
 	}
 	tasks.Manage(b.Store)
 	return b
@@ -54,6 +57,7 @@ func Pick[A, T any](from engine.Value[A], f func(A) T) engine.Value[T] {
 
 // AddRecord declares what is fixed for the cluster's life. It takes what only the provider knows.
 func (b *Builder) AddRecord(record tasks.Cluster) engine.Task {
+	b.warnOfFlannel()
 	spec := b.Cluster.Spec
 	record.Distribution, record.Network = spec.Kubernetes.Distribution, spec.Network.Ranges()
 	record.EncryptSecrets, record.DeletionProtection = spec.Kubernetes.EncryptSecrets, spec.DeletionProtection
@@ -132,6 +136,7 @@ func (b *Builder) AddDocuments(config tasks.NodeupConfig, data tasks.UserData) (
 	data.Boot.FormatVersion, data.Boot.Config, data.Config = nodeconfig.FormatVersion, nodeconfig.ConfigPath, d.Config.ID
 	data.Boot.Cluster, data.Boot.Group, data.Boot.Role = config.Cluster, config.Group, config.Role
 	d.UserData, d.Preview = tasks.AddUserData(b.Store, data)
+	b.noteNodeup(config.Group, data.Nodeup)
 	b.Documents[engine.Address("NodeupConfig/"+config.Group)] = []engine.Value[string]{d.Config.Contents}
 	b.Documents[engine.Address("UserData/"+config.Group)] = []engine.Value[string]{d.UserData.Contents, d.Preview}
 	return d
