@@ -112,10 +112,18 @@ func (p Plane) Resync(ctx context.Context) error {
 	}
 	for _, host := range hosts {
 		if err == nil && host.Role == nodeconfig.Worker && host.Phase.Member() && host.Running {
-			err = p.run(ctx, host.Name, "systemctl restart kubelet")
+			err = p.RestartKubelet(ctx, host.Name)
 		}
 	}
 	return err
+}
+
+// RestartKubelet has a host's kubelet start afresh, which also registers its Node if that is missing.
+func (p Plane) RestartKubelet(ctx context.Context, host string) error {
+	if p.K3s {
+		return p.run(ctx, host, "systemctl restart k3s")
+	}
+	return p.run(ctx, host, "systemctl restart kubelet")
 }
 
 // deleteNodes deletes those of a sort that have no machine.

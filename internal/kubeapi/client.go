@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -132,6 +133,22 @@ func (c *Client) Ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, ProbeLimit)
 	defer cancel()
 	return Classify(c.kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error())
+}
+
+// Probe returns an Unreachable error if a server does not answer, and any refusal as it is.
+func Probe(ctx context.Context, config *rest.Config) error {
+	client, err := Connect(config)
+	if err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeout(ctx, ProbeLimit)
+	defer cancel()
+	// Unlike /version, this needs both etcd and a login that works.
+	_, err = client.kube.CoreV1().Nodes().List(bounded, metav1.ListOptions{Limit: 1})
+	if IsRefusal(err) || ctx.Err() != nil {
+		return err
+	}
+	return engine.Unreachable(err)
 }
 
 // Classify marks as transient all but a server's considered refusal.

@@ -51,22 +51,34 @@ func (c *Client) Nodes(ctx context.Context) (map[string]Node, error) {
 	nodes := map[string]Node{}
 	for _, node := range list.Items {
 		status := "Ready"
-		if notReady(&node) != nil {
+		if NotReady(&node) != nil {
 			status = "NotReady"
 		}
 		if node.Spec.Unschedulable {
 			status += ",SchedulingDisabled"
 		}
 		_, isControlPlane := node.Labels[nodeconfig.ControlPlaneTaint.Key]
-		nodes[node.Name] = Node{status, node.Status.NodeInfo.KubeletVersion, node.Name, path.Base(cmp.Or(node.Spec.ProviderID, node.Name)), isControlPlane}
+		nodes[node.Name] = Node{status, node.Status.NodeInfo.KubeletVersion, node.Name, InstanceOf(&node), isControlPlane}
 	}
 	return nodes, nil
 }
 
+// InstanceOf returns the end of a Node's provider ID, or else its name.
+func InstanceOf(node *corev1.Node) string { return path.Base(cmp.Or(node.Spec.ProviderID, node.Name)) }
+
+// Node returns the Node of a name, or nil if there is none.
+func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	node, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	return node, nil
+}
+
 // HasNode reports whether a Node exists.
 func (c *Client) HasNode(ctx context.Context, name string) (bool, error) {
-	_, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	return err == nil, unlessMissing(err)
+	node, err := c.Node(ctx, name)
+	return node != nil, err
 }
 
 // NodeReady checks the boot ID because a dead machine's Node stays Ready for most of a minute.
@@ -74,16 +86,17 @@ func (c *Client) NodeReady(ctx context.Context, name, bootID string) error {
 	node, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return engine.Transient(fmt.Errorf("there is no such Node; if it was deleted, `planner ssh %s systemctl restart kubelet` registers it again", name))
+		return engine.Transient(errors.New("there is no such Node; if it was deleted, the next `planner apply` registers it again"))
 	case err != nil:
 		return Classify(err)
 	case node.Status.NodeInfo.BootID != bootID:
 		return engine.Transient(errors.New("its kubelet has not reported since the machine started"))
 	}
-	return engine.Transient(notReady(node))
+	return engine.Transient(NotReady(node))
 }
 
-func notReady(node *corev1.Node) error {
+// NotReady returns why a Node is not Ready, or nil if it is.
+func NotReady(node *corev1.Node) error {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			if condition.Status == corev1.ConditionTrue {
