@@ -31,6 +31,9 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, limitranges, namespaces, persistentvolumeclaims, persistentvolumes, pods, resourcequotas, secrets, serviceaccounts, services]
     verbs: [get, list, create, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
   # Add the groups of your own kinds.
   - apiGroups:
       - apiextensions.k8s.io

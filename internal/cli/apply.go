@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/internal/progress"
 	"github.com/planner/planner/internal/savedplan"
 	"github.com/planner/planner/targets/cloud"
 )
@@ -60,17 +62,47 @@ func (a *app) apply(ctx context.Context, c *cluster, held cloud.Lock, options ap
 	if err := c.checkClaim(ctx); err != nil {
 		return err
 	}
+	warnings := slices.Clone(c.Warnings)
 	model, err := c.model()
 	if err != nil {
 		return err
 	}
-	err = a.applyOnce(ctx, c, model, held, options)
-	if errors.Is(err, cloud.ErrIncomplete) && options.saved == nil {
-		// What could not be read may just have been repaired, as after a reboot. The rest gets a plan of its own.
-		fmt.Fprint(a.stderr, "\nThat plan was incomplete. Planning again.\n\n")
-		err = a.applyOnce(ctx, c, model, held, options)
+	first, err := c.plan(ctx, model)
+	if err != nil {
+		return err
 	}
-	return err
+	err = a.applyPlan(ctx, c, first, held, options)
+	switch {
+	case options.saved != nil:
+		return err
+	case errors.Is(err, cloud.ErrIncomplete): // what could not be read may just have been repaired, as after a reboot
+		fmt.Fprint(a.stderr, "\nThat plan was incomplete. Planning again.\n\n")
+	case errors.Is(err, errDrifted):
+		fmt.Fprint(a.stderr, "\nThe cluster needs repairs that the plan could not foresee. Planning again.\n\n")
+	default:
+		return err
+	}
+	// The rest gets a plan of its own, in which nothing that has been done is asked for again.
+	c.Warnings, c.Orders.Replace = warnings, notReplaced(c.Orders.Replace, first.Plan)
+	options.prepare = nil
+	if model, err = c.model(); err != nil {
+		return err
+	}
+	return a.applyOnce(ctx, c, model, held, options)
+}
+
+// notReplaced returns those of the groups and machines to replace that a plan has left out.
+func notReplaced(ordered []string, plan engine.Plan) []string {
+	var replaced []string
+	for _, change := range plan.Changes {
+		for _, field := range change.Fields {
+			var machines []string
+			if field.Path == "replace" && json.Unmarshal(field.After, &machines) == nil {
+				replaced = slices.Concat(replaced, machines, []string{change.Name})
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(ordered), func(name string) bool { return slices.Contains(replaced, name) })
 }
 
 func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, held cloud.Lock, options applyOptions) error {
@@ -78,6 +110,10 @@ func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, hel
 	if err != nil {
 		return err
 	}
+	return a.applyPlan(ctx, c, report, held, options)
+}
+
+func (a *app) applyPlan(ctx context.Context, c *cluster, report report, held cloud.Lock, options applyOptions) error {
 	plan := report.Plan
 	if options.saved != nil {
 		if err := options.saved.Verify(plan); err != nil {
@@ -108,12 +144,13 @@ func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, hel
 			return err
 		}
 	}
-	outcome := "The cluster " + c.name() + " is ready"
-	if c.input.CloudOnly {
-		outcome = "The cloud's part of " + c.name() + " is in place"
-	}
 	// An empty plan is applied too: the last run may have died before the cluster was ready.
-	return a.follow(ctx, model.Graph, approval, held, false, c.settle, outcome)
+	return a.follow(ctx, report.model.Graph, approval, held, false, func(ctx context.Context, view progress.View) (string, error) {
+		if err := c.settle(ctx); err != nil {
+			return "", err
+		}
+		return c.awaitReady(ctx, report.model, view)
+	})
 }
 
 func applyQuestion(plan engine.Plan) string {

@@ -136,6 +136,9 @@ func (a *app) openOwned(ctx context.Context, in *input) (*cluster, error) {
 	if err == nil && !in.offline {
 		err = c.checkClaim(ctx)
 	}
+	if err == nil && in.kubeconfig != "" {
+		err = c.checkLogin(ctx)
+	}
 	return c, err
 }
 

@@ -73,5 +73,7 @@ func (a *app) destroy(ctx context.Context, c *cluster, held cloud.Lock, yes bool
 			return err
 		}
 	}
-	return a.follow(ctx, work.graph, approval, held, true, work.finish, work.outcome)
+	return a.follow(ctx, work.graph, approval, held, true, func(ctx context.Context, _ progress.View) (string, error) {
+		return work.outcome, work.finish(ctx)
+	})
 }

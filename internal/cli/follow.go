@@ -32,17 +32,23 @@ func (a *app) announce(r report) error {
 	return err
 }
 
-// follow applies a plan under the view that suits the output. last comes before the outcome is reported.
-func (a *app) follow(ctx context.Context, graph *engine.Graph, approval cloud.Approval, held cloud.Lock, destroy bool, last func(context.Context) error, outcome string) error {
+// A conclusion comes after a run's last change, and returns the outcome to report.
+type conclusion func(ctx context.Context, view progress.View) (outcome string, err error)
+
+// follow applies a plan under the view that suits the output.
+func (a *app) follow(ctx context.Context, graph *engine.Graph, approval cloud.Approval, held cloud.Lock, destroy bool, conclude conclusion) error {
 	view, aside := a.view(approval.Plan)
 	defer view.Close()
 	a.aside.Store(&aside)
 	result, err := cloud.Apply(ctx, graph, approval, held, engine.Options{Concurrency: concurrency, Destroy: destroy, OnEvent: view.Observe})
-	if view.Close(); err != nil {
-		return err
-	} else if err := last(ctx); err != nil {
+	if err != nil {
 		return err
 	}
+	outcome, err := conclude(ctx, view)
+	if err != nil {
+		return err
+	}
+	view.Close()
 	view.Finish(outcome, result.CriticalPath())
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/planner/planner/internal/models/existing"
 	"github.com/planner/planner/internal/objects"
 	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/tasks/system"
 )
 
 const leaseTerm = 15 * time.Second
@@ -61,7 +62,50 @@ func (a *app) openExisting(spec *models.Cluster, in *input) (p *existingProvider
 }
 
 func (p *existingProvider) model() (models.Model, error) {
-	return existing.Build(p.spec, existing.Options{Config: p.config, FS: p.fs, Upgrade: p.input.Upgrade})
+	model, err := existing.Build(p.spec, existing.Options{Config: p.config, FS: p.fs, Upgrade: p.input.Upgrade})
+	// The Nodes are not planner's, so it only says what it sees of them.
+	model.Survey = func(ctx context.Context) (system.Survey, error) {
+		return new(system.Cluster).Survey(ctx, p.config, nil)
+	}
+	return model, err
+}
+
+// checkLogin compares the cluster that --kubeconfig leads to with that of the spec's own context, where this host has that.
+func (p *existingProvider) checkLogin(ctx context.Context) error {
+	own := p.spec.Spec.Provider.Existing
+	if own.Kubeconfig == "" && own.Context == "" {
+		return p.warnIfUnknown(ctx)
+	}
+	path := own.Kubeconfig
+	if path != "" {
+		path = p.spec.Path(path)
+	}
+	named, _, err := kubeapi.FromKubeconfig(path, own.Context)
+	if err != nil {
+		return p.warnIfUnknown(ctx)
+	}
+	if named.Host == p.config.Host {
+		return nil
+	}
+	// The CA that a file names may be a proxy's, which many clusters share. So the server is asked for its own.
+	authorities, err := kubeapi.TrustedCAs(named)
+	if err == nil {
+		err = kubeapi.CheckPublishedCA(ctx, p.config, authorities)
+	}
+	if err != nil {
+		return fmt.Errorf("the spec's own context leads to %s, and %w", named.Host, err)
+	}
+	return nil
+}
+
+// warnIfUnknown goes by the inventory, for want of anything else that says which cluster is the spec's.
+func (p *existingProvider) warnIfUnknown(ctx context.Context) error {
+	client, err := objects.Connect(ctx, p.config, existing.Home(p.spec))
+	if err == nil && len(client.Tracked()) == 0 { // the plan reports a server that does not answer
+		p.spec.Warnings = append(p.spec.Warnings, fmt.Sprintf("%s has never been applied to the cluster at %s, and nothing on this host "+
+			"says which cluster is the spec's; check that --kubeconfig is the right file", p.spec.Metadata.Name, p.config.Host))
+	}
+	return ctx.Err()
 }
 
 // Each object has its own mark of ownership, so there is no claim on the whole.

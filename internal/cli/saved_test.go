@@ -30,7 +30,7 @@ func TestASavedPlanOfVersion1IsStillGood(t *testing.T) {
 	testrig.Must(t, err)
 	testrig.Equal(t, "the groups that it rolls", in.Only, []string{"workers"})
 	testrig.Equal(t, "its store", in.Store, "/srv/demo/store")
-	in.Store = os.Getenv("PLANNER_STORE")
+	in.Store, in.login = os.Getenv("PLANNER_STORE"), storedLogin(t)
 	_, fresh, err := a.openAndPlan(t.Context(), &in)
 	testrig.Must(t, err)
 	testrig.Must(t, saved.Verify(fresh.Plan))

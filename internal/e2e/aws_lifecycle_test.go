@@ -86,6 +86,15 @@ func TestTheAWSExample(t *testing.T) {
 		testrig.Equal(t, "the machines", len(after), 5)
 	})
 
+	c.step("Nodes and kubeadm's add-ons are read back, and only through the cluster's own kubeconfig", func(t *testing.T) {
+		id := c.instances("general")[0].ID
+		c.expectNodeReadBack(id, "tier", "planner apply --replace "+id)
+		c.plane.Run("-n", "kube-system", "delete", "deployment/coredns", "daemonset/kube-proxy")
+		testrig.Contains(t, c.converge(), "~ SystemAddon/coredns", "~ SystemAddon/kube-proxy", "0 to create, 2 to update")
+		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "daemonset/kube-proxy"), "registry.k8s.io/kube-proxy:v1.34.3")
+		c.expectAnotherClusterRefused()
+	})
+
 	c.step("tags change in place, and a machine that is named is replaced", func(t *testing.T) {
 		before := c.instances("general")
 		c.edit("labels: {tier: web}", "labels: {tier: web}\n      tags: {team: shop}")

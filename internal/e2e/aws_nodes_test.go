@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,7 @@ func (c *awsCluster) firstApply() (plan string) {
 		t.Fatalf("planner apply: %v\n%s%s", err, &stdout, &stderr)
 	}
 	c.transcript.WriteString(stdout.String() + stderr.String())
+	testrig.Lacks(t, stderr.String(), "Planning again")
 	c.expectNoChanges()
 	return stdout.String()
 }
@@ -54,7 +56,7 @@ func (c *awsCluster) hasControlPlane() bool {
 }
 
 // startPlaneWith starts an API server that has a store's keys.
-func startPlaneWith(t *testing.T, keys *store.Store) *testrig.ControlPlane {
+func startPlaneWith(t *testing.T, keys *store.Store, flags ...string) *testrig.ControlPlane {
 	ca, err := pki.LoadSigner(t.Context(), keys, pki.ClusterCA)
 	testrig.Must(t, err)
 	signer, err := pki.LoadSigner(t.Context(), keys, pki.ServiceAccount)
@@ -62,13 +64,18 @@ func startPlaneWith(t *testing.T, keys *store.Store) *testrig.ControlPlane {
 	certificate, key, err := ca.IssueServer("kubernetes", time.Now(), time.Hour)
 	testrig.Must(t, err)
 	dir := testrig.WriteFiles(t, t.TempDir(), map[string]string{"ca": ca.Bundle, "certificate": certificate, "key": key})
-	return testrig.StartAPIServer(t, signer.Key, "--client-ca-file="+filepath.Join(dir, "ca"), "--disable-admission-plugins=ServiceAccount",
+	flags = append(flags, "--client-ca-file="+filepath.Join(dir, "ca"), "--disable-admission-plugins=ServiceAccount",
 		"--tls-sni-cert-key="+filepath.Join(dir, "certificate")+","+filepath.Join(dir, "key")+":kubernetes")
+	return testrig.StartAPIServer(t, signer.Key, flags...)
 }
 
 func (c *awsCluster) initialise() {
-	t, keys := c.t, store.Address{Bucket: c.bucket, Prefix: c.name, Region: awsrig.Region, Endpoint: c.account.URL}.Open()
-	c.plane = startPlaneWith(t, keys)
+	t, keys, instances := c.t, c.keys(), c.account.Instances()
+	first := slices.IndexFunc(instances, func(i awsrig.Instance) bool { return i.Member != "" })
+	config, err := c.bootConfig(t.Context(), instances[first])
+	testrig.Must(t, err)
+	c.plane = startPlaneWith(t, keys, "--service-cluster-ip-range="+config.Network.Services.String())
+	c.plane.InstallKubeadmAddons(config)
 	c.internet.Balancers.Store(new(strings.TrimPrefix(c.plane.Config.Host, "https://")))
 
 	founder := rollout.Candidate{Store: keys, Machine: "control", Instance: "i-founder"}
@@ -93,13 +100,18 @@ func (c *awsCluster) playNodes(nameOf func(instance string) string) {
 }
 
 func (c *awsCluster) registerNodes(ctx context.Context, kube kubernetes.Interface, registered map[string]bool, nameOf func(string) string) {
-	for _, id := range c.account.Do("//Instances/member/InstanceId", "autoscaling:DescribeAutoScalingGroups") {
-		if !registered[id] {
-			_, err := kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
-				ObjectMeta: metav1.ObjectMeta{Name: nameOf(id)}, Spec: corev1.NodeSpec{ProviderID: "aws:///" + awsrig.Region + "a/" + id},
-				Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-			}, metav1.CreateOptions{})
-			registered[id] = err == nil
+	ids := c.account.Do("//Instances/member/InstanceId", "autoscaling:DescribeAutoScalingGroups")
+	if ids = slices.DeleteFunc(ids, func(id string) bool { return registered[id] }); len(ids) == 0 {
+		return
+	}
+	for _, i := range c.account.Instances() {
+		node := &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: nameOf(i.ID)}, Spec: corev1.NodeSpec{ProviderID: "aws:///" + awsrig.Region + "a/" + i.ID},
+			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		}
+		if slices.Contains(ids, i.ID) && c.markAsBooted(ctx, i, node) == nil {
+			_, err := kube.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+			registered[i.ID] = err == nil
 		}
 	}
 }

@@ -56,6 +56,14 @@ func TestAnEksctlFile(t *testing.T) {
 		testrig.Contains(t, c.ok("status"), c.instances("own")[0].ID, "Ready", "shop/reports")
 	})
 
+	c.step("its Nodes are read back, and only through the cluster's own kubeconfig", func(*testing.T) {
+		id := c.instances("own")[0].ID
+		c.expectNodeReadBack("ip-"+id+".internal", "alpha.eksctl.io/nodegroup-name", "planner apply --replace "+id)
+		c.expectManagedNodeReadBack("web")
+		c.ok("plan", "--detailed-exitcode", "--kubeconfig", "kubeconfig")
+		c.expectAnotherClusterRefused()
+	})
+
 	c.step("an autoscaler's size is not drift, and the file's own takes effect", func(t *testing.T) {
 		_, err := c.eks().UpdateNodegroupConfig(t.Context(), &eks.UpdateNodegroupConfigInput{
 			ClusterName: &c.name, NodegroupName: new("web"), ScalingConfig: &types.NodegroupScalingConfig{DesiredSize: new(int32(5))},

@@ -56,7 +56,7 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 		testrig.Must(t, err)
 		c.edit(`{tier: old, kept: "1"}, taints: ["old=1:NoSchedule"]`, `{node-role.kubernetes.io/web: "", kept: "2"}, taints: ["new:PreferNoSchedule"]`)
 		c.edit("location: fsn1,", "location: fsn1, sshKeys: ["+strings.TrimSpace(pair.Public)+"],")
-		testrig.Contains(t, c.converge(), "0 to create, 3 to update, 0 to replace")
+		testrig.Contains(t, c.converge(), "~ Nodes/web", "0 to create, 4 to update, 0 to replace")
 		marks := c.kubectl("get", "node", "edge-web-1", "-o", "jsonpath={.metadata.labels} {.spec.taints}")
 		testrig.Contains(t, marks, `"kept":"2"`, `"theirs":"1"`, "node-role.kubernetes.io/web", `"key":"new"`)
 		testrig.Lacks(t, marks, "old")
@@ -137,6 +137,12 @@ func TestHetznerOverPublicAddresses(t *testing.T) {
 	c.step("policies are enforced", func(t *testing.T) {
 		testrig.Soak(t)
 		c.expectPolicies("edge-web-1", "edge-control-1")
+	})
+
+	c.step("a deleted Node registers again", func(t *testing.T) {
+		c.kubectl("delete", "node", "edge-web-1")
+		testrig.Contains(t, c.converge(), `edge-web-1.status = "missing" -> "running"`)
+		c.expectNodes("edge-control-1", "edge-web-1")
 	})
 
 	c.step("another communication is refused", func(t *testing.T) {

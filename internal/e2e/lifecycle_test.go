@@ -74,6 +74,8 @@ func TestLifecycle(t *testing.T) {
 	})
 	c.step("one apply gives three Ready nodes and an empty plan", func(t *testing.T) {
 		c.converge()
+		testrig.Contains(t, c.transcript.String(), "The cluster "+c.name+" is ready")
+		testrig.Lacks(t, c.transcript.String(), "Planning again", "Warning")
 		c.expectNodes("control-1", "workers-1", "workers-2")
 		after := hostSettings(t)
 		// The kernel loads a module at its first use, which adds that module's settings.
@@ -89,6 +91,14 @@ func TestLifecycle(t *testing.T) {
 		testrig.Contains(t, c.ok("logs", "workers-1"), "This node has joined the cluster")
 		testrig.Contains(t, c.ok("logs", "workers-1", "--unit", "kubelet"), "kubelet")
 	})
+	c.step("edits to the Nodes are drift where they touch what is declared", func(*testing.T) {
+		c.editNodesAtRandom(1, 5)
+		c.expectRegisteredNodeMarkedAgain()
+		c.expectEvictionToNeedConsent()
+	})
+	c.step("a stopped kubelet is restarted", func(*testing.T) { c.expectKubeletRestarted("workers-2", true) })
+	c.step("CoreDNS and kube-proxy are made again", func(*testing.T) { c.expectAddonsMadeAgain() })
+	c.step("only the cluster's own kubeconfig is taken, and no key is read with it", func(*testing.T) { c.expectOnlyItsOwnKubeconfig() })
 	c.step("a pod calls a Service on another node by name", func(*testing.T) {
 		c.runPods(pod("one", "workers-1") + pod("two", "workers-2"))
 		c.expectCall("one", "two", "workers-2")

@@ -1,7 +1,10 @@
 package models
 
 import (
+	"context"
+
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/tasks/system"
 )
 
 // A Model is a cluster's tasks, as a provider's package makes them.
@@ -13,6 +16,8 @@ type Model struct {
 	Warnings engine.Value[[]string]
 	// Cost is zero where it is not known.
 	Cost engine.Value[Cost]
+	// Survey looks at the Nodes and the system add-ons afresh, to tell whether the cluster is ready. It is nil if the model cannot look.
+	Survey func(context.Context) (system.Survey, error)
 }
 
 // A Cost is that of a month, before and after an apply.

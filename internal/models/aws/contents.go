@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
+	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/models"
 	"github.com/planner/planner/internal/models/contents"
-	"github.com/planner/planner/internal/objects"
 	"github.com/planner/planner/internal/rollout"
 	"github.com/planner/planner/internal/tasks/aws"
-	"github.com/planner/planner/internal/tasks/kube"
 )
 
 // addContents puts the bootstrap add-ons between the control planes and the workers, and the other add-ons after both.
@@ -28,21 +27,28 @@ func (b *builder) addContents(groups addedGroups) error {
 	for _, group := range groups.controlPlanes {
 		client = engine.After(client, group)
 	}
-	scope := contents.NewScope(b.Graph, engine.Lookup(engine.NewScope(b.Graph, "aws", client), "the API server", func(ctx context.Context, c *aws.Client) (*kube.Client, error) {
-		return connect(ctx, c, &cluster)
-	}))
-	return contents.AddAround(scope, &cluster, groups.workers, options)
+	server := contents.FindServer(b.Graph, engine.NewScope(b.Graph, "aws", client), b.apiConfig)
+	b.addSystem(server, &cluster, b.settledByGroup(groups))
+	return contents.AddAround(server.Scope(&cluster), &cluster, groups.workers, options)
 }
 
-func connect(ctx context.Context, c *aws.Client, cluster *models.Cluster) (*kube.Client, error) {
-	if serving, err := rollout.Serving(ctx, c.Store); !serving {
+func (b *builder) apiConfig(ctx context.Context) (*rest.Config, error) {
+	if serving, err := rollout.Serving(ctx, b.Client.Store); !serving {
 		return nil, cmp.Or(err, engine.ErrNotYet)
 	}
-	config, err := c.APIConfig(ctx)
+	config, err := b.Client.APIConfig(ctx)
 	if errors.Is(err, aws.ErrNoBalancer) {
 		return nil, engine.Unreachable(err)
-	} else if err != nil {
-		return nil, err
 	}
-	return contents.Connect(ctx, cluster, config, objects.Home{Owner: cluster.ShortName(), Namespace: metav1.NamespaceSystem}, false)
+	return config, err
+}
+
+// settledByGroup returns a value for each group that is unknown while one of its scaling groups has a change pending.
+func (b *builder) settledByGroup(groups addedGroups) map[string][]engine.Value[struct{}] {
+	settled := map[string][]engine.Value[struct{}]{}
+	for _, task := range slices.Concat(groups.controlPlanes, groups.workers) {
+		group := b.groupOf(path.Base(string(task.Address())))
+		settled[group] = append(settled[group], contents.Settled(task))
+	}
+	return settled
 }

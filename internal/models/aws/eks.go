@@ -54,7 +54,8 @@ func buildEKS(s *site) (models.Model, error) {
 		return models.Model{}, err
 	}
 	b.addAddons(false, groups.tasks)
-	return b.Model, b.addContents(groups)
+	err = b.addContents(groups)
+	return b.Model, err
 }
 
 func (b *eksBuilder) addControlPlane() {

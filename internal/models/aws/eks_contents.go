@@ -5,17 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/iampolicy"
+	"github.com/planner/planner/internal/kubeapi"
 	"github.com/planner/planner/internal/models"
 	"github.com/planner/planner/internal/models/contents"
 	"github.com/planner/planner/internal/objects"
 	"github.com/planner/planner/internal/tasks/aws"
-	"github.com/planner/planner/internal/tasks/kube"
 )
 
 const roleAnnotation = "eks.amazonaws.com/role-arn"
@@ -34,10 +37,9 @@ func (b *eksBuilder) addContents(groups eksGroups) error {
 	if err := errors.Join(b.addServiceAccounts(&cluster, options), b.addKarpenter(groups.karpenter, &cluster, &options)); err != nil || b.CloudOnly {
 		return err
 	}
-	ready := engine.NewScope(b.Graph, "aws", engine.Map2(b.client, b.plane, func(c *aws.Client, _ aws.ControlPlane) (*aws.Client, error) { return c, nil }))
-	bootstrap, err := contents.Add(contents.NewScope(b.Graph, engine.Lookup(ready, "the API server", func(ctx context.Context, c *aws.Client) (*kube.Client, error) {
-		return contents.ConnectIfUsed(ctx, &cluster, c.Store, c.APIConfig)
-	})), &cluster, options)
+	server := contents.FindServer(b.Graph, engine.NewScope(b.Graph, "aws", engine.After(b.client, b.cluster)), b.apiConfig)
+	b.addSystem(server, &cluster, groups.settledByGroup())
+	bootstrap, err := contents.Add(server.Scope(&cluster), &cluster, options)
 	for _, dependsOn := range groups.dependsOn {
 		for _, addon := range bootstrap {
 			dependsOn(addon)
@@ -45,6 +47,37 @@ func (b *eksBuilder) addContents(groups eksGroups) error {
 	}
 	return err
 }
+
+// apiConfig takes a login that is turned away for no way in, since the plan may make the access entry that lets it in.
+func (b *eksBuilder) apiConfig(ctx context.Context) (*rest.Config, error) {
+	config, err := b.Client.APIConfig(ctx)
+	if errors.Is(err, aws.ErrNoControlPlane) {
+		return nil, engine.ErrNotYet
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = kubeapi.Probe(ctx, config)
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		err = engine.Unreachable(err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; network.apiAccess and an access entry must let this run in, or else pass --cloud-only", err)
+	}
+	return config, nil
+}
+
+func (g eksGroups) settledByGroup() map[string][]engine.Value[struct{}] {
+	settled := map[string][]engine.Value[struct{}]{}
+	for i, task := range g.tasks {
+		group := path.Base(string(task.(addressed).Address()))
+		settled[group] = append(settled[group], g.settled[i])
+	}
+	return settled
+}
+
+// An addressed task is an engine.Ref of any kind.
+type addressed interface{ Address() engine.Address }
 
 // beforeCreating makes a first plan fail on a chart that cannot be fetched, before a cluster is made for it.
 func (b *eksBuilder) beforeCreating(addon string, check func() error) {

@@ -70,7 +70,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	if err != nil {
 		return models.Model{}, err
 	}
-	return b.Model, b.addContents(groups)
+	err = b.addContents(groups)
+	return b.Model, err
 }
 
 // lookUpProgress finds how far the cluster has come, and returns whether any machine may have its keys.

@@ -37,11 +37,6 @@ type Options struct {
 	Accounts map[objects.Key]map[string]engine.Value[string]
 }
 
-// Declared reports whether the spec wants anything of the cluster's contents.
-func Declared(cluster *models.Cluster) bool {
-	return len(cluster.Manifests) > 0 || len(cluster.Spec.Addons) > 0 || cluster.Spec.Kustomizations.Exclusive
-}
-
 // Connect returns the client for one run. With destroy, the spec declares nothing.
 func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, home objects.Home, destroy bool) (*kube.Client, error) {
 	spec := cluster.Spec

@@ -3,16 +3,17 @@ package contents
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kubeapi"
 	"github.com/planner/planner/internal/models"
 	"github.com/planner/planner/internal/objects"
 	"github.com/planner/planner/internal/rollout"
 	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/tasks"
 	"github.com/planner/planner/internal/tasks/kube"
 )
 
@@ -30,26 +31,47 @@ func AddAround[R, O any](scope *engine.Scope[*kube.Client], cluster *models.Clus
 	return err
 }
 
-// ConnectIfUsed is Connect for a cluster with a store. One that never had contents is planned without its API server or its CA's key.
-func ConnectIfUsed(ctx context.Context, cluster *models.Cluster, s *store.Store, way func(context.Context) (*rest.Config, error)) (*kube.Client, error) {
-	if filled, err := tasks.HasContents(ctx, s); err != nil {
-		return nil, err
-	} else if !filled && !Declared(cluster) {
-		return nil, engine.ErrNotYet
-	}
-	config, err := way(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return Connect(ctx, cluster, config, objects.Home{
-		Owner: cluster.ShortName(), Namespace: metav1.NamespaceSystem, BeforeFirstUse: func(ctx context.Context) error { return tasks.RecordContents(ctx, s) },
-	}, false)
-}
+// A Way returns how to reach a cluster's API server, or engine.ErrNotYet while there is none.
+type Way func(context.Context) (*rest.Config, error)
 
-// ConnectOnceInitialised is ConnectIfUsed for a cluster whose control plane planner runs.
-func ConnectOnceInitialised(ctx context.Context, cluster *models.Cluster, s *store.Store, way func(context.Context) (*rest.Config, error)) (*kube.Client, error) {
-	if initialised, err := rollout.Initialised(ctx, s); err != nil || !initialised {
+// ConfigOnceInitialised takes the way to a control plane that planner runs, if the store says that there has been one.
+func ConfigOnceInitialised(ctx context.Context, s *store.Store, way Way) (*rest.Config, error) {
+	initialised, err := rollout.Initialised(ctx, s)
+	if err != nil || !initialised {
 		return nil, cmp.Or(err, engine.ErrNotYet)
 	}
-	return ConnectIfUsed(ctx, cluster, s, way)
+	return way(ctx)
+}
+
+// A Server is a cluster's API server, as a run has found it.
+type Server struct {
+	graph *engine.Graph
+	way   Way
+	// config is nil while there is no cluster, and unknown offline.
+	config engine.Value[*rest.Config]
+}
+
+// FindServer looks the API server up once a scope's client is there. One that does not answer makes the plan incomplete.
+func FindServer[C any](g *engine.Graph, scope *engine.Scope[C], way Way) Server {
+	return Server{g, way, engine.Lookup(scope, "the API server", func(ctx context.Context, _ C) (*rest.Config, error) {
+		config, err := way(ctx)
+		if errors.Is(err, engine.ErrNotYet) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		return config, kubeapi.Probe(ctx, config)
+	})}
+}
+
+// Scope returns that of the cluster's contents.
+func (s Server) Scope(cluster *models.Cluster) *engine.Scope[*kube.Client] {
+	connect := func(ctx context.Context, config *rest.Config) (*kube.Client, error) {
+		if config == nil {
+			return nil, engine.ErrNotYet
+		}
+		return Connect(ctx, cluster, config, objects.Home{Owner: cluster.ShortName(), Namespace: metav1.NamespaceSystem}, false)
+	}
+	return NewScope(s.graph, engine.Lookup(engine.NewScope(s.graph, "kubernetes", s.config), "the inventory", connect))
 }

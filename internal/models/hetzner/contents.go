@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/files"
@@ -21,7 +22,6 @@ import (
 	"github.com/planner/planner/internal/store"
 	"github.com/planner/planner/internal/tasks"
 	"github.com/planner/planner/internal/tasks/hetzner"
-	"github.com/planner/planner/internal/tasks/kube"
 )
 
 // tokenName is that of the Secret in the store.
@@ -69,11 +69,22 @@ func (b *builder) addContents(controlPlane groupRef, workers []groupRef) error {
 		cluster.Manifests = append(slices.Clone(cluster.Manifests), own)
 	}
 	afterControlPlane := engine.NewScope(b.Graph, hetzner.Provider, engine.After(b.client, controlPlane))
-	client := engine.Lookup(afterControlPlane, "the API server", func(ctx context.Context, c *hetzner.Client) (*kube.Client, error) {
-		return contents.ConnectOnceInitialised(ctx, &cluster, c.Store, b.APIConfig)
+	server := contents.FindServer(b.Graph, afterControlPlane, func(ctx context.Context) (*rest.Config, error) {
+		return contents.ConfigOnceInitialised(ctx, b.Client.Store, b.APIConfig)
 	})
-	return contents.AddAround(contents.NewScope(b.Graph, client), &cluster, workers,
+	if b.Client != nil {
+		b.addSystem(server)
+	}
+	return contents.AddAround(server.Scope(&cluster), &cluster, workers,
 		contents.Options{FS: b.FS, Offline: b.Client == nil, Upgrade: b.Upgrade, NoClusterYet: b.BeforeInitialising, Values: b.addonValues()})
+}
+
+func (b *builder) addSystem(server contents.Server) {
+	contents.AddOwnSystem(b.Builder, server, contents.OwnMachines[hetznerapi.Server]{
+		Store: b.Client.Store, ControlPlane: b.Client.Nodes.ControlPlane(), Found: b.census.Machines, List: b.Client.ListServers,
+		GroupOf: func(s hetznerapi.Server) string { return s.Group },
+		Prefix:  func(group string) string { return hetznerapi.FullName(b.Cluster.Metadata.Name, group) },
+	})
 }
 
 // addonValues restarts the controllers with a new token, which they read only as they start.

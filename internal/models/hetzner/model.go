@@ -88,7 +88,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	if err != nil {
 		return models.Model{}, err
 	}
-	return b.Model, b.addContents(controlPlane, workers)
+	err = b.addContents(controlPlane, workers)
+	return b.Model, err
 }
 
 func (b *builder) lookUp() {

@@ -1,12 +1,14 @@
 package hetzner_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/spf13/afero"
+	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/assets"
@@ -70,6 +72,9 @@ func (w *world) edit(from, to string) {
 
 func (*world) Held() error { return nil }
 
+// noAPIServer leaves the cluster's inside out of every plan.
+func noAPIServer(context.Context) (*rest.Config, error) { return nil, engine.ErrNotYet }
+
 // start does what the command line does ahead of a plan.
 func (w *world) start() (*hetzner.Client, models.Model) {
 	cluster, err := models.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
@@ -77,7 +82,7 @@ func (w *world) start() (*hetzner.Client, models.Model) {
 	client := &hetzner.Client{Project: w.Open("edge", &w.fuse, w.pause), Store: w.store, Layout: hetznermodel.Layout(cluster.Spec), Nodes: &w.nodes, Run: rollout.Run{Orders: w.orders}}
 	cluster.Orders = w.orders
 	testrig.Must(w.t, client.CheckClaim(w.t.Context()))
-	model, err := hetznermodel.Build(cluster, hetznermodel.Options{Client: client, Host: nodes.Host{FS: w.fs, AssetsFolder: "/assets", Nodeup: func(arch string) string { return arch }}})
+	model, err := hetznermodel.Build(cluster, hetznermodel.Options{Client: client, APIConfig: noAPIServer, Host: nodes.Host{FS: w.fs, AssetsFolder: "/assets", Nodeup: func(arch string) string { return arch }}})
 	testrig.Must(w.t, err)
 	return client, model
 }

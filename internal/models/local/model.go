@@ -96,7 +96,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	for _, group := range workers {
 		group.DependsOn(first)
 	}
-	return b.Model, b.addContents(options, first, workers)
+	err := b.addContents(options, first, workers)
+	return b.Model, err
 }
 
 func (b *builder) room(existing []machines.Machine) int {

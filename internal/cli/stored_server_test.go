@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/spf13/afero"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/planner/planner/internal/kubeaddons"
+	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/testrig"
+)
+
+// A storedServer stands in for the API server of testdata/state-v1. It has kubeadm's add-ons, which run, and nothing else.
+type storedServer struct {
+	objects sync.Map // of *unstructured.Unstructured, by path
+}
+
+func (s *storedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	reply := json.NewEncoder(w)
+	stored, found := s.objects.Load(r.URL.Path)
+	switch {
+	case r.Method == http.MethodPost:
+		object := &unstructured.Unstructured{}
+		_ = json.NewDecoder(r.Body).Decode(object)
+		_ = unstructured.SetNestedField(object.Object, int64(1), "status", "availableReplicas")
+		_ = unstructured.SetNestedField(object.Object, int64(1), "status", "observedGeneration")
+		s.objects.Store(path.Join(r.URL.Path, object.GetName()), object)
+		_ = reply.Encode(object)
+	case found:
+		_ = reply.Encode(stored)
+	case r.Method != http.MethodDelete && (strings.Contains(r.URL.Path, "/namespaces/") || strings.Contains(r.URL.Path, "/rbac.")):
+		http.NotFound(w, r)
+	default: // an empty list, or an empty version
+		_ = reply.Encode(struct{}{})
+	}
+}
+
+// storedLogin returns the way to a storedServer.
+func storedLogin(t *testing.T) *rest.Config {
+	server := httptest.NewServer(&storedServer{})
+	t.Cleanup(server.Close)
+	login := &rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
+
+	fsys := afero.NewOsFs()
+	paths, err := afero.Glob(fsys, testrig.Root("testdata", "state-v1", "store", "demo", nodeconfig.Key("control", "*")))
+	testrig.Must(t, err)
+	data, err := afero.ReadFile(fsys, paths[0])
+	testrig.Must(t, err)
+	config, err := nodeconfig.Parse[nodeconfig.Config](data)
+	testrig.Must(t, err)
+	for _, name := range []kubeaddons.Name{kubeaddons.CoreDNS, kubeaddons.KubeProxy} {
+		addon := kubeaddons.Addon{Name: name, Kube: kubernetes.NewForConfigOrDie(login), Settings: kubeaddons.SettingsOf(config)}
+		missing, err := addon.Compare(t.Context())
+		testrig.Must(t, err)
+		testrig.Must(t, addon.Repair(t.Context(), slices.Collect(maps.Keys(missing))))
+	}
+	return login
+}
