@@ -17,6 +17,7 @@ import (
 	"github.com/planner/planner/internal/models"
 	awsmodel "github.com/planner/planner/internal/models/aws"
 	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/rollout"
 	"github.com/planner/planner/internal/store"
 	"github.com/planner/planner/internal/tasks/aws"
 )
@@ -143,16 +144,28 @@ func (p *awsProvider) demolition(ctx context.Context) (demolition, error) {
 func (p *awsProvider) controlPlane(ctx context.Context) (controlPlane, error) {
 	etcd := p.client.Etcd()
 	hosts, err := etcd.Hosts(ctx)
-	for i := range hosts {
-		hosts[i].Name = "the etcd volume of " + hosts[i].Name
-	}
 	return controlPlaneOn(hosts, etcd, p.client.APIConfig), err
 }
 
-// doomStrangers marks the workers that a snapshot may not know. A kubelet registers only as it starts, and planner cannot restart one on EC2.
-func (p *awsProvider) doomStrangers(ctx context.Context, taken time.Time) error {
-	var ids []string
-	groups, err := aws.AutoScalingGroup{}.List(ctx, p.client)
+// planRestore has the run plan as if a restore were on record, and returns the function that puts it there.
+func (p *awsProvider) planRestore(ctx context.Context, snapshot string) (begin func(context.Context) error, _ error) {
+	young, err := p.workersSince(ctx, rollout.SnapshotTime(snapshot))
+	if len(young) > 0 {
+		p.spec.Warnings = append(p.spec.Warnings, "the restore marks these workers for replacement, since the snapshot may not know them: "+strings.Join(young, ", "))
+	}
+	p.client.Run.Restore = snapshot
+	return func(ctx context.Context) error {
+		// The marks come first, since the apply that finishes a restore after a kill would not make them.
+		if err := p.client.Doom(ctx, young); err != nil {
+			return err
+		}
+		return p.client.BeginRestore(ctx, snapshot)
+	}, err
+}
+
+// workersSince returns those that a snapshot may not know. A kubelet registers only as it starts, and planner cannot restart one on EC2.
+func (p *awsProvider) workersSince(ctx context.Context, taken time.Time) (ids []string, _ error) {
+	groups, err := aws.ScalingGroups(ctx, p.client)
 	for _, group := range groups {
 		for _, m := range group.Out.Machines() {
 			if group.Spec.Role == nodeconfig.Worker && m.Created.After(taken.Add(-joinTime)) {
@@ -160,7 +173,7 @@ func (p *awsProvider) doomStrangers(ctx context.Context, taken time.Time) error 
 			}
 		}
 	}
-	return errors.Join(err, p.client.Doom(ctx, ids))
+	return ids, err
 }
 
 // joinTime is as long as a machine takes from its launch to its Node.

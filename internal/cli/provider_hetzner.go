@@ -51,7 +51,8 @@ func (a *app) openHetzner(ctx context.Context, spec *models.Cluster, in *input) 
 	p.ownToken, p.access = options.Token, &hetznerapi.Access{
 		Project: project, Store: p.store, Layout: layout, K3s: spec.Spec.Kubernetes.IsK3s(), SSHKeys: hetznermodel.SSHKeys(own), AdminPeer: own.Endpoint == nodeconfig.WireGuard,
 	}
-	if p.client = (&hetzner.Client{Project: project, Layout: layout, Nodes: p.access, Run: rollout.Run{Orders: spec.Orders}}); in.lostStore {
+	p.client = &hetzner.Client{Project: project, Layout: layout, Nodes: p.access, Login: in.login, Run: rollout.Run{Orders: spec.Orders}}
+	if in.lostStore {
 		project.AnyStore = true
 		return p, nil
 	}

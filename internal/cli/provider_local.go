@@ -78,7 +78,7 @@ func (p *localProvider) client() *local.Client {
 	if p.input.offline {
 		return nil
 	}
-	return &local.Client{Host: p.Host, Store: p.Store, Nodes: p.Access, Run: rollout.Run{Orders: p.spec.Orders}}
+	return &local.Client{Host: p.Host, Store: p.Store, Nodes: p.Access, Login: p.input.login, Run: rollout.Run{Orders: p.spec.Orders}}
 }
 
 func (p *localProvider) model() (models.Model, error) {

@@ -183,7 +183,7 @@ func machineKinds(t *testing.T, pool *accounts) {
 			Role: nodeconfig.Bastion, MinSize: 0, MaxSize: 3, Desired: new(int32(2)), Entry: named[aws.EKSAccessEntry]("other"), Template: named[aws.LaunchTemplate]("template2"), Version: engine.Known("2"), Fingerprint: engine.Known("other"), Subnets: subnets{named[aws.Subnet]("subnet2")},
 			Mix:             &aws.Mix{InstanceTypes: []string{"t3.small", "t3.large"}, OnDemandBase: 1, OnDemandPercent: 50, SpotStrategy: "lowest-price", SpotPools: 3, SpotMaxPrice: "0.1"},
 			LifetimeSeconds: 86400, CapacityRebalance: true, ScaleInProtection: true, SuspendedProcesses: []string{"AlarmNotification"},
-			TargetGroups: targets{named[aws.TargetGroup]("targets2")}, LoadBalancers: []string{"classic"}, Tags: otherTags,
+			TargetGroups: targets{named[aws.TargetGroup]("targets2")}, LoadBalancers: []string{"classic"}, Tags: otherTags, DrainTimeout: "30m0s",
 		},
 		func(w *awsWorld, g *aws.AutoScalingGroup) {
 			resolve(w, &g.Template)

@@ -55,6 +55,7 @@ func TestHetznerKinds(t *testing.T) {
 	other := hetzner.Shape{
 		Count: 2, MachineType: "cx33", Image: "ubuntu-26.04", Locations: []string{"hel1"}, Addresses: hetznerLayout.Range(2),
 		Marks: kubeapi.Marks{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, SSHKeys: []string{"a key"}, AdminPeer: true,
+		DrainTimeout: "30m0s",
 	}
 	userData := func(digit string) engine.Value[engine.ID[tasks.UserData]] {
 		return engine.Known(engine.ID[tasks.UserData](strings.Repeat(digit, 64)))
@@ -72,7 +73,7 @@ func TestHetznerKinds(t *testing.T) {
 		g.Machines = rollout.WantedStates("kinds-subject", g.Count)
 	}
 	control := hetzner.NodeGroup{Role: nodeconfig.ControlPlane, Shape: shape, UserData: userData("1")}
-	onHetzner(t, control, hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}, launch, "Machines", "Replace", "Unfinished")
+	onHetzner(t, control, hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}, launch, "Machines", "Replace", "Restore", "Unfinished")
 }
 
 func termsIn(scope *engine.Scope[*store.Store]) rollout.Terms {

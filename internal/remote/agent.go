@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -125,6 +126,23 @@ func (a *Agent) write(ctx context.Context, target string, data []byte) error {
 		return err
 	}
 	return a.files.PosixRename(file.Name(), target)
+}
+
+// lastKubeletError prints the line with which the kubelet last gave up, unless it has been running since.
+const lastKubeletError = `[ "$(systemctl show --value --property SubState kubelet)" != running ] || exit 0
+journalctl --boot --unit kubelet --output cat --no-pager --lines 200 | grep -F '"command failed"' | tail -n 1`
+
+// KubeletError returns why the kubelet last exited, or "" if it has not.
+func (a *Agent) KubeletError(ctx context.Context) (string, error) {
+	defer a.bound(ctx)()
+	line, err := a.Output(ctx, lastKubeletError, nil)
+	_, cause, _ := strings.Cut(strings.TrimSpace(line), `"command failed" err=`)
+	if unquoted, quoteErr := strconv.Unquote(cause); quoteErr == nil {
+		cause = unquoted
+	}
+	// Some versions go on to print the whole config.
+	cause, _, _ = strings.Cut(cause, ", path: &")
+	return cause, err
 }
 
 // Rerun starts nodeup again, without its old credentials, whose token may have expired.

@@ -85,6 +85,8 @@ type Agent interface {
 	SendCredentials(ctx context.Context, credentials nodeconfig.Credentials) error
 	// SendSnapshot takes one as the store has it.
 	SendSnapshot(ctx context.Context, snapshot []byte) error
+	// KubeletError returns why the kubelet last exited, or "" if it has not.
+	KubeletError(ctx context.Context) (string, error)
 	// Rerun starts a failed nodeup again.
 	Rerun(ctx context.Context) error
 	Close() error
@@ -104,6 +106,10 @@ type API interface {
 	Cordon(ctx context.Context, name string, cordoned bool) error
 	Drain(ctx context.Context, name string) error
 	DeleteNode(ctx context.Context, name string) error
+	// Survey reads what the Nodes hold. If node is set, it may leave out the pods of the others.
+	Survey(ctx context.Context, node string) (kubeapi.Survey, error)
+	// Unbind makes the claim of a volume Lost, since its data has gone with a machine.
+	Unbind(ctx context.Context, volume, machine string) error
 }
 
 // An Etcd is the cluster's. An error that may pass is Transient.

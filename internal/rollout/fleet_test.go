@@ -34,6 +34,7 @@ type world struct {
 	fingerprint string
 	policy      rollout.Policy
 	run         rollout.Run
+	survey      rollout.Survey
 	// fewest is the least that there have been of workers that take pods, since the test set it.
 	fewest   int
 	launched int
@@ -59,6 +60,7 @@ func (w *world) converge(controlPlanes, workers int) error {
 	} {
 		r.Fleet, r.API, r.Store = fleet{w, r.Group, r.Role}, w.cluster, w.store
 		r.Fingerprint, r.ControlPlane, r.Run = w.fingerprint, w.cluster, &w.run
+		r.Survey = w.survey
 		r.Terms = rollout.Terms{Policy: w.policy, HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
 		if err := r.Converge(w.t.Context()); err != nil {
 			return err

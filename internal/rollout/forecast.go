@@ -9,6 +9,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/nodeconfig"
 )
 
@@ -17,9 +18,10 @@ const noControlPlanes = "the cluster has been initialised, and this group has no
 
 // A Forecast is a change to a group, as a plan sees it.
 type Forecast struct {
-	Group string
-	Role  nodeconfig.Role
-	Count int
+	// Name is the group's in the spec, and Group what the names of its machines start with.
+	Name, Group string
+	Role        nodeconfig.Role
+	Count       int
 	// Fingerprint is empty while it is not known. Causes are the group's fields that it follows from.
 	Fingerprint string
 	Causes      []string
@@ -28,6 +30,7 @@ type Forecast struct {
 	Terms
 	Progress
 	Machines []Machine
+	Survey   Survey
 }
 
 // fates sorts a group's machines by what a change does to them.
@@ -63,7 +66,7 @@ func (f Forecast) fates() (sorted fates) {
 // Added returns the machines that the change launches under a name that has none, spares included.
 func (f Forecast) Added() []string {
 	fates := f.fates()
-	if f.Hold {
+	if f.Hold || f.restore().Snapshot != "" {
 		return fates.missing
 	}
 	return append(fates.missing, Names(f.Group, f.Count+min(f.MaxSurge, len(fates.outdated)))[f.Count:]...)
@@ -71,6 +74,9 @@ func (f Forecast) Added() []string {
 
 // Launched returns all the machines that it launches.
 func (f Forecast) Launched() []string {
+	if f.restore().Snapshot != "" {
+		return Names(f.Group, f.Count)
+	}
 	fates := f.fates()
 	if f.Hold {
 		fates.outdated = nil
@@ -93,6 +99,9 @@ func (f Forecast) Verdict(action engine.Action, destroy bool) (verdict engine.Ve
 		note("deletes ", slices.Sorted(slices.Values(slices.Concat(fates.drained, fates.undrained))), ", with all data")
 		return verdict
 	}
+	if f.restore().Snapshot != "" {
+		return f.restoreVerdict()
+	}
 	if f.Hold {
 		note("holds back the replacement of ", fates.outdated, "")
 	} else if len(fates.outdated) > 0 {
@@ -109,16 +118,71 @@ func (f Forecast) Verdict(action engine.Action, destroy bool) (verdict engine.Ve
 	case action == engine.Delete && controlPlane:
 		verdict.Refusal = "the control plane goes only with `planner destroy`"
 	case action == engine.Delete:
-		verdict.Destructive = true
+		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(f.Name))
+	case f.LastWorkers && f.Count == 0 && fates.nodes > 0:
+		verdict.Losses = append(verdict.Losses, loss.LastWorkers(f.Name))
 	case inEtcd && fates.nodes == 0:
 		verdict.Refusal = noControlPlanes
 	case inEtcd && fates.nodes <= f.Reached/2 && !f.Unfinished:
-		verdict.Blocker = fmt.Sprintf("etcd has no quorum with %d of its %d control planes, so none can join; delete those that are left, and run `planner restore`", fates.nodes, f.Reached)
+		verdict.Blocker = fmt.Sprintf("etcd has no quorum with %d of its %d control planes, so none can join; `planner restore` rebuilds them from a snapshot", fates.nodes, f.Reached)
 	case inEtcd:
 		note("takes ", lost, " out of etcd, and joins a new machine to the others in its place")
 		verdict.Refusal = f.checkUpgrade()
 	case !controlPlane && len(f.Launched()) > 0:
 		verdict.Refusal = f.CheckCeiling()
+	}
+	f.reviewHoldings(&verdict, fates, lost)
+	return verdict
+}
+
+// reviewHoldings says what goes with the machines that go, and what has gone with the lost.
+func (f Forecast) reviewHoldings(verdict *engine.Verdict, fates fates, lost []string) {
+	going := slices.Concat(fates.drained, fates.undrained, fates.remade)
+	if !f.Hold {
+		going = append(going, fates.outdated...)
+	}
+	var nodes []string
+	emptied := slices.Clone(lost)
+	for _, m := range f.Machines {
+		if !slices.Contains(going, m.Name) {
+			continue
+		}
+		emptied = append(emptied, m.Name)
+		// One that is being deleted is past saving, and had consent when that began.
+		if m.Phase.MayBeNode() {
+			nodes = append(nodes, m.Name)
+		}
+	}
+	f.Survey.Review(verdict, nodes)
+	if len(nodes) > 0 {
+		f.Survey.NoteFailure(verdict)
+	}
+	for _, name := range emptied {
+		for _, volume := range loss.BoundOnlyTo(f.Survey.Survey, name) {
+			const note = "makes the claim of PersistentVolume/%s Lost, so that no pod starts without the data of %s"
+			verdict.Notes = append(verdict.Notes, fmt.Sprintf(note, volume, name))
+		}
+	}
+}
+
+func (f Forecast) restore() Restore {
+	if !f.Restore.IsKnown() {
+		return Restore{}
+	}
+	return f.Restore.Get()
+}
+
+func (f Forecast) restoreVerdict() engine.Verdict {
+	var names []string
+	anyMember := false
+	for _, m := range f.Machines {
+		names = append(names, m.Name)
+		anyMember = anyMember || m.Phase.Member()
+	}
+	restore := f.restore()
+	verdict := engine.Verdict{Notes: []string{RestoreNote(restore.Snapshot, anyMember)}}
+	if !restore.Begun && len(names) > 0 {
+		verdict.Losses = slices.Concat(loss.Restore(SnapshotTime(restore.Snapshot), names), loss.VolumesOn(f.Survey.Survey, names))
 	}
 	return verdict
 }

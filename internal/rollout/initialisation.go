@@ -1,10 +1,8 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/planner/planner/internal/store"
@@ -17,6 +15,8 @@ type initialisation struct {
 	Done     bool   `json:"done"`
 	// Restore names the snapshot that the next control plane starts from. Until one has, Machine is as for a claim.
 	Restore string `json:"restore,omitempty"`
+	// Discard are the volumes that have the data from before the restore, and that go first.
+	Discard []string `json:"discard,omitempty"`
 }
 
 const initialisationRecord store.Record[initialisation] = "initialisation"
@@ -36,20 +36,6 @@ func (i initialisation) serving() bool { return i.Done && i.Restore == "" }
 func Serving(ctx context.Context, s *store.Store) (bool, error) {
 	record, _, err := initialisationRecord.Read(ctx, s)
 	return record.serving(), err
-}
-
-// BeginRestore has the next apply rebuild the control plane from a snapshot. The caller has seen that no control plane is left.
-func BeginRestore(ctx context.Context, s *store.Store, snapshot string) error {
-	record, _, err := initialisationRecord.Read(ctx, s)
-	switch {
-	case err != nil || !record.Done:
-		return cmp.Or(err, errors.New("the cluster has never been initialised, so there is nothing to restore"))
-	case record.Restore == snapshot:
-		return nil
-	case record.Restore != "" && record.Instance != "":
-		return fmt.Errorf("%s has begun to restore %s; finish that with `planner apply`", record.Machine, record.Restore)
-	}
-	return initialisationRecord.Write(ctx, s, initialisation{Done: true, Restore: snapshot})
 }
 
 // ForgetInitialisation is for a cluster whose control planes have been destroyed.

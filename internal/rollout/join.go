@@ -42,8 +42,7 @@ func (r *Rollout) bringUp(ctx context.Context, name string, m Machine) error {
 		}
 	}
 
-	// A Node may outlive a machine that vanished, and would bar the name.
-	if err := r.deleteNode(ctx, name); err != nil {
+	if err := r.forgetVanished(ctx, name); err != nil {
 		return err
 	}
 	engine.ReportProgress(ctx, "booting "+name)
@@ -105,12 +104,20 @@ func (r *Rollout) join(ctx context.Context, m Machine, resumed bool) error {
 func (r *Rollout) finishInitialising(ctx context.Context, m Machine) error {
 	record, _, err := initialisationRecord.Read(ctx, r.Store)
 	if err == nil && record.Restore != "" {
-		err = call(ctx, "match its Nodes to the machines", r.ControlPlane.Resync)
+		err = r.finishRestoring(ctx, m)
 	}
 	if err != nil {
 		return err
 	}
 	return initialisationRecord.Write(ctx, r.Store, initialisation{Machine: m.Name, Instance: m.Instance, Done: true})
+}
+
+// finishRestoring corrects what the snapshot says of the machines.
+func (r *Rollout) finishRestoring(ctx context.Context, m Machine) error {
+	if err := r.unbindVolumes(ctx, m.Name); err != nil {
+		return err
+	}
+	return call(ctx, "match its Nodes to the machines", r.ControlPlane.Resync)
 }
 
 // A session answers what nodeup on one machine is waiting for.
@@ -121,6 +128,7 @@ type session struct {
 	mayRerun   bool
 	agent      Agent
 	answered   nodeconfig.Stage
+	kubelet    kubeletWatch
 }
 
 func (s *session) advance(ctx context.Context) (err error) {
@@ -131,6 +139,9 @@ func (s *session) advance(ctx context.Context) (err error) {
 		}
 	}
 	status, err := s.agent.Status(ctx)
+	if err == nil && status.Stage == nodeconfig.Joining && !s.mayRerun {
+		status.Error = s.kubelet.explain(ctx, s.agent, s.machine.Name, status.Error)
+	}
 	switch {
 	case err != nil:
 	case status.Error != "" && s.mayRerun:
@@ -156,6 +167,9 @@ func (s *session) advance(ctx context.Context) (err error) {
 	if s.answered = status.Stage; status.Stage == "" {
 		return engine.Transient(errors.New("cloud-init has not finished"))
 	}
+	if s.kubelet.cause != "" {
+		return engine.Transient(fmt.Errorf("nodeup is %s, and the kubelet exited: %s", status.Stage, s.kubelet.cause))
+	}
 	return engine.Transient(fmt.Errorf("nodeup is %s", status.Stage))
 }
 
@@ -167,6 +181,13 @@ func (s *session) disconnect() {
 }
 
 func (s *session) credentials(ctx context.Context) (c nodeconfig.Credentials, err error) {
+	// The claim comes ahead of the phase, since a restore takes any other machine that is joining for one of the old cluster's.
+	var record initialisation
+	if s.initialise {
+		if record, err = s.claim(ctx); err != nil {
+			return c, err
+		}
+	}
 	if s.machine.Phase != Joining {
 		if err := s.Fleet.SetPhase(ctx, s.machine.Name, Joining); err != nil {
 			return c, err
@@ -183,9 +204,9 @@ func (s *session) credentials(ctx context.Context) (c nodeconfig.Credentials, er
 		}
 	}
 	if s.initialise {
-		record, err := s.claim(ctx)
-		if c.Restore = record.Restore != ""; err != nil || !c.Restore {
-			return c, err
+		c.Restore = record.Restore != ""
+		if !c.Restore {
+			return c, nil
 		}
 		snapshot, err := s.Store.Get(ctx, SnapshotKey(record.Restore))
 		if err != nil {

@@ -18,6 +18,8 @@ type Orders struct {
 	ForceDrain bool     `json:"forceDrain,omitempty"`
 
 	Rotation pki.Rotation `json:"-"`
+	// Restore is the snapshot that `planner restore` is to go back to. It is planned as if it were on record.
+	Restore string `json:"-"`
 }
 
 // Holds reports whether a group keeps its outdated machines for now.
@@ -39,6 +41,23 @@ type Policy struct {
 	Hold bool
 }
 
+// DrainTimeout returns the policy's limit as a group records it, so that the group is drained by it once it has left the spec.
+func (p Policy) DrainTimeout() DrainTimeout {
+	if p.DrainLimit == 0 {
+		return ""
+	}
+	return DrainTimeout(p.DrainLimit.String())
+}
+
+// A DrainTimeout is a duration, or empty for the default.
+type DrainTimeout string
+
+// Limit returns zero for the default.
+func (t DrainTimeout) Limit() time.Duration {
+	limit, _ := time.ParseDuration(string(t)) // Policy.DrainTimeout made it.
+	return limit
+}
+
 // Terms are what a provider's group takes from the model, for its rollout.
 type Terms struct {
 	Policy
@@ -46,6 +65,11 @@ type Terms struct {
 	Version string
 	// Serving is whether the cluster had been initialised, and was not being restored, when the run began.
 	Serving engine.Value[bool]
+	// Restore is set for a control plane. Restored holds a worker back while there is one to make.
+	Restore  engine.Value[Restore]
+	Restored engine.Value[struct{}]
+	// LastWorkers says that the spec keeps no other machines that could take this group's pods.
+	LastWorkers bool
 	// Ceiling is the version of the oldest control plane, if that is held back.
 	Ceiling       engine.Value[string]
 	HasPodNetwork bool

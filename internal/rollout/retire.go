@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,9 +95,12 @@ func (r *Rollout) retire(ctx context.Context, machines []Machine) error {
 	}
 	for _, m := range machines {
 		if mayHavePods(m) {
-			if err := r.drain(ctx, r.API, m.Name, r.Run.ForceDrain); err != nil {
-				return err
-			}
+			err = r.drainer().drain(ctx, m.Name)
+		} else if initialised && m.Phase.MayBeNode() { // It is stopped, and still has its disk.
+			err = r.drainer().awaitNoNewcomers(ctx, m.Name)
+		}
+		if err != nil {
+			return err
 		}
 		if err := r.remove(ctx, m, initialised); err != nil {
 			return err
@@ -122,6 +124,11 @@ func (r *Rollout) remove(ctx context.Context, m Machine, initialised bool) error
 	if err := r.Fleet.Stop(ctx, m.Name); err != nil {
 		return err
 	}
+	if initialised && (m.Phase.Member() || m.Phase == Deleting) {
+		if err := r.unbindVolumes(ctx, m.Name); err != nil {
+			return err
+		}
+	}
 	if initialised {
 		err := call(ctx, "delete node "+m.Name, func(ctx context.Context) error {
 			return errors.Join(r.API.RevokeJoinToken(ctx, m.Instance), r.API.DeleteNode(ctx, m.Name))
@@ -133,42 +140,19 @@ func (r *Rollout) remove(ctx context.Context, m Machine, initialised bool) error
 	return r.Fleet.Terminate(ctx, m.Name)
 }
 
-func (r *Rollout) deleteNode(ctx context.Context, name string) error {
+// forgetVanished clears up after a machine of this name that has gone without planner. Its Node would bar the name.
+func (r *Rollout) forgetVanished(ctx context.Context, name string) error {
 	if serving, err := Serving(ctx, r.Store); err != nil || !serving {
 		return err
+	}
+	if slices.Contains(Names(r.Group, r.Reached), name) {
+		if err := r.unbindVolumes(ctx, name); err != nil {
+			return err
+		}
 	}
 	return call(ctx, "delete any old node "+name, func(ctx context.Context) error { return r.API.DeleteNode(ctx, name) })
 }
 
-// Drain empties Nodes whose machines a provider is about to terminate. All are cordoned first, so that no pod moves twice.
-func (p Policy) Drain(ctx context.Context, api API, nodes []string, force bool) error {
-	for _, name := range nodes {
-		if err := call(ctx, "cordon "+name, func(ctx context.Context) error { return api.Cordon(ctx, name, true) }); err != nil {
-			return err
-		}
-	}
-	for _, name := range nodes {
-		if err := p.drain(ctx, api, name, force); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// drain, if forced, leaves the pods that will not go to end with their machine.
-func (p Policy) drain(ctx context.Context, api API, name string, force bool) error {
-	engine.ReportProgress(ctx, "draining "+name)
-	limit := cmp.Or(p.DrainLimit, drainLimit)
-	if force {
-		limit = min(limit, forcedDrainLimit)
-	}
-	err := engine.Wait(ctx, name+" to drain", limit, func(ctx context.Context) error { return api.Drain(ctx, name) })
-	switch {
-	case err == nil || errors.Is(err, context.Canceled):
-		return err
-	case force:
-		engine.ReportProgress(ctx, "going on without the drain: "+err.Error())
-		return nil
-	}
-	return fmt.Errorf("%w; apply again once that can go, or pass --force-drain", err)
+func (r *Rollout) drainer() Drainer {
+	return Drainer{API: r.API, Limit: r.DrainLimit, Force: r.Run.ForceDrain, Survey: r.Survey}
 }

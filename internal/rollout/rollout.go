@@ -37,6 +37,9 @@ type Rollout struct {
 	// Marks are the Nodes' labels and taints. Earlier are those that a Node may have from before.
 	Marks, Earlier kubeapi.Marks
 	Terms
+	// Reached is the count at which the group last converged, and Survey what the plan knew of the Nodes.
+	Reached int
+	Survey  Survey
 
 	Fleet        Fleet
 	API          API
@@ -56,6 +59,9 @@ func Names(group string, count int) []string {
 
 // Converge starts, adds, replaces and removes machines until the group has Count that are joined and up to date.
 func (r *Rollout) Converge(ctx context.Context) error {
+	if err := r.clearForRestore(ctx); err != nil {
+		return err
+	}
 	machines, err := r.list(ctx)
 	if err != nil {
 		return err

@@ -27,6 +27,15 @@ func (run *Run) takeTurn(ctx context.Context) error {
 	})
 }
 
+// InTurn runs f while no group replaces machines.
+func (run *Run) InTurn(ctx context.Context, f func(context.Context) error) error {
+	if err := run.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer run.turn.Unlock()
+	return f(ctx)
+}
+
 // snapshot is taken once, ahead of the first control plane's going.
 func (run *Run) snapshot(ctx context.Context, etcd Etcd) error {
 	if run.hasSnapshot.Load() {

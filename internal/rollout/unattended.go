@@ -62,7 +62,7 @@ func (c Candidate) Finish(ctx context.Context) error {
 		if record.Instance != c.Instance {
 			return record, fmt.Errorf("the claim on the cluster's initialisation has passed to %q", record.Instance)
 		}
-		record.Done, record.Restore = true, ""
+		record.Done, record.Restore, record.Discard = true, "", nil
 		return record, nil
 	})
 }

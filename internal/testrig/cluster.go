@@ -23,6 +23,11 @@ type Cluster struct {
 	Undrainable string
 	// NeverReady is a Node that does not become so.
 	NeverReady string
+	// KubeletErrors has the machines whose kubelet exits, which keeps nodeup waiting, and what it says.
+	KubeletErrors map[string]string
+	// Holdings are what a survey finds. Unbound are the volumes that have been cut off from their claims.
+	Holdings kubeapi.Survey
+	Unbound  []string
 	// Exists, if set, reports whether there is a machine of a name.
 	Exists func(name string) bool
 
@@ -128,6 +133,20 @@ func (c *Cluster) DeleteNode(_ context.Context, name string) error {
 	return c.write(func() { delete(c.nodes, name) })
 }
 
+// Survey implements rollout.API.
+func (c *Cluster) Survey(context.Context, string) (kubeapi.Survey, error) {
+	return c.Holdings, c.read(func() error { return nil })
+}
+
+// Unbind implements rollout.API.
+func (c *Cluster) Unbind(_ context.Context, volume, _ string) error {
+	return c.write(func() {
+		if !slices.Contains(c.Unbound, volume) {
+			c.Unbound = append(c.Unbound, volume)
+		}
+	})
+}
+
 // Agent returns nodeup on a running machine.
 func (c *Cluster) Agent(m rollout.Machine, role nodeconfig.Role) (rollout.Agent, error) {
 	c.mutex.Lock()
@@ -176,6 +195,9 @@ func (a agent) SendConfig(context.Context, []byte) error {
 }
 
 func (a agent) SendCredentials(_ context.Context, credentials nodeconfig.Credentials) error {
+	if a.KubeletErrors[a.machine.Name] != "" {
+		return a.pass(nodeconfig.Joining, nodeconfig.Joining, func() string { return "" })
+	}
 	return a.pass(nodeconfig.Joining, nodeconfig.Done, func() string {
 		if (len(credentials.Keys) > 0) != (a.role == nodeconfig.ControlPlane) {
 			a.Violations = append(a.Violations, fmt.Sprintf("%s, a %s, got %d keys", a.machine.Name, a.role, len(credentials.Keys)))
@@ -211,6 +233,10 @@ func (a agent) Rerun(context.Context) error {
 
 func (a agent) SendSnapshot(context.Context, []byte) error {
 	return a.Fuse.Write(func() error { return nil })
+}
+
+func (a agent) KubeletError(context.Context) (string, error) {
+	return a.KubeletErrors[a.machine.Name], nil
 }
 
 func (agent) Close() error { return nil }

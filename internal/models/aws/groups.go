@@ -28,6 +28,7 @@ func (b *builder) addGroups(record engine.Task) (added addedGroups, _ error) {
 		func(serving bool, volumes []engine.Object[aws.EtcdVolume, aws.VolumeStatus]) (bool, error) {
 			return serving && len(volumes) == 0, nil
 		})
+	restore := engine.Lookup(b.cloud, "what a restore discards", aws.FindRestore)
 	for path, group := range b.groups {
 		boot, err := b.addBoot(path, group)
 		if err != nil {
@@ -55,7 +56,9 @@ func (b *builder) addGroups(record engine.Task) (added addedGroups, _ error) {
 				disk := b.spec.EtcdVolume
 				volume := engine.Add(b.cloud, member, aws.EtcdVolume{
 					Zone: b.subnets[one.Subnets[0]].zone, Size: disk.Size, Type: disk.Type, IOPS: disk.IOPS, Throughput: disk.Throughput, KMSKey: disk.KMSKey, Tags: b.tags(), AllLost: allLost,
+					Restore: restore,
 				})
+				restore = engine.Value[aws.Restore]{} // The first volume's plan speaks for all.
 				added.controlPlanes = append(added.controlPlanes, b.addScalingGroup(member, one, template, machine, volume, record))
 			}
 		}

@@ -89,6 +89,7 @@ func (b *site) scalingGroup(task string, group models.NodeGroup, template templa
 		SuspendedProcesses: group.SuspendedProcesses, TargetGroups: existing[aws.TargetGroup](group.TargetGroups...), LoadBalancers: group.LoadBalancers,
 		Tags:        b.tags(group.Tags),
 		Fingerprint: nodes.Pick(engine.Whole(machine), aws.Machine.Fingerprint), Replace: b.ordered(task, group), Terms: b.rollouts.Terms(group),
+		DrainTimeout: b.Cluster.Policy(group).DrainTimeout(),
 	}
 	if spot := cmp.Or(group.Spot, &models.Spot{OnDemandPercent: 100}); group.Spot != nil || len(group.Types()) > 1 {
 		wanted.Mix = &aws.Mix{

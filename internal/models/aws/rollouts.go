@@ -20,7 +20,7 @@ type scalingGroup = engine.Object[aws.AutoScalingGroup, aws.Members]
 // addRollouts finds the machines that are running, and warns of those that this run leaves as they are.
 func (b *site) addRollouts() {
 	b.scaling = engine.Lookup(b.cloud, "scaling groups", func(ctx context.Context, c *aws.Client) ([]scalingGroup, error) {
-		groups, err := aws.AutoScalingGroup{}.List(ctx, c)
+		groups, err := aws.ScalingGroups(ctx, c)
 		if err == nil {
 			err = b.checkOrdered(groups)
 		}

@@ -25,6 +25,7 @@ func (b *builder) shapeOf(group models.NodeGroup) hetzner.Shape {
 	return hetzner.Shape{
 		Count: *group.Count, MachineType: group.MachineType, Image: group.Image, Locations: group.Locations, Addresses: b.layout.Range(group.AddressBlock),
 		Marks: nodes.Marks(group), SSHKeys: SSHKeys(b.spec), AdminPeer: b.spec.Endpoint == nodeconfig.WireGuard,
+		DrainTimeout: b.Cluster.Policy(group).DrainTimeout(),
 	}
 }
 
@@ -119,8 +120,8 @@ func (b *builder) addDocuments(path string, group models.NodeGroup, apiServers e
 	terms.Keysets = slices.Concat(terms.Keysets, b.tokenKeysets())
 	return hetzner.NodeGroup{
 		Role: group.Role, Shape: b.shapeOf(group), Machines: rollout.WantedStates(prefix, *group.Count), UserData: documents.UserData.ID,
-		Replace: b.Cluster.Orders.Doomed(group.Name, rollout.Names(prefix, *group.Count)),
-		Launch:  hetzner.Launch{Terms: terms, Cluster: name, UserData: documents.UserData.Contents, Config: documents.Config.Contents, Assets: engine.Map2(nodeup, installed, delivered)},
+		Replace: b.Cluster.Orders.Doomed(group.Name, rollout.Names(prefix, *group.Count)), Restore: nodes.Snapshot(terms),
+		Launch: hetzner.Launch{Terms: terms, Cluster: name, UserData: documents.UserData.Contents, Config: documents.Config.Contents, Assets: engine.Map2(nodeup, installed, delivered)},
 	}, err
 }
 

@@ -80,6 +80,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b := newBuilder(cluster, options)
 	record := b.AddRecord(tasks.Cluster{Provider: hetzner.Provider, Mesh: b.layout.Mesh})
 	b.lookUp()
+	// Only the contents of the cluster take this client from here on.
+	b.client = nodes.AfterRestore(b.census.Rollouts, b.client)
 	b.addKeysets()
 	b.addCost()
 	network := engine.Add(b.cloud, hetzner.NetworkName, hetzner.Network{CIDR: b.layout.Nodes, Zone: b.spec.Zone()})

@@ -24,7 +24,7 @@ func (c *Client) Etcd() controlplane.Etcd {
 }
 
 func (c *Client) members(ctx context.Context) (hosts []controlplane.Host, _ error) {
-	volumes, err := EtcdVolume{}.List(ctx, c)
+	volumes, err := c.allVolumes(ctx)
 	for _, volume := range volumes {
 		hosts = append(hosts, controlplane.Host{Name: volume.Name, Role: nodeconfig.ControlPlane, PeerURL: etcd.PeerURL(volume.Name)})
 	}
@@ -65,7 +65,7 @@ func (c *Client) unseat(ctx context.Context, member string) error {
 
 // awaitAddons waits, once every control plane has a version, until they have moved kube-proxy and CoreDNS to it.
 func (c *Client) awaitAddons(ctx context.Context, version string) error {
-	groups, err := AutoScalingGroup{}.List(ctx, c)
+	groups, err := ScalingGroups(ctx, c)
 	for _, group := range groups {
 		if group.Spec.Role == nodeconfig.ControlPlane && slices.ContainsFunc(group.Out.Machines(), func(m rollout.Machine) bool { return m.Version != version }) {
 			return nil

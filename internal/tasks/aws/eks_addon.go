@@ -17,6 +17,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/awsapi"
+	"github.com/planner/planner/internal/loss"
 )
 
 // An EKSAddon is one that EKS installs. Its task's name and its ID are its own.
@@ -157,7 +158,10 @@ func (a EKSAddon) Delete(ctx context.Context, c *Client, object eksAddonObject) 
 
 // Review implements engine.Reviewer.
 func (EKSAddon) Review(p engine.Proposal[EKSAddon, Installed]) (verdict engine.Verdict) {
-	verdict.Destructive, verdict.DeleteFirst = p.Action == engine.Delete, p.Action == engine.Replace
+	verdict.DeleteFirst = p.Action == engine.Replace
+	if p.Action == engine.Delete {
+		verdict.Losses = []engine.Loss{loss.ManagedAddon(p.Name)}
+	}
 	if p.Action != engine.Delete && p.Current.Spec.Progress != (Progress{}) {
 		verdict.Notes = p.Current.Out.issues
 	}

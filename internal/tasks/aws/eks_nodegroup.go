@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/awsapi"
 	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/rollout"
 )
 
 // An EKSNodeGroup is a group whose machines EKS launches, drains and replaces. Its ID is its name in EKS.
@@ -41,6 +42,11 @@ type EKSNodeGroup struct {
 	Progress `plan:",update"`
 	// MaxPods says how many a node runs, and why.
 	MaxPods engine.Value[string] `plan:"-"`
+	// LastWorkers says that the spec keeps no other machines that could take its pods.
+	LastWorkers bool `plan:"-"`
+
+	// polling is set by a create, which lists the groups again and again, and needs no survey with them.
+	polling bool
 }
 
 // CustomImage is the AMIType of a group whose template names its image.
@@ -56,6 +62,7 @@ type Rollout struct {
 type Managed struct {
 	arn, token string
 	size       int32
+	survey     rollout.Survey
 	// Issues are what EKS has found wrong with it.
 	Issues []string
 }
@@ -71,11 +78,17 @@ type nodeGroupObject = engine.Object[EKSNodeGroup, Managed]
 func (EKSNodeGroup) Kind() string { return "eks.NodeGroup" }
 
 // List has a destroy delete the groups ahead of the add-ons that clean up after their nodes.
-func (EKSNodeGroup) List(ctx context.Context, c *Client) ([]nodeGroupObject, error) {
+func (g EKSNodeGroup) List(ctx context.Context, c *Client) ([]nodeGroupObject, error) {
 	objects, err := listInCluster(ctx, c, func() ([]string, error) {
 		in := &eks.ListNodegroupsInput{ClusterName: &c.Cluster}
 		return awsapi.Pages(ctx, c.eks().ListNodegroups, in, &in.NextToken, func(page *eks.ListNodegroupsOutput) ([]string, *string) { return page.Nodegroups, page.NextToken })
 	}, func(name string) (nodeGroupObject, allTags, error) { return c.readNodeGroup(ctx, name) })
+	if err == nil && len(objects) > 0 && !g.polling {
+		survey := c.survey(ctx)
+		for i := range objects {
+			objects[i].Out.survey = survey
+		}
+	}
 	return before(ctx, c, objects, err, EKSAddon{})
 }
 
@@ -97,13 +110,13 @@ func (c *Client) readNodeGroup(ctx context.Context, name string) (nodeGroupObjec
 		return nodeGroupObject{}, nil, err
 	}
 	found := answer.Nodegroup
-	tags, template, size, rollout := allTags(found.Tags), orZero(found.LaunchTemplate), orZero(found.ScalingConfig), orZero(found.UpdateConfig)
+	tags, template, size, pace := allTags(found.Tags), orZero(found.LaunchTemplate), orZero(found.ScalingConfig), orZero(found.UpdateConfig)
 	g := EKSNodeGroup{
 		Role: engine.Known(sdk.ToString(found.NodeRole)), Subnets: knownAll[Subnet](found.Subnets), InstanceTypes: engine.Known(found.InstanceTypes),
 		Spot: found.CapacityType == types.CapacityTypesSpot, AMIType: engine.Known(string(found.AmiType)),
 		Template: known[LaunchTemplate](template.Id), TemplateVersion: engine.Known(sdk.ToString(template.Version)),
 		MinSize: sdk.ToInt32(size.MinSize), MaxSize: sdk.ToInt32(size.MaxSize), Desired: tags.desired(), Labels: found.Labels,
-		Rollout: Rollout{sdk.ToInt32(rollout.MaxUnavailable), sdk.ToInt32(rollout.MaxUnavailablePercentage)},
+		Rollout: Rollout{sdk.ToInt32(pace.MaxUnavailable), sdk.ToInt32(pace.MaxUnavailablePercentage)},
 		Repair:  sdk.ToBool(orZero(found.NodeRepairConfig).Enabled), Tags: tags.wanted(), Progress: progressOf(found.Status),
 	}
 	if found.AmiType != types.AMITypesCustom {
@@ -140,6 +153,7 @@ func (g EKSNodeGroup) rollout() *types.NodegroupUpdateConfig {
 
 // Create gives a group its task's name, or a longer one while another has that. A replacement starts as large as the group that it replaces.
 func (g EKSNodeGroup) Create(ctx context.Context, c *Client, request engine.Request) (nodeGroupObject, error) {
+	g.polling = true
 	all, err := g.List(ctx, c)
 	if err != nil {
 		return nodeGroupObject{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/loss"
 )
 
 // Update changes the group's settings first, so that its nodes are replaced by them.
@@ -90,7 +91,6 @@ func (g EKSNodeGroup) Review(p engine.Proposal[EKSNodeGroup, Managed]) (verdict 
 	newNodes := p.Action != engine.Delete
 	switch {
 	case p.Action == engine.Delete:
-		verdict.Destructive = !p.Superseded
 		note("EKS drains and terminates its nodes (%d)", size)
 	case p.Action == engine.Replace && had.Failure != "":
 		verdict.DeleteFirst, verdict.Notes = true, slices.Clone(p.Current.Out.Issues)
@@ -111,7 +111,43 @@ func (g EKSNodeGroup) Review(p engine.Proposal[EKSNodeGroup, Managed]) (verdict 
 	if newNodes {
 		verdict.Notes = append(verdict.Notes, noteOf(g.MaxPods)...)
 	}
+	if !p.Destroy {
+		g.reviewLosses(p, &verdict)
+	}
 	return verdict
+}
+
+// nodeGroupLabel is on each Node of a managed group, with the group's name in EKS.
+const nodeGroupLabel = "eks.amazonaws.com/nodegroup"
+
+// reviewLosses counts every node of a group that shrinks, since EKS chooses which go.
+func (g EKSNodeGroup) reviewLosses(p engine.Proposal[EKSNodeGroup, Managed], verdict *engine.Verdict) {
+	had, size, survey := p.Current.Spec, p.Current.Out.size, p.Current.Out.survey
+	next := nextSize(size, had.Desired, g.Desired, g.MinSize, g.MaxSize)
+	switch {
+	case p.Action == engine.Delete && !p.Superseded:
+		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(p.Name))
+	case p.Action != engine.Delete && g.LastWorkers && size > 0 && next == 0:
+		verdict.Losses = append(verdict.Losses, loss.LastWorkers(p.Name))
+	}
+	// Any other replacement is followed by a delete, which is reviewed too.
+	goesWhole := p.Action == engine.Delete || verdict.DeleteFirst
+	losesNodes := p.Action == engine.Update && (next < size || g.replacesNodes(had))
+	if size == 0 || (!goesWhole && !losesNodes) {
+		return
+	}
+	var nodes []string
+	for _, node := range survey.Nodes {
+		if node.Labels[nodeGroupLabel] == string(p.Current.ID) {
+			nodes = append(nodes, node.Name)
+		}
+	}
+	// EKS goes ahead without planner, so what cannot be read now cannot be checked later. A group that is named already has consent.
+	if survey.Failure != nil && len(verdict.Losses) == 0 {
+		verdict.Losses = append(verdict.Losses, loss.UnseenGroup(p.Name))
+		verdict.Notes = append(verdict.Notes, "the API server could not be asked what the nodes hold: "+survey.Failure.Error())
+	}
+	survey.Review(verdict, nodes)
 }
 
 // releasePattern has the date that follows the version, which Bottlerocket's releases lack.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/awsapi"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/pki"
 	"github.com/planner/planner/internal/tasks"
 )
@@ -30,6 +31,8 @@ type EtcdVolume struct {
 	Tags   Tags   `plan:"tags,update,detail"`
 	// AllLost says that the cluster has no volume left, and is neither new nor being restored.
 	AllLost engine.Value[bool] `plan:"-"`
+	// Restore is set on one of a cluster's volumes, whose plan then speaks for all.
+	Restore engine.Value[Restore] `plan:"-"`
 }
 
 const kmsKeyTag = "planner/kms-key"
@@ -42,8 +45,13 @@ type volumeObject = engine.Object[EtcdVolume, VolumeStatus]
 // Kind implements engine.Kind.
 func (EtcdVolume) Kind() string { return "aws.EtcdVolume" }
 
-// List implements engine.Kind.
+// List leaves out those that a restore discards.
 func (EtcdVolume) List(ctx context.Context, c *Client) ([]volumeObject, error) {
+	kept, _, err := c.sortVolumes(ctx)
+	return kept, err
+}
+
+func (c *Client) allVolumes(ctx context.Context) ([]volumeObject, error) {
 	volumes, err := awsapi.Volumes(ctx, c.Config, c.Cluster, awsapi.Filter("tag-key", awsapi.NameTag))
 	return collect(c, volumes, err, func(volume types.Volume) (volumeObject, allTags) {
 		tags := ec2Tags(volume.Tags)
@@ -61,6 +69,9 @@ func (EtcdVolume) List(ctx context.Context, c *Client) ([]volumeObject, error) {
 
 // Create implements engine.Kind.
 func (v EtcdVolume) Create(ctx context.Context, c *Client, request engine.Request) (volumeObject, error) {
+	if err := c.clearIfRestoring(ctx); err != nil {
+		return volumeObject{}, err
+	}
 	tags := c.tagsFor(request.Name, v.Tags)
 	if v.KMSKey != "" {
 		tags[kmsKeyTag] = v.KMSKey
@@ -112,7 +123,10 @@ func (v EtcdVolume) Review(p engine.Proposal[EtcdVolume, VolumeStatus]) (verdict
 	case p.Action == engine.Delete && !p.Destroy && p.Current.Out.cloudOnly:
 		verdict.Refusal = "its member must leave etcd before it goes, which --cloud-only cannot see to"
 	case p.Action == engine.Delete && !p.Destroy:
-		verdict.Destructive, verdict.Notes = true, []string{"takes its member out of etcd first, by the vote of the others"}
+		verdict.Losses = []engine.Loss{loss.EtcdVolume(p.Name)}
+		verdict.Notes = []string{"takes its member out of etcd first, by the vote of the others"}
+	case p.Action == engine.Create && v.Restore.IsKnown() && v.Restore.Get().Snapshot != "":
+		verdict = v.Restore.Get().verdict()
 	case p.Action == engine.Create && v.AllLost.IsKnown() && v.AllLost.Get():
 		verdict.Refusal = "the cluster has been initialised, and all its etcd volumes are gone; an empty cluster is never started in its place. `planner restore` rebuilds the control plane from a snapshot"
 	case p.Action == engine.Update && v.Size < p.Current.Spec.Size:

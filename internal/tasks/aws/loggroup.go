@@ -10,6 +10,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/awsapi"
+	"github.com/planner/planner/internal/loss"
 )
 
 // A LogGroup is where EKS sends the control plane's logs. Its ID is its name, which EKS chooses.
@@ -119,7 +120,7 @@ func (g LogGroup) Review(p engine.Proposal[LogGroup, Logs]) (verdict engine.Verd
 	case p.Action == engine.Delete && p.Current.Out.tags[borrowedTag] != "":
 		verdict.Orphan, verdict.Notes = true, []string{"it was there before the cluster, so it stays"}
 	case p.Action == engine.Delete:
-		verdict.Destructive, verdict.Notes = true, []string{"deletes the control plane's logs"}
+		verdict.Losses = []engine.Loss{loss.LogGroup(p.Name)}
 	case p.Action == engine.Create && g.Present.IsKnown() && g.Present.Get():
 		verdict.Notes = []string{"it exists already, with its logs; planner sets its retention, and never deletes it"}
 	}

@@ -41,6 +41,8 @@ type AutoScalingGroup struct {
 	// LoadBalancers are the names of classic ones.
 	LoadBalancers []string `plan:"loadBalancers,update,set"`
 	Tags          Tags     `plan:"tags,update,detail"`
+	// DrainTimeout is kept in a tag, for when the group has left the spec.
+	DrainTimeout rollout.DrainTimeout `plan:"drainTimeout,update,omitempty"`
 	// Fingerprint is that of the Version's Machine. Those that started from another are replaced.
 	Fingerprint engine.Value[string] `plan:"fingerprint,update,detail"`
 	// Replace are the machines that this run is told to.
@@ -56,6 +58,9 @@ type AutoScalingGroup struct {
 	Alone engine.Value[bool] `plan:"-"`
 	// MaxPods says how many a node runs, where its addresses limit that.
 	MaxPods engine.Value[string] `plan:"-"`
+
+	// polling is set by a create, which lists the groups again and again, and needs no survey with them.
+	polling bool
 }
 
 // A Mix says which types of machine to launch, and how many of them as spot instances.
@@ -83,8 +88,9 @@ const (
 	// surgeTag holds the group's own size while it has spares.
 	surgeTag = "planner/surge"
 	// replaceTag is on a machine that someone has asked to have replaced.
-	replaceTag = "planner/replace"
-	desiredTag = "planner/desired"
+	replaceTag      = "planner/replace"
+	desiredTag      = "planner/desired"
+	drainTimeoutTag = "planner/drain-timeout"
 )
 
 type groupObject = engine.Object[AutoScalingGroup, Members]
@@ -104,10 +110,28 @@ func withTag(key, value string) *autoscaling.DescribeAutoScalingGroupsInput {
 	return &autoscaling.DescribeAutoScalingGroupsInput{Filters: []types.Filter{{Name: new("tag:" + key), Values: []string{value}}}}
 }
 
-// List has a destroy delete the groups first: a machine needs its way out to shut down well, and its controllers would replace what goes.
-func (AutoScalingGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
+// List gives each group a survey of what its machines hold.
+func (g AutoScalingGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
+	groups, err := ScalingGroups(ctx, c)
+	if err != nil || g.polling || len(groups) == 0 {
+		return groups, err
+	}
+	survey := c.survey(ctx)
+	for i := range groups {
+		groups[i].Out.survey = survey
+	}
+	return groups, nil
+}
+
+func (c *Client) allGroups(ctx context.Context) ([]groupObject, error) {
 	groups, err := c.scalingGroups(ctx, withTag(awsapi.ClusterTag, c.Cluster))
-	objects, err := c.readGroups(ctx, groups, err)
+	return c.readGroups(ctx, groups, err)
+}
+
+// ScalingGroups lists the cluster's. It has a destroy delete them first:
+// a machine needs its way out to shut down well, and its controllers would replace what goes.
+func ScalingGroups(ctx context.Context, c *Client) ([]groupObject, error) {
+	objects, err := c.allGroups(ctx)
 	objects, err = withVolumes(ctx, c, objects, err)
 	objects, err = before(ctx, c, objects, err, EtcdVolume{})
 	objects, err = before(ctx, c, objects, err, EKSAddon{})
@@ -116,14 +140,15 @@ func (AutoScalingGroup) List(ctx context.Context, c *Client) ([]groupObject, err
 	return before(ctx, c, objects, err, Remnant{})
 }
 
-// withVolumes has a control plane's volume outlast its group.
+// withVolumes has a control plane's volume outlast its group, and leaves out the groups that a restore discards.
 func withVolumes(ctx context.Context, c *Client, groups []groupObject, err error) ([]groupObject, error) {
 	if err != nil || c.EKS || c.Destroying || len(groups) == 0 {
 		return groups, err
 	}
-	volumes, err := EtcdVolume{}.List(ctx, c)
+	volumes, discarded, err := c.sortVolumes(ctx)
+	groups = slices.DeleteFunc(groups, func(group groupObject) bool { return indexOfVolume(discarded, group) >= 0 })
 	for i, group := range groups {
-		if own := slices.IndexFunc(volumes, func(v volumeObject) bool { return v.Name == group.Name }); own >= 0 {
+		if own := indexOfVolume(volumes, group); own >= 0 {
 			groups[i].Uses = append(groups[i].Uses, volumes[own].ID)
 		}
 	}
@@ -148,7 +173,7 @@ func (c *Client) readGroup(found types.AutoScalingGroup, instances map[string]ec
 		Role: nodeconfig.Role(tags[roleTag]), MinSize: *found.MinSize, MaxSize: *found.MaxSize, Subnets: knownAll[Subnet](strings.Split(sdk.ToString(found.VPCZoneIdentifier), ",")),
 		LifetimeSeconds: sdk.ToInt32(found.MaxInstanceLifetime), CapacityRebalance: sdk.ToBool(found.CapacityRebalance), ScaleInProtection: sdk.ToBool(found.NewInstancesProtectedFromScaleIn),
 		TargetGroups: knownAll[TargetGroup](found.TargetGroupARNs), LoadBalancers: found.LoadBalancerNames, Tags: tags.wanted(), Fingerprint: engine.Known(tags[bootTag]), Surging: tags[surgeTag] != "", Draining: tags[drainingTag] != "",
-		Desired: tags.desired(), Entry: known[EKSAccessEntry](new(tags[entryTag])),
+		Desired: tags.desired(), Entry: known[EKSAccessEntry](new(tags[entryTag])), DrainTimeout: rollout.DrainTimeout(tags[drainTimeoutTag]),
 	}
 	template := orZero(found.LaunchTemplate)
 	if policy := found.MixedInstancesPolicy; policy != nil {
@@ -216,11 +241,14 @@ func (g AutoScalingGroup) Create(ctx context.Context, c *Client, request engine.
 	if maps.Copy(tags, desiredTags(g.Desired)); g.Entry.Get() != "" {
 		tags[entryTag] = string(g.Entry.Get())
 	}
+	if g.DrainTimeout != "" {
+		tags[drainTimeoutTag] = string(g.DrainTimeout)
+	}
 	template, mix := g.launch()
 	_, err := c.scaling().CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: name, MinSize: &g.MinSize, MaxSize: &g.MaxSize, DesiredCapacity: g.Desired, LaunchTemplate: template, MixedInstancesPolicy: mix,
 		VPCZoneIdentifier: new(strings.Join(texts(g.Subnets), ",")), MaxInstanceLifetime: optional(g.LifetimeSeconds), CapacityRebalance: &g.CapacityRebalance,
 		NewInstancesProtectedFromScaleIn: &g.ScaleInProtection, TargetGroupARNs: texts(g.TargetGroups), LoadBalancerNames: g.LoadBalancers, Tags: tags.forGroup(name),
 	})
-	return createdByName(ctx, c, g, request.Name, "", err, "AlreadyExists")
+	return createdByName(ctx, c, AutoScalingGroup{polling: true}, request.Name, "", err, "AlreadyExists")
 }

@@ -22,6 +22,7 @@ type Members struct {
 	desired, size int32
 	instances     []member
 	cloudOnly     bool
+	survey        rollout.Survey
 }
 
 type member struct {

@@ -53,7 +53,7 @@ func (g AutoScalingGroup) shrink(ctx context.Context, c *Client, current groupOb
 		return c.endDrain(ctx, current, nil)
 	}
 	var err error
-	if current.Spec.Draining, err = c.drain(ctx, current, surplus, g.Terms.Policy); err != nil {
+	if current.Spec.Draining, err = c.drain(ctx, current, surplus, g.DrainTimeout); err != nil {
 		return err
 	}
 	_, err = c.scaling().UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new(string(current.ID)), MinSize: new(min(g.MinSize, current.Spec.MinSize))})
@@ -74,7 +74,7 @@ func (c *Client) terminate(ctx context.Context, instance string, shrink bool) er
 }
 
 // drain marks the group first, so that its Nodes are not left cordoned if the change is given up. It reports whether the group has the mark.
-func (c *Client) drain(ctx context.Context, group groupObject, nodes []string, policy rollout.Policy) (marked bool, _ error) {
+func (c *Client) drain(ctx context.Context, group groupObject, nodes []string, timeout rollout.DrainTimeout) (marked bool, _ error) {
 	if c.CloudOnly || c.Destroying || group.Spec.Role == nodeconfig.Bastion || len(nodes) == 0 {
 		return group.Spec.Draining, nil
 	} else if initialised, err := c.initialised(ctx); !initialised {
@@ -93,7 +93,8 @@ func (c *Client) drain(ctx context.Context, group groupObject, nodes []string, p
 	if err != nil {
 		return true, err
 	}
-	return true, policy.Drain(ctx, api, nodes, c.Run.ForceDrain)
+	drainer := rollout.Drainer{API: api, Limit: timeout.Limit(), Force: c.Run.ForceDrain, Survey: group.Out.survey}
+	return true, drainer.Drain(ctx, nodes)
 }
 
 // endDrain removes the mark. If nothing was terminated, it is an earlier run's, whose Nodes are wanted after all.
@@ -145,7 +146,7 @@ func (g AutoScalingGroup) remove(ctx context.Context, c *Client, object groupObj
 		// Or an autoscaler would add machines here for the pods that are evicted.
 		if _, err := c.scaling().SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: name, ScalingProcesses: []string{"Launch"}}); err != nil {
 			return awsapi.UnlessMissing(err)
-		} else if _, err := c.drain(ctx, object, object.Out.ids(), rollout.Policy{}); err != nil {
+		} else if _, err := c.drain(ctx, object, object.Out.ids(), g.DrainTimeout); err != nil {
 			return err
 		} else if err := g.unseat(ctx, c, object); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/nodeconfig"
 	"github.com/planner/planner/internal/rollout"
 )
@@ -15,7 +16,7 @@ import (
 func (g AutoScalingGroup) Review(p engine.Proposal[AutoScalingGroup, Members]) (verdict engine.Verdict) {
 	members := p.Current.Out
 	if p.Action == engine.Delete {
-		g.MaxSize, verdict.Destructive = 0, true
+		g.MaxSize = 0
 	}
 	surplus := g.surplus(p.Current, g.size(p.Current))
 	switch leaving := strings.Join(slices.Sorted(slices.Values(surplus)), ", "); {
@@ -43,12 +44,52 @@ func (g AutoScalingGroup) Review(p engine.Proposal[AutoScalingGroup, Members]) (
 	if p.Action == engine.Update {
 		g.reviewUpdate(p.Current, surplus, &verdict)
 	}
+	if !p.Destroy {
+		g.reviewLosses(p, surplus, &verdict)
+	}
 	return verdict
+}
+
+// reviewLosses says what goes with the machines that go, whether planner or EC2 terminates them.
+func (g AutoScalingGroup) reviewLosses(p engine.Proposal[AutoScalingGroup, Members], surplus []string, verdict *engine.Verdict) {
+	members := p.Current.Out
+	var drained, undrained []string
+	switch p.Action {
+	case engine.Delete:
+		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(p.Name))
+		drained = members.ids()
+	case engine.Update:
+		going, _ := g.outdated(members)
+		drained = slices.Concat(surplus, without(going, surplus))
+		if g.evensOutZones(p.Current.Spec) || g.changesShare(p.Current.Spec) {
+			drained, undrained = nil, members.ids()
+		}
+		if g.Terms.LastWorkers && len(members.instances) > 0 && g.size(p.Current) == 0 && members.size > 0 {
+			verdict.Losses = append(verdict.Losses, loss.LastWorkers(p.Name))
+		}
+	}
+	survey := members.survey
+	if g.Role == nodeconfig.Bastion || survey.IsOfNoCluster() {
+		return
+	}
+	if members.cloudOnly {
+		drained, undrained = nil, slices.Concat(drained, undrained)
+	}
+	survey.Review(verdict, survey.NodesOf(drained))
+	if len(drained) > 0 {
+		survey.NoteFailure(verdict)
+	}
+	verdict.Losses = slices.Concat(verdict.Losses, loss.UndrainedMachines(undrained), survey.LossesOn(survey.NodesOf(undrained)))
+}
+
+// evensOutZones reports whether EC2 may move workers, as it does when their group gains or loses a zone.
+func (g AutoScalingGroup) evensOutZones(had AutoScalingGroup) bool {
+	return g.Role == nodeconfig.Worker && !slices.Contains(g.SuspendedProcesses, "AZRebalance") && len(g.Subnets) != len(had.Subnets)
 }
 
 func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, verdict *engine.Verdict) {
 	note := func(text string) { verdict.Notes = append(verdict.Notes, text) }
-	if g.Role == nodeconfig.Worker && !slices.Contains(g.SuspendedProcesses, "AZRebalance") && len(g.Subnets) != len(current.Spec.Subnets) {
+	if g.evensOutZones(current.Spec) {
 		note("EC2 may replace machines to even out the zones, without draining")
 	}
 	if len(current.Out.instances) > 0 && g.changesShare(current.Spec) {
@@ -66,7 +107,7 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 		for _, m := range current.Out.instances {
 			// EC2 does not know whether it has joined, so only the user can say that it never did.
 			if why := rollout.CheckUpgrade(m.Name, m.Version, g.Terms.Version); why != "" && (!current.Out.cloudOnly || !g.isOrdered(m)) {
-				verdict.Refusal = cmp.Or(verdict.Refusal, why+"; if that machine never joined, pass --cloud-only --replace "+m.Name)
+				verdict.Refusal = cmp.Or(verdict.Refusal, why+"; if that machine never joined, pass --cloud-only --allow-delete --replace "+m.Name)
 			}
 		}
 	}

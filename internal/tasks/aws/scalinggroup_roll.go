@@ -91,7 +91,7 @@ func (p *pool) replace(ctx context.Context, size *int32) error {
 		*size = min(int32(refresh.Size), g.MaxSize)
 		return err
 	} else if err := refresh.ControlPlane(ctx, c.Etcd(), p.current.Name); err != nil {
-		return fmt.Errorf("%w; if the API server is beyond reach, `planner apply --cloud-only --replace %s` replaces the machine without it", err, cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE"))
+		return fmt.Errorf("%w; if the API server is beyond reach, `planner apply --cloud-only --allow-delete --replace %s` replaces the machine without it", err, cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE"))
 	}
 	return c.awaitAddons(ctx, g.Terms.Version)
 }
@@ -112,6 +112,7 @@ func (p *pool) read(ctx context.Context) error {
 	if len(groups) == 0 {
 		return cmp.Or(err, fmt.Errorf("%s has been deleted", p.current.ID))
 	}
+	groups[0].Out.survey = p.current.Out.survey
 	p.current = groups[0]
 	return nil
 }
@@ -155,7 +156,7 @@ func (p *pool) resize(ctx context.Context, size int32) error {
 
 func (p *pool) Drain(ctx context.Context, instances []string) (err error) {
 	p.drained = instances
-	p.current.Spec.Draining, err = p.c.drain(ctx, p.current, instances, p.wanted.Terms.Policy)
+	p.current.Spec.Draining, err = p.c.drain(ctx, p.current, instances, p.wanted.DrainTimeout)
 	if err == nil && p.wanted.Role == nodeconfig.ControlPlane {
 		p.c.Etcd().StepDown(ctx, p.current.Name)
 	}

@@ -47,6 +47,9 @@ func (g AutoScalingGroup) configure(ctx context.Context, c *Client, current grou
 		tags[bootTag] = g.Fingerprint.Get()
 		err = c.tagGroup(ctx, current.ID, tags)
 	}
+	if err == nil {
+		err = g.recordDrainTimeout(ctx, c, current)
+	}
 	if err != nil {
 		return err
 	}
@@ -57,6 +60,16 @@ func (g AutoScalingGroup) configure(ctx context.Context, c *Client, current grou
 		}
 		return c.untagGroup(ctx, current.ID, stale)
 	}, func(tags allTags) error { return c.tagGroup(ctx, current.ID, tags) })
+}
+
+func (g AutoScalingGroup) recordDrainTimeout(ctx context.Context, c *Client, current groupObject) error {
+	switch g.DrainTimeout {
+	case current.Spec.DrainTimeout:
+		return nil
+	case "":
+		return c.untagGroup(ctx, current.ID, allTags{drainTimeoutTag: string(current.Spec.DrainTimeout)})
+	}
+	return c.tagGroup(ctx, current.ID, allTags{drainTimeoutTag: string(g.DrainTimeout)})
 }
 
 func (c *Client) tagGroup(ctx context.Context, id engine.ID[AutoScalingGroup], tags allTags) error {

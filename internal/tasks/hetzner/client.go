@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/hetznerapi"
@@ -36,6 +37,8 @@ type Client struct {
 	Store  *store.Store
 	Layout mesh.Layout
 	Nodes  Nodes
+	// Login, if set, is how a plan looks inside the cluster, in place of the CA's key.
+	Login *rest.Config
 	// Destroying skips the draining of machines, since there is nowhere left to drain to.
 	Destroying bool
 	Run        rollout.Run

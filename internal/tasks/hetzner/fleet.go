@@ -29,16 +29,18 @@ func (f fleet) rollout(ctx context.Context) (*rollout.Rollout, error) {
 	api, err := f.Nodes.API(ctx)
 	return &rollout.Rollout{
 		Group: f.fullName(f.group), Role: f.record.Role, Count: f.record.Count, Fingerprint: f.record.UserData, Config: []byte(f.launch.Config.Get()),
-		Marks: f.record.Marks, Earlier: f.record.Earlier, Terms: f.launch.Terms, Fleet: f, API: api, ControlPlane: f.Nodes.ControlPlane(), Store: f.Store, Run: &f.Run,
+		Marks: f.record.Marks, Earlier: f.record.Earlier, Reached: f.record.Reached, Terms: f.launch.Terms,
+		Fleet: f, API: api, ControlPlane: f.Nodes.ControlPlane(), Store: f.Store, Run: &f.Run,
 	}, err
 }
 
 // converge tells every node of a new server before it joins, and of an old one's going only when it has gone.
-func (f fleet) converge(ctx context.Context) error {
+func (f fleet) converge(ctx context.Context, survey rollout.Survey) error {
 	r, err := f.rollout(ctx)
 	if err != nil {
 		return err
 	}
+	r.Survey = survey
 	_ = f.share(ctx, false) // a node that does not answer may be the one to go
 	if err := r.Converge(ctx); err != nil {
 		return err

@@ -21,6 +21,8 @@ type NodeGroup struct {
 	// Machines has the state of each, by name.
 	Machines map[string]rollout.State                `plan:"machines,update"`
 	UserData engine.Value[engine.ID[tasks.UserData]] `plan:"userData,update"`
+	// Restore is the snapshot that a control plane is to be rebuilt from.
+	Restore engine.Value[string] `plan:"restore,update,omitempty"`
 	// Replace are the servers that this run is told to. Unfinished is never asked for.
 	Replace    []string `plan:"replace,update,set"`
 	Unfinished bool     `plan:"unfinished,update,omitempty"`
@@ -40,6 +42,8 @@ type Shape struct {
 	kubeapi.Marks
 	SSHKeys   []string `json:"sshKeys,omitempty"`
 	AdminPeer bool     `json:"adminPeer,omitempty"`
+
+	DrainTimeout rollout.DrainTimeout `json:"drainTimeout,omitempty"`
 }
 
 // A Seat is what follows from a server's number in its group, which starts at 1.
@@ -96,6 +100,7 @@ type GroupStatus struct {
 	Held    []string
 	record  groupRecord
 	servers []hetznerapi.Server
+	survey  rollout.Survey
 }
 
 type groupObject = engine.Object[NodeGroup, GroupStatus]
@@ -120,7 +125,7 @@ func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (g
 	record := groupRecord{Role: g.Role, Shape: g.Shape, UserData: string(g.UserData.Get()), Progress: had.Begin(had.Marks, had.toMachines(object.Out.servers), g.Replace)}
 	if err := c.writeGroup(ctx, object.Name, record); err != nil {
 		return object, err
-	} else if err := (fleet{c, object.Name, record, g.Launch}).converge(ctx); err != nil {
+	} else if err := (fleet{c, object.Name, record, g.Launch}).converge(ctx, object.Out.survey); err != nil {
 		return object, err
 	}
 	record.Progress = record.Finish(g.Count)
@@ -129,7 +134,7 @@ func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (g
 	}
 	groups, err := listGroups(ctx, c)
 	object = groups[object.Name]
-	object.Spec.Replace = g.Replace
+	object.Spec.Replace, object.Spec.Restore = g.Replace, g.Restore
 	return object, err
 }
 
@@ -162,7 +167,9 @@ func (NodeGroup) Delete(ctx context.Context, c *Client, object groupObject) (err
 	} else {
 		record.Count, record.Unfinished = 0, true
 		if err = c.writeGroup(ctx, object.Name, record); err == nil {
-			err = fleet{Client: c, group: object.Name, record: record}.converge(ctx)
+			f := fleet{Client: c, group: object.Name, record: record}
+			f.launch.DrainLimit = record.DrainTimeout.Limit()
+			err = f.converge(ctx, object.Out.survey)
 		}
 	}
 	if err != nil || c.Store == nil {

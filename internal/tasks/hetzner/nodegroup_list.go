@@ -22,7 +22,25 @@ func (NodeGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
 		return nil, err
 	}
 	groups, err := listGroups(ctx, c)
-	return slices.Collect(maps.Values(groups)), err
+	objects := slices.Collect(maps.Values(groups))
+	if err != nil || len(objects) == 0 || c.Destroying {
+		return objects, err
+	}
+	survey := rollout.Connector(c.connect).SurveyOnceInitialised(ctx, c.Store, c.Login)
+	for i := range objects {
+		objects[i].Out.survey = survey
+	}
+	return objects, nil
+}
+
+// connect reads the load balancer first, since the way to the API server goes by its address, and its own list may come later.
+func (c *Client) connect(ctx context.Context) (rollout.API, error) {
+	if !c.PublicAPI().IsValid() {
+		if _, err := (LoadBalancer{}).List(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	return c.Nodes.API(ctx)
 }
 
 // ListServers is the project's, with what the store knows of them.

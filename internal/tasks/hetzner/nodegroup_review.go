@@ -15,6 +15,7 @@ import (
 func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verdict {
 	status := p.Current.Out
 	forecast := rollout.Forecast{
+		Name: p.Name, Survey: status.survey,
 		Group: hetznerapi.FullName(g.Launch.Cluster, p.Name), Role: g.Role, Count: g.Count, Causes: []string{"image", "locations", "machineType", "userData"},
 		Replace: g.Replace, Terms: g.Launch.Terms, Progress: status.record.Progress, Machines: groupRecord{Shape: g.Shape, Progress: status.record.Progress}.toMachines(status.servers),
 	}

@@ -4,6 +4,8 @@ package local
 import (
 	"context"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/machines"
 	"github.com/planner/planner/internal/rollout"
@@ -17,6 +19,8 @@ type Client struct {
 	Store *store.Store
 	// Nodes reaches into the cluster.
 	Nodes Nodes
+	// Login, if set, is how a plan looks inside the cluster, in place of the CA's key.
+	Login *rest.Config
 	// Destroying skips the draining of machines, since there is nowhere left to drain to.
 	Destroying bool
 	Run        rollout.Run

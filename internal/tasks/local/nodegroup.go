@@ -22,6 +22,9 @@ type NodeGroup struct {
 	UserData engine.Value[engine.ID[tasks.UserData]] `plan:"userData,update"`
 	// Marks change on the running Nodes.
 	kubeapi.Marks `plan:",update"`
+	DrainTimeout  rollout.DrainTimeout `plan:"drainTimeout,update,omitempty"`
+	// Restore is the snapshot that a control plane is to be rebuilt from.
+	Restore engine.Value[string] `plan:"restore,update,omitempty"`
 	// Replace are the machines that this run is told to. Unfinished is never asked for.
 	Replace    []string `plan:"replace,update,set"`
 	Unfinished bool     `plan:"unfinished,update,omitempty"`
@@ -39,10 +42,11 @@ type Launch struct {
 }
 
 type groupRecord struct {
-	Role     nodeconfig.Role `json:"role"`
-	Count    int             `json:"count"`
-	Image    string          `json:"image"`
-	UserData string          `json:"userData"`
+	Role         nodeconfig.Role      `json:"role"`
+	Count        int                  `json:"count"`
+	Image        string               `json:"image"`
+	UserData     string               `json:"userData"`
+	DrainTimeout rollout.DrainTimeout `json:"drainTimeout,omitempty"`
 	kubeapi.Marks
 	rollout.Progress
 }
@@ -55,6 +59,7 @@ type GroupStatus struct {
 	Held     []string
 	record   groupRecord
 	machines []rollout.Machine
+	survey   rollout.Survey
 }
 
 type groupObject = engine.Object[NodeGroup, GroupStatus]
@@ -75,10 +80,11 @@ func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (g
 		had, err = groupRecord{}, destroyGroup(ctx, c, object)
 	}
 	record := groupRecord{
-		Role: g.Role, Count: g.Count, Image: string(g.Image.Get()), UserData: string(g.UserData.Get()), Marks: g.Marks, Progress: had.Begin(had.Marks, object.Out.machines, g.Replace),
+		Role: g.Role, Count: g.Count, Image: string(g.Image.Get()), UserData: string(g.UserData.Get()), Marks: g.Marks,
+		DrainTimeout: g.DrainTimeout, Progress: had.Begin(had.Marks, object.Out.machines, g.Replace),
 	}
 	if err == nil {
-		err = g.converge(ctx, c, object.Name, record)
+		err = g.converge(ctx, c, object, record)
 	}
 	if record.Progress = record.Finish(g.Count); err != nil {
 		return object, err
@@ -87,17 +93,19 @@ func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (g
 	}
 	groups, err := listGroups(ctx, c)
 	object = groups[object.Name]
-	object.Spec.Replace = g.Replace
+	object.Spec.Replace, object.Spec.Restore = g.Replace, g.Restore
 	return object, err
 }
 
-func (g NodeGroup) converge(ctx context.Context, c *Client, name string, record groupRecord) error {
-	r, err := g.rollout(ctx, c, name, record)
+func (g NodeGroup) converge(ctx context.Context, c *Client, object groupObject, record groupRecord) error {
+	r, err := g.rollout(ctx, c, object.Name, record)
 	if err != nil {
 		return err
-	} else if err := groupRecords.Row(name).Write(ctx, c.Host.Records, record); err != nil {
+	}
+	if err := groupRecords.Row(object.Name).Write(ctx, c.Host.Records, record); err != nil {
 		return err
 	}
+	r.Survey = object.Out.survey
 	return r.Converge(ctx)
 }
 
@@ -118,7 +126,8 @@ func (g NodeGroup) Delete(ctx context.Context, c *Client, object groupObject) er
 	} else {
 		record := object.Out.record
 		record.Count, record.Unfinished = 0, true
-		err = g.converge(ctx, c, object.Name, record)
+		g.Launch.DrainLimit = record.DrainTimeout.Limit()
+		err = g.converge(ctx, c, object, record)
 	}
 	if err != nil {
 		return err
@@ -148,7 +157,7 @@ func (g NodeGroup) rollout(ctx context.Context, c *Client, name string, record g
 	api, err := c.Nodes.API(ctx)
 	return &rollout.Rollout{
 		Group: name, Role: record.Role, Count: record.Count, Fingerprint: machines.Fingerprint(record.Image, record.UserData), Config: []byte(g.Launch.Config.Get()),
-		Marks: record.Marks, Earlier: record.Earlier, Terms: g.Launch.Terms,
+		Marks: record.Marks, Earlier: record.Earlier, Reached: record.Reached, Terms: g.Launch.Terms,
 		Fleet: fleet{c, name, record, g.Launch}, API: api, ControlPlane: c.Nodes.ControlPlane(), Store: c.Store, Run: &c.Run,
 	}, err
 }

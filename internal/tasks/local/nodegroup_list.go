@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -16,7 +17,27 @@ import (
 // List implements engine.Kind.
 func (NodeGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
 	groups, err := listGroups(ctx, c)
-	return slices.Collect(maps.Values(groups)), err
+	objects := slices.Collect(maps.Values(groups))
+	if err != nil || len(objects) == 0 || c.Destroying {
+		return objects, err
+	}
+	survey := rollout.Connector(c.connect).SurveyOnceInitialised(ctx, c.Store, c.Login)
+	for i := range objects {
+		objects[i].Out.survey = survey
+	}
+	return objects, nil
+}
+
+// connect reads no key for a cluster that is stopped, as after a reboot of the host.
+func (c *Client) connect(ctx context.Context) (rollout.API, error) {
+	all, err := c.Host.Machines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(all, func(m machines.Machine) bool { return m.Role == nodeconfig.ControlPlane && m.Running }) {
+		return nil, errors.New("no control plane is running")
+	}
+	return c.Nodes.API(ctx)
 }
 
 func listGroups(ctx context.Context, c *Client) (map[string]groupObject, error) {
@@ -57,7 +78,7 @@ func listGroups(ctx context.Context, c *Client) (map[string]groupObject, error) 
 
 func toGroupObject(ctx context.Context, c *Client, name string, record groupRecord, members []machines.Machine, needed []engine.Reference) (groupObject, error) {
 	object := groupObject{ID: engine.ID[NodeGroup](name), Name: name, Out: GroupStatus{record: record}, Uses: slices.Clone(needed), Spec: NodeGroup{
-		Role: record.Role, Count: record.Count, Marks: record.Marks, Unfinished: record.Unfinished,
+		Role: record.Role, Count: record.Count, Marks: record.Marks, DrainTimeout: record.DrainTimeout, Unfinished: record.Unfinished,
 		Image: engine.Known(engine.ID[Image](record.Image)), UserData: engine.Known(engine.ID[tasks.UserData](record.UserData)),
 	}}
 	for _, m := range members {

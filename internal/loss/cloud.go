@@ -1,0 +1,18 @@
+package loss
+
+import "github.com/planner/planner/engine"
+
+// EtcdVolume returns the loss of the disk of a member of etcd.
+func EtcdVolume(member string) engine.Loss {
+	return engine.Loss{Subject: "EtcdVolume/" + member, Reason: "is deleted, with its copy of the cluster's data"}
+}
+
+// LogGroup returns the loss of the logs that a cloud keeps for a control plane.
+func LogGroup(name string) engine.Loss {
+	return engine.Loss{Subject: "LogGroup/" + name, Reason: "is deleted, with the control plane's logs"}
+}
+
+// ManagedAddon returns the loss of an add-on that the cloud installs.
+func ManagedAddon(name string) engine.Loss {
+	return engine.Loss{Subject: "ManagedAddon/" + name, Reason: "is removed, with its objects in the cluster"}
+}
