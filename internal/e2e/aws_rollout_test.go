@@ -104,7 +104,7 @@ func TestRotationAndRestoreOnAWS(t *testing.T) {
 	c.step("restore rebuilds one whose volume is lost", func(t *testing.T) {
 		c.ok("snapshot")
 		c.kubectl("create", "configmap", "later")
-		testrig.Contains(t, c.refused(c.args("restore", "--yes")...), "the etcd volume of control still exists")
+		testrig.Contains(t, c.refused(c.args("restore", "--yes")...), "--allow-delete")
 		c.fleet.Terminate(c.instances("control")[0])
 		c.account.Do("", "ec2:DeleteVolume", "VolumeId", c.account.Do("//volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")[0])
 		testrig.Must(t, os.RemoveAll(c.fleet.Volume("control")))
@@ -122,4 +122,25 @@ func TestRotationAndRestoreOnAWS(t *testing.T) {
 		answer, _ := testrig.NewKubectl(t, c.path("old")).Try("--insecure-skip-tls-verify", "get", "nodes")
 		testrig.Contains(t, answer, "logged in")
 	})
+}
+
+func TestRestoreOverAControlPlaneOnAWS(t *testing.T) {
+	testrig.Soak(t)
+	c := newRunningCluster(t, "1.34.3", `
+    - {name: control, role: control-plane, machineType: TYPE}
+    - {name: workers, count: 1, machineType: TYPE}`)
+	c.ok("snapshot")
+	c.kubectl("create", "configmap", "later")
+	before, snapshots := c.account.Instances(), strings.Fields(c.ok("snapshot", "--list"))
+
+	// The fleet does not follow this first run, so the test can blank the folder that stands in for the volume.
+	c.killAt("removing control", c.args("restore", "--allow-delete")...)
+	testrig.Equal(t, "the snapshots", len(strings.Fields(c.ok("snapshot", "--list"))), len(snapshots)+1)
+	testrig.Must(t, os.Rename(c.fleet.Volume("control"), c.fleet.Volume("discarded")))
+	c.drive("", "apply")
+	c.expectSecret()
+	testrig.Lacks(t, c.kubectl("get", "configmaps"), "later")
+	testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 2)
+	testrig.Equal(t, "the volumes", len(c.account.Do("//volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")), 1)
+	c.expectJoined(c.account.Instances()...)
 }

@@ -227,14 +227,19 @@ func TestRestore(t *testing.T) {
 	c.kubectl("create", "configmap", "later")
 	before := c.pids()
 
-	c.step("restore refuses while a control plane is left", func(t *testing.T) {
-		testrig.Contains(t, c.refused("restore", "--yes"), "control-1 still exists")
+	c.step("restore needs consent while a control plane is left", func(t *testing.T) {
+		testrig.Contains(t, c.refused("restore", "--yes"), "--allow-delete")
 		testrig.Contains(t, c.ok("status"), "napshot")
 	})
 	c.step("apply refuses without any", func(t *testing.T) {
 		c.lose("control-1")
 		testrig.Contains(t, c.refused("apply", "--yes"), "an empty cluster is never started", "planner restore")
 		testrig.Equal(t, "the new machines", c.replacedSince(before), []string{})
+	})
+	c.step("a restore that is declined is not on record", func(t *testing.T) {
+		record := c.read("store", c.name, "initialisation.json")
+		testrig.Contains(t, c.decline("restore"), "from the snapshot "+name)
+		testrig.Equal(t, "the record", c.read("store", c.name, "initialisation.json"), record)
 	})
 	c.step("restore brings the objects back, and the workers rejoin", func(t *testing.T) {
 		c.killAt("waiting for control-1 to join", "restore", name)
@@ -248,5 +253,36 @@ func TestRestore(t *testing.T) {
 		traffic.awaitCalls()
 		_, err := os.Stat(c.path("store", c.name, "secrets", "snapshots", name+".db.gz"))
 		testrig.Must(t, err)
+	})
+}
+
+func TestRestoreOverAControlPlane(t *testing.T) {
+	testrig.Soak(t)
+	c := newCluster(t, strings.Replace(rollingSpec, "count: 2", "count: 1", 1))
+	c.write("cluster.yaml", c.read("cluster.yaml")+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: declared}, data: {version: one}}\n")
+	c.converge()
+	first := strings.TrimSpace(c.ok("snapshot"))
+	c.kubectl("create", "configmap", "later")
+	c.edit("version: one", "version: two")
+	c.converge()
+	before := c.pids()
+
+	c.step("one that is running goes after a last snapshot, though planner is killed", func(t *testing.T) {
+		testrig.Contains(t, c.decline("restore"), "Machine/control-1", "forgets every change", "takes a last snapshot")
+		testrig.Equal(t, "the snapshots", strings.Fields(c.ok("snapshot", "--list")), []string{first})
+		c.killAt("saved the snapshot", "restore", "--allow-delete")
+		testrig.Contains(t, c.ok("restore", "--yes"), "from the snapshot "+first, `"one" -> "two"`)
+		c.ok("plan", "--detailed-exitcode")
+		c.expectNodes("control-1", "web-1")
+		testrig.Equal(t, "the new machines", c.replacedSince(before), []string{"control-1"})
+		testrig.Lacks(t, c.kubectl("get", "configmaps"), "later")
+	})
+	c.step("one whose disk is removed goes too, and the last snapshot undoes the first restore", func(t *testing.T) {
+		c.kill("control-1")
+		testrig.Must(t, os.RemoveAll(c.path("local", c.name, "machines", "control-1")))
+		c.ok("restore", "--yes", "--allow-delete")
+		c.ok("plan", "--detailed-exitcode")
+		c.expectNodes("control-1", "web-1")
+		testrig.Contains(t, c.kubectl("get", "configmaps"), "later")
 	})
 }
