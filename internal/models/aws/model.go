@@ -53,8 +53,6 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	}
 	b := &builder{site: newSite(cluster, options), spec: cluster.Spec.Provider.AWS}
 	b.AddKeysets(b.lookUpProgress())
-	// Only the contents of the cluster take this client from here on.
-	b.client = nodes.AfterRestore(b.rollouts, b.client)
 	b.addNetwork()
 	b.addFirewall()
 	b.addBalancers()
@@ -72,6 +70,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	if err != nil {
 		return models.Model{}, err
 	}
+	// Only the contents of the cluster take this client from here on.
+	b.client = nodes.AfterRestore(b.rollouts, b.client)
 	err = b.addContents(groups)
 	return b.Model, err
 }
