@@ -13,6 +13,9 @@ import (
 // ErrAborted is a cause for a run's context to end with, which also cuts short the writes in flight, as a kill would.
 var ErrAborted = errors.New("the run was aborted")
 
+// maxBudgets bounds how often one call's budget for retries begins.
+const maxBudgets = 5
+
 // read calls a List or a lookup, which an interruption may cut short.
 func (r *run) read(ctx context.Context, s *step, call func(context.Context) error) error {
 	return r.retry(r.attend(ctx, s.address, func() {}), false, func() error { return r.inSlot(ctx, s.address, call) })
@@ -55,16 +58,24 @@ func (r *run) inSlot(ctx context.Context, address Address, call func(context.Con
 
 // retry repeats a call for as long as its error's class and the run's budget allow.
 func (r *run) retry(ctx context.Context, justCreated bool, call func() error) error {
-	began := time.Now()
+	var firstFailure time.Time
+	budgets := 0
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = r.options.RetryFor/1000, r.options.RetryFor/10
 	for attempt := 1; ; attempt++ {
+		began := time.Now()
 		err := call()
 		class := classOf(err)
 		if class != transient && class != inUse && (class != notVisible || !justCreated) {
 			return err
 		}
-		if time.Since(began) > r.options.RetryFor {
+		// A call such as a rollout may work for far longer than the budget. Such an attempt starts it again, a few times.
+		wasLong := time.Since(began) > r.options.RetryFor
+		if attempt == 1 || (wasLong && budgets < maxBudgets) {
+			firstFailure = time.Now()
+			budgets++
+		}
+		if time.Since(firstFailure) > r.options.RetryFor {
 			return fmt.Errorf("still failing after %d attempts: %w", attempt, err)
 		}
 		attendantOf(ctx).report(Retrying, err.Error())

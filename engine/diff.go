@@ -14,10 +14,22 @@ type difference struct {
 	immutable []string // the paths that may not change
 }
 
+// Diff returns the fields in which two values of a tagged struct differ, as a plan shows an update.
+func Diff[T any](current, wanted T) []FieldChange {
+	return compare(flatten(current), flatten(wanted)).fields
+}
+
+// Fields returns those of a tagged struct, as a plan shows a create.
+func Fields[T any](wanted T) []FieldChange { return creation(flatten(wanted)) }
+
 // creation describes an object that does not exist yet.
 func creation(wanted []leaf) []FieldChange {
 	fields := []FieldChange{}
 	for _, l := range wanted {
+		if l.items != nil {
+			fields = append(fields, creation(l.itemLeaves())...)
+			continue
+		}
 		if l.marks.unknown || !l.wildcard {
 			if !l.marks.unknown {
 				l.marks.cause = ""
@@ -67,6 +79,10 @@ func compare(current, wanted []leaf) difference {
 
 func (d *difference) add(before, after leaf) {
 	if after.mode == writeOnly {
+		return
+	}
+	if (before.items != nil || after.items != nil) && !after.marks.unknown {
+		d.addList(before, after)
 		return
 	}
 	field := fieldChange(before, after)

@@ -19,6 +19,7 @@ type leaf struct {
 	marks     marks
 	wildcard  bool // matches anything at or under path
 	reference []objectKey
+	items     *keyedList // set for a list that is compared item by item
 }
 
 func (l leaf) isSecret() bool { return l.secret || l.marks.secret }
@@ -81,9 +82,14 @@ func (f *flattener) add(v reflect.Value, at leaf, keepEmpty bool) {
 	case reflect.Slice, reflect.Array:
 		if raw, ok := v.Interface().(json.RawMessage); ok {
 			f.addJSON(raw, at)
-		} else {
-			f.addList(v, at)
+			return
 		}
+		if at.items = asKeyedList(v, at); at.items != nil {
+			at.json = toJSON(v.Interface())
+			f.leaves = append(f.leaves, at)
+			return
+		}
+		f.addList(v, at)
 	default:
 		panic(fmt.Sprintf("engine: %s is a %s, which cannot be compared", at.path, t))
 	}

@@ -25,12 +25,14 @@ import (
 //	exact      an empty map, an empty list and null differ from absent
 //	omitempty  the zero value counts as absent, as with omitzero
 //	inline     the paths of its parts leave out the field's name
+//	keys=a|b   in its JSON, the items of a list are matched by the first of these members that tells
+//	           them apart, or else by their contents, so that one new item is one difference
 //
 // A field tagged `plan:"-"` is neither compared nor shown, though its Values
 // are still edges. Nested structs use plan tags or json tags, and inherit the
 // mode. Empty and absent are equal, and a json.RawMessage is compared as a tree.
 //
-// A kind may also be an [Updater], an [Observer], a [Readier] or a [Reviewer].
+// A kind may also be an [Updater], an [Observer], a [Preparer], a [Readier] or a [Reviewer].
 type Kind[C, R, O any] interface {
 	// Kind returns the name that addresses start with.
 	Kind() string
@@ -53,6 +55,15 @@ type Updater[C, R, O any] interface {
 // the place of what was listed under the name. The receiver's Values may be unknown.
 type Observer[C, R, O any] interface {
 	Observe(ctx context.Context, client C, name string) (*Object[R, O], error)
+}
+
+// A Preparer is a kind whose object consists of others, as a chart's release does. Prepare works
+// out what must be done to those, and changes nothing. Its result takes the receiver's place, so
+// Review can give that work as the verdict's Parts, and Create or Update can do exactly that.
+// An object whose fields all match is still updated if it has Parts. current is nil if there is
+// no object. The client, and the receiver's Values, may be unknown.
+type Preparer[C, R, O any] interface {
+	Prepare(ctx context.Context, client Value[C], name string, current *Object[R, O]) (R, error)
 }
 
 // A Readier holds back its dependants, and the prune, until its object is

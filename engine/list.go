@@ -97,6 +97,7 @@ func (k *boundKind[C, O, R]) existing(r *run) []existing {
 			change.Verdict = review(object.Spec, Proposal[R, O]{
 				Action: Delete, Name: name, Current: *object, Destroy: r.options.Destroy, Superseded: task != nil,
 			})
+			change.adoptParts()
 			unclaimed = append(unclaimed, existing{
 				change: change,
 				uses:   references(flatten(object.Spec), object.Uses),

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
 )
@@ -32,6 +33,8 @@ type Change struct {
 	ID        string        `json:"id,omitempty"`
 	DependsOn []Address     `json:"dependsOn"`
 	Fields    []FieldChange `json:"fields"`
+	// PartOf is the task that makes this change, if it is one of that task's Parts.
+	PartOf Address `json:"partOf,omitempty"`
 	Verdict
 	// Causes are where the fields of Because began to differ. A dry run fills them in.
 	Causes []Cause `json:"causes,omitempty"`
@@ -61,6 +64,11 @@ type Verdict struct {
 	Orphan bool `json:"orphan,omitempty"`
 	// DeleteFirst reverses a replacement, for objects that cannot coexist and hold nothing.
 	DeleteFirst bool `json:"deleteFirst,omitempty"`
+	// Parts are the changes to the objects that the task's own object consists of. Make each with [NewPart].
+	Parts []Change `json:"parts,omitempty"`
+	// Provisional says that Parts are only a forecast, since what they depend on does not exist yet.
+	// An apply may then make others, but none that is destructive.
+	Provisional bool `json:"provisional,omitempty"`
 }
 
 // A Loss is something that a change destroys. An apply causes none whose Subject its plan did not name.
@@ -83,6 +91,10 @@ type FieldChange struct {
 	ForcesReplacement bool            `json:"forcesReplacement,omitempty"`
 	CausedBy          Address         `json:"causedBy,omitempty"`
 	Detail            bool            `json:"detail,omitempty"`
+	// SensitiveBefore says that only the earlier value is withheld.
+	SensitiveBefore bool `json:"sensitiveBefore,omitempty"`
+	// Item is the key of the list's item that the field is in, which its path gives only by number.
+	Item string `json:"item,omitempty"`
 
 	// digest lets a secret be compared within one process. Written out, it could be guessed against.
 	digest [sha256.Size]byte
@@ -94,6 +106,28 @@ func (f FieldChange) Covers(actual FieldChange) bool {
 		return under(actual.Path, f.Path)
 	}
 	return f.Path == actual.Path && !actual.Unknown && f.digest == actual.digest && bytes.Equal(f.After, actual.After)
+}
+
+// Overlaps reports whether the field is at a path, inside it, or holds it.
+func (f FieldChange) Overlaps(path string) bool { return under(f.Path, path) || under(path, f.Path) }
+
+// Concealed returns the change as that of a secret.
+func (f FieldChange) Concealed() FieldChange {
+	if f.Sensitive {
+		return f
+	}
+	f.digest = sha256.Sum256(f.After)
+	f.Sensitive = true
+	f.Before, f.After, f.Preview = nil, nil, nil
+	return f
+}
+
+// Seal returns a code for a sensitive field's new value. Without the key, no guess at the value can be tested against it.
+func (f FieldChange) Seal(key []byte) []byte {
+	code := hmac.New(sha256.New, key)
+	code.Write(f.digest[:])
+	code.Write([]byte(f.Path))
+	return code.Sum(nil)
 }
 
 // A Plan is everything that an apply would do.

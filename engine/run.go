@@ -17,7 +17,7 @@ import (
 type Options struct {
 	// Concurrency bounds the reads and writes in flight, of which those with the longest chain of tasks ahead go first. Zero is no bound.
 	Concurrency int
-	// RetryFor bounds the retries of one call. Zero is two minutes.
+	// RetryFor bounds the retries of one call, from its first failure. Zero is two minutes.
 	RetryFor time.Duration
 	// Destroy tells each [Reviewer] that the graph is empty on purpose.
 	Destroy bool

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -24,6 +25,7 @@ var modes = map[string]mode{"writeonly": writeOnly, "update": update, "replace":
 type traits struct {
 	mode                                        mode
 	secret, set, serverDefault, isDetail, exact bool
+	keys                                        *[]string // a pointer, since every leaf carries a copy
 }
 
 // within returns the traits of a field nested in one that has outer.
@@ -34,6 +36,7 @@ func (t traits) within(outer traits) traits {
 	t.secret = t.secret || outer.secret
 	t.isDetail = t.isDetail || outer.isDetail
 	t.exact = t.exact || outer.exact
+	t.keys = cmp.Or(t.keys, outer.keys)
 	return t
 }
 
@@ -85,6 +88,8 @@ func parseTag(field reflect.StructField, tag string, ours bool) taggedField {
 			f.exact = true
 		case word == "inline":
 			f.name = ""
+		case strings.HasPrefix(word, "keys="):
+			f.keys = new(strings.Split(strings.TrimPrefix(word, "keys="), "|"))
 		default:
 			f.err = fmt.Errorf("field %s: unknown word %q in its plan tag", field.Name, word)
 		}
@@ -122,6 +127,9 @@ func checkKind[C, O any, R Kind[C, R, O]]() error {
 	}
 	if _, has := pointer.MethodByName("Observe"); has && !t.Implements(reflect.TypeFor[Observer[C, R, O]]()) {
 		errs = append(errs, errors.New("its Observe method does not match Observer"))
+	}
+	if _, has := pointer.MethodByName("Prepare"); has && (!canUpdate || !t.Implements(reflect.TypeFor[Preparer[C, R, O]]())) {
+		errs = append(errs, errors.New("its Prepare method does not match Preparer, or it is not an Updater"))
 	}
 	if _, has := pointer.MethodByName("Review"); has && !t.Implements(reflect.TypeFor[Reviewer[R, O]]()) {
 		errs = append(errs, errors.New("its Review method does not match Reviewer"))

@@ -48,8 +48,11 @@ func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
-	if diff := d.match(namesakes); d.object == nil || diff.worst != inherit {
-		change := d.propose(diff)
+	diff := d.match(namesakes)
+	if err := d.prepare(ctx); err != nil {
+		return err
+	}
+	if change, needed := d.propose(diff); needed {
 		made, err := r.offer(ctx, change, func() error { return d.perform(ctx, change) })
 		if err != nil {
 			return err
@@ -71,7 +74,7 @@ func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
 		return nil
 	}
 	outcome.uses = references(d.leaves, d.object.Uses)
-	if readier, ok := any(spec).(Readier[C, R, O]); ok && !d.unknown {
+	if readier, ok := any(d.spec).(Readier[C, R, O]); ok && !d.unknown {
 		return r.target.Await(ctx, t.address, func() error {
 			ctx := r.attend(ctx, t.address, func() {})
 			return r.retry(ctx, t.justCreated(r), func() error { return readier.Ready(ctx, d.client.value, *d.object) })
@@ -108,7 +111,26 @@ func (d *decision[C, O, R]) match(namesakes []*Object[R, O]) difference {
 	return best
 }
 
-func (d *decision[C, O, R]) propose(diff difference) Change {
+func (d *decision[C, O, R]) prepare(ctx context.Context) error {
+	preparer, ok := any(d.spec).(Preparer[C, R, O])
+	if !ok {
+		return nil
+	}
+	return d.run.read(ctx, &d.step, func(ctx context.Context) error {
+		prepared, err := preparer.Prepare(ctx, d.client, d.name, d.object)
+		if err == nil {
+			d.spec = prepared
+		}
+		return err
+	})
+}
+
+// propose returns the task's change, and whether there is one to make.
+func (d *decision[C, O, R]) propose(diff difference) (Change, bool) {
+	differs := d.object == nil || diff.worst != inherit
+	if _, mayHaveParts := any(d.spec).(Preparer[C, R, O]); !differs && !mayHaveParts {
+		return Change{}, false
+	}
 	proposal := Proposal[R, O]{Action: Create, Name: d.name}
 	if d.object == nil {
 		diff.fields = creation(d.leaves)
@@ -119,11 +141,14 @@ func (d *decision[C, O, R]) propose(diff difference) Change {
 		}
 	}
 	change := d.kind.change(proposal.Action, d.name, proposal.Current.ID)
-	change.Fields, change.DependsOn, change.Verdict = diff.fields, d.dependsOn(), review(d.spec, proposal)
+	change.Fields = append(change.Fields, diff.fields...)
+	change.DependsOn = d.dependsOn()
+	change.Verdict = review(d.spec, proposal)
+	change.adoptParts()
 	if diff.worst == immutable && change.Refusal == "" {
 		change.Refusal = strings.Join(diff.immutable, ", ") + " cannot change once set: revert it, or destroy and start again"
 	}
-	return change
+	return change, differs || len(change.Parts) > 0
 }
 
 func (d *decision[C, O, R]) perform(ctx context.Context, change Change) error {
@@ -145,7 +170,8 @@ func (d *decision[C, O, R]) perform(ctx context.Context, change Change) error {
 	}
 	// After a create too: a replayed token returns what the earlier request made.
 	diff := compare(flatten(d.object.Spec), d.leaves)
-	if updater, ok := any(d.spec).(Updater[C, R, O]); ok && diff.worst == update {
+	onlyParts := change.Action == Update && diff.worst == inherit
+	if updater, ok := any(d.spec).(Updater[C, R, O]); ok && (diff.worst == update || onlyParts) {
 		err := d.run.write(ctx, d.address, d.justCreated(d.run), func(ctx context.Context) error {
 			updated, err := updater.Update(ctx, d.client.value, *d.object)
 			if err == nil {

@@ -115,7 +115,7 @@ func (a *app) show(r report, output format) error {
 
 func refusals(plan engine.Plan) error {
 	var errs []error
-	for _, change := range plan.Changes {
+	for _, change := range plan.All() {
 		if change.Refusal != "" {
 			errs = append(errs, fmt.Errorf("%s: %s", change.Address, change.Refusal))
 		}

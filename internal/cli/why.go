@@ -36,7 +36,7 @@ func (a *app) whyCommand() *cobra.Command {
 		for _, task := range tasks {
 			known = append(known, task.Address)
 		}
-		for _, change := range planned.Plan.Changes {
+		for _, change := range planned.Plan.All() {
 			known = append(known, change.Address)
 		}
 		address := engine.Address(args[0])

@@ -38,7 +38,7 @@ type Approval struct {
 // Check returns the reasons why the plan cannot be applied.
 func (a Approval) Check() error {
 	var errs []error
-	for _, change := range a.Plan.Changes {
+	for _, change := range a.Plan.All() {
 		if err := a.objection(change); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", change.Address, err))
 		}

@@ -47,6 +47,7 @@ func (r *recorder) sorted() []engine.Change {
 			replacement.Notes = append(replacement.Notes, change.Notes...)
 			replacement.Refusal = cmp.Or(replacement.Refusal, change.Refusal)
 			replacement.Blocker = cmp.Or(replacement.Blocker, change.Blocker)
+			replacement.Losses = append(replacement.Losses, change.Losses...)
 			replacement.Destructive = replacement.Destructive || change.Destructive
 			continue
 		}

@@ -16,25 +16,40 @@ const (
 	fieldIndent = 6
 	// maxAligned keeps one long path from pushing every value off the screen.
 	maxAligned = 32
+	// maxDetails of an update are shown. A definition's new schema can have thousands.
+	maxDetails = 20
 )
 
 func (p *printer) fields(change engine.Change) {
 	var shown []engine.FieldChange
 	width := 0
+	room := maxDetails
+	if isWhole(change) {
+		room = 0
+	}
 	for _, field := range change.Fields {
-		if p.Verbose || !field.Detail || change.Action != engine.Create {
-			shown = append(shown, field)
-			if len(field.Path) <= maxAligned {
-				width = max(width, len(field.Path))
+		if field.Detail && !p.Verbose {
+			if room == 0 {
+				continue
 			}
+			room--
+		}
+		shown = append(shown, field)
+		if len(field.Path) <= maxAligned {
+			width = max(width, len(field.Path))
 		}
 	}
 	for _, field := range shown {
-		p.field(field, width, change.Action == engine.Create)
+		p.field(field, width, isWhole(change))
 	}
 	if hidden := len(change.Fields) - len(shown); hidden > 0 {
 		p.line(fieldIndent, p.paint(faint, fmt.Sprintf("(%d more with --verbose)", hidden)))
 	}
+}
+
+// isWhole reports whether a change's fields are all of a new object, and not what differs from an old one.
+func isWhole(change engine.Change) bool {
+	return change.Action == engine.Create || (change.Action == engine.Replace && change.PartOf != "")
 }
 
 func (p *printer) field(field engine.FieldChange, width int, creating bool) {
@@ -43,7 +58,9 @@ func (p *printer) field(field engine.FieldChange, width int, creating bool) {
 	asDiff := (beforeIsLong || afterIsLong) && !field.Unknown
 
 	value := p.value(field, creating)
-	if asDiff {
+	if asDiff && field.SensitiveBefore {
+		value = p.paint(faint, "(sensitive)") + " -> |"
+	} else if asDiff {
 		value = "|"
 	}
 	var why, cause string
@@ -53,7 +70,11 @@ func (p *printer) field(field engine.FieldChange, width int, creating bool) {
 	if field.CausedBy != "" {
 		cause = p.paint(faint, "from "+printable(string(field.CausedBy)))
 	}
-	p.line(fieldIndent, fmt.Sprintf("%-*s =", width, printable(field.Path)), value, cause, why)
+	var item string
+	if field.Item != "" {
+		item = p.paint(faint, "# "+printable(field.Item))
+	}
+	p.line(fieldIndent, fmt.Sprintf("%-*s =", width, printable(field.Path)), value, item, cause, why)
 
 	if asDiff {
 		p.diff(before, after)
@@ -84,6 +105,9 @@ func (p *printer) value(field engine.FieldChange, creating bool) string {
 		}
 	case field.Sensitive:
 		after = p.paint(faint, "(sensitive)")
+	}
+	if field.SensitiveBefore {
+		return p.paint(faint, "(sensitive)") + " -> " + after
 	}
 	if creating || field.Sensitive || (field.Unknown && field.Before == nil) {
 		return after

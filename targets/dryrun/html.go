@@ -98,10 +98,18 @@ func (p *page) draw(plan engine.Plan, tasks []engine.Node) {
 		declared[task.Address] = true
 	}
 	tasks = slices.Clone(tasks)
-	for _, change := range plan.Changes {
-		if changes[change.Address] = append(changes[change.Address], change); !declared[change.Address] { // what is deleted is in no graph
-			tasks, declared[change.Address] = append(tasks, engine.Node{Address: change.Address}), true
+	for _, change := range plan.All() {
+		changes[change.Address] = append(changes[change.Address], change)
+		if declared[change.Address] {
+			continue
 		}
+		// A part, and what is deleted, is in no graph.
+		node := engine.Node{Address: change.Address}
+		if change.PartOf != "" {
+			node.DependsOn = []engine.Address{change.PartOf}
+		}
+		tasks = append(tasks, node)
+		declared[change.Address] = true
 	}
 	counts := map[string]int{}
 	for i, place := range diagram.Layout(tasks) {

@@ -30,14 +30,16 @@ type summary struct {
 	Update  int `json:"update"`
 	Replace int `json:"replace"`
 	Delete  int `json:"delete"`
+	// Destructive counts the losses.
+	Destructive int `json:"destructive,omitempty"`
 }
 
 func (r Report) summary() summary {
 	count := map[engine.Action]int{}
-	for _, change := range r.Plan.Changes {
+	for _, change := range r.Plan.All() {
 		count[change.Action]++
 	}
-	return summary{count[engine.Create], count[engine.Update], count[engine.Replace], count[engine.Delete]}
+	return summary{count[engine.Create], count[engine.Update], count[engine.Replace], count[engine.Delete], len(r.losses())}
 }
 
 // WriteJSON writes the report for scripts. The same plan gives the same bytes.
@@ -57,6 +59,6 @@ func (r Report) WriteJSON(w io.Writer) error {
 		Changes       []engine.Change  `json:"changes"`
 	}{
 		formatVersion, r.Cluster, r.summary(), r.Cost, append([]string{}, r.Warnings...),
-		r.Plan.Incomplete(), r.Plan.Unreachable, r.Plan.Deferred, append([]engine.Change{}, r.Plan.Changes...),
+		r.Plan.Incomplete(), r.Plan.Unreachable, r.Plan.Deferred, r.Plan.All(),
 	})
 }

@@ -86,7 +86,7 @@ func (r Report) WriteMarkdown(w io.Writer, options MarkdownOptions) error {
 
 // entries are sorted by their claim on the room: warnings yield to the unfolded changes.
 func (r Report) entries(verbose bool) (entries []entry) {
-	for _, change := range r.Plan.Changes {
+	for _, change := range r.Plan.All() {
 		full := codeLines(plainText(change, verbose))
 		if change.Action == engine.Update || change.Action == engine.Replace { // the sign that GitHub colours as changed
 			full = "!" + strings.TrimPrefix(full, looks[change.Action].sign)

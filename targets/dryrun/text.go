@@ -38,11 +38,16 @@ var looks = map[engine.Action]struct {
 	engine.Delete:  {"-", removed},
 }
 
-const maxCauses = 4
+const (
+	maxCauses  = 4
+	partIndent = 4
+)
 
 type printer struct {
 	TextOptions
-	out strings.Builder
+	// margin is added to every indent.
+	margin int
+	out    strings.Builder
 }
 
 func (p *printer) paint(style lipgloss.Style, text string) string {
@@ -54,12 +59,13 @@ func (p *printer) paint(style lipgloss.Style, text string) string {
 
 func (p *printer) line(indent int, parts ...string) {
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-	p.out.WriteString(strings.Repeat(" ", indent) + strings.Join(parts, " ") + "\n")
+	p.out.WriteString(strings.Repeat(" ", p.margin+indent) + strings.Join(parts, " ") + "\n")
 }
 
 // WriteText writes the changes, grouped by scope, and a summary line. Warnings are left to the caller.
 func (r Report) WriteText(w io.Writer, options TextOptions) error {
 	p := &printer{TextOptions: options}
+	p.losses(r.losses())
 	changes := slices.Clone(r.Plan.Changes)
 	// In reverse, which puts the store and its causes ahead of a provider and their effects.
 	slices.SortStableFunc(changes, func(a, b engine.Change) int { return cmp.Compare(b.Scope, a.Scope) })
@@ -68,6 +74,7 @@ func (r Report) WriteText(w io.Writer, options TextOptions) error {
 			p.line(0, p.paint(strong, change.Scope))
 		}
 		p.change(change)
+		p.parts(change)
 		if i == len(changes)-1 || change.Scope != changes[i+1].Scope {
 			p.line(0)
 		}
@@ -83,10 +90,16 @@ func (r Report) WriteText(w io.Writer, options TextOptions) error {
 }
 
 func (r Report) headline() string {
-	if s := r.summary(); len(r.Plan.Changes) > 0 || r.Plan.Incomplete() {
-		return fmt.Sprintf("Plan for %s: %d to create, %d to update, %d to replace, %d to delete.", r.Cluster, s.Create, s.Update, s.Replace, s.Delete)
+	if len(r.Plan.Changes) == 0 && !r.Plan.Incomplete() {
+		return "No changes for " + r.Cluster + "."
 	}
-	return "No changes for " + r.Cluster + "."
+	s := r.summary()
+	headline := fmt.Sprintf("Plan for %s: %d to create, %d to update, %d to replace, %d to delete.",
+		r.Cluster, s.Create, s.Update, s.Replace, s.Delete)
+	if s.Destructive > 0 {
+		headline += fmt.Sprintf(" Destructive: %d.", s.Destructive)
+	}
+	return headline
 }
 
 func (r Report) costLine() string {
@@ -117,6 +130,15 @@ func plainText(change engine.Change, verbose bool) string {
 	return strings.ReplaceAll(p.out.String()[2:], "\n  ", "\n")
 }
 
+// parts puts those of a change below it.
+func (p *printer) parts(change engine.Change) {
+	p.margin += partIndent
+	for _, part := range change.Parts {
+		p.change(part)
+	}
+	p.margin -= partIndent
+}
+
 func (p *printer) change(change engine.Change) {
 	look := looks[change.Action]
 	var remark string
@@ -130,10 +152,19 @@ func (p *printer) change(change engine.Change) {
 	case change.Action == engine.Delete && change.ID != change.Name:
 		remark = "(" + p.shorten(printable(change.ID)) + ")"
 	}
-	p.line(2, p.paint(look.style.Bold(true), look.sign+" "+printable(string(change.Address))), remark)
+	var owner string
+	if change.PartOf != "" && p.margin == 0 {
+		owner = "of " + printable(string(change.PartOf))
+	}
+	p.line(2, p.paint(look.style.Bold(true), look.sign+" "+printable(string(change.Address))), owner, remark)
 	p.fields(change)
 	for _, note := range change.Notes {
 		p.line(6, p.paint(changed, "note: "+printable(note)))
+	}
+	for _, loss := range change.Losses {
+		if !isPlainDeletion(change, loss) {
+			p.line(6, p.paint(removed, "destructive: "+printable(loss.Subject+" "+loss.Reason)))
+		}
 	}
 	var causes []string
 	for _, cause := range change.Causes {

@@ -17,6 +17,14 @@ func (r Report) WriteWhy(w io.Writer, address engine.Address, origin Origin, opt
 	for _, change := range r.Plan.Changes {
 		if change.Address == address {
 			t.trace(change, 0)
+			t.parts(change)
+			continue
+		}
+		for _, part := range change.Parts {
+			if part.Address == address {
+				t.change(part)
+				t.trace(change, fieldIndent)
+			}
 		}
 	}
 	if t.out.Len() == 0 {
