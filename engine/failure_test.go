@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/targets/cloud"
@@ -103,4 +104,23 @@ func TestFailedListIsNotReadAsEmpty(t *testing.T) {
 	}
 	failsWith(t, apply(t.Context(), c.graph(pair("a", "")), quick), "Network: page 2 failed")
 	equal(t, c.log, nil)
+}
+
+func TestTheBudgetForRetriesBeginsAtTheFirstFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newFakeCloud()
+		var attempts atomic.Int32
+		c.fail = func(call string) error {
+			if call != "create slow" || attempts.Add(1) > 3 {
+				return nil
+			}
+			if attempts.Load() != 2 { // The first and the third fail far into a long piece of work.
+				time.Sleep(3 * time.Minute)
+			}
+			return engine.Transient(errors.New("throttled"))
+		}
+		err := apply(t.Context(), c.graph(func(s scope) { engine.Add(s, "slow", network{}) }), engine.Options{})
+		equal(t, err, nil)
+		equal(t, attempts.Load(), 4)
+	})
 }

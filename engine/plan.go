@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
+	"strings"
 )
 
 // An Address names a task: its kind, a slash, and its name.
@@ -77,6 +78,12 @@ type Loss struct {
 	Subject string `json:"subject"`
 	// Reason completes a sentence that starts with the subject, such as "is deleted".
 	Reason string `json:"reason"`
+}
+
+// IsOf reports whether what is lost is a change's own object.
+func (l Loss) IsOf(change Change) bool {
+	address := string(change.Address)
+	return address == l.Subject || strings.HasSuffix(address, "/"+l.Subject) || strings.HasSuffix(address, "."+l.Subject)
 }
 
 // A FieldChange is the difference in one field. Before and After are empty where the field is absent or sensitive.

@@ -119,6 +119,16 @@ func Peek[T any](result *Result, v Value[T]) (value T, exact bool, err error) {
 	return value, exact, err
 }
 
+// ClientOf returns the client that a run listed a kind with. It reports false if that was unknown, or the graph lacks the kind.
+func ClientOf[C, O any, R Kind[C, R, O]](result *Result, kind R) (client C, known bool) {
+	bound, ok := result.run.graph.kinds[kind.Kind()].(*boundKind[C, O, R])
+	if !ok || !result.run.outcomes[bound.listing.index].done {
+		return client, false
+	}
+	found := bound.inventory(result.run).client
+	return found.value, !found.unknown
+}
+
 // offer hands a change to the target.
 func (r *run) offer(ctx context.Context, change Change, perform func() error) (bool, error) {
 	return r.target.Change(ctx, change, func() error {

@@ -48,6 +48,9 @@ func Wait(ctx context.Context, what string, limit time.Duration, probe func(cont
 // ReportProgress tells the user what a long Create, Update or Delete is doing.
 func ReportProgress(ctx context.Context, message string) { attendantOf(ctx).report(Progress, message) }
 
+// ReportRetry tells the user of an error after which a client is going to try again by itself.
+func ReportRetry(ctx context.Context, err error) { attendantOf(ctx).report(Retrying, err.Error()) }
+
 // An attendant links a kind's method to the run that called it.
 type attendant struct {
 	interrupted context.Context

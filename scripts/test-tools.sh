@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds what the tests run beyond a cluster's assets: a bare control plane, Flux's controller with its kinds, AWS's charts, moto, PowerShell and a browser.
+# Builds what the tests run beyond a cluster's assets: a bare control plane, Flux's controller with its kinds, AWS's charts, helm, moto, PowerShell and a browser.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -31,6 +31,18 @@ chart aws-cloud-controller-manager k8s.io/cloud-provider-aws@v1.34.4 charts/aws-
 chart aws-ebs-csi-driver github.com/kubernetes-sigs/aws-ebs-csi-driver@v1.56.0 charts/aws-ebs-csi-driver
 chart karpenter github.com/aws/karpenter-provider-aws@v1.13.0 charts/karpenter
 chart karpenter/crds github.com/aws/karpenter-provider-aws@v1.13.0 pkg/apis/crds
+
+HELM=4.2.0
+if [[ ! -x $TOOLS/programs/helm-$HELM/bin/helm ]]; then
+  say "installing helm $HELM"
+  rm -rf "$TOOLS/programs/helm-$HELM"
+  if command -v micromamba >/dev/null; then
+    micromamba create -y -q --no-deps --override-channels -c conda-forge -p "$TOOLS/programs/helm-$HELM" "kubernetes-helm=$HELM" >&2
+  else
+    GOBIN=$TOOLS/programs/helm-$HELM/bin go install "helm.sh/helm/v4/cmd/helm@v$HELM"
+  fi
+fi
+ln -sfn "../programs/helm-$HELM/bin/helm" "$TOOLS/bin/helm"
 
 MOTO=5.1.22
 moto=$TOOLS/programs/moto-$MOTO

@@ -29,6 +29,8 @@ type cluster struct {
 	*models.Cluster
 	provider
 	input *input
+	// onPlanEvent shows what holds a plan up.
+	onPlanEvent func(engine.Event)
 }
 
 // A provider is where a cluster is. Offline, only its model may be asked for.
@@ -105,7 +107,7 @@ func (a *app) open(ctx context.Context, in *input) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{Cluster: spec, input: in}
+	c := &cluster{Cluster: spec, input: in, onPlanEvent: a.retryPrinter()}
 	spec.Orders = in.Orders
 	if err := checkOrders(spec); err != nil {
 		return nil, err
@@ -181,7 +183,7 @@ func (c *cluster) locked(ctx context.Context, operation string, f func(cloud.Loc
 
 // plan returns what an apply of the model would do.
 func (c *cluster) plan(ctx context.Context, model models.Model) (report, error) {
-	plan, result, err := dryrun.Plan(ctx, model.Graph, engine.Options{Concurrency: planConcurrency})
+	plan, result, err := dryrun.Plan(ctx, model.Graph, engine.Options{Concurrency: planConcurrency, OnEvent: c.onPlanEvent})
 	if err != nil {
 		return report{}, err
 	}

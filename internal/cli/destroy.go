@@ -50,7 +50,7 @@ func (a *app) destroy(ctx context.Context, c *cluster, held cloud.Lock, yes bool
 	if err != nil {
 		return err
 	}
-	plan, _, err := dryrun.Plan(ctx, work.graph, engine.Options{Concurrency: concurrency, Destroy: true})
+	plan, _, err := dryrun.Plan(ctx, work.graph, engine.Options{Concurrency: concurrency, Destroy: true, OnEvent: c.onPlanEvent})
 	if err != nil {
 		return err
 	}

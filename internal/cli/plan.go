@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/internal/terminal"
 	"github.com/planner/planner/targets/dryrun"
 )
 
@@ -52,7 +54,7 @@ func (a *app) planCommand() *cobra.Command {
 			return err
 		}
 		if *out != "" {
-			if err := a.save(c, plan, *out); err != nil {
+			if err := a.save(cmd.Context(), c, report, *out); err != nil {
 				return err
 			}
 		}
@@ -111,6 +113,20 @@ func (a *app) textOptions() dryrun.TextOptions {
 func (a *app) show(r report, output format) error {
 	defer a.warn(r.Warnings...)
 	return r.write(a.stdout, output, a.textOptions())
+}
+
+// retryReminder is how often a plan says that it is still retrying one call.
+const retryReminder = 10 * time.Second
+
+// retryPrinter returns a receiver of a plan's events. A plan has no view of its progress, and would otherwise seem to hang.
+func (a *app) retryPrinter() func(engine.Event) {
+	printed := map[engine.Address]time.Time{}
+	return func(event engine.Event) {
+		if event.Type == engine.Retrying && time.Since(printed[event.Address]) > retryReminder {
+			printed[event.Address] = time.Now()
+			fmt.Fprintln(a.stderr, terminal.Printable(fmt.Sprintf("%s: retrying after: %s", event.Address, event.Message)))
+		}
+	}
 }
 
 func refusals(plan engine.Plan) error {

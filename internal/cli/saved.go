@@ -2,8 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/afero"
@@ -12,6 +14,7 @@ import (
 	"github.com/planner/planner/internal/files"
 	"github.com/planner/planner/internal/models"
 	"github.com/planner/planner/internal/savedplan"
+	"github.com/planner/planner/internal/tasks/kube"
 	"github.com/planner/planner/targets/cloud"
 )
 
@@ -43,7 +46,8 @@ func (a *app) readSaved(path string, in *input) (*savedplan.File[input], error) 
 }
 
 // save makes the input's paths absolute, so that the plan can be applied from any folder.
-func (a *app) save(c *cluster, plan engine.Plan, path string) (err error) {
+func (a *app) save(ctx context.Context, c *cluster, planned report, path string) (err error) {
+	plan := planned.Plan
 	if err := (cloud.Approval{Plan: plan, Destructive: true}).Check(); err != nil {
 		return fmt.Errorf("%w\nThe plan was not saved", err)
 	}
@@ -65,12 +69,37 @@ func (a *app) save(c *cluster, plan engine.Plan, path string) (err error) {
 		}
 		*p = absolute
 	}
-	data, err := savedplan.File[input]{Input: in, Changes: plan.Changes, Deferred: plan.Deferred}.Marshal()
-	if err == nil {
-		err = files.WriteOutput(a.fs, path, data, 0o644)
+	saved := savedplan.File[input]{Input: in, Changes: plan.Changes, Deferred: plan.Deferred}
+	if saved.Seals, err = savedplan.Seal(ctx, plan, a.sealKeys(planned)); err != nil {
+		return fmt.Errorf("%w\nThe plan was not saved", err)
 	}
-	if err == nil {
-		fmt.Fprintf(a.stderr, "Saved. `planner apply %s` makes exactly these changes.\n", path)
+	data, err := saved.Marshal()
+	if err != nil {
+		return err
 	}
-	return err
+	if err := files.WriteOutput(a.fs, path, data, 0o644); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "Saved. `planner apply %s` makes exactly these changes.\n", path)
+	if saved.Seals != nil && saved.Seals.IsForOneHost() {
+		a.warn("the cluster has no Secret yet, so only this user on this host can apply the saved plan; to apply it elsewhere, set " +
+			savedplan.KeyVariable + " in both places")
+	}
+	return nil
+}
+
+// checkSaved fails unless a fresh plan of a saved plan's input is the same, down to its secrets.
+func (a *app) checkSaved(ctx context.Context, saved *savedplan.File[input], fresh report) error {
+	if err := saved.Verify(fresh.Plan); err != nil {
+		return err
+	}
+	return saved.Seals.Verify(ctx, fresh.Plan, a.sealKeys(fresh))
+}
+
+func (a *app) sealKeys(planned report) savedplan.Keys {
+	keys := savedplan.Keys{Given: os.Getenv(savedplan.KeyVariable), FS: a.fs}
+	if client, known := engine.ClientOf(planned.result, kube.Object{}); known {
+		keys.Cluster = client.Objects
+	}
+	return keys
 }

@@ -40,8 +40,8 @@ func TestKubeKinds(t *testing.T) {
 		}
 	}
 	conformance.Run(t, object("Secret",
-		kube.Document{Manifest: []byte(`{"apiVersion": "v1"}`), Data: []byte(`{"a": "YQ=="}`)},
-		kube.Document{Manifest: []byte(`{"apiVersion": "v1", "metadata": {"labels": {"a": ""}}}`), Data: []byte(`{"b": "Yg=="}`)}, "Schema"))
+		kube.Document{Manifest: []byte(`{"apiVersion": "v1"}`), Data: []byte(`{"data": {"a": "YQ=="}}`)},
+		kube.Document{Data: []byte(`{"metadata": {"labels": {"a": ""}}, "data": {"b": "Yg=="}}`)}, "Manifest", "Schema"))
 
 	const definition = `{"apiVersion": "apiextensions.k8s.io/v1", "spec": {"group": "WORLD.test", "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}}}`
 	const versions = `{"spec": {"versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "description": "%s"}}}]}}`
@@ -70,7 +70,7 @@ func TestKubeKinds(t *testing.T) {
 	}))
 	testrig.Must(t, err)
 	conformance.Run(t, conformance.Entry[*kubeWorld, kube.Addon]{
-		World: world, Fixed: []string{"Condition", "Missing"},
+		World: world, Fixed: []string{"Condition"},
 		Base: kube.Addon{Chart: "one", Version: "1.0.0", Digest: "1", Values: engine.Known(json.RawMessage(`{"name":"one"}`)), Source: chart},
 		Changed: kube.Addon{
 			Chart: "two", Version: "2.0.0", Digest: "2", Values: engine.Known(json.RawMessage(`{"name":"two"}`)), Needs: []string{"a/b"},
@@ -106,7 +106,7 @@ func (w *kubeWorld) definitionName() string { return "things." + w.name + ".test
 func (w *kubeWorld) document(kind string, fields kube.Document) (kube.Document, objects.Key) {
 	merged, err := helm.Merge(bytes.ReplaceAll(fields.Manifest, []byte("WORLD"), []byte(w.name)), fields.Schema, nil)
 	if err == nil && fields.Data != nil {
-		merged, err = helm.Merge(merged, fmt.Appendf(nil, `{"data": %s}`, fields.Data), nil)
+		merged, err = helm.Merge(merged, fields.Data, nil)
 	}
 	o := &objects.Object{}
 	testrig.Must(w.t, errors.Join(err, utiljson.Unmarshal(merged, &o.Object)))

@@ -87,11 +87,11 @@ func TestAddons(t *testing.T) {
 
 	c.step("a value, a secret or a template upgrades it", func(t *testing.T) {
 		c.edit("greeting: hi", "greeting: ho")
-		testrig.Contains(t, c.converge(), `values.greeting = "hi" -> "ho"`, "changes ConfigMap/shop/web")
+		testrig.Contains(t, c.converge(), `values.greeting = "hi" -> "ho"`, "~ Object/ConfigMap/shop/web", `data.greeting = "hi" -> "ho"`)
 		c.write("password", "hunter3")
 		testrig.Contains(t, c.converge(), `secretValues["auth.password"] = (sensitive)`)
 		c.write("shop/templates/more.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: more}\n")
-		testrig.Contains(t, c.converge(), "digest", "adds ConfigMap/shop/more")
+		testrig.Contains(t, c.converge(), "digest", "+ Object/ConfigMap/shop/more")
 		c.edit("\n      secretValues: {auth.password: {fromFile: password}}", "")
 		c.converge()
 		testrig.Equal(t, "the revisions", revisions("web"), "superseded superseded superseded superseded deployed")
@@ -106,14 +106,14 @@ func TestAddons(t *testing.T) {
 
 	c.step("a deleted object is made again", func(t *testing.T) {
 		c.kubectl("-n", "shop", "delete", "configmap/more")
-		testrig.Contains(t, c.converge(), `missing = ["ConfigMap/shop/more"]`)
+		testrig.Contains(t, c.converge(), "+ Object/ConfigMap/shop/more")
 		c.kubectl("-n", "shop", "get", "configmap/more")
 	})
 
 	c.step("removing it uninstalls it, and leaves its data", func(t *testing.T) {
 		c.declare("")
 		testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
-		testrig.Contains(t, c.converge("--allow-delete"), "- Addon/shop/web", "leaves PersistentVolumeClaim/shop/data")
+		testrig.Contains(t, c.converge("--allow-delete"), "- Addon/shop/web", "- Object/PersistentVolumeClaim/shop/data (orphan")
 		c.expectGone("-n", "shop", "secrets,widgets")
 		c.kubectl("-n", "shop", "get", "pvc/data")
 	})
@@ -128,6 +128,11 @@ apiVersion: v1
 kind: Service
 metadata: {name: web}
 spec: {ports: [{port: {{ .Values.port }} }]}
+{{- if .Values.stuck }}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: stuck, annotations: {helm.sh/hook: post-upgrade}},
+  spec: {activeDeadlineSeconds: 0, template: {spec: {restartPolicy: Never, containers: [{name: job, image: "job:1"}]}}}}
+{{- end }}
 {{- if .Values.claim }}
 ---
 `+strings.Replace(shopClaim, ", namespace: shop", `, annotations: { {{ .Values.annotation }} }`, 1)+`
@@ -135,19 +140,23 @@ spec: {ports: [{port: {{ .Values.port }} }]}
 		c.declare("  objects: {cascade: [Addon/own/own]}\n  addons: [{name: own, namespace: own, chart: ./own, wait: false, values: {port: 80, claim: true}}]")
 		c.converge()
 		uid := c.get("{.metadata.uid}", "-n", "own", "service/web")
-		c.edit("port: 80", "port: 80000")
+		c.edit("port: 80", "port: 81, stuck: true")
 		for range 12 {
-			testrig.Contains(t, c.refused("apply", "--yes"), "80000")
+			testrig.Contains(t, c.refused("apply", "--yes"), "the hook Job.batch/own/stuck", "longer than specified deadline")
 		}
-		c.edit("port: 80000, claim: true", "port: 80")
+		c.edit("port: 81, stuck: true, claim: true", "port: 80")
 		testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
-		testrig.Contains(t, c.converge("--allow-delete"), "deletes PersistentVolumeClaim/own/data, with their data")
+		testrig.Contains(t, c.converge("--allow-delete"), "PersistentVolumeClaim/own/data is deleted, with all that it holds")
 		testrig.Equal(t, "the Service's UID", c.get("{.metadata.uid}", "-n", "own", "service/web"), uid)
 
+		testrig.Equal(t, "the port", c.get("{.spec.ports[*].port}", "-n", "own", "service/web"), "80")
+		c.kubectl("-n", "own", "wait", "--for=delete", "pvc/data")
 		c.edit("port: 80", `port: 80, claim: true, annotation: "helm.sh/hook: pre-upgrade"`)
-		testrig.Contains(t, c.ok("plan"), "deletes and makes anew the hooks PersistentVolumeClaim/own/data")
+		c.converge()
+		c.edit("port: 80", "port: 82")
+		testrig.Contains(t, c.ok("plan"), "PersistentVolumeClaim/own/data is deleted with all that it holds, and made anew")
 		c.edit("name: own,", "name: renamed,")
-		testrig.Contains(t, c.refused("plan"), "Service/own/web, which is managed by the Helm release own/own", "in an apply of its own")
+		testrig.Contains(t, c.refused("plan"), "Service/own/web: it is managed by the Helm release own/own", "in an apply of its own")
 		c.declare("")
 		c.converge("--allow-delete")
 	})
@@ -168,7 +177,7 @@ spec: {ports: [{port: {{ .Values.port }} }]}
     - {name: pulled, chart: "oci://%s/shop", plainHTTP: true, dependsOn: [listed], %[2]s}`, server.URL, common, server.Listener.Addr()))
 		c.converge()
 		c.write("cluster.yaml", strings.ReplaceAll(c.read("cluster.yaml"), "1.0.0", "1.1.0"))
-		testrig.Contains(t, c.converge(), `version = "1.0.0" -> "1.1.0"`, "2 to update")
+		testrig.Contains(t, c.converge(), `version = "1.0.0" -> "1.1.0"`, "~ Object/ConfigMap/shop/listed", "~ Object/ConfigMap/shop/pulled")
 		testrig.Equal(t, "the versions", c.get("{.items[*].data.version}", "-n", "shop", "configmap/listed", "configmap/pulled"), "1.1.0 1.1.0")
 		c.edit("1.1.0", "1.9.0")
 		testrig.Contains(t, c.refused("plan"), "cluster.yaml:7:", "1.9.0")
@@ -186,7 +195,7 @@ spec: {ports: [{port: {{ .Values.port }} }]}
   addons: [{name: flux, repository: %q, username: reader, password: {fromFile: login}, version: 1.0.0, values: {greeting: hi}}]`, server.URL))
 		c.converge()
 		c.edit("version: 1.0.0, values: {greeting: hi}", "values: {greeting: ho}")
-		testrig.Lacks(t, c.converge(), "version")
+		testrig.Lacks(t, c.converge(), "version", "2.17.2")
 		testrig.Equal(t, "the version", c.get("{.data.version}", "-n", "shop", "configmap/flux"), "1.0.0")
 		testrig.Contains(t, c.converge("--upgrade"), `version = "1.0.0" -> "2.17.2"`)
 	})

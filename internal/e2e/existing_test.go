@@ -161,7 +161,7 @@ func TestObjects(t *testing.T) {
 		c.declare(cascade, widget)
 		testrig.Contains(t, c.refused("apply", "--yes", "--allow-delete"), "would delete Widget.shop.test/shop/small, which the input needs")
 		c.declare(cascade)
-		testrig.Contains(t, c.converge("--allow-delete"), "this deletes all that it holds")
+		testrig.Contains(t, c.converge("--allow-delete"), "Namespace/shop is deleted, with all that it holds")
 		c.expectGone("namespace/shop", "crd/widgets.shop.test")
 	})
 

@@ -1,4 +1,7 @@
-// Package helm installs charts as real releases, through the Helm SDK.
+// Package helm plans and applies charts as real Helm releases.
+//
+// Helm's own code loads and renders a chart, and stores a revision. planner writes the objects
+// itself, so that an apply makes the writes that its plan showed, and no others.
 package helm
 
 import (
@@ -105,6 +108,7 @@ func load(path string) (*chart.Chart, error) {
 	if err := action.CheckDependencies(loaded, dependencies); err != nil {
 		return nil, fmt.Errorf("%w; run `helm dependency build`", err)
 	}
+	keepLargeDefaults(loaded)
 	return loaded, nil
 }
 

@@ -1,21 +1,25 @@
 package helm
 
 import (
-	"encoding/json"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
-	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/objects"
 )
 
-// A history is a release's revisions, newest first.
+// A history is some of a release's revisions, newest first.
 type history []*release.Release
 
 func wasDeployed(revision *release.Release) bool {
@@ -25,143 +29,78 @@ func wasDeployed(revision *release.Release) bool {
 // deployedLabel remembers what an uninstall that is cut short would hide, since it overwrites the status.
 const deployedLabel = "planner/was-deployed"
 
+// isSound reports whether the last revision is deployed.
+func (h history) isSound() bool { return len(h) > 0 && h[0].Info.Status == common.StatusDeployed }
+
+// current returns the revisions whose objects may exist: the last that was deployed, and each attempt since.
+func (h history) current() history {
+	for i, revision := range h {
+		if revision.Info.Status == common.StatusUninstalled {
+			return h[:i]
+		}
+		if wasDeployed(revision) {
+			return h[:i+1]
+		}
+	}
+	return h
+}
+
 func (h history) everDeployed() bool {
-	return slices.ContainsFunc(h, func(revision *release.Release) bool {
+	return slices.ContainsFunc(h.current(), func(revision *release.Release) bool {
 		return wasDeployed(revision) || revision.Labels[deployedLabel] != ""
 	})
 }
 
-// isSound reports whether the last revision is deployed.
-func (h history) isSound() bool { return len(h) > 0 && h[0].Info.Status == common.StatusDeployed }
-
-func (r Release) history(helm *action.Configuration) (revisions history, err error) {
-	stored, err := helm.Releases.History(r.Name)
-	if errors.Is(err, driver.ErrReleaseNotFound) {
-		return nil, nil
-	}
-	for _, revision := range stored {
-		revisions = append(revisions, revision.(*release.Release))
-	}
-	slices.SortFunc(revisions, func(a, b *release.Release) int { return b.Version - a.Version })
-	return revisions, kubeapi.Classify(err)
-}
-
-// footprint returns every object that may exist: those of the last deployed revision, and of each attempt since.
-func (r Release) footprint(revisions history) (all Manifest, err error) {
-	for _, revision := range revisions {
-		manifest, err := r.parse(revision.Manifest)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, manifest.Without(all)...)
-		if wasDeployed(revision) {
-			break
-		}
-	}
-	return all, nil
-}
-
-// settle makes a release that a dead run left pending fit to work on. Helm goes
-// by one revision's objects, so that revision is given those of every attempt.
-func (r Release) settle() (history, error) {
-	helm, err := r.configure()
-	if err != nil {
-		return nil, err
-	}
-	revisions, err := r.history(helm)
-	if err != nil || len(revisions) == 0 || revisions.isSound() {
+// recentHistory leaves out the superseded revisions, which are large, unless it needs them to tell how the release stands.
+func (r Release) recentHistory(ctx context.Context) (history, error) {
+	revisions, err := r.readHistory(ctx, ",status!="+common.StatusSuperseded.String())
+	if err != nil || (revisions.isSound() && isPlanners(revisions[0])) {
 		return revisions, err
 	}
-	footprint, err := r.footprint(revisions)
-	if err != nil {
-		return nil, err
-	}
-	last := revisions[0]
-	last.Manifest = footprint.String()
-	if last.Info.Status != common.StatusFailed {
-		last.SetStatus(common.StatusFailed, "Interrupted while "+last.Info.Status.String())
-	}
-	err = helm.Releases.Update(last)
-	for _, revision := range revisions[1:] {
-		if err == nil && revision.Info.Status == common.StatusDeployed {
-			revision.Info.Status = common.StatusSuperseded
-			err = helm.Releases.Update(revision)
-		}
-	}
-	return revisions, kubeapi.Classify(err)
+	return r.readHistory(ctx, "")
 }
 
-// Installed is a release as it stands.
-type Installed struct {
-	Origin
-	Values
-	Owner        string
-	EverDeployed bool
-	// ExtendsAPI says that it has definitions or webhooks.
-	ExtendsAPI bool
-	// Status is empty for a release that is deployed.
-	Status  string
-	Objects Manifest
-}
-
-// Read returns nil if nothing is installed. Values at secretPaths are kept apart, as are those that any revision took as secrets.
-func (r Release) Read(secretPaths []string) (*Installed, error) {
-	helm, err := r.configure()
+func (r Release) readHistory(ctx context.Context, moreLabels string) (history, error) {
+	options := metav1.ListOptions{LabelSelector: "owner=helm,name=" + r.Name + moreLabels}
+	secrets, err := r.Client.Typed.CoreV1().Secrets(r.Namespace).List(ctx, options)
 	if err != nil {
-		return nil, err
+		return nil, kubeapi.Classify(err)
 	}
-	revisions, err := r.history(helm)
-	if err != nil || len(revisions) == 0 {
-		return nil, err
-	}
-	last := revisions[0]
-	installed := &Installed{Owner: last.Labels[objects.OwnerLabel], EverDeployed: revisions.everDeployed()}
-	if installed.Origin, err = originOf(last); err != nil {
-		return nil, err
-	}
-	if last.Info.Status != common.StatusDeployed {
-		installed.Status = last.Info.Status.String()
-	}
-	// A revision made with the helm command has no origin, and may have reused the values of one that has.
-	if i := slices.IndexFunc(revisions, func(revision *release.Release) bool {
-		return revision.Chart.Metadata.Annotations[originAnnotation] != ""
-	}); i >= 0 {
-		origin, err := originOf(revisions[i])
+	var revisions history
+	for _, secret := range secrets.Items {
+		revision, err := decodeRevision(secret)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("the Secret %s/%s does not hold a revision that can be read: %w", secret.Namespace, secret.Name, err)
 		}
-		secretPaths = slices.Concat(secretPaths, origin.SecretPaths)
+		revisions = append(revisions, revision)
 	}
-	if installed.Values, err = separate(last.Config, secretPaths); err != nil {
+	slices.SortFunc(revisions, func(a, b *release.Release) int { return b.Version - a.Version })
+	return revisions, nil
+}
+
+// decodeRevision is not Helm's, which rounds large numbers, and passes over a revision that it cannot read.
+func decodeRevision(secret corev1.Secret) (*release.Release, error) {
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
+	if err != nil {
 		return nil, err
 	}
-	if installed.Objects, err = r.footprint(revisions); err != nil {
-		return nil, fmt.Errorf("reading the release's manifest: %w", err)
+	data, err := io.ReadAll(unzipped)
+	if err != nil {
+		return nil, err
 	}
-	installed.ExtendsAPI = len(last.Chart.CRDObjects()) > 0 || slices.ContainsFunc(installed.Objects, func(o *objects.Object) bool {
-		return slices.Contains([]string{objects.Definition.Group, "admissionregistration.k8s.io", "apiregistration.k8s.io"}, o.GroupVersionKind().Group)
-	})
-	return installed, nil
-}
-
-// A storedOrigin is an Origin in its annotation.
-type storedOrigin struct {
-	FormatVersion int `json:"formatVersion"`
-	Origin
-}
-
-const originFormat = 1
-
-// originOf refuses one that it cannot read, since that is all that says which values are secret.
-func originOf(revision *release.Release) (Origin, error) {
-	metadata := revision.Chart.Metadata
-	text := metadata.Annotations[originAnnotation]
-	if text == "" {
-		return Origin{Chart: metadata.Name, Version: metadata.Version}, nil
+	var revision release.Release
+	if err := decodeExactly(data, &revision); err != nil {
+		return nil, err
 	}
-	var stored storedOrigin
-	if err := json.Unmarshal([]byte(text), &stored); err != nil || stored.FormatVersion != originFormat {
-		return Origin{}, fmt.Errorf("revision %d of the release %s has a %s annotation that is damaged, or from a newer planner", revision.Version, revision.Name, originAnnotation)
+	if revision.Info == nil || revision.Chart == nil || revision.Chart.Metadata == nil {
+		return nil, errors.New("it lacks its status or its chart")
 	}
-	return stored.Origin, nil
+	asHelmNumbers(revision.Config)
+	revision.Labels = secret.Labels
+	for _, name := range driver.GetSystemLabels() {
+		if name != "createdAt" { // Helm sets the others again with each write.
+			delete(revision.Labels, name)
+		}
+	}
+	return &revision, nil
 }

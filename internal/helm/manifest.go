@@ -2,124 +2,125 @@ package helm
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/planner/planner/internal/objects"
 )
 
-// A Manifest is a release's objects, each with the namespace that it really has.
+const admissionGroup = "admissionregistration.k8s.io"
+
+// A Manifest is a release's objects.
 type Manifest []*objects.Object
 
-func (r Release) parse(text string) (manifest Manifest, err error) {
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+// parse returns the objects in some YAML, as they are to be applied.
+func parse(text string) (Manifest, error) {
+	var manifest Manifest
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text))
+	for {
 		var document runtime.RawExtension
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return manifest, nil
+		}
+		if err != nil {
 			return nil, err
-		} else if len(document.Raw) == 0 {
+		}
+		if len(document.Raw) == 0 {
 			continue
 		}
-		o := &objects.Object{}
-		if err := yaml.Unmarshal(document.Raw, &o.Object); err != nil {
+		items, err := parseDocument(document.Raw)
+		if err != nil {
 			return nil, err
 		}
-		if !o.IsList() {
-			manifest = append(manifest, o)
-		} else if err := o.EachListItem(func(item runtime.Object) error {
-			manifest = append(manifest, item.(*objects.Object))
-			return nil
-		}); err != nil {
-			return nil, err
-		}
+		manifest = append(manifest, items...)
 	}
-	for _, o := range manifest {
-		switch namespaced, err := r.Client.IsNamespaced(o.GroupVersionKind()); {
-		case errors.Is(err, objects.ErrNoKind):
-		case err != nil:
-			return nil, err
-		case namespaced:
-			o.SetNamespace(cmp.Or(o.GetNamespace(), r.Namespace))
-		default:
-			o.SetNamespace("")
+}
+
+// parseDocument returns the object in some JSON, or the items of a list.
+func parseDocument(data []byte) (Manifest, error) {
+	whole := &objects.Object{}
+	if err := utiljson.Unmarshal(data, &whole.Object); err != nil {
+		return nil, errors.New("a document is not a mapping")
+	}
+	documents := list{whole.Object}
+	if items, hasItems := whole.Object["items"]; hasItems && strings.HasSuffix(whole.GetKind(), "List") {
+		documents, _ = items.(list)
+	}
+	var manifest Manifest
+	for _, document := range documents {
+		fields, _ := document.(mapping)
+		if len(fields) == 0 {
+			continue
 		}
+		o := &objects.Object{Object: fields}
+		if o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
+			return nil, fmt.Errorf("an object needs an apiVersion, a kind and a name, and this has %q, %q and %q", o.GetAPIVersion(), o.GetKind(), o.GetName())
+		}
+		delete(fields, "status")
+		unstructured.RemoveNestedField(fields, "metadata", "creationTimestamp")
+		objects.FoldStringData(o)
+		manifest = append(manifest, o)
 	}
 	return manifest, nil
 }
 
-// Find returns the object with the same key as o, or nil.
-func (m Manifest) Find(o *objects.Object) *objects.Object {
-	key := objects.KeyOf(o)
-	if i := slices.IndexFunc(m, func(other *objects.Object) bool { return objects.KeyOf(other) == key }); i >= 0 {
-		return m[i]
+// place gives each object the namespace that it will really have. The sets have definitions that the cluster may lack.
+func (r Release) place(manifest Manifest, definitions ...objects.Set) error {
+	for _, o := range manifest {
+		namespaced, err := r.isNamespaced(o, definitions)
+		if err != nil {
+			return err
+		}
+		if namespaced {
+			o.SetNamespace(cmp.Or(o.GetNamespace(), r.Namespace))
+		} else {
+			o.SetNamespace("")
+		}
 	}
 	return nil
 }
 
-// Where returns the objects that pass a test.
-func (m Manifest) Where(test func(*objects.Object) bool) Manifest {
-	return slices.DeleteFunc(slices.Clone(m), func(o *objects.Object) bool { return !test(o) })
+// isNamespaced takes a kind that nothing defines to have a namespace, as most do.
+func (r Release) isNamespaced(o *objects.Object, definitions []objects.Set) (bool, error) {
+	kind := o.GroupVersionKind()
+	for _, set := range definitions {
+		if set.Defines(kind.GroupKind()) {
+			namespaced, _ := set.IsNamespaced(kind.GroupKind())
+			return namespaced, nil
+		}
+	}
+	if r.Client != nil {
+		for _, version := range []string{kind.Version, ""} {
+			namespaced, err := r.Client.IsNamespaced(kind.GroupKind().WithVersion(version))
+			if !errors.Is(err, objects.ErrNoKind) {
+				return namespaced, err
+			}
+		}
+	}
+	namespaced, _ := objects.Set{}.IsNamespaced(kind.GroupKind())
+	return namespaced, nil
+}
+
+// byKey indexes the objects.
+func (m Manifest) byKey() map[objects.Key]*objects.Object {
+	index := make(map[objects.Key]*objects.Object, len(m))
+	for _, o := range m {
+		index[objects.KeyOf(o)] = o
+	}
+	return index
 }
 
 // Without returns the objects that other lacks.
 func (m Manifest) Without(other Manifest) Manifest {
-	return m.Where(func(o *objects.Object) bool { return other.Find(o) == nil })
-}
-
-// Keys returns the objects' keys, sorted.
-func (m Manifest) Keys() (keys []string) {
-	for _, o := range m {
-		keys = append(keys, objects.KeyOf(o).String())
-	}
-	slices.Sort(keys)
-	return keys
-}
-
-// String gives the form that a revision stores.
-func (m Manifest) String() string {
-	var text strings.Builder
-	for _, o := range m {
-		data, _ := o.MarshalJSON() // it was decoded from JSON
-		// The comment keeps a reader from taking the whole for a stream of JSON.
-		text.WriteString("---\n# " + objects.KeyOf(o).String() + "\n" + string(data))
-	}
-	return text.String()
-}
-
-// IsKept reports whether a chart asks Helm never to delete an object.
-func IsKept(o *objects.Object) bool { return o.GetAnnotations()["helm.sh/resource-policy"] == "keep" }
-
-// checkOwners returns why the release cannot have the objects of a manifest that exist outside it.
-func (r Release) checkOwners(ctx context.Context, text string) error {
-	manifest, err := r.parse(text)
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for _, o := range manifest {
-		live, err := r.Client.Get(ctx, o)
-		if err != nil {
-			return err
-		} else if live == nil || objects.ReleaseOf(live) == r.Namespace+"/"+r.Name {
-			continue
-		}
-		const remedy = "remove it from there in an apply of its own first"
-		switch rival := r.Client.Rival(live); {
-		case rival != "":
-			errs = append(errs, fmt.Errorf("the chart has %s, which is managed by %s; %s", objects.KeyOf(o), rival, remedy))
-		case r.Client.Owns(live):
-			errs = append(errs, fmt.Errorf("the chart has %s, which planner applied from the input; %s", objects.KeyOf(o), remedy))
-		case !r.Adopt && !r.Client.OnceOwned(live):
-			errs = append(errs, fmt.Errorf("the chart has %s, which exists already; set spec.objects.adopt to take it over", objects.KeyOf(o)))
-		}
-	}
-	return errors.Join(errs...)
+	others := other.byKey()
+	return slices.DeleteFunc(slices.Clone(m), func(o *objects.Object) bool { return others[objects.KeyOf(o)] != nil })
 }

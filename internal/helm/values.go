@@ -1,12 +1,8 @@
 package helm
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -21,7 +17,7 @@ type Values struct {
 	Secret map[string]string
 }
 
-// Merge lays values over others, and returns them as a release stores them: numbers as Helm reads them, and none at a secret's path.
+// Merge lays values over others, and returns them as a release stores them: with numbers as Helm reads them, but for the largest, and none at a secret's path.
 func Merge(base, overlay json.RawMessage, secretPaths []string) (json.RawMessage, error) {
 	lower, err := Values{Plain: base}.merged()
 	if err != nil {
@@ -44,9 +40,10 @@ func Merge(base, overlay json.RawMessage, secretPaths []string) (json.RawMessage
 func (v Values) merged() (common.Values, error) {
 	tree := common.Values{}
 	if len(v.Plain) > 0 {
-		if err := json.Unmarshal(v.Plain, &tree); err != nil {
+		if err := decodeExactly(v.Plain, &tree); err != nil {
 			return nil, err
 		}
+		asHelmNumbers(tree)
 	}
 	for path, secret := range v.Secret {
 		if err := unstructured.SetNestedField(tree, secret, strings.Split(path, ".")...); err != nil {
@@ -66,7 +63,8 @@ func separate(tree common.Values, secretPaths []string) (values Values, err erro
 			unstructured.RemoveNestedField(tree, steps...)
 		}
 		for depth := len(steps) - 1; depth > 0; depth-- {
-			if parent, found, _ := unstructured.NestedMap(tree, steps[:depth]...); found && len(parent) == 0 {
+			parent, _, _ := unstructured.NestedFieldNoCopy(tree, steps[:depth]...)
+			if members, isMapping := parent.(mapping); isMapping && len(members) == 0 {
 				unstructured.RemoveNestedField(tree, steps[:depth]...)
 			}
 		}
@@ -75,34 +73,4 @@ func separate(tree common.Values, secretPaths []string) (values Values, err erro
 		values.Plain, err = json.Marshal(tree)
 	}
 	return values, err
-}
-
-const hidden = "(sensitive)"
-
-var quotedPart = regexp.MustCompile(`'[^']{3,}'|"[^"]{3,}"`)
-
-// redact keeps secrets out of an error that quotes a rendered template.
-func (v Values) redact(err error) error {
-	if err == nil {
-		return nil
-	}
-	message := err.Error()
-	for _, secret := range v.Secret {
-		if secret == "" {
-			continue
-		}
-		escaped := strings.Trim(strconv.Quote(secret), `"`)
-		message = strings.NewReplacer(secret, hidden, escaped, hidden, base64.StdEncoding.EncodeToString([]byte(secret)), hidden).Replace(message)
-		// A parser quotes only the part that it choked on.
-		message = quotedPart.ReplaceAllStringFunc(message, func(quoted string) string {
-			if strings.Contains(secret, quoted[1:len(quoted)-1]) {
-				return hidden
-			}
-			return quoted
-		})
-	}
-	if message == err.Error() {
-		return err
-	}
-	return errors.New(message)
 }

@@ -74,6 +74,7 @@ func (p *Project) Call(ctx context.Context, request func() error) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = p.pause/2, 8*p.pause
 	silent := 0
+	report := func(err error, _ time.Duration) { engine.ReportRetry(ctx, err) }
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := request()
 		if errors.As(err, new(net.Error)) || errors.Is(err, hcloud.ErrStatusCode) {
@@ -84,7 +85,7 @@ func (p *Project) Call(ctx context.Context, request func() error) error {
 			return struct{}{}, err
 		}
 		return struct{}{}, backoff.Permanent(err)
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(retryLimit))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(retryLimit), backoff.WithNotify(report))
 	return explain(err)
 }
 

@@ -21,6 +21,9 @@ type Objects struct {
 	Adopt   bool            `json:"adopt" doc:"Takes over a declared object or release that exists and has no owner." default:"false"`
 	Cascade []string        `json:"cascade" doc:"The addresses, as a plan prints them, of what may be deleted with all that it holds."`
 	Timeout metav1.Duration `json:"timeout" doc:"Bounds each wait." default:"5m"`
+
+	Wait        bool     `json:"wait" doc:"apply waits until the input's workloads are ready, and removes nothing before that." default:"false"`
+	Controllers []string `json:"controllers" doc:"More field managers whose changes to declared fields are no drift."`
 }
 
 // Kustomizations says how to treat Flux's.
@@ -42,6 +45,9 @@ type Addon struct {
 
 	Values       json.RawMessage   `json:"values" doc:"As in a values file. They appear in plans."`
 	SecretValues map[string]Secret `json:"secretValues" doc:"Secrets, by dotted path. They never appear."`
+
+	SkipCRDs     bool     `json:"skipCRDs" doc:"Leaves all in the chart's crds/ folders alone." default:"false"`
+	SkipCRDNames []string `json:"skipCRDNames" doc:"Leaves only these alone. A * in a name matches anything."`
 
 	DependsOn []string `json:"dependsOn" doc:"Add-ons that come first, and go last."`
 	Bootstrap bool     `json:"bootstrap" doc:"Installs it as soon as the API server answers, ahead of the workers." default:"false"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,7 @@ func (v validator) addons() {
 			v.namespace(a.Path+".namespace", a.Namespace)
 		}
 		v.chart(*a)
+		v.skippedDefinitions(*a)
 		v.values(a, presetValues[a.Name])
 	}
 	v.addonOrder(addons, byName)
@@ -87,6 +89,19 @@ func (v validator) chart(a Addon) {
 		v.Errorf(a.Path+".username", "username and password go together")
 	case a.Password != nil:
 		v.secret(a.Path+".password", *a.Password)
+	}
+}
+
+var definitionPattern = regexp.MustCompile(`^[a-z0-9.*-]+$`)
+
+func (v validator) skippedDefinitions(a Addon) {
+	if a.SkipCRDs && len(a.SkipCRDNames) > 0 {
+		v.Errorf(a.Path+".skipCRDNames", "skipCRDs skips them all already; remove either")
+	}
+	for i, name := range a.SkipCRDNames {
+		if !definitionPattern.MatchString(name) {
+			v.Errorf(fmt.Sprintf("%s.skipCRDNames[%d]", a.Path, i), "%q is not a definition's name, such as gateways.example.com or *.example.com", name)
+		}
 	}
 }
 

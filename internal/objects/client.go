@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,10 +21,7 @@ import (
 	"github.com/planner/planner/internal/kubeapi"
 )
 
-const (
-	fieldManager = "planner"
-	pageSize     = 500
-)
+const pageSize = 500
 
 // A Home is a cluster's identity within Kubernetes.
 type Home struct {
@@ -43,6 +39,8 @@ type Client struct {
 	Config  *rest.Config
 	Typed   kubernetes.Interface
 	dynamic dynamic.Interface
+	// Controllers are field managers that the spec names, whose changes are no drift.
+	Controllers []string
 
 	resources sync.Map // of resource, by schema.GroupVersionKind
 	inventory inventory
@@ -151,17 +149,22 @@ func (c *Client) Get(ctx context.Context, o *Object) (*Object, error) {
 }
 
 // List returns the objects of a kind that match a label selector, in every namespace.
-func (c *Client) List(ctx context.Context, kind schema.GroupKind, selector string) (all []*Object, err error) {
-	r, err := c.resource(kind.WithVersion(""))
+func (c *Client) List(ctx context.Context, kind schema.GroupKind, selector string) ([]*Object, error) {
+	return c.ListIn(ctx, kind.WithVersion(""), metav1.NamespaceAll, selector)
+}
+
+// ListIn is List for one namespace, and one version unless that is empty.
+func (c *Client) ListIn(ctx context.Context, kind schema.GroupVersionKind, namespace, selector string) (all []*Object, err error) {
+	r, err := c.resource(kind)
 	if errors.Is(err, ErrNoKind) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
-		page, err := r.List(ctx, options)
+		page, err := r.Namespace(namespace).List(ctx, options)
 		if err != nil {
-			return nil, kubeapi.Classify(fmt.Errorf("listing %s: %w", kind, err))
+			return nil, kubeapi.Classify(fmt.Errorf("listing %s: %w", kind.GroupKind(), err))
 		}
 		for i := range page.Items {
 			all = append(all, &page.Items[i])
@@ -172,30 +175,30 @@ func (c *Client) List(ctx context.Context, kind schema.GroupKind, selector strin
 	}
 }
 
-// Apply sets an object's fields server-side, taking them from any other manager.
-func (c *Client) Apply(ctx context.Context, o *Object) (*Object, error) { return c.apply(ctx, o, nil) }
-
-// DryRun returns what Apply would.
-func (c *Client) DryRun(ctx context.Context, o *Object) (*Object, error) {
-	return c.apply(ctx, o, []string{metav1.DryRunAll})
+// Apply sets an object's fields server-side as planner's, taking them from any other manager.
+func (c *Client) Apply(ctx context.Context, o *Object) (*Object, error) {
+	return c.apply(ctx, Planner, o, nil)
 }
 
-func (c *Client) apply(ctx context.Context, o *Object, dryRun []string) (*Object, error) {
+var dryRun = []string{metav1.DryRunAll}
+
+func (c *Client) apply(ctx context.Context, manager Manager, o *Object, dryRun []string) (*Object, error) {
 	data, err := o.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	return c.patch(ctx, o, types.ApplyPatchType, data, metav1.PatchOptions{Force: new(true), DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+	return c.patch(ctx, manager, o, types.ApplyPatchType, data, metav1.PatchOptions{Force: new(true), DryRun: dryRun})
 }
 
-func (c *Client) patch(ctx context.Context, o *Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*Object, error) {
+func (c *Client) patch(ctx context.Context, manager Manager, o *Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*Object, error) {
 	endpoint, err := c.endpoint(o)
 	if err != nil {
 		return nil, err
 	}
-	options.FieldManager = fieldManager
+	options.FieldManager = string(manager)
+	options.FieldValidation = metav1.FieldValidationStrict
 	patched, err := endpoint.Patch(ctx, o.GetName(), kind, data, options)
-	return patched, kubeapi.Classify(err)
+	return patched, kubeapi.Classify(withoutSecrets(err, o))
 }
 
 // Delete deletes an object only if it is still as it was read. If not, the error is Transient.
@@ -214,19 +217,6 @@ func (c *Client) Delete(ctx context.Context, live *Object) error {
 	return kubeapi.Classify(err)
 }
 
-// AwaitGone waits until an object that is being deleted has gone. A timeout names its finalizers.
-func (c *Client) AwaitGone(ctx context.Context, deleted *Object, limit time.Duration) error {
-	return engine.Wait(ctx, KeyOf(deleted).String()+" to go", limit, func(ctx context.Context) error {
-		live, err := c.Get(ctx, deleted)
-		if err != nil || live == nil || live.GetUID() != deleted.GetUID() {
-			return err
-		} else if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
-			return engine.Transient(fmt.Errorf("it is held by the finalizer %s; see that its controller is running", strings.Join(finalizers, ", ")))
-		}
-		return engine.Transient(errors.New("it is still terminating"))
-	})
-}
-
 // EnsureNamespace makes a namespace that nothing owns, as `helm --create-namespace` does.
 func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
 	namespaces := c.Typed.CoreV1().Namespaces()
@@ -234,7 +224,7 @@ func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
 	if apierrors.IsNotFound(err) {
 		// Marked as let go, so that the input can take it over later.
 		meta := metav1.ObjectMeta{Name: name, Annotations: map[string]string{orphanedBy: c.Owner}}
-		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{FieldManager: fieldManager})
+		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{FieldManager: string(Planner)})
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil

@@ -1,13 +1,8 @@
 package objects
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
-	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // An object of a kind that is not known until run time is decoded JSON.
@@ -17,38 +12,100 @@ type (
 	list    = []tree
 )
 
-// Drift returns a live object in the terms of the wanted one: equal to it
-// wherever applying would change nothing, and with the live value elsewhere.
-// applied is the server's dry run of that apply, so the server alone decides
-// that 1000m is 1, and what is a default. Without it, values are compared as written.
-func Drift(wanted, live, applied *Object) *Object {
-	if applied == nil {
-		return &Object{Object: cropped(wanted.Object, live.Object).(mapping)}
+// drift returns a live object in the terms of the wanted one: equal to it
+// wherever writing would change nothing, and with the live value elsewhere.
+// written is the server's dry run of that write, so the server alone decides
+// that 1000m is 1, and what is a default. Only the fields of some managers count.
+func drift(wanted, live, written *Object, counts managerFilter) *Object {
+	root := place{wanted.Object, live.Object, written.Object, fieldsOf(live, counts), fieldsOf(written, counts)}
+	return &Object{Object: root.members(wanted.Object, live.Object, written.Object)}
+}
+
+// driftAsWritten is drift where there has been no dry run. It has the fields that are wanted, or that were before.
+func driftAsWritten(wanted, previous, live *Object) *Object {
+	var earlier tree
+	if previous != nil {
+		earlier = previous.Object
 	}
-	root := place{wanted.Object, live.Object, applied.Object, ownedFields(live), ownedFields(applied)}
-	return &Object{Object: root.members(wanted.Object, live.Object, applied.Object)}
+	return &Object{Object: asWritten(wanted.Object, earlier, live.Object).(mapping)}
+}
+
+func asWritten(wanted, previous, live tree) tree {
+	if isEmpty(wanted) && isEmpty(live) { // A server drops what is empty.
+		return wanted
+	}
+	switch live := live.(type) {
+	case mapping:
+		if wanted, ok := wanted.(mapping); ok {
+			previous, _ := previous.(mapping)
+			return membersAsWritten(wanted, previous, live)
+		}
+	case list:
+		if wanted, ok := wanted.(list); ok && len(wanted) == len(live) {
+			previous, _ := previous.(list)
+			items := make(list, len(live))
+			for i := range live {
+				var earlier tree
+				if i < len(previous) {
+					earlier = previous[i]
+				}
+				items[i] = asWritten(wanted[i], earlier, live[i])
+			}
+			return items
+		}
+	}
+	return cropped(previous, live)
+}
+
+func membersAsWritten(wanted, previous, live mapping) mapping {
+	members := mapping{}
+	for name, value := range wanted {
+		if _, exists := live[name]; exists || isEmpty(value) {
+			members[name] = asWritten(value, previous[name], live[name])
+		}
+	}
+	for name, value := range previous {
+		if _, isWanted := wanted[name]; !isWanted && live[name] != nil {
+			members[name] = cropped(value, live[name])
+		}
+	}
+	return members
+}
+
+// Includes reports whether an object has every value of another, exactly as that has it. A null asks for nothing.
+func Includes(live, wanted *Object) bool { return includes(live.Object, wanted.Object) }
+
+func includes(live, wanted tree) bool {
+	switch wanted := wanted.(type) {
+	case nil:
+		return true
+	case mapping:
+		live, ok := live.(mapping)
+		for name, value := range wanted {
+			ok = ok && includes(live[name], value)
+		}
+		return ok
+	case list:
+		live, ok := live.(list)
+		return ok && slices.EqualFunc(live, wanted, includes)
+	}
+	return live == wanted
+}
+
+func isEmpty(value tree) bool {
+	switch value := value.(type) {
+	case mapping:
+		return len(value) == 0
+	case list:
+		return len(value) == 0
+	}
+	return value == nil || value == ""
 }
 
 // A place is one field in all three objects, and the parts of it that planner owns before and after the apply.
 type place struct {
 	wanted, live, applied tree
 	before, after         fieldSet
-}
-
-// A fieldSet is in the form of managedFields: f:NAME for a member, k:KEYS for a list's item.
-type fieldSet map[string]fieldSet
-
-func ownedFields(o *Object) (owned fieldSet) {
-	for _, entry := range o.GetManagedFields() {
-		if byPlanner(entry) && entry.FieldsV1 != nil {
-			_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) // the server wrote it
-		}
-	}
-	return owned
-}
-
-func byPlanner(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == fieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
 // isWhole reports whether planner owns the place as one value, with all that is in it.
@@ -115,36 +172,29 @@ func (p place) items(wanted, live, applied list) (items list) {
 	}
 	for _, item := range live {
 		if name, key := itemName(p.after, item); name != "" {
-			items = append(items, place{findItem(wanted, key), item, findItem(applied, key), p.before[name], p.after[name]}.drift())
+			current := place{findItem(wanted, key), item, findItem(applied, key), p.before[name], p.after[name]}.drift()
+			if current != nil { // An item of someone else's that stays is no difference.
+				items = append(items, current)
+			}
 		} else if name, _ := itemName(p.before, item); name != "" {
-			items = append(items, item)
+			items = append(items, p.leaving(item, wanted, applied))
 		}
 	}
 	return items
 }
 
-// itemName returns the entry of a field set that stands for a list's item, and what identifies that item.
-func itemName(owned fieldSet, item tree) (name string, key tree) {
-	for name := range owned {
-		if prefix, text, _ := strings.Cut(name, ":"); prefix == "k" || prefix == "v" {
-			if key = nil; utiljson.Unmarshal([]byte(text), &key) == nil && reflect.DeepEqual(cropped(key, item), key) {
-				return name, key
-			}
-		}
+// leaving returns an item that goes. If one of its name takes its place, as a port with a new number does, it is in the terms of that.
+func (p place) leaving(item tree, wanted, applied list) tree {
+	members, _ := item.(mapping)
+	if members["name"] == nil {
+		return item
 	}
-	return "", nil
-}
-
-// findItem prefers an item with the whole key to one that leaves a part, such as a port's protocol, to its default.
-func findItem(items list, key tree) tree {
-	i := slices.IndexFunc(items, func(item tree) bool { return reflect.DeepEqual(cropped(key, item), key) })
-	if i < 0 {
-		i = slices.IndexFunc(items, func(item tree) bool { return reflect.DeepEqual(cropped(key, item), cropped(item, key)) })
+	byName := mapping{"name": members["name"]}
+	successor := findItem(applied, byName)
+	if successor == nil || findItem(wanted, byName) == nil {
+		return item
 	}
-	if i < 0 {
-		return nil
-	}
-	return items[i]
+	return place{findItem(wanted, byName), item, successor, nil, fieldSet{}}.drift()
 }
 
 // cropped returns the parts of a value that shape has too.

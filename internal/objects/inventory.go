@@ -68,7 +68,7 @@ func (c *Client) Track(ctx context.Context, kind schema.GroupKind) error {
 	}
 	kinds := slices.Sorted(slices.Values(append(slices.Clone(c.inventory.kinds), kind.String())))
 	stored := corev1apply.ConfigMap(c.Name(), c.Namespace).WithData(map[string]string{"formatVersion": inventoryFormat, "kinds": strings.Join(kinds, "\n")})
-	if _, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: fieldManager, Force: true}); err != nil {
+	if _, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: string(Planner), Force: true}); err != nil {
 		return kubeapi.Classify(fmt.Errorf("writing the inventory: %w", err))
 	}
 	c.inventory.kinds = kinds

@@ -34,6 +34,15 @@ func KeyOf(o *Object) Key {
 	return Key{o.GroupVersionKind().GroupKind(), o.GetNamespace(), o.GetName()}
 }
 
+// Named returns an object that has only its kind and its name, to read the live one by.
+func Named(kind schema.GroupVersionKind, namespace, name string) *Object {
+	o := &Object{}
+	o.SetGroupVersionKind(kind)
+	o.SetNamespace(namespace)
+	o.SetName(name)
+	return o
+}
+
 // String gives, for example, Deployment.apps/default/web.
 func (k Key) String() string { return k.GroupKind.String() + "/" + k.Path() }
 

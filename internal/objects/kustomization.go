@@ -53,10 +53,7 @@ func (c *Client) DecideWorkloads(ctx context.Context, live *Object, cascade bool
 
 // withDeletionPolicy returns an apply, and not a merge patch, so that declaring the Kustomization again after a crash undoes all of it.
 func withDeletionPolicy(live *Object, cascade bool, policy string) *Object {
-	patch := &Object{}
-	patch.SetGroupVersionKind(live.GroupVersionKind())
-	patch.SetNamespace(live.GetNamespace())
-	patch.SetName(live.GetName())
+	patch := Named(live.GroupVersionKind(), live.GetNamespace(), live.GetName())
 	patch.SetResourceVersion(live.GetResourceVersion())
 	patch.SetLabels(live.GetLabels())
 	patch.SetAnnotations(live.GetAnnotations())

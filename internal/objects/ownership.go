@@ -21,6 +21,7 @@ const (
 	fluxNameLabel      = "kustomize.toolkit.fluxcd.io/name"
 	fluxNamespaceLabel = "kustomize.toolkit.fluxcd.io/namespace"
 	helmAnnotation     = "meta.helm.sh/release-name"
+	helmNamespace      = "meta.helm.sh/release-namespace"
 )
 
 // Selector matches what has the cluster's label.
@@ -29,18 +30,13 @@ func (h Home) Selector() string { return OwnerLabel + "=" + h.Owner }
 // Labelled returns a copy of an object with the cluster's label.
 func (h Home) Labelled(o *Object) *Object {
 	o = o.DeepCopy()
-	labels := o.GetLabels()
-	if labels == nil {
-		labels = map[string]string{}
-	}
-	labels[OwnerLabel] = h.Owner
-	o.SetLabels(labels)
+	SetMark(o, "labels", OwnerLabel, h.Owner)
 	return o
 }
 
 // Owns does not go by the label alone, since controllers copy labels to what they make.
 func (h Home) Owns(live *Object) bool {
-	return live.GetLabels()[OwnerLabel] == h.Owner && ownedFields(live) != nil
+	return live.GetLabels()[OwnerLabel] == h.Owner && Planner.HasFieldsIn(live)
 }
 
 // OnceOwned reports whether an object was the cluster's before it was orphaned or lost its label.
@@ -52,12 +48,36 @@ func (h Home) OnceOwned(live *Object) bool {
 	if owner, orphaned := live.GetAnnotations()[orphanedBy]; orphaned {
 		return owner == h.Owner
 	}
-	return ownedFields(live) != nil
+	return Planner.HasFieldsIn(live)
 }
 
 // ReleaseOf returns the namespace and name of the Helm release that an object is marked with, or "".
 func ReleaseOf(o *Object) string {
-	return path.Join(o.GetAnnotations()["meta.helm.sh/release-namespace"], o.GetAnnotations()[helmAnnotation])
+	return path.Join(o.GetAnnotations()[helmNamespace], o.GetAnnotations()[helmAnnotation])
+}
+
+// InRelease returns a copy of an object with the marks by which Helm knows a release's own.
+func InRelease(o *Object, namespace, name string) *Object {
+	o = o.DeepCopy()
+	SetMark(o, "labels", "app.kubernetes.io/managed-by", "Helm")
+	SetMark(o, "annotations", helmAnnotation, name)
+	SetMark(o, "annotations", helmNamespace, namespace)
+	return o
+}
+
+// SetMark sets one of an object's labels or annotations. Unlike SetLabels, it keeps the others even if one is null or no text.
+func SetMark(o *Object, among, name, value string) {
+	metadata, _ := o.Object["metadata"].(mapping)
+	if metadata == nil {
+		metadata = mapping{}
+		o.Object["metadata"] = metadata
+	}
+	marks, _ := metadata[among].(mapping)
+	if marks == nil {
+		marks = mapping{}
+		metadata[among] = marks
+	}
+	marks[name] = value
 }
 
 // Rival names whatever else manages an object, and would fight planner for it.
@@ -89,7 +109,7 @@ func (c *Client) Orphan(ctx context.Context, live *Object) error {
 	patch.Metadata.Labels, patch.Metadata.Annotations = map[string]*string{OwnerLabel: nil}, map[string]string{orphanedBy: c.Owner}
 	data, err := json.Marshal(patch)
 	if err == nil {
-		_, err = c.patch(ctx, live, types.MergePatchType, data, metav1.PatchOptions{})
+		_, err = c.patch(ctx, Planner, live, types.MergePatchType, data, metav1.PatchOptions{})
 	}
 	return err
 }

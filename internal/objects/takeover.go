@@ -5,47 +5,57 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// TakeFromKubectl ends kubectl's share in the fields that planner is about to apply. While
-// they are shared, one that leaves the input would stay in the object. No value changes.
-func (c *Client) TakeFromKubectl(ctx context.Context, wanted *Object) error {
-	byKubectl := func(entry metav1.ManagedFieldsEntry) bool {
-		return strings.HasPrefix(entry.Manager, "kubectl") && entry.Subresource == ""
+// takeOver ends the share of kubectl, and of earlier ways of writing, in the fields that a manager is about to apply.
+// While they are shared, one that is no longer wanted would stay in the object. No value changes.
+func (c *Client) takeOver(ctx context.Context, manager Manager, wanted *Object) error {
+	yields := func(entry metav1.ManagedFieldsEntry) bool {
+		return byKubectl(entry) || manager.patched(entry) || entry.Manager == string(repairer)
 	}
 	live, err := c.Get(ctx, wanted)
-	if err != nil || live == nil || !slices.ContainsFunc(live.GetManagedFields(), byKubectl) {
+	if err != nil || live == nil || !slices.ContainsFunc(live.GetManagedFields(), yields) {
 		return err
 	}
-	applied, err := c.DryRun(ctx, wanted)
+	applied, err := c.apply(ctx, manager, wanted, dryRun)
 	if err != nil {
 		return err
 	}
-	ours := applied.GetManagedFields()[slices.IndexFunc(applied.GetManagedFields(), byPlanner)] // the label, at least
-	entries, shared := live.GetManagedFields(), false
+	found := slices.IndexFunc(applied.GetManagedFields(), manager.applied)
+	if found < 0 { // It sets nothing but its name.
+		return nil
+	}
+	ours := applied.GetManagedFields()[found]
+	entries := live.GetManagedFields()
+	shared := false
 	for i, entry := range entries {
-		if theirs := pathsOf(entry); byKubectl(entry) && !theirs.Intersection(pathsOf(ours)).Empty() {
-			rest, err := theirs.Difference(pathsOf(ours)).ToJSON()
-			if err != nil {
-				return err
-			}
-			entries[i].FieldsV1, shared = metav1.NewFieldsV1(string(rest)), true
+		theirs := pathsOf(entry)
+		if !yields(entry) || theirs.Intersection(pathsOf(ours)).Empty() {
+			continue
 		}
+		rest, err := theirs.Difference(pathsOf(ours)).ToJSON()
+		if err != nil {
+			return err
+		}
+		entries[i].FieldsV1 = metav1.NewFieldsV1(string(rest))
+		shared = true
 	}
 	if !shared {
 		return nil
-	} else if !slices.ContainsFunc(entries, byPlanner) {
-		entries = append(entries, ours) // with no manager left, the server would invent one
 	}
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: live.GetResourceVersion(), ManagedFields: entries}})
-	if err == nil {
-		_, err = c.patch(ctx, live, types.MergePatchType, patch, metav1.PatchOptions{})
+	if !slices.ContainsFunc(entries, manager.applied) {
+		entries = append(entries, ours) // With no manager left, the server would invent one.
 	}
+	metadata := metav1.ObjectMeta{ResourceVersion: live.GetResourceVersion(), ManagedFields: entries}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata})
+	if err != nil {
+		return err
+	}
+	_, err = c.patch(ctx, manager, live, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 

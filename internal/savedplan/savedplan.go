@@ -22,6 +22,8 @@ type File[Input any] struct {
 	Changes []engine.Change `json:"changes"`
 	// Incomplete plans leave tasks out, so they match only a plan that does too.
 	Deferred []engine.Address `json:"deferred,omitempty"`
+	// Seals are nil if no change has a secret.
+	Seals *Seals `json:"seals,omitempty"`
 }
 
 type savedHeader struct {
@@ -54,16 +56,17 @@ func Parse[Input any](data []byte) (File[Input], error) {
 
 // Verify fails unless a fresh plan of the same input has the same changes.
 func (s File[Input]) Verify(fresh engine.Plan) error {
-	saved, err := byAddress(s.Changes)
+	before, after := engine.Plan{Changes: s.Changes}.All(), fresh.All()
+	saved, err := byAddress(before)
 	if err != nil {
 		return err
 	}
-	now, err := byAddress(fresh.Changes)
+	now, err := byAddress(after)
 	if err != nil {
 		return err
 	}
-	var differing []string
-	for _, change := range slices.Concat(s.Changes, fresh.Changes) {
+	differing := newLosses(before, after)
+	for _, change := range slices.Concat(before, after) {
 		if saved[change.Address] != now[change.Address] {
 			differing = append(differing, string(change.Address))
 		}
@@ -71,6 +74,29 @@ func (s File[Input]) Verify(fresh engine.Plan) error {
 	if !slices.Equal(s.Deferred, fresh.Deferred) {
 		differing = append(differing, "what could be read")
 	}
+	return stale(differing)
+}
+
+// newLosses returns what a fresh plan destroys, and the saved one did not name. A change's own object is named by its address.
+func newLosses(saved, fresh []engine.Change) []string {
+	named := map[string]bool{}
+	for _, change := range saved {
+		for _, loss := range change.Losses {
+			named[loss.Subject] = true
+		}
+	}
+	var subjects []string
+	for _, change := range fresh {
+		for _, loss := range change.Losses {
+			if !named[loss.Subject] && !loss.IsOf(change) {
+				subjects = append(subjects, loss.Subject)
+			}
+		}
+	}
+	return subjects
+}
+
+func stale(differing []string) error {
 	if len(differing) == 0 {
 		return nil
 	}
@@ -87,8 +113,8 @@ func byAddress(changes []engine.Change) (map[engine.Address]string, error) {
 			fields[i] = engine.FieldChange{Path: f.Path, Before: f.Before, After: f.After, Unknown: f.Unknown, Sensitive: f.Sensitive}
 		}
 		effect, err := json.Marshal(engine.Change{
-			Action: change.Action, ID: change.ID, Fields: fields,
-			Verdict: engine.Verdict{Destructive: change.Destructive, Orphan: change.Orphan, DeleteFirst: change.DeleteFirst},
+			Action: change.Action, ID: change.ID, Fields: fields, PartOf: change.PartOf,
+			Verdict: engine.Verdict{Destructive: change.Destructive, Orphan: change.Orphan, DeleteFirst: change.DeleteFirst, Provisional: change.Provisional},
 		})
 		if err != nil {
 			return nil, err

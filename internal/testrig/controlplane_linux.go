@@ -51,6 +51,7 @@ func StartAPIServer(t testing.TB, serviceAccountKey string, flags ...string) *Co
 	p.start("etcd", "--unsafe-no-fsync", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	p.start("kube-apiserver", append([]string{"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
+		"--enable-aggregator-routing", // Without it, a chart's webhook would be looked up in the host's DNS, and called outside the test.
 		"--endpoint-reconciler-type=none", "--cert-dir=.", "--token-auth-file=tokens", "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key", "--service-account-issuer=https://kubernetes.default.svc", "--allow-privileged"}, flags...)...)
 	Must(t, clientcmd.WriteToFile(clientapi.Config{

@@ -17,7 +17,8 @@ const (
 	// maxAligned keeps one long path from pushing every value off the screen.
 	maxAligned = 32
 	// maxDetails of an update are shown. A definition's new schema can have thousands.
-	maxDetails = 20
+	maxDetails  = 20
+	maxListLine = 160
 )
 
 func (p *printer) fields(change engine.Change) {
@@ -29,7 +30,7 @@ func (p *printer) fields(change engine.Change) {
 	}
 	for _, field := range change.Fields {
 		if field.Detail && !p.Verbose {
-			if room == 0 {
+			if _, isLong := multiline(field.After); room == 0 || isLong {
 				continue
 			}
 			room--
@@ -57,6 +58,9 @@ func (p *printer) field(field engine.FieldChange, width int, creating bool) {
 	after, afterIsLong := multiline(field.After)
 	asDiff := (beforeIsLong || afterIsLong) && !field.Unknown
 
+	if had, wanted, ok := longLists(field); ok {
+		before, after, asDiff = had, wanted, true
+	}
 	value := p.value(field, creating)
 	if asDiff && field.SensitiveBefore {
 		value = p.paint(faint, "(sensitive)") + " -> |"
@@ -135,6 +139,23 @@ func (p *printer) diff(before, after string) {
 			p.line(fieldIndent+2, text)
 		}
 	}
+}
+
+// longLists returns a line for each item of a list that changes, such as a program's flags, if the two would not fit on one.
+func longLists(field engine.FieldChange) (before, after string, ok bool) {
+	var had, wanted []json.RawMessage
+	isLong := len(field.Before)+len(field.After) > maxListLine
+	if !isLong || json.Unmarshal(field.Before, &had) != nil || json.Unmarshal(field.After, &wanted) != nil {
+		return "", "", false
+	}
+	lines := func(items []json.RawMessage) string {
+		var text strings.Builder
+		for _, item := range items {
+			text.WriteString(string(item) + "\n")
+		}
+		return text.String()
+	}
+	return lines(had), lines(wanted), true
 }
 
 // multiline returns a value as text, and whether it has line breaks.

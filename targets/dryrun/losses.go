@@ -1,12 +1,8 @@
 package dryrun
 
-import (
-	"strings"
+import "github.com/planner/planner/engine"
 
-	"github.com/planner/planner/engine"
-)
-
-// A loss is one with the task that causes it.
+// A loss is one with the task that causes it, unless it is that task's own object.
 type loss struct {
 	engine.Loss
 	cause engine.Address
@@ -16,16 +12,16 @@ type loss struct {
 func (r Report) losses() []loss {
 	var losses []loss
 	for _, change := range r.Plan.All() {
-		cause := change.PartOf
-		if cause == "" {
-			cause = change.Address
-		}
 		for _, one := range change.Losses {
+			cause := change.PartOf
+			if cause == "" && !one.IsOf(change) {
+				cause = change.Address
+			}
 			losses = append(losses, loss{one, cause})
 		}
 		if change.Destructive && len(change.Losses) == 0 {
 			reason := "has a destructive " + string(change.Action)
-			losses = append(losses, loss{engine.Loss{Subject: string(change.Address), Reason: reason}, cause})
+			losses = append(losses, loss{engine.Loss{Subject: string(change.Address), Reason: reason}, change.PartOf})
 		}
 	}
 	return losses
@@ -38,7 +34,7 @@ func (p *printer) losses(losses []loss) {
 	p.line(0, p.paint(removed.Bold(true), "destructive"))
 	for _, one := range losses {
 		var cause string
-		if !strings.HasSuffix(string(one.cause), one.Subject) {
+		if one.cause != "" {
 			cause = p.paint(faint, "("+printable(string(one.cause))+")")
 		}
 		p.line(2, p.paint(removed, "! "+printable(one.Subject+" "+one.Reason)), cause)
@@ -46,8 +42,13 @@ func (p *printer) losses(losses []loss) {
 	p.line(0)
 }
 
-// isPlainDeletion reports whether a loss says no more than its change's own line does.
-func isPlainDeletion(change engine.Change, one engine.Loss) bool {
-	isItself := one.Subject == change.Name || one.Subject == string(change.Address)
-	return change.Action == engine.Delete && isItself && (change.Orphan || one.Reason == "is deleted")
+// describeLoss returns a sentence for below a change, or "" if it would say no more than the change's own line does.
+func describeLoss(change engine.Change, one engine.Loss) string {
+	switch {
+	case !one.IsOf(change):
+		return one.Subject + " " + one.Reason
+	case change.Action == engine.Delete && (change.Orphan || one.Reason == "is deleted"):
+		return ""
+	}
+	return "it " + one.Reason
 }

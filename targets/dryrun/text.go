@@ -162,8 +162,8 @@ func (p *printer) change(change engine.Change) {
 		p.line(6, p.paint(changed, "note: "+printable(note)))
 	}
 	for _, loss := range change.Losses {
-		if !isPlainDeletion(change, loss) {
-			p.line(6, p.paint(removed, "destructive: "+printable(loss.Subject+" "+loss.Reason)))
+		if sentence := describeLoss(change, loss); sentence != "" {
+			p.line(6, p.paint(removed, "destructive: "+printable(sentence)))
 		}
 	}
 	var causes []string

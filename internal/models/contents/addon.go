@@ -21,6 +21,8 @@ import (
 type addedAddon struct {
 	task  engine.Ref[kube.Addon, kube.Installed]
 	ready engine.Value[struct{}]
+	// through names it, and every add-on that comes before it.
+	through []string
 }
 
 func (b *builder) addon(addon models.Addon) addedAddon {
@@ -35,30 +37,54 @@ func (b *builder) addon(addon models.Addon) addedAddon {
 	for _, path := range slices.Sorted(maps.Keys(addon.SecretValues)) {
 		wanted.SecretValues[path] = b.secret(addon.Path+".secretValues."+path, addon.SecretValues[path])
 	}
-	var needs []engine.Value[struct{}]
-	if !addon.Bootstrap {
-		needs = append(needs, b.Workers...)
+	wanted.Offline = b.Offline
+	wanted.SkippedDefinitions = addon.SkipCRDNames
+	if addon.SkipCRDs {
+		wanted.SkippedDefinitions = []string{"*"}
 	}
-	for _, other := range b.cluster.Spec.Addons {
-		if slices.Contains(addon.DependsOn, other.Name) {
-			needs, wanted.Needs = append(needs, b.addon(other).ready), append(wanted.Needs, other.Namespace+"/"+other.Name)
-		} else if other.Bootstrap && !addon.Bootstrap {
-			needs = append(needs, b.addon(other).ready)
-		}
-	}
-	slices.Sort(wanted.Needs)
-	for _, m := range b.cluster.Manifests {
-		if key := objects.KeyOf(m.Object); kube.AddonMayNeed(addon.Namespace, key) {
-			needs = append(needs, b.object(key))
-		}
-	}
-	wanted.Settled = allOf(needs)
-	added := addedAddon{task: engine.Add(b.scope, addon.Namespace+"/"+addon.Name, wanted)}
+	b.order(addon, &wanted)
+	added := addedAddon{task: engine.Add(b.scope, nameOf(addon), wanted)}
+	added.through = append(slices.Clone(wanted.Around.After), nameOf(addon))
 	if added.ready = Settled(added.task); wanted.Wait {
 		added.ready = engine.Await(b.scope, added.task, kube.AwaitAddon)
 	}
 	b.addons[addon.Name] = added
 	return added
+}
+
+func nameOf(addon models.Addon) string { return addon.Namespace + "/" + addon.Name }
+
+// order puts an add-on after all that it may need, and tells it what that is.
+func (b *builder) order(addon models.Addon, wanted *kube.Addon) {
+	version, _, _ := strings.Cut(b.cluster.Spec.Kubernetes.Version, "+")
+	around := helm.Surroundings{Input: b.set, Kubernetes: version}
+	var needs []engine.Value[struct{}]
+	if !addon.Bootstrap {
+		needs = append(needs, b.Workers...)
+	}
+	for _, other := range b.cluster.Spec.Addons {
+		around.Releases = append(around.Releases, nameOf(other))
+		isNamed := slices.Contains(addon.DependsOn, other.Name)
+		if isNamed {
+			wanted.Needs = append(wanted.Needs, nameOf(other))
+		}
+		if isNamed || (other.Bootstrap && !addon.Bootstrap) {
+			earlier := b.addon(other)
+			needs = append(needs, earlier.ready)
+			around.After = append(around.After, earlier.through...)
+		}
+	}
+	slices.Sort(wanted.Needs)
+	slices.Sort(around.After)
+	around.After = slices.Compact(around.After)
+	for _, m := range b.cluster.Manifests {
+		if key := objects.KeyOf(m.Object); kube.AddonMayNeed(addon.Namespace, key) {
+			needs = append(needs, b.object(key))
+			around.Ahead = append(around.Ahead, m.Object)
+		}
+	}
+	wanted.Around = around
+	wanted.Settled = allOf(needs)
 }
 
 func (b *builder) values(addon models.Addon) engine.Value[json.RawMessage] {

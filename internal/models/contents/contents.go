@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/spf13/afero"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
@@ -48,7 +49,11 @@ func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, 
 		policy.Exclusive, policy.Needed = spec.Kustomizations.Exclusive, needed(cluster)
 	}
 	client, err := objects.Connect(ctx, config, home)
-	return &kube.Client{Objects: client, Policy: policy}, err
+	if err != nil {
+		return nil, err
+	}
+	client.Controllers = spec.Objects.Controllers
+	return &kube.Client{Objects: client, Policy: policy}, nil
 }
 
 func needed(cluster *models.Cluster) (keys []objects.Key) {
@@ -144,8 +149,17 @@ func (b *builder) object(key objects.Key) engine.Value[struct{}] {
 	})
 	if document.Late, document.LateMetadata.Annotations = b.Late[key], annotations; key.GroupKind == objects.Kustomization {
 		b.objects[key] = Settled(engine.Add(b.scope, key.Path(), kube.Kustomization{Document: document, Wait: b.cluster.Spec.Kustomizations.Wait}))
-	} else {
-		b.objects[key] = Settled(engine.Add(b.scope, key.String(), kube.Object{Document: document}))
+		return b.objects[key]
 	}
+	task := engine.Add(b.scope, key.String(), kube.Object{Document: document})
+	if b.cluster.Spec.Objects.Wait && isWorkload(key.GroupKind) {
+		engine.Await(b.scope, task, kube.AwaitObject)
+	}
+	b.objects[key] = Settled(task)
 	return b.objects[key]
+}
+
+// isWorkload is true of a kind that runs pods, and of a custom one, which may report that it is ready.
+func isWorkload(kind schema.GroupKind) bool {
+	return !objects.IsBuiltIn(kind.Group) || kind.Group == "apps" || kind.Kind == "Pod" || kind.Kind == "Job"
 }

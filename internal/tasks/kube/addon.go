@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,42 +11,54 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/helm"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/objects"
 )
 
-// An Addon is a Helm release. Its name is its namespace and name.
+// An Addon is a Helm release. Its name is its namespace and name, and its objects are its parts.
 //
-// What it was made from is compared, and not what that renders, which differs each time for a chart that generates keys.
+// Its fields are what it is made from. While they stay the same the chart is not rendered again, since
+// some give a new key each time, and its objects are compared with what its revision has.
 type Addon struct {
 	Chart        string                          `plan:"chart,update"`
 	Version      string                          `plan:"version,update"`
 	Digest       string                          `plan:"digest,update"`
-	Values       engine.Value[json.RawMessage]   `plan:"values,update,exact"`
+	Values       engine.Value[json.RawMessage]   `plan:"values,update,exact,keys=name"`
 	SecretValues map[string]engine.Value[string] `plan:"secretValues,update,secret"`
 	// Needs are the names of the add-ons that must outlive this one.
 	Needs []string `plan:"dependsOn,update,set"`
-	// Condition and Missing are what is wrong with a live release.
-	Condition string   `plan:"condition,update"`
-	Missing   []string `plan:"missing,update,set"`
+	// Condition is what is wrong with a live release.
+	Condition string `plan:"condition,update"`
 
 	Source *helm.Chart `plan:"-"`
 	// KeepVersion makes Version only the one to start from: an installed release stays at its own.
 	KeepVersion bool `plan:"-"`
+	// SkippedDefinitions are patterns for the names of those in the chart's crds/ that are left alone.
+	SkippedDefinitions []string `plan:"-"`
 	// Wait turns Ready on. See also AwaitAddon.
 	Wait bool `plan:"-"`
+	// Offline keeps a chart that is not on this host from being fetched.
+	Offline bool              `plan:"-"`
+	Around  helm.Surroundings `plan:"-"`
 	// Position and Settled are as in a Source.
 	Position string                 `plan:"-"`
 	Settled  engine.Value[struct{}] `plan:"-"`
+
+	// work is set by Prepare, and for a release that is to be removed by List.
+	work *work
 }
 
-// Installed is a release's objects, and what a change to it would mean.
+// A work is the plan for a release, and how that is shown.
+type work struct {
+	plan    *helm.Plan
+	verdict engine.Verdict
+}
+
+// Installed is a release as it was read.
 type Installed struct {
-	objects helm.Manifest
+	release *helm.Installed
 	// kept is the release's version, where that stands in for the wanted one.
 	kept string
-
-	everDeployed, extendsAPI bool
-	verdict                  engine.Verdict
 }
 
 type addonObject = engine.Object[Addon, Installed]
@@ -57,38 +68,66 @@ func (Addon) Kind() string { return "Addon" }
 
 func addonAddress(name string) engine.Address { return engine.Address(Addon{}.Kind() + "/" + name) }
 
+// release takes a nil client for a cluster that cannot be asked yet.
 func (c *Client) release(name string) helm.Release {
-	namespace, release, _ := strings.Cut(name, "/")
-	return helm.Release{Client: c.Objects, Namespace: namespace, Name: release, Adopt: c.Policy.Adopt, DeleteData: c.cascades(addonAddress(name)), Timeout: c.Policy.Timeout}
+	var release helm.Release
+	release.Namespace, release.Name, _ = strings.Cut(name, "/")
+	if c == nil {
+		return release
+	}
+	release.Client = c.Objects
+	release.Run = &c.releases
+	release.Adopt = c.Policy.Adopt
+	release.DeleteData = c.cascades(addonAddress(name))
+	release.Timeout = c.Policy.Timeout
+	return release
 }
 
-// List implements engine.Kind.
-func (Addon) List(ctx context.Context, c *Client) (listed []addonObject, err error) {
+// List leaves out the releases that the spec declares, since each of those observes its own.
+func (Addon) List(ctx context.Context, c *Client) ([]addonObject, error) {
 	census, err := c.takeCensus(ctx)
 	if err != nil {
 		return nil, err
 	}
+	var listed []addonObject
 	for _, release := range census.releases {
-		installed, err := release.Read(nil)
-		if err != nil {
-			return nil, err
-		} else if installed == nil || installed.Owner != c.Objects.Owner {
+		if slices.Contains(c.Policy.Needed, objects.Key{GroupKind: helm.Kind, Namespace: release.Namespace, Name: release.Name}) {
 			continue
 		}
-		name := release.Namespace + "/" + release.Name
-		object := addonObject{ID: engine.ID[Addon](name), Name: name, Out: Installed{verdict: c.losses(name, installed.Objects)}}
-		object.Out.verdict.Destructive = true
-		for _, need := range installed.Needs {
-			object.Uses = append(object.Uses, engine.ID[Addon](need))
+		object, err := c.readForRemoval(ctx, release.Path())
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", release.Path(), err)
+		}
+		if object == nil {
+			continue
 		}
 		for _, o := range census.objects {
 			if key := objects.KeyOf(o); AddonMayNeed(release.Namespace, key) {
 				object.Uses = append(object.Uses, referenceTo(key))
 			}
 		}
-		listed = append(listed, object)
+		listed = append(listed, *object)
 	}
 	return listed, nil
+}
+
+// readForRemoval returns nil for a release that has gone, or is no longer this cluster's.
+func (c *Client) readForRemoval(ctx context.Context, name string) (*addonObject, error) {
+	installed, err := c.release(name).Read(ctx, nil)
+	if err != nil || installed == nil || installed.Owner != c.Objects.Owner {
+		return nil, err
+	}
+	plan, err := c.release(name).PlanRemoval(ctx, installed)
+	if err != nil {
+		return nil, err
+	}
+	verdict := c.verdictOf(name, plan)
+	verdict.Losses = loss.OfRelease(addonAddress(name))
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{work: &work{plan, verdict}}}
+	for _, need := range installed.Needs {
+		object.Uses = append(object.Uses, engine.ID[Addon](need))
+	}
+	return object, nil
 }
 
 // AddonMayNeed reports whether an object comes before the add-ons of a namespace, and goes after them.
@@ -104,60 +143,28 @@ func AddonMayNeed(namespace string, key objects.Key) bool {
 
 // Observe implements engine.Observer.
 func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObject, error) {
-	object, err := a.read(ctx, c, name)
-	if err != nil {
-		return nil, err
-	}
-	return object, a.preview(ctx, c, name, object)
-}
-
-func (a Addon) read(ctx context.Context, c *Client, name string) (*addonObject, error) {
-	installed, err := c.release(name).Read(slices.Collect(maps.Keys(a.SecretValues)))
+	installed, err := c.release(name).Read(ctx, slices.Collect(maps.Keys(a.SecretValues)))
 	if err != nil || installed == nil {
 		return nil, err
 	}
-	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Out: Installed{release: installed}, Spec: Addon{
 		Chart: installed.Chart, Version: installed.Version, Digest: installed.Digest, Needs: installed.Needs,
 		Values: engine.Known(installed.Plain), SecretValues: map[string]engine.Value[string]{}, Condition: installed.Status,
 	}}
-	object.Out = Installed{objects: installed.Objects, everDeployed: installed.EverDeployed, extendsAPI: installed.ExtendsAPI}
 	if a.KeepVersion && installed.Chart == a.Chart && installed.EverDeployed {
-		object.Spec.Version, object.Out.kept = a.Version, installed.Version
+		object.Spec.Version = a.Version
+		object.Out.kept = installed.Version
 	}
 	for path, secret := range installed.Secret {
 		object.Spec.SecretValues[path] = engine.Known(secret)
 	}
-	if installed.Owner != c.Objects.Owner {
-		// Nothing says which of a stranger's values are secrets, so none is shown.
-		object.Spec.Condition, object.Spec.Values, object.Out.verdict = unowned, engine.Value[json.RawMessage]{}, c.adoption()
-		object.Out.verdict.Notes = append(object.Out.verdict.Notes, "its present values are not shown, and are all replaced")
-		if installed.Owner != "" {
-			object.Out.verdict.Refusal = "it is managed by the planner spec " + installed.Owner
-		}
-	} else if !slices.Contains(c.Objects.Tracked(), helm.Kind) {
+	if installed.Owner != c.Objects.Owner || !slices.Contains(c.Objects.Tracked(), helm.Kind) {
 		object.Spec.Condition = unowned
 	}
-	for _, o := range installed.Objects {
-		if kind := o.GetKind(); installed.Status != "" || kind == "Job" || kind == "Pod" { // these may end by themselves
-			continue
-		} else if live, err := c.Objects.Get(ctx, o); err != nil {
-			return nil, err
-		} else if live == nil {
-			object.Spec.Missing = append(object.Spec.Missing, objects.KeyOf(o).String())
-		}
+	if installed.Owner != c.Objects.Owner { // What is in another spec's input is not for this one's plan to show.
+		object.Spec.Values = engine.Value[json.RawMessage]{}
 	}
 	return object, nil
-}
-
-func (a Addon) settings(current Installed) helm.Settings {
-	settings := helm.Settings{
-		Origin: helm.Origin{Chart: a.Chart, Version: cmp.Or(current.kept, a.Version), Digest: a.Digest, Needs: a.Needs},
-		Source: a.Source, Values: helm.Values{Plain: a.Values.Get(), Secret: map[string]string{}},
-	}
-	for path, secret := range a.SecretValues {
-		settings.Secret[path] = secret.Get()
-	}
-	return settings
 }
 
 // Create implements engine.Kind.
@@ -168,19 +175,22 @@ func (a Addon) Create(ctx context.Context, c *Client, request engine.Request) (a
 // Update implements engine.Updater.
 func (a Addon) Update(ctx context.Context, c *Client, current addonObject) (addonObject, error) {
 	c.mayGainKinds.Store(true)
-	if err := c.release(current.Name).Converge(ctx, a.settings(current.Out)); err != nil {
+	if err := a.work.plan.Apply(ctx); err != nil {
 		return current, fmt.Errorf("%s: %w", a.Position, err)
 	}
-	object, err := a.read(ctx, c, current.Name)
-	if object == nil {
-		return current, cmp.Or(err, errors.New("the release has gone"))
+	object, err := a.Observe(ctx, c, current.Name)
+	if err != nil {
+		return current, err
 	}
-	return *object, err
+	if object == nil {
+		return current, errors.New("the release has gone")
+	}
+	return *object, nil
 }
 
 // Ready waits only for a release that extends the API, since objects of its kinds come next. One that does not may itself need them.
 func (a Addon) Ready(ctx context.Context, c *Client, object addonObject) error {
-	if !a.Wait || !object.Out.extendsAPI {
+	if !a.Wait || !object.Out.release.ExtendsAPI() {
 		return nil
 	}
 	return AwaitAddon(ctx, c, object.Out)
@@ -188,15 +198,7 @@ func (a Addon) Ready(ctx context.Context, c *Client, object addonObject) error {
 
 // AwaitAddon waits until a release's objects are ready.
 func AwaitAddon(ctx context.Context, c *Client, installed Installed) error {
-	pending := installed.objects
-	err := engine.Wait(ctx, "its objects to be ready", c.Policy.Timeout, func(ctx context.Context) error {
-		for ; len(pending) > 0; pending = pending[1:] {
-			if err := c.isCurrent(ctx, pending[0]); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err := c.Objects.AwaitCurrent(ctx, "its objects to be ready", c.Policy.Timeout, installed.release.Objects...)
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w; to go on without it, set the add-on's wait to false", err)
 	}
@@ -204,9 +206,9 @@ func AwaitAddon(ctx context.Context, c *Client, installed Installed) error {
 }
 
 // Delete implements engine.Kind.
-func (Addon) Delete(_ context.Context, c *Client, object addonObject) error {
-	return c.release(object.Name).Uninstall()
+func (a Addon) Delete(ctx context.Context, _ *Client, _ addonObject) error {
+	return a.work.plan.Uninstall(ctx)
 }
 
 // Review implements engine.Reviewer.
-func (Addon) Review(p engine.Proposal[Addon, Installed]) engine.Verdict { return p.Current.Out.verdict }
+func (a Addon) Review(engine.Proposal[Addon, Installed]) engine.Verdict { return a.work.verdict }

@@ -36,6 +36,7 @@ type Client struct {
 
 	// mayGainKinds is set once this run has written an add-on, whose operator may define kinds as it starts.
 	mayGainKinds atomic.Bool
+	releases     helm.Run
 
 	mutex  sync.Mutex
 	census *census

@@ -5,28 +5,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
-	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/kubeapi"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/objects"
 )
 
 // A Document is an object of the input, applied server-side. Make one with NewDocument.
 type Document struct {
-	// Manifest, Schema and Data are the object's fields, split by how a plan shows them.
-	Manifest json.RawMessage `plan:"manifest,update,exact,inline"`
-	Schema   json.RawMessage `plan:"schema,update,exact,inline,detail"`
-	Data     json.RawMessage `plan:"data,update,secret"`
+	// Manifest, Schema and Data are the object's fields, split by how a plan shows them. Data has nearly all of a Secret.
+	Manifest json.RawMessage `plan:"manifest,update,exact,inline,keys=name|mountPath|containerPort|port|ip|type|topologyKey"`
+	Schema   json.RawMessage `plan:"schema,update,exact,inline,detail,keys=name"`
+	Data     json.RawMessage `plan:"data,update,inline,secret"`
 	// Late are more fields of its spec, by name, which come from other tasks.
-	Late         map[string]engine.Value[json.RawMessage] `plan:"spec,update,exact"`
+	Late         map[string]engine.Value[json.RawMessage] `plan:"spec,update,exact,keys=name|mountPath|containerPort|port|ip|type|topologyKey"`
 	LateMetadata LateMetadata                             `plan:"metadata,update"`
 	// Condition is what is wrong with a live object, beyond its fields.
 	Condition string `plan:"condition,update"`
@@ -62,42 +60,63 @@ const (
 type Found struct {
 	live    *objects.Object
 	verdict engine.Verdict
+	// write is the one that was rehearsed, if the object is declared.
+	write *objects.Write
 }
 
 // NewDocument returns the fields of an object.
 func NewDocument(source Source) Document {
-	d := split(source.Object, objects.KeyOf(source.Object))
+	d := split(source.Object)
 	d.Source = source
 	return d
 }
 
-func split(o *objects.Object, key objects.Key) (d Document) {
-	rest := o.DeepCopy()
-	take := func(path ...string) json.RawMessage {
-		value, found, _ := unstructured.NestedFieldNoCopy(rest.Object, path...)
-		if unstructured.RemoveNestedField(rest.Object, path...); !found {
-			return nil
-		}
-		data, _ := json.Marshal(value) // it was decoded from JSON
-		return data
+func split(o *objects.Object) Document {
+	// The kind, the name and the namespace are in the address.
+	rest := maps.Clone(o.Object)
+	delete(rest, "kind")
+	metadata := withoutMembers(rest["metadata"], "name", "namespace")
+	rest["metadata"] = metadata
+	if len(metadata) == 0 {
+		delete(rest, "metadata")
 	}
-	switch key.GroupKind {
-	case objects.Secret:
-		d.Data = take("data")
+	var d Document
+	switch objects.KeyOf(o).GroupKind {
+	case objects.Secret: // A value may have strayed into any of its fields.
+		d.Data = toJSON(withoutMembers(rest, "apiVersion"))
+		rest = mapping{"apiVersion": o.GetAPIVersion()}
 	case objects.Definition:
-		if versions := take("spec", "versions"); versions != nil {
-			d.Schema = fmt.Appendf(nil, `{"spec":{"versions":%s}}`, versions)
+		if spec, _ := rest["spec"].(mapping); spec["versions"] != nil {
+			d.Schema = toJSON(mapping{"spec": mapping{"versions": spec["versions"]}})
+			rest["spec"] = withoutMembers(spec, "versions")
 		}
 	}
-	// These are in the address.
-	take("kind")
-	take("metadata", "name")
-	take("metadata", "namespace")
-	if metadata, _, _ := unstructured.NestedMap(rest.Object, "metadata"); len(metadata) == 0 {
-		take("metadata")
-	}
-	d.Manifest, _ = json.Marshal(rest.Object)
+	d.Manifest = toJSON(rest)
 	return d
+}
+
+// A mapping is a part of an object, whose kind is not known until run time.
+type mapping = map[string]any
+
+func withoutMembers(value any, names ...string) mapping {
+	members, _ := value.(mapping)
+	members = maps.Clone(members)
+	for _, name := range names {
+		delete(members, name)
+	}
+	return members
+}
+
+func toJSON(fields mapping) json.RawMessage {
+	data, _ := json.Marshal(fields) // It was decoded from JSON.
+	return data
+}
+
+// liveFields returns those of the live object that a write is to, in the terms of the wanted one.
+func liveFields(write *objects.Write, wanted *objects.Object) Document {
+	current := write.Current(wanted)
+	current.SetKind(wanted.GetKind())
+	return split(current)
 }
 
 // object returns the wanted one, with those of its Late fields that are known.
@@ -127,16 +146,15 @@ func (d Document) observe(ctx context.Context, c *Client) (current Document, fou
 	if found.live, err = c.Objects.Get(ctx, wanted); err != nil {
 		return current, found, d.blame(err)
 	}
-	applied, err := c.Objects.DryRun(ctx, c.Objects.Labelled(wanted))
-	if err != nil {
-		if applied = nil; !d.mayPass(c, err) {
-			return current, found, d.blame(withRemedy(err, found.live != nil))
-		}
+	found.write = &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: found.live}
+	found.verdict.Refusal = objects.RefuseNarrowing(found.live, wanted)
+	if err := c.Objects.Rehearse(ctx, found.write); err != nil && found.verdict.Refusal == "" && !d.mayPass(c, err) {
+		return current, found, d.blame(objects.WithRemedy(err, found.live != nil))
 	}
 	if found.live == nil {
 		return current, found, nil
 	}
-	current = split(objects.Drift(wanted, found.live, applied), key)
+	current = liveFields(found.write, wanted)
 	switch owned := c.Objects.Owns(found.live); {
 	case found.live.GetDeletionTimestamp() != nil:
 		current.Condition = terminating
@@ -148,6 +166,7 @@ func (d Document) observe(ctx context.Context, c *Client) (current Document, fou
 	} else if current.Condition == unowned && !c.Objects.Owns(found.live) && !c.Objects.OnceOwned(found.live) {
 		found.verdict = c.adoption()
 	}
+	found.verdict.Losses = loss.OfUpdate(found.live, found.write.Sent())
 	return current, found, nil
 }
 
@@ -161,38 +180,16 @@ func (c *Client) adoption() engine.Verdict {
 // mayPass reports whether an apply could succeed although its dry run failed.
 func (d Document) mayPass(c *Client, err error) bool {
 	switch {
-	case apierrors.IsInvalid(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group) && !strings.Contains(err.Error(), "ValidatingAdmissionPolicy"):
+	case objects.IsMalformed(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group):
 		return false // no other change can alter those rules
 	case !d.Source.Settled.IsKnown():
 		return true
 	case errors.Is(err, objects.ErrNoKind):
 		return d.Source.Defined || c.mayGainKinds.Load()
-	case apierrors.IsNotFound(err):
+	case objects.IsMissingNamespace(err):
 		return d.Source.InAddonNamespace
 	}
-	// The webhook's own repair may be in this plan.
-	return lacksServiceAccount(err) || (strings.Contains(err.Error(), "failed calling webhook") && !kubeapi.IsRefusal(err))
-}
-
-// lacksServiceAccount is true for a moment in each new namespace.
-func lacksServiceAccount(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`)
-}
-
-// longValue is a whole template, as the server quotes one.
-var longValue = regexp.MustCompile(`Invalid value: (\{|core\.).{200,}\}`)
-
-func withRemedy(err error, exists bool) error {
-	switch {
-	case apierrors.IsInvalid(err) && exists:
-		return errors.New(longValue.ReplaceAllString(err.Error(), "Invalid value") +
-			"; if the field is immutable, give the object a new name, and if one that planner did not set is in the way, remove that with kubectl edit")
-	case errors.Is(err, objects.ErrNoKind):
-		return fmt.Errorf("%w; check its spelling, or add its CustomResourceDefinition or add-on to the input", err)
-	case apierrors.IsNotFound(err):
-		return errors.New(err.Error() + "; add the Namespace to the input") // anew, so that it is not retried
-	}
-	return err
+	return objects.PassesByItself(err)
 }
 
 func (d Document) blame(err error) error {
@@ -202,28 +199,31 @@ func (d Document) blame(err error) error {
 	return fmt.Errorf("%s: %w", d.Source.Position, err)
 }
 
-func (d Document) apply(ctx context.Context, c *Client, current Found) (found Found, err error) {
+func (d Document) apply(ctx context.Context, c *Client, current Found) (Found, error) {
 	wanted := c.Objects.Labelled(d.object())
-	if current.live != nil && current.live.GetDeletionTimestamp() != nil {
-		err = c.Objects.AwaitGone(ctx, current.live, c.Policy.Timeout)
+	write := current.write
+	isGoing := current.live != nil && current.live.GetDeletionTimestamp() != nil
+	if isGoing {
+		if err := c.Objects.AwaitGone(ctx, current.live, c.Policy.Timeout); err != nil {
+			return Found{}, err
+		}
 	}
-	if err == nil {
-		err = c.Objects.Track(ctx, objects.KeyOf(wanted).GroupKind)
+	if write == nil || isGoing {
+		write = &objects.Write{Manager: objects.Planner, Wanted: wanted}
 	}
-	if err == nil && current.live != nil && current.live.GetDeletionTimestamp() == nil {
-		err = c.Objects.TakeFromKubectl(ctx, wanted)
+	if err := c.Objects.Track(ctx, objects.KeyOf(wanted).GroupKind); err != nil {
+		return Found{}, err
 	}
-	if err == nil && d.Source.InAddonNamespace {
-		err = c.Objects.EnsureNamespace(ctx, wanted.GetNamespace())
+	if d.Source.InAddonNamespace {
+		if err := c.Objects.EnsureNamespace(ctx, wanted.GetNamespace()); err != nil {
+			return Found{}, err
+		}
 	}
-	if err != nil {
-		return found, err
+	live, err := c.Objects.Perform(ctx, write)
+	if errors.Is(err, objects.ErrNoKind) || objects.PassesByItself(err) {
+		err = engine.Transient(err) // observe has refused a kind that cannot follow.
 	}
-	found.live, err = c.Objects.Apply(ctx, wanted)
-	if errors.Is(err, objects.ErrNoKind) || lacksServiceAccount(err) {
-		err = engine.Transient(err) // observe has refused a kind that cannot follow
-	}
-	return found, d.blame(err)
+	return Found{live: live}, d.blame(err)
 }
 
 // reread returns the live form of an object that is to be removed, or nil if it has gone.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/objects"
 )
 
@@ -53,7 +54,8 @@ func (Kustomization) List(ctx context.Context, c *Client) (listed []kustomizatio
 		if !c.Objects.Owns(live) {
 			notes = append(notes, "planner did not make it, and spec.kustomizations.exclusive is on")
 		}
-		object := toKustomization(Document{}, Found{live, engine.Verdict{Destructive: true, Notes: notes}})
+		verdict := engine.Verdict{Losses: loss.OfKustomization(live, c.cascades(AddressOf(key))), Notes: notes}
+		object := toKustomization(Document{}, Found{live: live, verdict: verdict})
 		object.Uses = census.uses(live)
 		listed = append(listed, object)
 	}

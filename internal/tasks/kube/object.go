@@ -2,11 +2,10 @@ package kube
 
 import (
 	"context"
-	"errors"
-
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"fmt"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/loss"
 	"github.com/planner/planner/internal/objects"
 )
 
@@ -33,7 +32,7 @@ func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err e
 	}
 	for _, live := range census.objects {
 		if objects.KeyOf(live).GroupKind != objects.Kustomization {
-			object := toObject(Document{}, Found{live, c.removal(live)})
+			object := toObject(Document{}, Found{live: live, verdict: c.removal(live)})
 			object.Uses = census.uses(live)
 			listed = append(listed, object)
 		}
@@ -44,15 +43,14 @@ func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err e
 // removal says what becomes of an object that has left the input.
 func (c *Client) removal(live *objects.Object) engine.Verdict {
 	key := objects.KeyOf(live)
-	verdict := engine.Verdict{Destructive: true}
-	if !objects.HoldsData(key.GroupKind) {
-		return verdict
-	} else if verdict.Orphan = !c.cascades(AddressOf(key)); verdict.Orphan {
-		verdict.Notes = []string{cascadeHint("it with all that it holds", AddressOf(key))}
-		return verdict
+	switch {
+	case !objects.HoldsData(key.GroupKind):
+		return engine.Verdict{Losses: loss.OfDeletion(live)}
+	case c.cascades(AddressOf(key)):
+		return engine.Verdict{Losses: loss.OfDeletion(live), Refusal: c.stillNeeded(live)}
 	}
-	verdict.Notes, verdict.Refusal = []string{"this deletes all that it holds"}, c.stillNeeded(live)
-	return verdict
+	hint := cascadeHint("it with all that it holds", AddressOf(key))
+	return engine.Verdict{Losses: loss.OfOrphaning(live), Orphan: true, Notes: []string{hint}}
 }
 
 // stillNeeded says why a Namespace or a definition cannot be deleted.
@@ -89,23 +87,19 @@ func (o Object) Update(ctx context.Context, c *Client, current objectObject) (ob
 	return toObject(o.Document, found), nil
 }
 
-// Ready waits for a definition to be served. No other object is waited for.
+// Ready waits for a definition to be served. No other object holds back those that need it.
 func (Object) Ready(ctx context.Context, c *Client, object objectObject) error {
 	if objects.KeyOf(object.Out.live).GroupKind != objects.Definition {
 		return nil
 	}
-	return engine.Wait(ctx, "the kind to be served", c.Policy.Timeout, func(ctx context.Context) error { return c.isCurrent(ctx, object.Out.live) })
+	return c.Objects.AwaitCurrent(ctx, "the kind to be served", c.Policy.Timeout, object.Out.live)
 }
 
-// isCurrent returns a Transient error until an object's controller has caught up with it. One that has gone is not waited for.
-func (c *Client) isCurrent(ctx context.Context, o *objects.Object) error {
-	live, err := c.Objects.Get(ctx, o)
-	if err != nil || live == nil {
-		return err
-	}
-	result, err := status.Compute(live)
-	if err == nil && result.Status != status.CurrentStatus {
-		err = engine.Transient(errors.New(objects.KeyOf(o).String() + ": " + result.Message))
+// AwaitObject waits until an object's controller reports it ready.
+func AwaitObject(ctx context.Context, c *Client, found Found) error {
+	err := c.Objects.AwaitCurrent(ctx, "it to be ready", c.Policy.Timeout, found.live)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w; to go on without it, set spec.objects.wait to false", err)
 	}
 	return err
 }
