@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,9 @@ import (
 )
 
 var policySubnet = netip.MustParsePrefix("10.244.1.0/24")
+
+// bridgeOnly are the receivers that a node with no bridge does not have.
+var bridgeOnly = []string{"db6", "broadcast", "everyone"}
 
 // policyPods have their name as the label app. Those in policySubnet are the node's own.
 var policyPods = []struct {
@@ -118,14 +122,14 @@ var policyCases = []struct {
 	},
 }
 
-// A policyNode has its pods on a bridge, and one link to all else.
+// A policyNode has its pods on a bridge, or else routes to each as the ptp plugin does. One link leads to all else.
 type policyNode struct {
 	netSpace
 	hosts map[string]netHost
 	state netpolicy.State
 }
 
-func newPolicyNode(t *testing.T) *policyNode {
+func newPolicyNode(t *testing.T, isBridged bool) *policyNode {
 	testrig.NeedRoot(t)
 	n, beyond := &policyNode{netSpace: newNetSpace(t), hosts: map[string]netHost{}}, newNetSpace(t)
 	n.connect("uplink", beyond)
@@ -136,10 +140,7 @@ func newPolicyNode(t *testing.T) *policyNode {
 	add := func(name, text string) netip.Addr {
 		host := netHost{beyond, netip.MustParseAddr(text)}
 		if policySubnet.Contains(host.address) {
-			host.netSpace = newNetSpace(t)
-			n.connect("veth"+name, host.netSpace)
-			n.run("ip link set veth" + name + " master cni0")
-			host.run("ip address add " + text + "/24 dev eth0; ip route add default via 10.244.1.1")
+			host.netSpace = n.attach("veth"+name, text, isBridged)
 		} else {
 			beyond.run("ip address add " + text + " dev eth0")
 		}
@@ -166,13 +167,29 @@ func newPolicyNode(t *testing.T) *policyNode {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"team": name}}}
 		n.state.Namespaces = append(n.state.Namespaces, namespace)
 	}
-	// These are other ways to db. The zone is the index of the sender's link.
+	if !isBridged {
+		return n
+	}
+	// On a bridge these are other ways to db. The zone is the index of the sender's link.
 	db := n.hosts["db"].netSpace
 	db.run("ip address add fe80::db/64 dev eth0")
 	for name, address := range map[string]string{"db6": "fe80::db%2", "broadcast": "10.244.1.255", "everyone": "255.255.255.255"} {
 		n.hosts[name] = netHost{db, netip.MustParseAddr(address)}
 	}
 	return n
+}
+
+func (n *policyNode) attach(link, address string, isBridged bool) netSpace {
+	pod := newNetSpace(n.t)
+	n.connect(link, pod)
+	if isBridged {
+		n.run("ip link set " + link + " master cni0")
+		pod.run("ip address add " + address + "/24 dev eth0; ip route add default via 10.244.1.1")
+		return pod
+	}
+	n.run("ip route add " + address + " dev " + link)
+	pod.run("ip address add " + address + " dev eth0; ip route add default via 10.244.1.1 dev eth0 onlink")
+	return pod
 }
 
 func policyPod(namespace, name, address string) *corev1.Pod {
@@ -202,6 +219,9 @@ func (n *policyNode) expect(t *testing.T, allowed bool, traffic ...string) {
 	for _, text := range traffic {
 		words := strings.Fields(text)
 		from, to := n.hosts[words[0]], n.hosts[words[1]]
+		if slices.Contains(bridgeOnly, words[1]) && !to.address.IsValid() {
+			continue
+		}
 		if to.address.Is6() {
 			from.address = netip.IPv6Unspecified()
 		}
@@ -213,10 +233,16 @@ func (n *policyNode) expect(t *testing.T, allowed bool, traffic ...string) {
 
 func TestPoliciesJudgeRealPackets(t *testing.T) {
 	t.Parallel()
-	if _, err := os.Stat("/proc/sys/net/bridge"); err != nil {
-		t.Skip("without br_netfilter nothing filters a bridge, and nodes attach their pods with ptp")
-	}
-	n := newPolicyNode(t)
+	t.Run("ptp", func(t *testing.T) { testPolicies(t, newPolicyNode(t, false)) })
+	t.Run("bridge", func(t *testing.T) {
+		if _, err := os.Stat("/proc/sys/net/bridge"); err != nil {
+			t.Skip("without br_netfilter nothing filters a bridge, and nodes attach their pods with ptp")
+		}
+		testPolicies(t, newPolicyNode(t, true))
+	})
+}
+
+func testPolicies(t *testing.T, n *policyNode) {
 	closePods := func() error { return netpolicy.Close(policySubnet) }
 
 	t.Run("all that is blocked below gets through with no rules", func(t *testing.T) {
