@@ -152,3 +152,27 @@ func TestANewNodeWorksBeforeItsControlPlaneEnforcesPolicies(t *testing.T) {
 	c.ssh("control-1", "systemctl start "+nodeconfig.PolicyUnit)
 	c.expectTraffic("near", c.waysTo("guarded"), "blocked")
 }
+
+func TestNetworkPolicyAfterARestore(t *testing.T) {
+	testrig.Soak(t)
+	c := newCluster(t, policySpec)
+	c.converge()
+	// A snapshot from before an upgrade has no access for the nodes.
+	c.ssh("control-1", "systemctl stop "+nodeconfig.PolicyUnit)
+	c.kubectl("delete", "clusterrole,clusterrolebinding", "planner:network-policy")
+	c.ok("snapshot")
+	c.setPolicy("near", "policyTypes: [Ingress, Egress]") // which the worker must forget
+	c.lose("control-1")
+	c.ok("restore", "--yes")
+	c.converge()
+	c.expectPolicies("workers-1", "control-1")
+}
+
+func TestNetworkPolicyUnderANewCA(t *testing.T) {
+	testrig.Soak(t)
+	c := newCluster(t, policySpec)
+	c.converge()
+	c.ok("rotate", "kubernetes-ca", "--to", "promote", "--yes")
+	c.converge()
+	c.expectPolicies("workers-1", "control-1")
+}

@@ -42,10 +42,10 @@ func (x index) filter(direction networkingv1.PolicyType, policies []*networkingv
 		if len(selected) == 0 {
 			continue
 		}
-		if direction == networkingv1.PolicyTypeIngress {
-			filter.Allows = append(filter.Allows, x.ingress(policy, selected)...)
-		} else {
-			filter.Allows = append(filter.Allows, x.egress(policy, selected)...)
+		for _, rule := range rulesOf(policy, direction) {
+			for _, peers := range x.peers(policy.Namespace, rule.peers) {
+				filter.Allows = append(filter.Allows, x.allows(direction, selected, peers, rule.ports)...)
+			}
 		}
 	}
 	if filter.Enforced {
@@ -72,37 +72,43 @@ func (x index) exemptions(isolated map[netip.Addr]bool) []Allow {
 	return slices.Insert(allows, 0, Allow{Pods: open, Peers: everyone})
 }
 
-func (x index) ingress(policy *networkingv1.NetworkPolicy, selected endpoints) []Allow {
-	var allows []Allow
-	for _, rule := range policy.Spec.Ingress {
-		numbered, named := splitPorts(rule.Ports)
-		for _, peers := range x.peers(policy.Namespace, rule.From) {
-			for _, ports := range numbered {
-				allows = append(allows, Allow{Pods: selected.addresses(), Peers: peers, Ports: ports})
-			}
-			for _, target := range resolve(named, selected) {
-				allows = append(allows, Allow{Pods: target.addresses, Peers: peers, Ports: target.ports})
-			}
-		}
-	}
-	return allows
+// A rule is one of a policy's, in either direction.
+type rule struct {
+	peers []networkingv1.NetworkPolicyPeer
+	ports []networkingv1.NetworkPolicyPort
 }
 
-func (x index) egress(policy *networkingv1.NetworkPolicy, selected endpoints) []Allow {
-	var allows []Allow
-	for _, rule := range policy.Spec.Egress {
-		numbered, named := splitPorts(rule.Ports)
-		for _, peers := range x.peers(policy.Namespace, rule.To) {
-			for _, ports := range numbered {
-				allows = append(allows, Allow{Pods: selected.addresses(), Peers: peers, Ports: ports})
-			}
-			if len(named) == 0 {
-				continue
-			}
-			for _, target := range resolve(named, x.all.among(peers)) {
-				allows = append(allows, Allow{Pods: selected.addresses(), Peers: Peers{Addresses: target.addresses}, Ports: target.ports})
-			}
+func rulesOf(policy *networkingv1.NetworkPolicy, direction networkingv1.PolicyType) (rules []rule) {
+	if direction == networkingv1.PolicyTypeIngress {
+		for _, ingress := range policy.Spec.Ingress {
+			rules = append(rules, rule{ingress.From, ingress.Ports})
 		}
+		return rules
+	}
+	for _, egress := range policy.Spec.Egress {
+		rules = append(rules, rule{egress.To, egress.Ports})
+	}
+	return rules
+}
+
+// allows returns what lets the selected pods talk to some peers on a rule's ports.
+func (x index) allows(direction networkingv1.PolicyType, selected endpoints, peers Peers, listed []networkingv1.NetworkPolicyPort) []Allow {
+	var allows []Allow
+	numbered, named := splitPorts(listed)
+	for _, ports := range numbered {
+		allows = append(allows, Allow{Pods: selected.addresses(), Peers: peers, Ports: ports})
+	}
+	if len(named) == 0 {
+		return allows
+	}
+	if direction == networkingv1.PolicyTypeIngress {
+		for _, target := range resolve(named, selected) {
+			allows = append(allows, Allow{Pods: target.addresses, Peers: peers, Ports: target.ports})
+		}
+		return allows
+	}
+	for _, target := range resolve(named, x.all.among(peers)) {
+		allows = append(allows, Allow{Pods: selected.addresses(), Peers: Peers{Addresses: target.addresses}, Ports: target.ports})
 	}
 	return allows
 }
