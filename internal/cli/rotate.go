@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/controlplane"
 	"github.com/planner/planner/internal/decode"
 	"github.com/planner/planner/internal/kubeapi"
 	"github.com/planner/planner/internal/pki"
@@ -49,99 +49,194 @@ func (a *app) rotateCommand() *cobra.Command {
 	undo := cmd.Flags().Bool("undo", false, "go one stage back")
 	cmd.MarkFlagsMutuallyExclusive("to", "undo")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, goal := cmd.Context(), pki.Stage(strings.Replace(*to, lastStep, string(pki.None), 1))
+		goal := pki.Stage(strings.Replace(*to, lastStep, string(pki.None), 1))
 		if !slices.Contains(pki.Rotatable, args[0]) {
 			return fmt.Errorf("planner cannot rotate a keyset %q; %s", args[0], decode.Suggest(args[0], pki.Rotatable...))
-		} else if *to == string(pki.None) || (*to != "" && !slices.Contains(pki.Stages, goal)) {
+		}
+		if *to == string(pki.None) || (*to != "" && !slices.Contains(pki.Stages, goal)) {
 			return fmt.Errorf("--to: there is no stage %q; they are add, trust, promote and distrust", *to)
 		}
-		for done := false; !done; {
-			// Opened afresh for each stage, so that planner itself goes by the keys of the last.
-			c, keeper, err := a.openControlPlane(ctx, &in)
-			if err != nil {
-				return err
-			} else if c.Spec.Kubernetes.IsK3s() && args[0] != pki.SSH {
-				return errors.New("k3s keeps its CAs in its own data, where planner cannot rotate them yet")
-			}
-			err = c.locked(ctx, "rotate", func(held cloud.Lock) error {
-				reached, err := a.rotate(ctx, c, keeper, held, options, pki.Rotation{Keyset: args[0], To: goal}, *undo)
-				done = goal == "" || reached == goal
-				return err
-			})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		r := &rotation{app: a, options: options, keyset: args[0], goal: goal, undo: *undo}
+		return r.run(cmd.Context(), &in)
 	}
 	return cmd
 }
 
-// rotate takes one step towards step.To, if that is set, and returns the stage that every machine then has.
-func (a *app) rotate(ctx context.Context, c *cluster, keeper keyKeeper, held cloud.Lock, options applyOptions, step pki.Rotation, undo bool) (pki.Stage, error) {
-	keyset, found, err := pki.Keysets.Row(step.Keyset).Read(ctx, keeper.keys())
-	if err != nil || !found {
-		return "", cmp.Or(err, fmt.Errorf("the cluster has no keyset %s; `planner status` lists those that it has", step.Keyset))
-	}
-	model, err := c.model()
-	if err != nil {
-		return "", err
-	}
-	pending, err := c.plan(ctx, model)
-	if err != nil {
-		return "", err
-	}
-	configs, err := tasks.NodeupConfig{}.List(ctx, keeper.keys())
-	if err != nil {
-		return "", err
-	}
-	// The store keeps a config for as long as a machine has it.
-	newest := keyset.Keypairs[len(keyset.Keypairs)-1].Public
-	newKeySigns := slices.ContainsFunc(configs, func(config engine.Object[tasks.NodeupConfig, struct{}]) bool {
-		return strings.HasPrefix(config.Spec.Trust[step.Keyset].Get(), newest) || strings.HasPrefix(config.Spec.Rotating.Get(), newest)
-	})
-	step.From = keyset.Stage()
-	at, finished := slices.Index(pki.Stages, step.From), len(pending.Plan.Changes) == 0 && !pending.Plan.Incomplete()
-	switch {
-	case undo && step.From == pki.None:
-		return "", fmt.Errorf("no rotation of %s is under way, and one that has ended cannot be undone", step.Keyset)
-	case step.To != "" && step.To != pki.None && slices.Index(pki.Stages, step.To) < at:
-		return "", fmt.Errorf("the rotation of %s is past that, at %s; --undo goes back", step.Keyset, step.From)
-	case undo && (step.From != pki.Trusted || !newKeySigns): // no machine then relies on what the step takes away
-		step.To = pki.Stages[at-1]
-	case !finished:
-		fmt.Fprint(a.stderr, "The plan is not empty, as when a stage was cut short, so this applies it, and begins no new stage.\n\n")
-		if err = a.apply(ctx, c, held, options); err == nil && step.From == pki.None {
-			err = fmt.Errorf("no rotation of %s was begun; run this again, unless that change was the end of one", step.Keyset)
+// A rotation is one run of the command.
+type rotation struct {
+	*app
+	options applyOptions
+	keyset  string
+	// goal is empty for a single step.
+	goal pki.Stage
+	undo bool
+
+	// These are opened afresh for each stage, so that planner itself goes by the keys of the last.
+	cluster *cluster
+	keeper  keyKeeper
+	// resumed says that the last step only finished an earlier one.
+	resumed bool
+}
+
+// run ends, because each step either moves the stage towards the goal or finishes one, and no two in a row do the latter.
+func (r *rotation) run(ctx context.Context, in *input) (err error) {
+	for {
+		r.cluster, r.keeper, err = r.openControlPlane(ctx, in)
+		if err != nil {
+			return err
 		}
-		return step.From, err
-	case undo:
-		return "", fmt.Errorf("some machines still sign with the new key of %s; run this again once they have been replaced", step.Keyset)
-	case step.To == step.From && step.To != pki.None:
-		return step.From, nil
+		if r.cluster.Spec.Kubernetes.IsK3s() && r.keyset != pki.SSH {
+			return errors.New("k3s keeps its CAs in its own data, where planner cannot rotate them yet")
+		}
+		var taken pki.Rotation
+		err = r.cluster.locked(ctx, "rotate", func(held cloud.Lock) (err error) {
+			taken, err = r.step(ctx, held)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		r.report(taken)
+		// An undone rotation is at no stage too, but has not ended.
+		reached := taken.To == r.goal && (taken.To != pki.None || taken.From == pki.Promoted)
+		if r.goal == "" || reached {
+			return nil
+		}
+	}
+}
+
+// step takes one, and returns it once it has reached every machine.
+func (r *rotation) step(ctx context.Context, held cloud.Lock) (step pki.Rotation, _ error) {
+	keyset, found, err := pki.Keysets.Row(r.keyset).Read(ctx, r.keeper.keys())
+	if err != nil {
+		return step, err
+	}
+	if !found {
+		return step, fmt.Errorf("the cluster has no keyset %s; `planner status` lists those that it has", r.keyset)
+	}
+	step = pki.Rotation{Keyset: r.keyset, From: keyset.Stage(), To: keyset.Stage()}
+	at := slices.Index(pki.Stages, step.From)
+	if r.undo && step.From == pki.None {
+		return step, fmt.Errorf("no rotation of %s is under way, and one that has ended cannot be undone", r.keyset)
+	}
+	if r.goal != "" && r.goal != pki.None && slices.Index(pki.Stages, r.goal) < at {
+		return step, fmt.Errorf("the rotation of %s is past that, at %s; --undo goes back", r.keyset, step.From)
+	}
+
+	digest, err := r.inputDigest(r.cluster.Cluster)
+	if err != nil {
+		return step, err
+	}
+	unfinished, err := r.unfinishedStage(ctx, digest)
+	if err != nil {
+		return step, err
+	}
+	newKeySigns, err := r.newKeySigns(ctx, keyset)
+	if err != nil {
+		return step, err
+	}
+	switch {
+	case r.undo && (step.From != pki.Trusted || !newKeySigns): // No machine then relies on what the step takes away.
+		step.To = pki.Stages[at-1]
+	case unfinished != nil:
+		return *unfinished, r.resume(ctx, held)
+	case r.undo:
+		return step, fmt.Errorf("some machines still sign with the new key of %s; run this again once they have been replaced", r.keyset)
+	case r.goal == step.From && r.goal != pki.None:
+		return step, nil
 	default:
 		step.To = pki.Stages[(at+1)%len(pki.Stages)]
-	}
-	c.Orders.Rotation = step
-	if step.Keyset == pki.Encryption && step.DropsKey() {
-		options.prepare = func(ctx context.Context) error { return a.rewriteSecrets(ctx, keeper) }
-	}
-	if !undo {
-		if err := checkReplaced(ctx, keeper); err != nil {
-			return "", err
+		if err := checkReplaced(ctx, r.keeper); err != nil {
+			return step, err
 		}
 	}
-	if err := a.apply(ctx, c, held, options); err != nil {
-		return "", err
-	} else if step.To == pki.None {
-		fmt.Fprintf(a.stderr, "The rotation of %s has ended.\n", step.Keyset)
-		return step.To, nil
+	return step, r.begin(ctx, held, tasks.BegunStage{Step: step, Input: digest})
+}
+
+// unfinishedStage plans the input as apply would, and refuses a plan that is not a stage's own.
+func (r *rotation) unfinishedStage(ctx context.Context, digest string) (*pki.Rotation, error) {
+	model, err := r.cluster.model()
+	if err != nil {
+		return nil, err
 	}
-	fmt.Fprintf(a.stderr, "The rotation of %s is at %s.\n", step.Keyset, step.To)
-	if step.Keyset == pki.ClusterCA && advice[step.To] != "" {
-		fmt.Fprintln(a.stderr, advice[step.To])
+	pending, err := r.cluster.plan(ctx, model)
+	if err != nil {
+		return nil, err
 	}
-	return step.To, nil
+	return tasks.UnfinishedStage(ctx, r.keeper.keys(), r.keyset, digest, pending.Plan)
+}
+
+// newKeySigns goes by the configs, each of which the store keeps for as long as a machine has it.
+func (r *rotation) newKeySigns(ctx context.Context, keyset pki.Keyset) (bool, error) {
+	configs, err := tasks.NodeupConfig{}.List(ctx, r.keeper.keys())
+	if err != nil {
+		return false, err
+	}
+	newest := keyset.Keypairs[len(keyset.Keypairs)-1].Public
+	return slices.ContainsFunc(configs, func(config engine.Object[tasks.NodeupConfig, struct{}]) bool {
+		return strings.HasPrefix(config.Spec.Trust[r.keyset].Get(), newest) || strings.HasPrefix(config.Spec.Rotating.Get(), newest)
+	}), nil
+}
+
+// resume applies what a stage has left undone.
+func (r *rotation) resume(ctx context.Context, held cloud.Lock) error {
+	if r.resumed {
+		return errors.New("the stage has been applied again, and the plan is still not empty; `planner plan` shows what is left")
+	}
+	r.resumed = true
+	fmt.Fprint(r.stderr, "The last stage was cut short, so this finishes it.\n\n")
+	return r.apply(ctx, r.cluster, held, r.options)
+}
+
+// begin plans a new step and, once that is agreed to, takes it.
+func (r *rotation) begin(ctx context.Context, held cloud.Lock, begun tasks.BegunStage) error {
+	r.resumed = false
+	r.cluster.Orders.Rotation = begun.Step
+	var snapshots *controlplane.Reencrypter
+	options := r.options
+	options.prepare = func(ctx context.Context) (err error) {
+		if err := begun.Record(ctx, r.keeper.keys()); err != nil {
+			return err
+		}
+		if r.keyset == pki.Encryption && (begun.Step.DropsKey() || begun.Step.To == pki.None) {
+			snapshots, err = r.reencrypt(ctx, begun.Step)
+		}
+		return err
+	}
+	if err := r.apply(ctx, r.cluster, held, options); err != nil {
+		return err
+	}
+	if snapshots == nil {
+		return nil
+	}
+	// On AWS a control plane may have been uploading a snapshot of its own meanwhile.
+	return snapshots.Run(ctx)
+}
+
+// reencrypt leaves no Secret under the encryption key that a step takes away.
+func (r *rotation) reencrypt(ctx context.Context, step pki.Rotation) (*controlplane.Reencrypter, error) {
+	if step.DropsKey() {
+		if err := r.rewriteSecrets(ctx, r.keeper); err != nil {
+			return nil, err
+		}
+	}
+	snapshots, err := controlplane.NewReencrypter(ctx, r.keeper.keys())
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprint(r.stderr, "Encrypting the Secrets in the store's snapshots with the key that stays.\n\n")
+	return snapshots, snapshots.Run(ctx)
+}
+
+func (r *rotation) report(step pki.Rotation) {
+	if step.To == pki.None {
+		fmt.Fprintf(r.stderr, "The rotation of %s has ended.\n", r.keyset)
+		return
+	}
+	fmt.Fprintf(r.stderr, "The rotation of %s is at %s.\n", r.keyset, step.To)
+	if r.keyset == pki.ClusterCA && advice[step.To] != "" {
+		fmt.Fprintln(r.stderr, advice[step.To])
+	}
 }
 
 // checkReplaced looks for what an empty plan does not show: machines that their own manager has not replaced yet.

@@ -26,8 +26,9 @@ var Rotatable = []string{ClusterCA, EtcdCA, FrontProxyCA, ServiceAccount, Encryp
 
 // A Rotation is one step of one keyset's, forward or back.
 type Rotation struct {
-	Keyset   string
-	From, To Stage
+	Keyset string `json:"keyset"`
+	From   Stage  `json:"from"`
+	To     Stage  `json:"to"`
 }
 
 // KeepsBundle reports whether machines see nothing of the step.

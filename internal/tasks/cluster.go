@@ -69,7 +69,13 @@ func (c Cluster) Update(ctx context.Context, s *store.Store, object clusterObjec
 
 // Delete also forgets the initialisation, in case the control planes vanished without being deleted.
 func (Cluster) Delete(ctx context.Context, s *store.Store, object clusterObject) error {
-	if err := errors.Join(rollout.ForgetInitialisation(ctx, s), contentsRecord.Delete(ctx, s), rollout.DropSnapshots(ctx, s, 0)); err != nil {
+	err := errors.Join(
+		rollout.ForgetInitialisation(ctx, s),
+		contentsRecord.Delete(ctx, s),
+		begunStage.Delete(ctx, s),
+		rollout.DropSnapshots(ctx, s, 0),
+	)
+	if err != nil {
 		return err
 	}
 	return clusterRecords.Row(object.Name).Delete(ctx, s)

@@ -54,7 +54,11 @@ func (Keyset) List(ctx context.Context, s *store.Store) ([]keysetObject, error) 
 		objects = append(objects, keysetObject{ID: engine.ID[Keyset](name), Name: name, Spec: Keyset{Type: keyset.Type, Stage: keyset.Stage()}, Out: bundle})
 	}
 	for _, key := range keys {
-		if path.Dir(key) != givenFolder && !slices.ContainsFunc(keysets[path.Dir(key)].Keypairs, func(pair pki.Keypair) bool { return pair.ID == path.Base(key) }) {
+		folder := path.Dir(key)
+		if folder == givenFolder || folder == rotationFolder {
+			continue
+		}
+		if !slices.ContainsFunc(keysets[folder].Keypairs, func(pair pki.Keypair) bool { return pair.ID == path.Base(key) }) {
 			objects = append(objects, keysetObject{ID: engine.ID[Keyset](key), Name: key})
 		}
 	}
@@ -126,8 +130,13 @@ func (k Keyset) Review(p engine.Proposal[Keyset, string]) (verdict engine.Verdic
 	case p.Action == engine.Update && k.Stage == pki.None && p.Current.Spec.Stage == pki.Promoted:
 		verdict.Notes = []string{"deletes the old key, and whatever it has signed stops working; this cannot be undone"}
 		if k.Type == pki.Symmetric {
-			verdict.Notes = []string{"deletes the old key, without which the Secrets in earlier snapshots cannot be read; this cannot be undone"}
+			verdict.Notes = []string{"encrypts every Secret with the new key, in the cluster and in the store's snapshots, " +
+				"and then deletes the old key; this cannot be undone"}
 		}
+	case p.Action == engine.Update && k.Type == pki.Symmetric && k.Stage == pki.Added && p.Current.Spec.Stage == pki.Trusted:
+		verdict.Notes = []string{"first encrypts every Secret with the old key, in the cluster and in the store's snapshots"}
+	case p.Action == engine.Update && k.Type == pki.Symmetric && k.Stage == pki.None:
+		verdict.Notes = []string{"deletes the new key, once no Secret in the store's snapshots is encrypted with it"}
 	case p.Action == engine.Delete && isStrayKey(p.Current):
 		verdict.Notes = []string{"a private key that no keyset uses"}
 	case p.Action == engine.Delete && !p.Destroy:
