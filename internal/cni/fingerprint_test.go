@@ -117,3 +117,13 @@ func FuzzNetworkFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAMissingFolderAmongSeveralIsNamed(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	present := testrig.WriteFiles(t, t.TempDir(), map[string]string{"bridge": "#!/bin/sh\n"})
+	found := cni.Take(t.Context(), t.TempDir(), []string{missing, present}, 10*time.Second)
+	testrig.Equal(t, "the plugins", len(found.Plugins), 1)
+	warnings := strings.Join(found.Warnings, "\n")
+	testrig.Contains(t, warnings, "the plugin folder "+missing+" was not read: no such file or directory")
+	testrig.Lacks(t, warnings, "no plugins")
+}

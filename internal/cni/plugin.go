@@ -43,7 +43,7 @@ func (f *Fingerprint) probePlugins(ctx context.Context, dirs []string, limit tim
 	for _, dir := range dirs {
 		entries, err := os.ReadDir(dir)
 		if err != nil {
-			f.warnf("no plugins were read: %v", err)
+			f.warnf("the plugin folder %s was not read: %v", dir, cmp.Or(errors.Unwrap(err), err))
 		}
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
