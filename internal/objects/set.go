@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -15,8 +15,18 @@ type Set struct {
 	objects     map[Key]*Object
 	definitions map[schema.GroupKind]Key
 	// ranked are the objects that others use by name.
-	ranked   map[string][]Key
-	bindings []Key
+	ranked map[scopedName][]Key
+	// bindings are the role bindings, by the users, groups and accounts that they give rights to.
+	bindings map[subject][]Key
+}
+
+// A scopedName has no namespace if its object has none.
+type scopedName struct{ namespace, name string }
+
+// A subject is one that a binding names. Only a ServiceAccount has a namespace.
+type subject struct {
+	kind string
+	scopedName
 }
 
 // ranks orders the kinds that are used by name. An object needs those of a lower rank that it names.
@@ -39,19 +49,36 @@ func rankOf(key Key) int {
 
 // NewSet indexes objects.
 func NewSet(all []*Object) Set {
-	s := Set{objects: map[Key]*Object{}, definitions: map[schema.GroupKind]Key{}, ranked: map[string][]Key{}}
+	s := Set{objects: map[Key]*Object{}, definitions: map[schema.GroupKind]Key{}, ranked: map[scopedName][]Key{}, bindings: map[subject][]Key{}}
 	for _, o := range all {
 		key := KeyOf(o)
 		switch s.objects[key] = o; {
 		case key.GroupKind == Definition:
 			s.definitions[Defines(o)] = key
 		case key.Kind == "RoleBinding" || key.Kind == "ClusterRoleBinding":
-			s.bindings = append(s.bindings, key)
+			for _, bound := range subjectsOf(o) {
+				s.bindings[bound] = append(s.bindings[bound], key)
+			}
 		case rankOf(key) > 0 && rankOf(key) < highestRank:
-			s.ranked[key.Name] = append(s.ranked[key.Name], key)
+			name := scopedName{key.Namespace, key.Name}
+			s.ranked[name] = append(s.ranked[name], key)
 		}
 	}
 	return s
+}
+
+func subjectsOf(binding *Object) (subjects []subject) {
+	items, _ := binding.Object["subjects"].(list)
+	for _, item := range items {
+		fields, _ := item.(mapping)
+		named := &Object{Object: fields}
+		bound := subject{Text(named, "kind"), scopedName{name: Text(named, "name")}}
+		if bound.kind == rbacv1.ServiceAccountKind {
+			bound.namespace = cmp.Or(Text(named, "namespace"), binding.GetNamespace())
+		}
+		subjects = append(subjects, bound)
+	}
+	return subjects
 }
 
 // Has reports whether the set has an object.
@@ -91,8 +118,12 @@ func (s Set) Needs(o *Object) []Key {
 	key := KeyOf(o)
 	needs := []Key{{GroupKind: Namespace, Name: key.Namespace}, s.definitions[key.GroupKind]}
 	for name := range namesIn(o) {
-		for _, named := range s.ranked[name] {
-			if rankOf(named) < rankOf(key) && (named.Namespace == "" || named.Namespace == key.Namespace) {
+		candidates := s.ranked[scopedName{name: name}]
+		if key.Namespace != "" {
+			candidates = slices.Concat(candidates, s.ranked[scopedName{key.Namespace, name}])
+		}
+		for _, named := range candidates {
+			if rankOf(named) < rankOf(key) {
 				needs = append(needs, named)
 			}
 		}
@@ -102,14 +133,19 @@ func (s Set) Needs(o *Object) []Key {
 		needs = append(append(needs, dependencies...), source)
 		// Its finalizer acts as this account, and so needs the account's rights.
 		if account := Text(o, "spec", "serviceAccountName"); account != "" {
-			for _, binding := range s.bindings {
-				if namesIn(s.objects[binding])[account] {
-					needs = append(needs, binding)
-				}
-			}
+			needs = append(needs, s.bindingsOf(key.Namespace, account)...)
 		}
 	}
 	return slices.DeleteFunc(needs, func(need Key) bool { return !s.Has(need) })
+}
+
+// bindingsOf returns those that name a ServiceAccount, as such, as a user, or by the group of its namespace.
+func (s Set) bindingsOf(namespace, account string) []Key {
+	return slices.Concat(
+		s.bindings[subject{rbacv1.ServiceAccountKind, scopedName{namespace, account}}],
+		s.bindings[subject{rbacv1.UserKind, scopedName{name: "system:serviceaccount:" + namespace + ":" + account}}],
+		s.bindings[subject{rbacv1.GroupKind, scopedName{name: "system:serviceaccounts:" + namespace}}],
+	)
 }
 
 // namesIn returns the texts that could name another object.
