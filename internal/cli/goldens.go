@@ -96,10 +96,6 @@ func (a *app) goldensOf(ctx context.Context, dir string, in input) (goldens map[
 	paths := []string{filepath.Join(dir, defaultSpecFile)}
 	if exists, _ := afero.DirExists(a.fs, filepath.Join(dir, manifestsFolder)); exists {
 		paths = append(paths, filepath.Join(dir, manifestsFolder))
-		deeper, _ := afero.Glob(a.fs, filepath.Join(dir, manifestsFolder, "*", "*.y*ml"))
-		if len(deeper) > 0 {
-			fmt.Fprintf(a.stderr, "Warning: %s is no part of the input: as with -f, only the files directly in %s are\n", terminal.Printable(deeper[0]), manifestsFolder)
-		}
 	}
 	if in.Sources, err = models.ReadSources(a.fs, paths, nil); err != nil {
 		return nil, err
@@ -113,6 +109,12 @@ func (a *app) goldensOf(ctx context.Context, dir string, in input) (goldens map[
 	if err != nil {
 		return nil, err
 	}
+	// What lies beside a case's input is named on every run, and is no part of its golden files.
+	unread := c.Unread(in.Sources)
+	for _, warning := range unread {
+		a.warn(dir + ": " + warning)
+	}
+	planned.Warnings = slices.DeleteFunc(planned.Warnings, func(warning string) bool { return slices.Contains(unread, warning) })
 	goldens = map[string]string{}
 	for name, output := range map[string]format{"plan.txt": textFormat, "plan.json": jsonFormat} {
 		var text strings.Builder

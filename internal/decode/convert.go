@@ -92,18 +92,21 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	return c.scalar(node, t, path)
 }
 
+// plainTags are YAML's own, but for !!binary, which JSON cannot hold.
+var plainTags = strings.Fields("!!str !!int !!float !!bool !!null !!timestamp !!map !!seq !!merge !!set !!omap !!pairs")
+
+// checkTag does not quote the tag, which is most often a password that starts with an exclamation mark.
 func (c *converter) checkTag(node *yaml.Node, path string) bool {
-	tag := node.ShortTag()
-	plain := strings.HasPrefix(tag, "!!") && tag != "!!binary"
+	plain := slices.Contains(plainTags, node.ShortTag())
 	if !plain {
-		c.fail(node, path, "the YAML tag %s means nothing here; remove it, or quote the value", tag)
+		c.fail(node, path, "this starts with !, and that YAML tag means nothing here; remove it, or quote the value")
 	}
 	return plain
 }
 
 func (c *converter) list(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
 	if node.Kind != yaml.SequenceNode {
-		return c.fail(node, path, "expected a list, found %s; start each item with a dash", describe(node))
+		return c.fail(node, path, "expected a list, found %s; start each item with a dash", c.describe(node))
 	}
 	items := make([]json.RawMessage, len(node.Content))
 	for i, item := range node.Content {
@@ -121,7 +124,7 @@ func (c *converter) list(node *yaml.Node, t reflect.Type, path string, depth int
 
 func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
 	if node.Kind != yaml.MappingNode {
-		return c.fail(node, path, "expected a mapping of names to values, found %s", describe(node))
+		return c.fail(node, path, "expected a mapping of names to values, found %s", c.describe(node))
 	}
 	members := map[string]json.RawMessage{}
 	fields := fieldsOf(t)
@@ -157,7 +160,7 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 
 func (c *converter) unknownField(key *yaml.Node, t reflect.Type, path string, siblings []entry) {
 	names := slices.Sorted(maps.Keys(fieldsOf(t)))
-	c.report(c.at(key), path, fmt.Sprintf("unknown field %q; %s", key.Value, Suggest(key.Value, names...)))
+	c.report(c.at(key), path, fmt.Sprintf("unknown field%s; %s", c.named(key.Value), Suggest(key.Value, names...)))
 	// The field that was meant is not also reported as missing.
 	if meant := Closest(key.Value, names); meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {
 		c.broken = append(c.broken, join(path, meant))
@@ -174,11 +177,11 @@ func (c *converter) entries(node *yaml.Node, path string, depth int) []entry {
 		key, value := follow(node.Content[i]), node.Content[i+1]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			c.report(c.at(key), path, "expected a name, found "+describe(key))
+			c.report(c.at(key), path, "expected a name, found "+c.describe(key))
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, c.merge(follow(value), path, depth+1)...)
 		case seen[key.Value] != nil:
-			c.report(c.at(key), path, fmt.Sprintf("duplicate key %q, first given on line %d; keep one", key.Value, seen[key.Value].Line))
+			c.report(c.at(key), path, fmt.Sprintf("duplicate key%s, first given on line %d; keep one", c.named(key.Value), seen[key.Value].Line))
 		default:
 			seen[key.Value], all = key, append(all, entry{key, value})
 		}
@@ -194,7 +197,7 @@ func (c *converter) entries(node *yaml.Node, path string, depth int) []entry {
 func (c *converter) merge(node *yaml.Node, path string, depth int) (merged []entry) {
 	for _, source := range mergeSources(node) {
 		if source = follow(source); source.Kind != yaml.MappingNode {
-			c.report(c.at(source), path, "<< merges mappings, and this is "+describe(source))
+			c.report(c.at(source), path, "<< merges mappings, and this is "+c.describe(source))
 		} else if c.spend(source, path, depth) {
 			merged = append(merged, c.entries(source, path, depth)...)
 		}

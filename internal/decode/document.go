@@ -28,6 +28,14 @@ type Document struct {
 	allowance *allowance
 	// origins are set for a document that was derived from others.
 	origins map[string]Origin
+	// concealed says that it may be a Secret, so that no message quotes it.
+	concealed bool
+}
+
+func newDocument(file string, root *yaml.Node, shared *allowance) *Document {
+	d := &Document{file: file, root: follow(root), positions: map[string]Position{}, allowance: shared}
+	d.concealed = d.mayBeSecret()
+	return d
 }
 
 var (
@@ -36,28 +44,47 @@ var (
 )
 
 // Split parses a file into its documents, less the empty ones.
-func Split(file string, data []byte) ([]*Document, Problems) {
+func Split(file string, data []byte) (documents []*Document, _ Problems) {
+	problems := parse(file, data, func(d *Document) bool {
+		documents = append(documents, d)
+		return true
+	})
+	return documents, problems
+}
+
+// IsEmpty reports whether Split would find neither a document nor a problem. It stops at the first document.
+func IsEmpty(data []byte) bool {
+	empty := true
+	problems := parse("", data, func(*Document) bool {
+		empty = false
+		return false
+	})
+	return empty && problems == nil
+}
+
+// parse hands over each document for as long as yield returns true.
+func parse(file string, data []byte, yield func(*Document) bool) Problems {
 	data, problems := asYAML(file, data)
 	if problems != nil {
-		return nil, problems
+		return problems
 	}
-	var documents []*Document
 	shared := newAllowance(len(data))
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var node yaml.Node
 		err := decoder.Decode(&node)
 		if errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return documents, Problems{syntaxProblem(file, data, err)}
+			return nil
+		}
+		if err != nil {
+			return Problems{syntaxProblem(file, data, err)}
 		}
 		roots := node.Content
 		if roots[0].Kind == yaml.SequenceNode && roots[0].Style == yaml.FlowStyle { // a JSON array of documents
 			roots = roots[0].Content
 		}
 		for _, root := range roots {
-			if !isNull(root) {
-				documents = append(documents, &Document{file: file, root: follow(root), positions: map[string]Position{}, allowance: shared})
+			if !isNull(root) && !yield(newDocument(file, root, shared)) {
+				return nil
 			}
 		}
 	}
@@ -97,6 +124,9 @@ func (d *Document) Text(keys ...string) string {
 	return node.Value
 }
 
+// HasField reports whether the document has a top-level field, without checking anything.
+func (d *Document) HasField(name string) bool { return d.member(d.root, name, 0) != nil }
+
 // Items returns the items of a top-level list, each as a document of its own, and reports any key but that and the others. It is nil if there is no such list.
 func (d *Document) Items(key string, others ...string) []*Document {
 	list := d.member(d.root, key, 0)
@@ -106,12 +136,12 @@ func (d *Document) Items(key string, others ...string) []*Document {
 	known := append([]string{key}, others...)
 	for _, entry := range (&converter{Document: d}).entries(d.root, "", 0) {
 		if name := entry.key.Value; !slices.Contains(known, name) {
-			d.report(d.at(entry.key), "", fmt.Sprintf("unknown field %q; %s", name, Suggest(name, known...)))
+			d.report(d.at(entry.key), "", fmt.Sprintf("unknown field%s; %s", d.named(name), Suggest(name, known...)))
 		}
 	}
 	items := []*Document{}
 	for _, item := range list.Content {
-		items = append(items, &Document{file: d.file, root: follow(item), positions: map[string]Position{}, allowance: d.allowance})
+		items = append(items, newDocument(d.file, item, d.allowance))
 	}
 	return items
 }
@@ -193,7 +223,8 @@ func (d *Document) report(position Position, path, message string) {
 	}
 	if len(d.problems) > maxProblems {
 		return
-	} else if path != "" {
+	}
+	if path = d.printablePath(path); path != "" {
 		message = path + ": " + message
 	}
 	d.problems = append(d.problems, Problem{position, message})

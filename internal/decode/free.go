@@ -45,7 +45,7 @@ func (c *converter) free(node *yaml.Node, guide reflect.Type, path string, depth
 	case (guide.Kind() == reflect.Map && node.Kind == yaml.MappingNode) || (guide.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode):
 		element = guide.Elem()
 	default:
-		return c.fail(node, path, "expected %s, found %s", expectation(guide), describe(node))
+		return c.fail(node, path, "expected %s, found %s", expectation(guide), c.describe(node))
 	}
 	if node.Kind == yaml.MappingNode {
 		return c.freeMapping(node, guide, element, path, depth)
@@ -76,7 +76,7 @@ func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, pa
 		if len(fields) > 0 {
 			if memberGuide = fields[name]; memberGuide == nil {
 				if meant := Closest(name, slices.Sorted(maps.Keys(fields))); meant != "" {
-					c.report(c.at(entry.key), path, fmt.Sprintf("unknown field %q; did you mean %q?", name, meant))
+					c.report(c.at(entry.key), path, fmt.Sprintf("unknown field%s; did you mean %q?", c.named(name), meant))
 				}
 			}
 		}
@@ -104,7 +104,9 @@ func (c *converter) freeScalar(node *yaml.Node, guide reflect.Type, path string)
 		}
 		if err != nil {
 			return c.fail(node, path, "JSON has no such value; quote it")
-		} else if (tag == "!!int" || tag == "!!float") && mayMislead(node.Value, string(value), guide, path) && len(c.warnings) < maxProblems {
+		}
+		isNumber := tag == "!!int" || tag == "!!float"
+		if isNumber && !c.concealed && mayMislead(node.Value, string(value), guide, path) && len(c.warnings) < maxProblems {
 			c.warnings = append(c.warnings, fmt.Sprintf("%s: %s: YAML reads %s as the number %s; write that, or quote it if it is text", c.at(node), path, node.Value, value))
 		}
 	}

@@ -25,7 +25,7 @@ func (c *converter) scalar(node *yaml.Node, t reflect.Type, path string) json.Ra
 			}
 		}
 	}
-	return c.fail(node, path, "expected %s, found %s", expectation(t), describe(node))
+	return c.fail(node, path, "expected %s, found %s", expectation(t), c.describe(node))
 }
 
 // readings returns the JSON that text could stand for in a type.
@@ -83,13 +83,15 @@ func expectation(t reflect.Type) string {
 	return "text"
 }
 
-func describe(node *yaml.Node) string {
+func (d *Document) describe(node *yaml.Node) string {
 	const maxQuoted = 60
 	switch {
 	case node.Kind == yaml.MappingNode:
 		return "a mapping"
 	case node.Kind == yaml.SequenceNode:
 		return "a list"
+	case d.concealed:
+		return "a single value"
 	case len(node.Value) > maxQuoted:
 		return strconv.Quote(node.Value[:maxQuoted]) + "..."
 	}

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/planner/planner/internal/decode"
 )
 
@@ -46,7 +49,10 @@ func Load(sources []Source, translators ...Translator) (*Cluster, error) {
 	}
 	spec := slices.IndexFunc(all, sourced.isSpec)
 	if spec < 0 { // it may have a mistake in its first lines
-		spec = slices.IndexFunc(all, func(d sourced) bool { return d.Text("kind") == "" && !strings.Contains(d.Text("apiVersion"), "v1") })
+		spec = slices.IndexFunc(all, sourced.mayBeSpec)
+	}
+	if spec >= 0 && !all[spec].isSpec() && !all[spec].HasField("spec") {
+		all[spec].Conceal() // It may as well be the end of a Secret, cut off by a --- in a value.
 	}
 	var cluster *Cluster
 	var manifests []manifest
@@ -67,7 +73,7 @@ func Load(sources []Source, translators ...Translator) (*Cluster, error) {
 	}
 	if cluster != nil {
 		cluster.addManifests(manifests)
-		cluster.Warnings = append(warnings, cluster.Warnings...)
+		cluster.Warnings = slices.Concat(cluster.Unread(sources), warnings, cluster.Warnings)
 	}
 	for _, document := range everything {
 		problems = append(problems, document.Problems()...)
@@ -92,8 +98,9 @@ func (translate Translator) apply(all []sourced) (rest []sourced, warnings []str
 		documents[i] = d.Document
 	}
 	translation := translate(documents)
+	used := sets.New(translation.Used...)
 	for _, d := range all {
-		if !slices.Contains(translation.Used, d.Document) {
+		if !used.Has(d.Document) {
 			rest = append(rest, d)
 		} else if translation.Spec != nil && translation.Spec.Origin("").Document == d.Document {
 			rest = append(rest, sourced{translation.Spec, d.source})
@@ -113,9 +120,15 @@ func (d sourced) isSpec() bool {
 	return strings.HasPrefix(version, "planner/") || (d.Text("kind") == clusterKind && !strings.Contains(version, "."))
 }
 
-// itemsOf returns the items of a List, as `kubectl get -o yaml` prints one, or else the document. What has a name is an object, whatever its kind.
+func (d sourced) mayBeSpec() bool {
+	return d.Text("kind") == "" && !strings.Contains(d.Text("apiVersion"), "v1") && !d.Concealed()
+}
+
+// itemsOf returns the items of a List, as `kubectl get -o yaml` prints one, or else the document.
+// A custom kind that has a name is an object, whatever its kind ends in.
 func itemsOf(d *decode.Document) []*decode.Document {
-	if strings.HasSuffix(d.Text("kind"), "List") && d.Text("metadata", "name") == "" {
+	kind := schema.FromAPIVersionAndKind(d.Text("apiVersion"), d.Text("kind"))
+	if strings.HasSuffix(kind.Kind, "List") && (d.Text("metadata", "name") == "" || !isCustom(kind.Group)) {
 		if items := d.Items("items", "apiVersion", "kind", "metadata"); items != nil {
 			return items
 		}

@@ -64,7 +64,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{group("count:"), 14, "found nothing"},
 		{group("count: 1.5"), 14, "expected a whole number"},
 		{group("count: 010"), 14, "expected a whole number"},
-		{group("count: !env N"), 14, "the YAML tag !env"},
+		{group("count: !env N"), 14, "that YAML tag means nothing here"},
 		{group("count: 300"), 10, "do not fit"},
 		{group("role: control-plane"), 14, "one control-plane group"},
 		{group("labels: [a]"), 14, "expected a mapping"},
@@ -133,7 +133,18 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{object("{apiVersion: v1, kind: List, items: [" + configMap + "},\n" + configMap + "}]}"), 16, "a second ConfigMap/default/a; the first is at c.yaml:15"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {key: hunter2!}}"), 15, "not base64"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: [hunter2]}}"), 15, "all text"},
-		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: b}}}"), 15, "managed by the Kustomization"},
+		{object("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: b}}}"), 15, "managed by the Kustomization"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: hunter2}}}"), 15, "managed by another"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: !hunter2 }}"), 15, "stringData: this starts with !"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, stringData: {key: hunter2}}}"), 15, "check its indent"},
+		{object("{apiVersion: core/v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}"), 15, "apiVersion: this looks like a Secret"},
+		{object(kustomization(strings.Repeat("a", 64), "prune: true")), 15, "can have 63 characters, and this has 64"},
+		{group("kubelet: {imageGCHighThresholdPercent: 10}"), 14, "imageGCLowThresholdPercent, which is 80 by default"},
+		{group("kubelet: {evictionHard: {memory.availble: 1Gi}}"), 14, `did you mean "memory.available"?`},
+		{group("kubelet: {evictionHard: {memory.available: 1GB}}"), 14, "is no threshold"},
+		{group("kubelet: {evictionSoft: {memory.available: 1Gi}}"), 14, "needs a period for this signal"},
+		{group("kubelet: {kubeReserved: {memory: 1GB}}"), 14, "is no amount"},
+		{group("kubelet: {cpuManagerPolicy: static}"), 14, "needs a CPU to be reserved"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {key: hunter2}}"), 15, `did you mean "stringData"?`},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: *hunter2}}"), 15, "if it is text, quote it"},
 		{object(kustomization("a", "")), 15, "spec.prune: Flux requires this"},
@@ -182,4 +193,12 @@ func TestAVersionThatNeedsANewerRuntimeIsWarnedOf(t *testing.T) {
 		testrig.Must(t, err)
 		testrig.Equal(t, "the warnings for "+version, strings.Count(strings.Join(cluster.Warnings, "\n"), "containerd 2"), warnings)
 	}
+}
+
+func TestOnlyTheLocalProviderRaisesTheImageThreshold(t *testing.T) {
+	const kubelet = "kubelet: {imageGCLowThresholdPercent: 90}"
+	_, err := load(sound + "      " + kubelet + "\n")
+	testrig.Must(t, err)
+	_, err = load(onAWS + "    - {name: b, machineType: m7i.large, " + kubelet + "}\n")
+	testrig.Fails(t, err, "which is 85 by default")
 }

@@ -2,7 +2,6 @@ package models
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
 	"reflect"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/planner/planner/internal/decode"
@@ -75,6 +75,9 @@ func readManifest(document sourced) (manifest, bool) {
 	if len(m.GetLabels()) == 0 {
 		m.SetLabels(nil)
 	}
+	if len(document.Problems()) == 0 {
+		m.checkLimits()
+	}
 	return m, len(document.Problems()) == 0
 }
 
@@ -90,17 +93,29 @@ func guideFor(kind schema.GroupVersionKind) reflect.Type {
 	return reflect.TypeFor[metav1.PartialObjectMetadata]()
 }
 
+// isCustom reports whether a group could be that of a CustomResourceDefinition, which needs a dot.
+func isCustom(group string) bool {
+	return strings.Contains(group, ".") && !objects.IsBuiltIn(group) && !slices.Contains(coreGuesses, group)
+}
+
+// coreGuesses are what people write for the core group, which has no name. Kubernetes reserves them.
+var coreGuesses = []string{"k8s.io", "kubernetes.io", "core.k8s.io", "core.kubernetes.io"}
+
 func (m manifest) checkKind() {
 	kind := m.GroupVersionKind()
-	known := scheme.Scheme.KnownTypes(kind.GroupVersion())
 	_, encrypted := m.Object.Object["sops"]
-	switch meant := decode.Closest(kind.Kind, slices.Sorted(maps.Keys(known))); {
+	switch {
 	case kind.Group == "kustomize.config.k8s.io":
 		m.errorf("apiVersion", "this is an input of the kustomize command, not an object; pipe `kubectl kustomize` to `-f -`")
 	case encrypted:
 		m.errorf("sops", "this object is encrypted, and would be applied as it is; pipe `sops decrypt` to `-f -`")
-	case known[kind.Kind] == nil && meant != "":
-		m.errorf("kind", "%s has no kind %q; did you mean %q?", kind.GroupVersion(), kind.Kind, meant)
+	case !isCustom(kind.Group) && m.isMistypedSecret():
+		m.errorf(m.mistypedField(), mistypedSecret)
+	case !scheme.Scheme.Recognizes(kind):
+		known := scheme.Scheme.KnownTypes(kind.GroupVersion())
+		if meant := decode.Closest(kind.Kind, slices.Sorted(maps.Keys(known))); meant != "" {
+			m.errorf("kind", "%s has no kind %q; did you mean %q?", kind.GroupVersion(), kind.Kind, meant)
+		}
 	}
 }
 
@@ -111,10 +126,12 @@ func (m manifest) checkMetadata() {
 	case name == "":
 		m.errorf("metadata.name", "a name is required")
 	case name == "." || name == ".." || strings.ContainsAny(name, "/%"):
-		m.errorf("metadata.name", "%q cannot be a name", name)
+		m.errorf("metadata.name", "%s cannot be a name", m.from.Quote(name))
+	default:
+		m.checkName()
 	}
-	if namespace := m.GetNamespace(); namespace != "" && !isLabel(namespace) {
-		m.errorf("metadata.namespace", badNamespace, namespace)
+	if namespace := m.GetNamespace(); namespace != "" {
+		m.require("metadata.namespace", namespace, "a namespace", validation.IsDNS1123Label)
 	}
 }
 
@@ -126,39 +143,4 @@ func (m manifest) dropAggregatedRules() {
 		m.errorf("rules", "Kubernetes overwrites the rules of a role with an aggregationRule; move them to a role that it selects")
 	}
 	unstructured.RemoveNestedField(m.Object.Object, "rules")
-}
-
-// checkSecretFields refuses a misplaced one, whose value a plan would show.
-func (m manifest) checkSecretFields() {
-	known := []string{"apiVersion", "data", "immutable", "kind", "metadata", "stringData", "type"}
-	for name := range m.Object.Object {
-		if !slices.Contains(known, name) && name != "sops" {
-			m.errorf(name, "a Secret has no such field; %s", decode.Suggest(name, known...))
-		}
-	}
-}
-
-// foldStringData does what the server would, which keeps no stringData to compare with.
-func (m manifest) foldStringData() {
-	data := map[string]string{}
-	for _, field := range []string{"data", "stringData"} {
-		values, _, err := unstructured.NestedStringMap(m.Object.Object, field)
-		if err != nil && m.Object.Object[field] != nil {
-			m.errorf(field, "expected a mapping whose values are all text; quote any number, boolean or empty value")
-		}
-		for key, value := range values {
-			plain, err := []byte(value), error(nil)
-			if field == "data" {
-				plain, err = base64.StdEncoding.DecodeString(value)
-			}
-			if err != nil {
-				m.errorf("data."+key, "this is not base64; encode it, or move it to stringData")
-			}
-			data[key] = base64.StdEncoding.EncodeToString(plain)
-		}
-		unstructured.RemoveNestedField(m.Object.Object, field)
-	}
-	if len(data) > 0 {
-		_ = unstructured.SetNestedStringMap(m.Object.Object, data, "data") // the root is a mapping
-	}
 }

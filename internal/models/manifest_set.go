@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/planner/planner/internal/decode"
 	"github.com/planner/planner/internal/objects"
@@ -22,6 +23,12 @@ func (c *Cluster) addManifests(manifests []manifest) {
 	byKey := map[objects.Key]manifest{}
 	for _, m := range manifests {
 		kind := m.GroupVersionKind()
+		if definitions.Defines(kind.GroupKind()) {
+			m.require("metadata.name", m.GetName(), "a name", validation.IsDNS1123Subdomain)
+		} else if m.isMistypedSecret() {
+			m.errorf(m.mistypedField(), mistypedSecret)
+			continue
+		}
 		if namespaced, known := definitions.IsNamespaced(kind.GroupKind()); known && namespaced {
 			m.SetNamespace(cmp.Or(m.GetNamespace(), "default"))
 		} else if known {
@@ -31,6 +38,9 @@ func (c *Cluster) addManifests(manifests []manifest) {
 			m.errorf("apiVersion", "its CustomResourceDefinition serves no version %q; %s", kind.Version, decode.Suggest(kind.Version, served...))
 		}
 		if rival := (objects.Home{Owner: c.ShortName()}).Rival(m.Object); rival != "" {
+			if m.from.Concealed() {
+				rival = "another tool or cluster"
+			}
 			m.errorf("metadata", "this marks it as managed by %s; remove the mark, or the object", rival)
 		}
 		key := objects.KeyOf(m.Object)

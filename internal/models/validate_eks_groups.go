@@ -36,7 +36,7 @@ func (v validator) eksGroups(spec Spec) {
 		}
 		v.cloudGroup(path, group, Managed, ScalingGroup, Karpenter)
 		v.labels(path, group)
-		v.kubelet(path+".kubelet", group.Kubelet, spec.Network.CNI)
+		v.kubelet(path+".kubelet", group)
 		v.refuse(path, "planner does this by itself, or not at all, on EKS", "autoscale", "compressUserData")
 		v.eksSize(path, group)
 		v.eksMachines(path, group)

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -27,17 +26,6 @@ const (
 )
 
 var partNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
-
-// ownedKubeletFields would be overridden, or would cut the node off.
-var ownedKubeletFields = map[string]string{
-	"apiVersion":               "leave it out",
-	"kind":                     "leave it out",
-	"cgroupDriver":             "it must match containerd's",
-	"containerRuntimeEndpoint": "it must be containerd's",
-	"staticPodPath":            "kubeadm relies on it",
-	"registerNode":             "a machine has joined when its Node exists",
-	"registerWithTaints":       "use the group's taints",
-}
 
 func (v validator) groups(spec Spec) {
 	var controlPlanes []string
@@ -75,7 +63,7 @@ func (v validator) groups(spec Spec) {
 		}
 		v.labels(path, group)
 		v.rollout(path+".rollout", group)
-		v.kubelet(path+".kubelet", group.Kubelet, spec.Network.CNI)
+		v.kubelet(path+".kubelet", group)
 		v.userData(path+".userData", group.UserData, userdata.Types)
 	}
 
@@ -152,19 +140,6 @@ func (v validator) labels(path string, group NodeGroup) {
 			v.Errorf(taintPath, "a second %s taint with the key %q; keep one", taint.Effect, taint.Key)
 		}
 		taints = append(taints, taint)
-	}
-}
-
-func (v validator) kubelet(path string, settings KubeletSettings, cni nodeconfig.CNI) {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if why, owned := ownedKubeletFields[name]; owned {
-			v.Errorf(path+"."+name, "planner sets this: %s", why)
-		}
-	}
-	if pods, _ := strconv.Atoi(string(settings["maxPods"])); pods < 0 {
-		v.Errorf(path+".maxPods", "%d is negative", pods)
-	} else if cni == nodeconfig.Bridge && pods > nodeconfig.MaxPods {
-		v.Errorf(path+".maxPods", "%d pods do not fit in a machine's /%d; use at most %d", pods, nodeconfig.PodSubnetBits, nodeconfig.MaxPods)
 	}
 }
 

@@ -1,0 +1,77 @@
+package models
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/afero"
+)
+
+// unreadBelow returns one file of each subfolder that has input which no path has read, relative to the folder.
+func (r *reader) unreadBelow(dir string) []string {
+	unread := r.findUnread(dir, nil)
+	for i, path := range unread {
+		unread[i], _ = filepath.Rel(dir, path) // It was joined to that folder.
+	}
+	return unread
+}
+
+// findUnread looks no deeper than the first such file. It follows links, but not back into one of the folders above.
+func (r *reader) findUnread(dir string, above []fs.FileInfo) (unread []string) {
+	info, err := r.fs.Stat(dir)
+	if err != nil || !info.IsDir() || slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		return nil
+	}
+	entries, err := afero.ReadDir(r.fs, dir)
+	if err != nil {
+		return []string{filepath.Join(dir, "*")}
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if _, read := r.places[absolute(path)]; isInputFile(entry) && !read {
+			return []string{path}
+		}
+	}
+	for _, entry := range entries {
+		if !entry.Mode().IsRegular() && !isHidden(entry) {
+			unread = append(unread, r.findUnread(filepath.Join(dir, entry.Name()), append(above, info))...)
+		}
+	}
+	return unread
+}
+
+// Unread returns a warning for each place in the input's folders where objects may have been lost: a subfolder, or a blank file.
+func (c *Cluster) Unread(sources []Source) (warnings []string) {
+	for _, source := range sources {
+		if len(bytes.TrimSpace(source.Data)) == 0 {
+			warnings = append(warnings, source.Name+" is blank, as a command that fails leaves its output; if that is meant, put a comment in it")
+		}
+		for _, below := range source.Below {
+			if c.namesFolderOf(filepath.Join(source.Dir, below)) {
+				continue
+			}
+			file := filepath.Join(filepath.Dir(source.Name), below)
+			warnings = append(warnings, fmt.Sprintf("the subfolder %s was not read, so %s is no part of the input; -f takes only the files directly in a folder",
+				filepath.ToSlash(filepath.Dir(file)), filepath.ToSlash(file)))
+		}
+	}
+	return warnings
+}
+
+// namesFolderOf reports whether the spec has another use for a file: it is in a local chart, the store or the assets.
+func (c *Cluster) namesFolderOf(file string) bool {
+	named := []string{c.Spec.Store, c.Spec.Assets.Folder}
+	for _, addon := range c.Spec.Addons {
+		if addon.IsLocal() {
+			named = append(named, addon.Chart)
+		}
+	}
+	return slices.ContainsFunc(named, func(folder string) bool {
+		within, err := filepath.Rel(absolute(c.Path(folder)), absolute(file))
+		return folder != "" && err == nil && filepath.IsLocal(within)
+	})
+}
