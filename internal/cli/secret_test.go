@@ -25,8 +25,10 @@ var secretMark = regexp.MustCompile(`(?m)^(kind: (?i:secrets?|secert)$|(data|str
 
 // plantedValues are passwords as people paste them, without the quotes that YAML would need.
 var plantedValues = []string{
-	"W", "!W", "!!W", "!W x", "!<W> x", "!W!x y", "*W", "&W", "&W x", "@W", "%W", "`W", "|W", ">W", "'W", `"W`, `"\W"`, "{W}", "{W, W}", "{W: 1.50}",
-	"[W]", "[N]", "x, W", "x,W: N", "x: W", "W: x", "W: !x", "? W", "- W", "x #W", "W\tx", "N", "N.10", "!!int W", "!!binary W", "<<: W", "{<<: W}",
+	"W", "!W", "!!W", "!W x", "!<W> x", "!W!x y", "*W", "&W", "&W x", "@W", "%W", "`W", "|W", ">W", "'W", `"W`, `"\W"`,
+	"{W}", "{W, W}", "{W: 1.50}",
+	"[W]", "[N]", "x, W", "x,W: N", "x: W", "W: x", "W: !x", "? W", "- W", "x #W", "W\tx", "N", "N.10",
+	"!!int W", "!!binary W", "<<: W", "{<<: W}",
 	"x\nW", "x\n  W: x", "x\nW: x", "x\nW: x\nW: y", "|\n    x\nW", "x\n---\nW", "x\n---\nW: N", "x\n---\n- W", "x\n...\nW",
 }
 

@@ -109,7 +109,8 @@ func (r *Reencrypter) rewrite(ctx context.Context, key string) error {
 	}
 	database, err := unpackSnapshot(compressed)
 	if err != nil {
-		return fmt.Errorf("the snapshot %s is damaged (%w), and could not be restored; delete it, and run this again", r.store.Locate(key), err)
+		return fmt.Errorf("the snapshot %s is damaged (%w), and could not be restored; delete it, and run this again",
+			r.store.Locate(key), err)
 	}
 	moved := 0
 	for _, other := range r.others {

@@ -42,7 +42,10 @@ func TestSecretsOfEverySizeMoveToThePrimaryKey(t *testing.T) {
 	r, err := NewReencrypter(t.Context(), s)
 	testrig.Must(t, err)
 	old := r.others[0]
-	untouched := slices.Concat(storedValue(old, []byte("cut off in a free page"))[:120], storedValue(&encryptionKey{1}, []byte("of a lost key")))
+	untouched := slices.Concat(
+		storedValue(old, []byte("cut off in a free page"))[:120],
+		storedValue(&encryptionKey{1}, []byte("of a lost key")),
+	)
 	database := bytes.Clone(untouched)
 	plains := map[int][]byte{}
 	for _, size := range []int{0, 1, 2, 300, 16257, 16258, 1 << 20, 3 << 20} {

@@ -181,7 +181,8 @@ func (c *converter) entries(node *yaml.Node, path string, depth int) []entry {
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, c.merge(follow(value), path, depth+1)...)
 		case seen[key.Value] != nil:
-			c.report(c.at(key), path, fmt.Sprintf("duplicate key%s, first given on line %d; keep one", c.named(key.Value), seen[key.Value].Line))
+			first := seen[key.Value].Line
+			c.report(c.at(key), path, fmt.Sprintf("duplicate key%s, first given on line %d; keep one", c.named(key.Value), first))
 		default:
 			seen[key.Value], all = key, append(all, entry{key, value})
 		}

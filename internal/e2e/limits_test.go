@@ -81,11 +81,13 @@ func TestOfflineLimitsAreARealServers(t *testing.T) {
 
 	t.Run("no kind's name is refused unless the server refuses it", func(t *testing.T) {
 		refused := 0
+		names := []string{"a", "1a", "a.b", "A", "a_b", "a:b", "a b", "-a", "a-", long(52), long(63), long(64), long(253), long(254)}
 		for kind := range j.paths {
-			for _, name := range []string{"a", "1a", "a.b", "A", "a_b", "a:b", "a b", "-a", "a-", long(52), long(63), long(64), long(253), long(254)} {
+			for _, name := range names {
 				// A Job's own selector lifts the limit that is tested below.
 				spec := map[string]string{"Job": ", spec: {manualSelector: true}"}[kind.Kind]
-				planners, servers := j.ask(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %q}%s}", kind.APIVersion, kind.Kind, name, spec))
+				object := fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %q}%s}", kind.APIVersion, kind.Kind, name, spec)
+				planners, servers := j.ask(object)
 				if planners == nil {
 					continue
 				}
@@ -138,7 +140,8 @@ func TestOfflineLimitsAreARealServers(t *testing.T) {
 		{workload + "metadata: {labels: {a: b, c: %s}}, " + podSpec, long(63), long(64)},
 		{workload + "metadata: {labels: {a: b}, annotations: {%s: a}}, " + podSpec, "a", "a b"},
 		{"{apiVersion: batch/v1, kind: Job, metadata: {name: %s}, spec: " + job + "}", long(63), long(64)},
-		{"{apiVersion: batch/v1, kind: CronJob, metadata: {name: %s}, spec: {schedule: '@daily', jobTemplate: {spec: " + job + "}}}", long(52), long(53)},
+		{"{apiVersion: batch/v1, kind: CronJob, metadata: {name: %s}, spec: {schedule: '@daily', jobTemplate: {spec: " + job + "}}}",
+			long(52), long(53)},
 		{strings.Replace(widgetDefinition, "widgets.shop.test", "%s", 1), "widgets.shop.test", "widget.shop.test"},
 	} {
 		if planners, servers := j.ask(fmt.Sprintf(c.object, c.last)); planners != nil || servers != nil {

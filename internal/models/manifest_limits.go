@@ -41,7 +41,8 @@ var (
 	subdomainNamed = strings.Fields(`ConfigMap CronJob CustomResourceDefinition DaemonSet Deployment EndpointSlice Endpoints FlowSchema
 		HorizontalPodAutoscaler Ingress IngressClass Job Lease LimitRange MutatingWebhookConfiguration NetworkPolicy Node PersistentVolume
 		PersistentVolumeClaim Pod PodTemplate PriorityClass PriorityLevelConfiguration ReplicaSet ReplicationController ResourceQuota
-		RuntimeClass Secret ServiceAccount StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration`)
+		RuntimeClass Secret ServiceAccount StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
+		ValidatingWebhookConfiguration`)
 
 	// podTemplates say where the built-in kinds have one.
 	podTemplates = map[string]string{
@@ -80,7 +81,8 @@ func (m manifest) checkName() {
 		m.errorf(path, "Flux puts this name in a label of all that it applies, so it can have %d characters, and this has %d",
 			validation.LabelValueMaxLength, len(name))
 	case kind == jobKind && len(name) > validation.LabelValueMaxLength && !fieldOf[bool](m, "spec.manualSelector"):
-		m.errorf(path, "a Job's name goes into a label, so it can have %d characters, and this has %d", validation.LabelValueMaxLength, len(name))
+		m.errorf(path, "a Job's name goes into a label, so it can have %d characters, and this has %d",
+			validation.LabelValueMaxLength, len(name))
 	case kind == cronJobKind && len(name) > maxCronJobName:
 		m.errorf(path, "a CronJob's name can have %d characters, and this has %d", maxCronJobName, len(name))
 	case isBuiltIn && slices.Contains(labelNamed, kind.Kind):
@@ -133,8 +135,9 @@ func (m manifest) checkLabels(path string, labels map[string]string) {
 }
 
 func (m manifest) checkAnnotations(path string, annotations map[string]string) {
+	inAnyCase := func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) }
 	for key := range annotations {
-		m.require(path+"."+key, key, "an annotation's name", func(key string) []string { return validation.IsQualifiedName(strings.ToLower(key)) })
+		m.require(path+"."+key, key, "an annotation's name", inAnyCase)
 	}
 	if err := apivalidation.ValidateAnnotationsSize(annotations); err != nil {
 		m.errorf(path, "%v", err)

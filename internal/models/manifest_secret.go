@@ -15,7 +15,8 @@ import (
 
 // A plan hides the data of a Secret and shows all else. So what is nearly a Secret, or is misplaced in one, is refused.
 
-const mistypedSecret = "this looks like a Secret, whose apiVersion is v1 and whose kind is Secret; correct that, or a plan would show its values"
+const mistypedSecret = "this looks like a Secret, whose apiVersion is v1 and whose kind is Secret; " +
+	"correct that, or a plan would show its values"
 
 var (
 	secretKind     = corev1.SchemeGroupVersion.WithKind("Secret")

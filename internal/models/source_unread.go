@@ -11,6 +11,11 @@ import (
 	"github.com/spf13/afero"
 )
 
+const (
+	blankFile    = "%s is blank, as when the command that wrote it has failed; if that is meant, put a comment in it"
+	unreadFolder = "the subfolder %s was not read, so %s is no part of the input; -f takes only the files directly in a folder"
+)
+
 // unreadBelow returns one file of each subfolder that has input which no path has read, relative to the folder.
 func (r *reader) unreadBelow(dir string) []string {
 	unread := r.findUnread(dir, nil)
@@ -48,15 +53,14 @@ func (r *reader) findUnread(dir string, above []fs.FileInfo) (unread []string) {
 func (c *Cluster) Unread(sources []Source) (warnings []string) {
 	for _, source := range sources {
 		if len(bytes.TrimSpace(source.Data)) == 0 {
-			warnings = append(warnings, source.Name+" is blank, as a command that fails leaves its output; if that is meant, put a comment in it")
+			warnings = append(warnings, fmt.Sprintf(blankFile, source.Name))
 		}
 		for _, below := range source.Below {
 			if c.namesFolderOf(filepath.Join(source.Dir, below)) {
 				continue
 			}
 			file := filepath.Join(filepath.Dir(source.Name), below)
-			warnings = append(warnings, fmt.Sprintf("the subfolder %s was not read, so %s is no part of the input; -f takes only the files directly in a folder",
-				filepath.ToSlash(filepath.Dir(file)), filepath.ToSlash(file)))
+			warnings = append(warnings, fmt.Sprintf(unreadFolder, filepath.ToSlash(filepath.Dir(file)), filepath.ToSlash(file)))
 		}
 	}
 	return warnings

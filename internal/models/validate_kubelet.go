@@ -162,9 +162,11 @@ func (k kubeletCheck) images() {
 	case hasHigh && hasLow:
 		k.errorf("imageGCHighThresholdPercent", "the kubelet needs this to be above imageGCLowThresholdPercent, which is %d", low)
 	case hasHigh && k.knowsDefaults:
-		k.errorf("imageGCHighThresholdPercent", "the kubelet needs this to be above imageGCLowThresholdPercent, which is %d by default; set that too", low)
+		k.errorf("imageGCHighThresholdPercent",
+			"the kubelet needs this to be above imageGCLowThresholdPercent, which is %d by default; set that too", low)
 	case k.knowsDefaults:
-		k.errorf("imageGCLowThresholdPercent", "the kubelet needs this to be below imageGCHighThresholdPercent, which is %d by default", high)
+		k.errorf("imageGCLowThresholdPercent",
+			"the kubelet needs this to be below imageGCHighThresholdPercent, which is %d by default", high)
 	}
 
 	youngest, oldest := c.ImageMinimumGCAge.Duration, c.ImageMaximumGCAge.Duration
@@ -194,7 +196,8 @@ func (k kubeletCheck) periods() {
 	c := k.config
 	k.period("containerLogMonitorInterval", c.ContainerLogMonitorInterval, bounds[time.Duration]{3 * time.Second, unbounded})
 	k.period("cpuCFSQuotaPeriod", c.CPUCFSQuotaPeriod, bounds[time.Duration]{time.Millisecond, time.Second})
-	k.period("crashLoopBackOff.maxContainerRestartPeriod", c.CrashLoopBackOff.MaxContainerRestartPeriod, bounds[time.Duration]{time.Second, 5 * time.Minute})
+	k.period("crashLoopBackOff.maxContainerRestartPeriod", c.CrashLoopBackOff.MaxContainerRestartPeriod,
+		bounds[time.Duration]{time.Second, 5 * time.Minute})
 	k.period("imageMaximumGCAge", &c.ImageMaximumGCAge, bounds[time.Duration]{0, unbounded})
 
 	whole, critical := c.ShutdownGracePeriod, c.ShutdownGracePeriodCriticalPods

@@ -29,7 +29,8 @@ func (k kubeletCheck) reservations() {
 		return
 	}
 	if c.CPUManagerPolicy == "static" && c.ReservedSystemCPUs+c.KubeReserved["cpu"]+c.SystemReserved["cpu"] == "" {
-		k.errorf("cpuManagerPolicy", "the static policy needs a CPU to be reserved; set kubeReserved.cpu, systemReserved.cpu or reservedSystemCPUs")
+		k.errorf("cpuManagerPolicy",
+			"the static policy needs a CPU to be reserved; set kubeReserved.cpu, systemReserved.cpu or reservedSystemCPUs")
 	}
 	if c.SystemCgroups != "" && c.CgroupRoot == "" {
 		k.errorf("systemCgroups", "the kubelet takes this only with cgroupRoot")
@@ -80,7 +81,8 @@ func (k kubeletCheck) evictions() {
 	for signal, threshold := range c.EvictionSoft {
 		k.threshold("evictionSoft."+signal, signal, threshold)
 		isOff := threshold == "0%" || threshold == "100%"
-		if _, hasPeriod := c.EvictionSoftGracePeriod[signal]; !hasPeriod && !isOff && k.knowsDefaults && slices.Contains(evictionSignals, signal) {
+		_, hasPeriod := c.EvictionSoftGracePeriod[signal]
+		if !hasPeriod && !isOff && k.knowsDefaults && slices.Contains(evictionSignals, signal) {
 			k.errorf("evictionSoft."+signal, "the kubelet needs a period for this signal in evictionSoftGracePeriod")
 		}
 	}

@@ -49,7 +49,10 @@ func rankOf(key Key) int {
 
 // NewSet indexes objects.
 func NewSet(all []*Object) Set {
-	s := Set{objects: map[Key]*Object{}, definitions: map[schema.GroupKind]Key{}, ranked: map[scopedName][]Key{}, bindings: map[subject][]Key{}}
+	s := Set{
+		objects: map[Key]*Object{}, definitions: map[schema.GroupKind]Key{},
+		ranked: map[scopedName][]Key{}, bindings: map[subject][]Key{},
+	}
 	for _, o := range all {
 		key := KeyOf(o)
 		switch s.objects[key] = o; {

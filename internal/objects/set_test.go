@@ -14,7 +14,8 @@ func TestAnObjectNeedsNoNamesakeOfAnotherNamespace(t *testing.T) {
 	const binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, "
 	var all []*objects.Object
 	for _, text := range []string{
-		"{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: app, namespace: a}, spec: {serviceAccountName: app}}",
+		"{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: app, namespace: a}, " +
+			"spec: {serviceAccountName: app}}",
 		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, namespace: a}}",
 		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, namespace: b}}",
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: app}}",

@@ -59,7 +59,8 @@ func UnfinishedStage(ctx context.Context, s *store.Store, name, input string, pe
 	}
 	switch {
 	case !unfinished || begun.Step.Keyset != name:
-		return nil, fmt.Errorf("the plan is not empty: %s\nNothing was changed; run `planner apply` first, or revert the edit", outline(pending))
+		return nil, fmt.Errorf("the plan is not empty: %s\n"+
+			"Nothing was changed; run `planner apply` first, or revert the edit", outline(pending))
 	case begun.Input != input:
 		return nil, fmt.Errorf("the last stage of %s was cut short, and the input has been edited since\n"+
 			"Nothing was changed; revert the edit, or run `planner apply`, which finishes the stage along with it", name)
