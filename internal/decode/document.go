@@ -110,6 +110,14 @@ func syntaxProblem(file string, data []byte, err error) Problem {
 			return Problem{Position{File: file, Line: i + 1}, "this line is indented with a tab, which YAML forbids; use spaces"}
 		}
 	}
+	for i := max(0, problem.Line-2); i < min(len(lines), problem.Line); i++ {
+		if strings.HasPrefix(lines[i], "```") {
+			return Problem{Position{File: file, Line: i + 1}, "this line is Markdown's, and not YAML; remove it"}
+		}
+		if strings.Contains(lines[i], ":\u00a0") || strings.HasPrefix(strings.TrimLeft(lines[i], " -"), "\u00a0") {
+			return Problem{Position{File: file, Line: i + 1}, "this line has a no-break space, as text from a web page may; use a plain one"}
+		}
+	}
 	return problem
 }
 

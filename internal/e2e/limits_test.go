@@ -64,7 +64,8 @@ func (j limitsJudge) ask(object string) (planners, servers error) {
 	testrig.Must(j.t, err)
 	var kind metav1.TypeMeta
 	testrig.Must(j.t, json.Unmarshal(body, &kind))
-	request := j.client.Post().AbsPath(j.paths[kind]).Param("dryRun", "All").SetHeader("Content-Type", "application/json")
+	request := j.client.Post().AbsPath(j.paths[kind]).Param("dryRun", "All").Param("fieldValidation", "Strict")
+	request.SetHeader("Content-Type", "application/json")
 	return planners, request.Body(body).Do(j.t.Context()).Error()
 }
 
@@ -118,6 +119,7 @@ func TestOfflineLimitsAreARealServers(t *testing.T) {
 		{account + "labels: {%s: a}}}", "a.b/C_d", "a/b/c"},
 		{account + "annotations: {%s: a}}}", "Example.COM/a", "a b"},
 		{account + "annotations: {a: %s}}}", long(256<<10 - 1), long(256 << 10)},
+		{account + "%s: {a: b}}}", "labels", "remarks"},
 		{account + "finalizers: [%s]}}", "a.b/c", "a.b/c d"},
 		{configMap + "data: {%s: a}}", ".a_B-c", "a/b"},
 		{configMap + "data: {%s: a}}", long(253), long(254)},

@@ -124,6 +124,8 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{flux(git, "[]"), 14, "at least one path"},
 		{flux(git, "[$(clustre)]"), 14, `did you mean "$(cluster)"?`},
 		{flux(git, "[a/b, a-b]"), 14, "a second Kustomization"},
+		{edit("kind: Cluster", "kind:\u00a0Cluster"), 2, "a no-break space"},
+		{"```yaml\n" + sound, 1, "Markdown's"},
 		{object("replicas: 3"), 15, "an object needs an apiVersion"},
 		{object("{apiVersion: apps/v1, kind: Deploymnet, metadata: {name: a}}"), 15, `did you mean "Deployment"?`},
 		{object("{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: []}"), 15, "kubectl kustomize"},

@@ -110,7 +110,7 @@ func (m manifest) checkKind() {
 	case encrypted:
 		m.errorf("sops", "this object is encrypted, and would be applied as it is; pipe `sops decrypt` to `-f -`")
 	case !isCustom(kind.Group) && m.isMistypedSecret():
-		m.errorf(m.mistypedField(), mistypedSecret)
+		m.refuseMistypedSecret()
 	case !scheme.Scheme.Recognizes(kind):
 		known := scheme.Scheme.KnownTypes(kind.GroupVersion())
 		if meant := decode.Closest(kind.Kind, slices.Sorted(maps.Keys(known))); meant != "" {
@@ -119,7 +119,15 @@ func (m manifest) checkKind() {
 	}
 }
 
+var metadataFields = decode.Fields[metav1.ObjectMeta]()
+
 func (m manifest) checkMetadata() {
+	metadata, _, _ := unstructured.NestedMap(m.Object.Object, "metadata")
+	for name := range metadata {
+		if !slices.Contains(metadataFields, name) && !isCustom(m.GroupVersionKind().Group) {
+			m.errorf("metadata."+name, "metadata has no such field; check its indent")
+		}
+	}
 	switch name := m.GetName(); {
 	case m.GetGenerateName() != "":
 		m.errorf("metadata.generateName", "an object with a generated name could not be found again; give it a name")

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -15,13 +14,7 @@ import (
 
 // A plan hides the data of a Secret and shows all else. So what is nearly a Secret, or is misplaced in one, is refused.
 
-const mistypedSecret = "this looks like a Secret, whose apiVersion is v1 and whose kind is Secret; " +
-	"correct that, or a plan would show its values"
-
-var (
-	secretKind     = corev1.SchemeGroupVersion.WithKind("Secret")
-	metadataFields = decode.Fields[metav1.ObjectMeta]()
-)
+var secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
 
 // isMistypedSecret is for an object whose kind no CustomResourceDefinition of the input defines.
 func (m manifest) isMistypedSecret() bool {
@@ -39,11 +32,16 @@ func (m manifest) isMistypedSecret() bool {
 	return hasSecretShape || decode.ResemblesSecret(kind.Kind)
 }
 
-func (m manifest) mistypedField() string {
-	if m.GetKind() == secretKind.Kind {
-		return "apiVersion"
+func (m manifest) refuseMistypedSecret() {
+	const asSecret = "this looks like a Secret, whose apiVersion is v1 and whose kind is Secret; correct that, or a plan would show its values"
+	switch {
+	case m.from.HasField("items"):
+		m.errorf("kind", "this has items, and one looks like a Secret; the kind that holds other objects is List")
+	case m.GetKind() == secretKind.Kind:
+		m.errorf("apiVersion", asSecret)
+	default:
+		m.errorf("kind", asSecret)
 	}
-	return "kind"
 }
 
 // checkSecretFields refuses a misplaced one.
@@ -52,12 +50,6 @@ func (m manifest) checkSecretFields() {
 	for name := range m.Object.Object {
 		if !slices.Contains(known, name) && name != "sops" {
 			m.errorf(name, "a Secret has no such field; %s", decode.Suggest(name, known...))
-		}
-	}
-	metadata, _, _ := unstructured.NestedMap(m.Object.Object, "metadata")
-	for name := range metadata {
-		if !slices.Contains(metadataFields, name) {
-			m.errorf("metadata."+name, "a Secret's metadata has no such field; check its indent")
 		}
 	}
 	// YAML joins a line that is indented too far to the one above, with a space.

@@ -26,7 +26,7 @@ func (c *Cluster) addManifests(manifests []manifest) {
 		if definitions.Defines(kind.GroupKind()) {
 			m.require("metadata.name", m.GetName(), "a name", validation.IsDNS1123Subdomain)
 		} else if m.isMistypedSecret() {
-			m.errorf(m.mistypedField(), mistypedSecret)
+			m.refuseMistypedSecret()
 			continue
 		}
 		if namespaced, known := definitions.IsNamespaced(kind.GroupKind()); known && namespaced {
