@@ -151,7 +151,8 @@ func (p *awsProvider) controlPlane(ctx context.Context) (controlPlane, error) {
 func (p *awsProvider) planRestore(ctx context.Context, snapshot string) (begin func(context.Context) error, _ error) {
 	young, err := p.workersSince(ctx, rollout.SnapshotTime(snapshot))
 	if len(young) > 0 {
-		p.spec.Warnings = append(p.spec.Warnings, "the restore marks these workers for replacement, since the snapshot may not know them: "+strings.Join(young, ", "))
+		const warning = "the restore marks these workers for replacement, since the snapshot may not know them: "
+		p.spec.Warnings = append(p.spec.Warnings, warning+strings.Join(young, ", "))
 	}
 	p.client.Run.Restore = snapshot
 	return func(ctx context.Context) error {

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -70,7 +69,7 @@ func TestWhatGoesWithAManagedGroup(t *testing.T) {
   managedNodeGroups: [{name: web, minSize: 0, desiredCapacity: 2, instanceType: m5.large, preBootstrapCommands: [echo one]}]}`)
 	c.serveEKS()
 	c.converge()
-	c.write("node.yaml", fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: managed, labels: {%q: web}}}", "eks.amazonaws.com/nodegroup"))
+	c.write("node.yaml", "{apiVersion: v1, kind: Node, metadata: {name: managed, labels: {eks.amazonaws.com/nodegroup: web}}}")
 	c.plane.Run("apply", "-f", c.path("node.yaml"))
 
 	c.expectConsent("desiredCapacity: 2", "desiredCapacity: 0, maxSize: 2", nil, "loses its last machine")

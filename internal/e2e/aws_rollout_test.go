@@ -141,6 +141,7 @@ func TestRestoreOverAControlPlaneOnAWS(t *testing.T) {
 	c.expectSecret()
 	testrig.Lacks(t, c.kubectl("get", "configmaps"), "later")
 	testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 2)
-	testrig.Equal(t, "the volumes", len(c.account.Do("//volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")), 1)
+	volumes := c.account.Do("//volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")
+	testrig.Equal(t, "the volumes", len(volumes), 1)
 	c.expectJoined(c.account.Instances()...)
 }

@@ -17,7 +17,7 @@ func volumeOn(node string) string {
 	return fmt.Sprintf(`---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
   storageClassName: manual, hostPath: {path: /var/data, type: DirectoryOrCreate},
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%s]}]}]}}}}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%s]}]}]}}}}
 `, node)
 }
 
@@ -25,13 +25,15 @@ const storeOnVolume = `---
 {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: store}, spec: {selector: {matchLabels: {app: store}},
   template: {metadata: {labels: {app: store}}, spec: {terminationGracePeriodSeconds: 1,
     containers: [{name: store, image: "localhost/busybox:test", command: [sleep, "100000"], volumeMounts: [{name: d, mountPath: /data}]}]}},
-  volumeClaimTemplates: [{metadata: {name: d}, spec: {storageClassName: manual, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}
+  volumeClaimTemplates: [{metadata: {name: d}, spec: {storageClassName: manual, accessModes: [ReadWriteOnce],
+    resources: {requests: {storage: 1Gi}}}}]}}
 `
 
 // budgetOf returns one that lets no pod of an app be evicted.
 func budgetOf(app string) string {
 	return fmt.Sprintf(`---
-{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: %[1]s}}}}
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s},
+  spec: {maxUnavailable: 0, selector: {matchLabels: {app: %[1]s}}}}
 `, app)
 }
 
@@ -39,8 +41,7 @@ func TestWhatGoesWithAMachine(t *testing.T) {
 	testrig.Soak(t)
 	c := newCluster(t, strings.Replace(rollingSpec, "count: 2", "count: 1", 1))
 	c.converge()
-	c.runPods(strings.Replace(volumeOn("web-1"), "matchFields: [{key: metadata.name", "matchExpressions: [{key: kubernetes.io/hostname", 1) +
-		storeOnVolume + pod("bare", "web-1"))
+	c.runPods(volumeOn("web-1") + storeOnVolume + pod("bare", "web-1"))
 	c.kubectl("rollout", "status", "statefulset/store", "--timeout=3m")
 	c.kubectl("exec", "store-0", "--", "sh", "-c", "echo precious >/data/file")
 	before := c.pids()
@@ -48,7 +49,8 @@ func TestWhatGoesWithAMachine(t *testing.T) {
 	c.step("the plan names the volume, the pod and the budget, and the apply needs consent", func(t *testing.T) {
 		c.runPods(budgetOf("store"))
 		c.edit("maxPods: 64", "maxPods: 32")
-		testrig.Contains(t, c.ok("plan", "-o", "json"), "PersistentVolume/data", "Pod/default/bare", "PodDisruptionBudget/default/store lets no pod leave web-1")
+		testrig.Contains(t, c.ok("plan", "-o", "json"), "PersistentVolume/data", "Pod/default/bare",
+			"PodDisruptionBudget/default/store lets no pod leave web-1")
 		testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
 		testrig.Equal(t, "the machines", c.pids(), before)
 		c.kubectl("delete", "poddisruptionbudget", "store")

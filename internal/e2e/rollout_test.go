@@ -259,7 +259,8 @@ func TestRestore(t *testing.T) {
 func TestRestoreOverAControlPlane(t *testing.T) {
 	testrig.Soak(t)
 	c := newCluster(t, strings.Replace(rollingSpec, "count: 2", "count: 1", 1))
-	c.write("cluster.yaml", c.read("cluster.yaml")+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: declared}, data: {version: one}}\n")
+	const declared = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: declared}, data: {version: one}}\n"
+	c.write("cluster.yaml", c.read("cluster.yaml")+declared)
 	c.converge()
 	first := strings.TrimSpace(c.ok("snapshot"))
 	c.kubectl("create", "configmap", "later")
@@ -285,4 +286,24 @@ func TestRestoreOverAControlPlane(t *testing.T) {
 		c.expectNodes("control-1", "web-1")
 		testrig.Contains(t, c.kubectl("get", "configmaps"), "later")
 	})
+}
+
+func TestRestoreOnHetzner(t *testing.T) {
+	testrig.Soak(t)
+	c := newHetznerCluster(t, "csiDriver: false, communication: wireguard", "apiAccess: [0.0.0.0/0]", oneOfEach)
+	c.converge()
+	c.ok("snapshot")
+	c.kubectl("create", "configmap", "later")
+	before := c.Servers()
+
+	c.ok("restore", "--yes", "--allow-delete")
+	c.ok("plan", "--detailed-exitcode")
+	c.expectNodes("edge-control-1", "edge-web-1")
+	for name, server := range c.Servers() {
+		testrig.Equal(t, "whether "+name+" is new", server.ID != before[name].ID, name == "edge-control-1")
+	}
+	testrig.Lacks(t, c.kubectl("get", "configmaps"), "later")
+	testrig.Equal(t, "the snapshots", len(strings.Fields(c.ok("snapshot", "--list"))), 2)
+	c.expectPodsToTalk("edge-web-1", "edge-control-1")
+	c.expectDestroyToLeaveNothing()
 }

@@ -124,7 +124,8 @@ func (f Forecast) Verdict(action engine.Action, destroy bool) (verdict engine.Ve
 	case inEtcd && fates.nodes == 0:
 		verdict.Refusal = noControlPlanes
 	case inEtcd && fates.nodes <= f.Reached/2 && !f.Unfinished:
-		verdict.Blocker = fmt.Sprintf("etcd has no quorum with %d of its %d control planes, so none can join; `planner restore` rebuilds them from a snapshot", fates.nodes, f.Reached)
+		const blocker = "etcd has no quorum with %d of its %d control planes, so none can join; `planner restore` rebuilds them from a snapshot"
+		verdict.Blocker = fmt.Sprintf(blocker, fates.nodes, f.Reached)
 	case inEtcd:
 		note("takes ", lost, " out of etcd, and joins a new machine to the others in its place")
 		verdict.Refusal = f.checkUpgrade()

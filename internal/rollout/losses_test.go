@@ -17,7 +17,9 @@ import (
 func TestAVolumeIsUnboundWithItsMachineThoughPlannerIsKilled(t *testing.T) {
 	for halfWrites, killed := 1, true; killed; halfWrites++ {
 		inWorld(t, func(t *testing.T, w *world) {
-			w.cluster.Holdings.Volumes = []corev1.PersistentVolume{testrig.LocalVolume("stays", "workers-1"), testrig.LocalVolume("goes", "workers-2")}
+			w.cluster.Holdings.Volumes = []corev1.PersistentVolume{
+				testrig.LocalVolume("stays", "workers-1"), testrig.LocalVolume("goes", "workers-2"),
+			}
 			w.survey.Survey = w.cluster.Holdings
 			w.expect(1, 2)
 			testrig.Equal(t, "what the first boot has unbound", w.cluster.Unbound, nil)
@@ -38,7 +40,9 @@ func TestWhatHasComeSinceThePlanKeepsItsMachine(t *testing.T) {
 		testrig.Fails(t, w.converge(1, 1), "the plan did not show that PersistentVolume/new would go with workers-2")
 
 		w.survey.Survey = w.cluster.Holdings
-		w.cluster.Holdings.Pods = []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "job"}, Spec: corev1.PodSpec{NodeName: "workers-2"}}}
+		w.cluster.Holdings.Pods = []corev1.Pod{
+			{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "job"}, Spec: corev1.PodSpec{NodeName: "workers-2"}},
+		}
 		w.run.ForceDrain = false
 		testrig.Fails(t, w.converge(1, 1), "the plan did not show that Pod/ci/job would go with workers-2")
 		testrig.Equal(t, "whether it runs", w.machines["workers-2"].Running, true)

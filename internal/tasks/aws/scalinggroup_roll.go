@@ -91,7 +91,8 @@ func (p *pool) replace(ctx context.Context, size *int32) error {
 		*size = min(int32(refresh.Size), g.MaxSize)
 		return err
 	} else if err := refresh.ControlPlane(ctx, c.Etcd(), p.current.Name); err != nil {
-		return fmt.Errorf("%w; if the API server is beyond reach, `planner apply --cloud-only --allow-delete --replace %s` replaces the machine without it", err, cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE"))
+		command := "planner apply --cloud-only --allow-delete --replace " + cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE")
+		return fmt.Errorf("%w; if the API server is beyond reach, `%s` replaces the machine without it", err, command)
 	}
 	return c.awaitAddons(ctx, g.Terms.Version)
 }
