@@ -228,7 +228,28 @@ func TestNodesAndAddonsAreReadBack(t *testing.T) {
 	part("random edits", func() { c.editNodesAtRandom(2, 20) })
 	part("a Node that registers again", c.expectRegisteredNodeMarkedAgain)
 	part("a stopped kubelet", func() { c.expectKubeletRestarted("control-1", false) })
+	part("a stopped container runtime", func() {
+		c.ssh("workers-1", "systemctl stop containerd")
+		c.eventually("container runtime is down", "describe", "node", "workers-1")
+		testrig.Contains(c.t, c.ok("plan"), "NotReady: its container runtime is down")
+		c.repair()
+	})
 	part("deleted add-ons", c.expectAddonsMadeAgain)
+	part("deleted accounts", func() {
+		pods := strings.Fields(c.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app in (kube-dns,kube-proxy)", "-o", "name"))
+		c.kubectl("-n", "kube-system", "delete", "serviceaccount", "coredns", "kube-proxy")
+		testrig.Contains(c.t, c.ok("plan"), "restarts its pods")
+		c.repair()
+		c.kubectl(append([]string{"-n", "kube-system", "wait", "--for=delete", "--timeout=1m"}, pods...)...)
+	})
+	part("a wrong image, where an upgrade has told kube-proxy's DaemonSet to replace no pod", func() {
+		c.kubectl("-n", "kube-system", "patch", "daemonset/kube-proxy", "-p", `{"spec": {"updateStrategy": {"type": "OnDelete"}}}`)
+		c.kubectl("-n", "kube-system", "set", "image", "daemonset/kube-proxy", "kube-proxy=localhost/none:1")
+		c.kubectl("-n", "kube-system", "delete", "pods", "-l", "k8s-app=kube-proxy", "--field-selector=spec.nodeName=workers-1")
+		c.eventually("localhost/none:1", "-n", "kube-system", "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}")
+		testrig.Contains(c.t, c.ok("plan"), `DaemonSet/kube-proxy.image = "localhost/none:1" -> `)
+		c.repair()
+	})
 	part("a taint that would evict a pod with no controller", c.expectEvictionToNeedConsent)
 	part("an apply waits for DNS", func() {
 		c.kubectl("-n", "kube-system", "patch", "deployment/coredns", "-p",
