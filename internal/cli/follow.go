@@ -36,11 +36,14 @@ func (a *app) announce(r report) error {
 type conclusion func(ctx context.Context, view progress.View) (outcome string, err error)
 
 // follow applies a plan under the view that suits the output.
-func (a *app) follow(ctx context.Context, graph *engine.Graph, approval cloud.Approval, held cloud.Lock, destroy bool, conclude conclusion) error {
+func (a *app) follow(
+	ctx context.Context, graph *engine.Graph, approval cloud.Approval, held cloud.Lock, destroy bool, conclude conclusion,
+) error {
 	view, aside := a.view(approval.Plan)
 	defer view.Close()
 	a.aside.Store(&aside)
-	result, err := cloud.Apply(ctx, graph, approval, held, engine.Options{Concurrency: concurrency, Destroy: destroy, OnEvent: view.Observe})
+	options := engine.Options{Concurrency: concurrency, Destroy: destroy, OnEvent: view.Observe}
+	result, err := cloud.Apply(ctx, graph, approval, held, options)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,8 @@ var errNotMade = errors.New("that cluster has not been made yet, so plan without
 // checkLogin refuses a --kubeconfig that leads to another cluster than the spec's. It reads no private key.
 func (c *cluster) checkLogin(ctx context.Context) error {
 	if err := c.bindLogin(ctx); err != nil {
-		return fmt.Errorf("--kubeconfig %s leads to %s, which cannot be taken for the cluster %s: %w", c.input.kubeconfig, c.input.login.Host, c.name(), err)
+		return fmt.Errorf("--kubeconfig %s leads to %s, which cannot be taken for the cluster %s: %w",
+			c.input.kubeconfig, c.input.login.Host, c.name(), err)
 	}
 	return nil
 }

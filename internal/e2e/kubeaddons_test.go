@@ -19,17 +19,20 @@ import (
 
 // addonObjects are all that kubeadm and planner install, with the parts of each that say what it does.
 var addonObjects = map[string]string{
-	"Deployment/coredns": "{.spec}", "Service/kube-dns": "{.spec}", "ConfigMap/coredns": "{.data}", "PodDisruptionBudget/coredns": "{.spec}",
-	"ServiceAccount/coredns": "", "ClusterRole/system:coredns": "{.rules}", "ClusterRoleBinding/system:coredns": "{.roleRef}{.subjects}",
-	"DaemonSet/kube-proxy": "{.spec}", "ConfigMap/kube-proxy": `{.data.kubeconfig\.conf}`, "ServiceAccount/kube-proxy": "", "Role/kube-proxy": "{.rules}",
-	"RoleBinding/kube-proxy": "{.roleRef}{.subjects}", "ClusterRoleBinding/kubeadm:node-proxier": "{.roleRef}{.subjects}",
+	"Deployment/coredns": "{.spec}", "Service/kube-dns": "{.spec}", "ConfigMap/coredns": "{.data}",
+	"PodDisruptionBudget/coredns": "{.spec}", "ServiceAccount/coredns": "",
+	"ClusterRole/system:coredns": "{.rules}", "ClusterRoleBinding/system:coredns": "{.roleRef}{.subjects}",
+	"DaemonSet/kube-proxy": "{.spec}", "ConfigMap/kube-proxy": `{.data.kubeconfig\.conf}`, "ServiceAccount/kube-proxy": "",
+	"Role/kube-proxy": "{.rules}", "RoleBinding/kube-proxy": "{.roleRef}{.subjects}",
+	"ClusterRoleBinding/kubeadm:node-proxier": "{.roleRef}{.subjects}",
 }
 
 // TestTheSystemAddonsAreKubeadms holds planner's copy of them against what the real kubeadm installs.
 func TestTheSystemAddonsAreKubeadms(t *testing.T) {
 	t.Parallel()
 	config := nodeconfig.Config{APIServers: []string{"192.0.2.1:6443"}, Settings: nodeconfig.Settings{
-		Kubernetes: "1.34.3", Network: nodeconfig.Network{Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16")},
+		Kubernetes: "1.34.3",
+		Network:    nodeconfig.Network{Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16")},
 	}}
 	plane := startOtherCluster(t)
 	plane.InstallKubeadmAddons(config)
@@ -71,7 +74,7 @@ func TestTheSystemAddonsAreKubeadms(t *testing.T) {
 		{"Deployment/coredns", "set serviceaccount deployment/coredns default"},
 		{"DaemonSet/kube-proxy", "set image daemonset/kube-proxy kube-proxy=other"},
 		{"DaemonSet/kube-proxy", `patch daemonset/kube-proxy -p {"spec":{"template":{"spec":{"nodeSelector":{"no":"where"}}}}}`},
-		{"DaemonSet/kube-proxy", `patch daemonset/kube-proxy --type=json -p [{"op":"remove","path":"/spec/template/spec/containers/0/command/1"}]`},
+		{"DaemonSet/kube-proxy", `patch ds/kube-proxy --type=json -p [{"op":"remove","path":"/spec/template/spec/containers/0/command/1"}]`},
 		{"Service/kube-dns", "set selector service/kube-dns app=other"},
 		{"Service/kube-dns", `patch service/kube-dns --type=json -p [{"op":"remove","path":"/spec/ports/0"}]`},
 		{"ConfigMap/coredns", `patch configmap/coredns -p {"data":{"Corefile":null}}`},
@@ -98,5 +101,6 @@ func TestTheSystemAddonsAreKubeadms(t *testing.T) {
 	testrig.Contains(t, contents("Deployment/coredns"), `"replicas":5`, "1Gi", "coredns:v1.12.1")
 
 	kubectl("delete", "configmap/coredns")
-	testrig.Equal(t, "what differs of the input's own", repair(config, objects.Key{GroupKind: objects.ConfigMap, Namespace: "kube-system", Name: "coredns"}), nil)
+	declared := objects.Key{GroupKind: objects.ConfigMap, Namespace: "kube-system", Name: "coredns"}
+	testrig.Equal(t, "what differs of the input's own", repair(config, declared), nil)
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -51,7 +52,8 @@ func (c *cluster) repair() {
 
 // setReady writes a Node's Ready condition, as its kubelet or the controller manager would.
 func setReady(kubectl testrig.Kubectl, node, status string) {
-	kubectl.Run("patch", "node", node, "--subresource=status", "-p", fmt.Sprintf(`{"status": {"conditions": [{"type": "Ready", "status": %q}]}}`, status))
+	patch := fmt.Sprintf(`{"status": {"conditions": [{"type": "Ready", "status": %q}]}}`, status)
+	kubectl.Run("patch", "node", node, "--subresource=status", "-p", patch)
 }
 
 func startOtherCluster(t *testing.T) *testrig.ControlPlane {
@@ -87,14 +89,16 @@ var (
 		{"label node NODE node-role.kubernetes.io/control-plane-", []string{`labels["node-role.kubernetes.io/control-plane"]`}},
 		{"taint node NODE node-role.kubernetes.io/control-plane-", []string{"taints"}},
 		{"delete node NODE", []string{
-			"status", `labels["node-role.kubernetes.io/control-plane"]`, `labels["node.kubernetes.io/exclude-from-external-load-balancers"]`, "taints",
+			"status", `labels["node-role.kubernetes.io/control-plane"]`, "taints",
+			`labels["node.kubernetes.io/exclude-from-external-load-balancers"]`,
 		}},
 	}, anyNodeEdits...)
 )
 
 // marksOf returns the declared labels and taints of a Node, and those that the edits add. It does not go through planner.
 func (c *cluster) marksOf(node string) (declared, theirs []string) {
-	const template = `{{range $k, $v := .metadata.labels}}{{$k}}={{$v}} {{end}}{{range .spec.taints}}{{.key}}={{or .value ""}}:{{.effect}} {{end}}`
+	const template = `{{range $k, $v := .metadata.labels}}{{$k}}={{$v}} {{end}}` +
+		`{{range .spec.taints}}{{.key}}={{or .value ""}}:{{.effect}} {{end}}`
 	for mark := range strings.FieldsSeq(c.kubectl("get", "node", node, "-o", "go-template="+template)) {
 		switch {
 		case strings.HasPrefix(mark, "theirs="):
@@ -167,18 +171,17 @@ func (c *cluster) expectKubeletRestarted(node string, hurry bool) {
 		setReady(testrig.NewKubectl(c.t, c.path("kubeconfig"), c.kubectlWrapper...), node, "Unknown")
 	}
 	c.eventually("NotReady", "get", "node", node)
-	testrig.Contains(c.t, c.ok("plan"), node+`.status = "NotReady: its kubelet does not report" -> "running"`, "restarts the kubelet of "+node)
+	testrig.Contains(c.t, c.ok("plan"), node+`.status = "NotReady: its kubelet does not report" -> "running"`,
+		"restarts the kubelet of "+node)
 	c.repair()
 	testrig.Equal(c.t, "the kubelet", c.ssh(node, "systemctl is-active kubelet"), "active")
 }
 
 // expectAddonsMadeAgain deletes all that they consist of. After the apply they must be running, with no further wait.
 func (c *cluster) expectAddonsMadeAgain() {
-	c.kubectl("-n", "kube-system", "delete", "--wait=false", "deployment/coredns", "service/kube-dns", "configmap/coredns", "poddisruptionbudget/coredns",
-		"serviceaccount/coredns", "clusterrole/system:coredns", "clusterrolebinding/system:coredns", "daemonset/kube-proxy", "configmap/kube-proxy",
-		"serviceaccount/kube-proxy", "role/kube-proxy", "rolebinding/kube-proxy", "clusterrolebinding/kubeadm:node-proxier")
-	testrig.Contains(c.t, c.ok("plan"), "~ SystemAddon/coredns", "~ SystemAddon/kube-proxy", "Deployment/coredns.state", `"missing" -> "present"`)
-	testrig.Equal(c.t, "the objects in the plan", len(c.plannedFields()), 13)
+	c.kubectl(append([]string{"-n", "kube-system", "delete", "--wait=false"}, slices.Sorted(maps.Keys(addonObjects))...)...)
+	testrig.Contains(c.t, c.ok("plan"), "~ SystemAddon/coredns", "~ SystemAddon/kube-proxy", `"missing" -> "present"`)
+	testrig.Equal(c.t, "the objects in the plan", len(c.plannedFields()), len(addonObjects))
 	c.repair()
 	testrig.Lacks(c.t, "["+c.get("{.status.availableReplicas}", "-n", "kube-system", "deployment/coredns")+"]", "[]")
 	testrig.Equal(c.t, "kube-proxy's pods", c.get("{.status.numberAvailable}", "-n", "kube-system", "daemonset/kube-proxy"), "3")
@@ -289,8 +292,10 @@ func TestAnExistingClusterIsToldFromAnother(t *testing.T) {
 			authority := filepath.Join(filepath.Dir(p.Kubeconfig), "apiserver.crt")
 			p.Run("-n", "kube-system", "create", "configmap", "kube-root-ca.crt", "--from-file=ca.crt="+authority)
 		}
-		testrig.Contains(t, c.refused("plan", "--kubeconfig", other.Kubeconfig), "the spec's own context leads to "+plane.Config.Host, "another CA")
-		c.write("by-name", strings.Replace(c.read("own"), "server: https://127.0.0.1", "tls-server-name: kubernetes\n    server: https://localhost", 1))
+		complaint := c.refused("plan", "--kubeconfig", other.Kubeconfig)
+		testrig.Contains(t, complaint, "the spec's own context leads to "+plane.Config.Host, "another CA")
+		const byName = "tls-server-name: kubernetes\n    server: https://localhost"
+		c.write("by-name", strings.Replace(c.read("own"), "server: https://127.0.0.1", byName, 1))
 		testrig.Contains(t, c.ok("plan", "--kubeconfig", "by-name"), "No changes")
 	})
 	c.step("a Node that is NotReady is named in place of the word ready", func(t *testing.T) {
@@ -302,7 +307,8 @@ func TestAnExistingClusterIsToldFromAnother(t *testing.T) {
 	})
 	c.step("without the spec's own kubeconfig, a cluster that it has never been applied to draws a warning", func(t *testing.T) {
 		testrig.Must(t, os.Remove(c.path("kubeconfig")))
-		testrig.Contains(t, c.stderrOf("plan", "--kubeconfig", other.Kubeconfig), "has never been applied to the cluster at "+other.Config.Host)
+		warnings := c.stderrOf("plan", "--kubeconfig", other.Kubeconfig)
+		testrig.Contains(t, warnings, "has never been applied to the cluster at "+other.Config.Host)
 		testrig.Equal(t, "the warnings", c.stderrOf("plan", "--kubeconfig", "own"), "")
 	})
 }

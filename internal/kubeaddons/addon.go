@@ -38,8 +38,8 @@ func (a Addon) parts() ([]labelledPart, error) {
 	}
 	var parts []labelledPart
 	for _, o := range wanted {
-		meta := o.(object)
-		key := objects.Key{GroupKind: o.GetObjectKind().GroupVersionKind().GroupKind(), Namespace: meta.GetNamespace(), Name: meta.GetName()}
+		meta, kind := o.(object), o.GetObjectKind().GroupVersionKind().GroupKind()
+		key := objects.Key{GroupKind: kind, Namespace: meta.GetNamespace(), Name: meta.GetName()}
 		if slices.Contains(a.Declared, key) {
 			continue
 		}

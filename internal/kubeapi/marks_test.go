@@ -9,7 +9,8 @@ import (
 
 func TestAStartupTaintIsNeverPutBack(t *testing.T) {
 	marks := Marks{Taints: []string{
-		"node.cilium.io/agent-not-ready=true:NoExecute", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule", "gpu=yes:NoSchedule",
+		"node.cilium.io/agent-not-ready=true:NoExecute", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule",
+		"gpu=yes:NoSchedule",
 	}}
 	waiting := corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule}
 	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{waiting}}}

@@ -24,7 +24,8 @@ func EvictedBy(taint corev1.Taint, pods []corev1.Pod) []engine.Loss {
 		}
 		losses = append(losses, engine.Loss{
 			Subject: "Pod/" + pod.Namespace + "/" + pod.Name,
-			Reason:  "is evicted from " + pod.Spec.NodeName + " by the taint " + taint.ToString() + ", and has no controller to start it again",
+			Reason: "is evicted from " + pod.Spec.NodeName + " by the taint " + taint.ToString() +
+				", and has no controller to start it again",
 		})
 	}
 	return losses

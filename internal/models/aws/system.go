@@ -56,8 +56,9 @@ func (b *site) machinesOf(groups []scalingGroup) (machines []system.Machine) {
 	for _, group := range groups {
 		for _, m := range group.Out.Machines() {
 			machines = append(machines, system.Machine{
-				Name: m.Name, Group: b.groupOf(group.Name), Stays: true, Running: m.Running, Outdated: slices.Contains(group.Out.Held, m.Name),
-				Remedy: "`planner apply --replace " + m.Name + "` replaces its machine", Launched: m.Created,
+				Name: m.Name, Group: b.groupOf(group.Name), Stays: true, Running: m.Running, Launched: m.Created,
+				Outdated: slices.Contains(group.Out.Held, m.Name),
+				Remedy:   "`planner apply --replace " + m.Name + "` replaces its machine",
 			})
 		}
 	}

@@ -54,8 +54,7 @@ func (c *Cluster) podProblem(ctx context.Context, kube kubernetes.Interface, add
 	if status.NumberAvailable >= status.DesiredNumberScheduled {
 		return Problem{}, nil
 	}
-	return Problem{
-		Text:    fmt.Sprintf("kube-proxy is available on %d of %d Nodes"+hint, status.NumberAvailable, status.DesiredNumberScheduled, addon),
-		Awaited: c.RestartKubelet != nil || status.NumberAvailable == 0,
-	}, nil
+	text := fmt.Sprintf("kube-proxy is available on %d of %d Nodes"+hint, status.NumberAvailable, status.DesiredNumberScheduled, addon)
+	// Where a cloud adds machines by itself, there may always be one whose pod is still starting.
+	return Problem{Text: text, Awaited: c.RestartKubelet != nil || status.NumberAvailable == 0}, nil
 }
