@@ -9,6 +9,9 @@ import (
 	"github.com/planner/planner/internal/nodeconfig"
 )
 
+// kubeadmVersion is also that of a ControlPlane's API server. It takes the place of a config's, which kubeadm may not support.
+const kubeadmVersion = "1.34.3"
+
 // The address of the machine and its runtime's socket are never used, but kubeadm would look for them on this host.
 const kubeadmConfig = `apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -26,9 +29,9 @@ networking: {podSubnet: %s, serviceSubnet: %s}
 func (p *ControlPlane) InstallKubeadmAddons(config nodeconfig.Config) {
 	p.t.Helper()
 	network := config.Network
-	text := fmt.Appendf(nil, kubeadmConfig, p.path("no.sock"), config.Kubernetes, config.APIServers[0], network.Pods, network.Services)
+	text := fmt.Appendf(nil, kubeadmConfig, p.path("no.sock"), kubeadmVersion, config.APIServers[0], network.Pods, network.Services)
 	Must(p.t, os.WriteFile(p.path("kubeadm.yaml"), text, 0o600))
-	kubeadm := Tool(p.t, ".tools/programs/v1.34.3/kubeadm")
+	kubeadm := Tool(p.t, ".tools/programs/v"+kubeadmVersion+"/kubeadm")
 	cmd := exec.Command(kubeadm, "init", "phase", "addon", "all", "--config", p.path("kubeadm.yaml"), "--kubeconfig", p.Kubeconfig)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		p.t.Fatalf("kubeadm: %v\n%s", err, output)
