@@ -29,6 +29,19 @@ func (c *awsCluster) expectConsent(from, to string, flags []string, named ...str
 	c.write("cluster.yaml", input)
 }
 
+// etcdVolumes returns the IDs of those of the member named control.
+func (c *awsCluster) etcdVolumes() []string {
+	return c.account.Do("volumeSet/item/volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")
+}
+
+func (c *awsCluster) expectNewEtcdVolume(before []string) {
+	c.t.Helper()
+	now := c.etcdVolumes()
+	if len(before) != 1 || len(now) != 1 || now[0] == before[0] {
+		c.t.Fatalf("the etcd volumes were %s, and are %s", before, now)
+	}
+}
+
 var holdings = []string{"PersistentVolume/data", "Pod/default/bare", "PodDisruptionBudget/default/bare lets no pod leave"}
 
 func TestWhatGoesWithAnInstance(t *testing.T) {
@@ -58,8 +71,16 @@ func TestWhatGoesWithAnInstance(t *testing.T) {
 		c.expectNoChanges()
 	})
 	c.step("a removed group keeps its timeout", func(t *testing.T) {
+		input := c.read("cluster.yaml")
 		c.edit(workers, "")
 		testrig.Contains(t, c.refused(c.args("apply", "--yes", "--allow-delete")...), "gave up after 2s of waiting for "+worker+" to drain")
+		c.write("cluster.yaml", input)
+	})
+	c.step("a restore with consent makes the control plane and its volume anew", func(t *testing.T) {
+		before, volumes := c.account.Instances(), c.etcdVolumes()
+		c.ok(c.args("restore", "--yes", "--allow-delete", "--cloud-only")...)
+		c.expectNewEtcdVolume(volumes)
+		testrig.Equal(t, "the new machines", newAmong(c.account.Instances(), before), []string{c.instances("control")[0].ID})
 	})
 }
 

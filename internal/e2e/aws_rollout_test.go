@@ -131,7 +131,7 @@ func TestRestoreOverAControlPlaneOnAWS(t *testing.T) {
     - {name: workers, count: 1, machineType: TYPE}`)
 	c.ok("snapshot")
 	c.kubectl("create", "configmap", "later")
-	before, snapshots := c.account.Instances(), strings.Fields(c.ok("snapshot", "--list"))
+	before, volumes, snapshots := c.account.Instances(), c.etcdVolumes(), strings.Fields(c.ok("snapshot", "--list"))
 
 	// The fleet does not follow this first run, so the test can blank the folder that stands in for the volume.
 	c.killAt("removing control", c.args("restore", "--allow-delete")...)
@@ -141,7 +141,6 @@ func TestRestoreOverAControlPlaneOnAWS(t *testing.T) {
 	c.expectSecret()
 	testrig.Lacks(t, c.kubectl("get", "configmaps"), "later")
 	testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 2)
-	volumes := c.account.Do("//volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")
-	testrig.Equal(t, "the volumes", len(volumes), 1)
+	c.expectNewEtcdVolume(volumes)
 	c.expectJoined(c.account.Instances()...)
 }
