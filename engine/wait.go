@@ -51,6 +51,14 @@ func ReportProgress(ctx context.Context, message string) { attendantOf(ctx).repo
 // ReportRetry tells the user of an error after which a client is going to try again by itself.
 func ReportRetry(ctx context.Context, err error) { attendantOf(ctx).report(Retrying, err.Error()) }
 
+// WithReports returns a context in which [ReportRetry] and [ReportProgress] reach a receiver even outside a run.
+// Such an event has no address, and the receiver may be called from several goroutines at once.
+func WithReports(ctx context.Context, receive func(Event)) context.Context {
+	return context.WithValue(ctx, receiverKey{}, receive)
+}
+
+type receiverKey struct{}
+
 // An attendant links a kind's method to the run that called it.
 type attendant struct {
 	interrupted context.Context
@@ -72,5 +80,9 @@ func attendantOf(ctx context.Context) attendant {
 	if a, ok := ctx.Value(attendantKey{}).(attendant); ok {
 		return a
 	}
-	return attendant{interrupted: ctx, release: func() {}, report: func(EventType, string) {}}
+	return attendant{interrupted: ctx, release: func() {}, report: func(t EventType, message string) {
+		if receive, ok := ctx.Value(receiverKey{}).(func(Event)); ok {
+			receive(Event{Type: t, Message: message})
+		}
+	}}
 }

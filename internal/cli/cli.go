@@ -24,6 +24,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/machines"
 	"github.com/planner/planner/internal/progress"
 	"github.com/planner/planner/internal/terminal"
@@ -113,7 +114,7 @@ func parentCommand(name, short string, children ...*cobra.Command) *cobra.Comman
 func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	err := root.ExecuteContext(engine.WithReports(ctx, a.retryPrinter()))
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err == nil {

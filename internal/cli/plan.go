@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -120,12 +122,17 @@ const retryReminder = 10 * time.Second
 
 // retryPrinter returns a receiver of a plan's events. A plan has no view of its progress, and would otherwise seem to hang.
 func (a *app) retryPrinter() func(engine.Event) {
+	var mutex sync.Mutex
 	printed := map[engine.Address]time.Time{}
 	return func(event engine.Event) {
-		if event.Type == engine.Retrying && time.Since(printed[event.Address]) > retryReminder {
-			printed[event.Address] = time.Now()
-			fmt.Fprintln(a.stderr, terminal.Printable(fmt.Sprintf("%s: retrying after: %s", event.Address, event.Message)))
+		mutex.Lock()
+		defer mutex.Unlock()
+		if event.Type != engine.Retrying || time.Since(printed[event.Address]) < retryReminder {
+			return
 		}
+		printed[event.Address] = time.Now()
+		line := strings.TrimPrefix(fmt.Sprintf("%s: retrying after: %s", event.Address, event.Message), ": ")
+		fmt.Fprintln(a.stderr, terminal.Printable(line))
 	}
 }
 

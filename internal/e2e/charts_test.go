@@ -253,6 +253,25 @@ func TestCharts(t *testing.T) {
 		testrig.Lacks(t, c.read("next.plan"), append(strings.Fields(c.get("{..uid}", "secrets", "-A")), "planted")...)
 	})
 
+	server.run(t, "the sample workflow's user plans a chart with a webhook, and saves the same plan", func(t *testing.T, c auditedCluster) {
+		c.chart("hooked", "templates/all.yaml", `apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: {{ .Release.Namespace }}, labels: {{ .Values.labels | toJson }} }
+webhooks: [{name: none.example.test, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: {{ .Values.timeout }},
+  clientConfig: {service: {namespace: none, name: none}}, rules: [{apiGroups: [none.test], apiVersions: [v1], resources: [x], operations: [CREATE]}]}]
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {key: "{{ .Values.timeout }}"}}`)
+		c.addon("hooked", "values: {timeout: 5, labels: {old: label}}")
+		c.ok("apply", "--yes")
+		c.kubectl("apply", "-f", testrig.Root("examples/ci/plan-rbac.yaml"))
+		c.write("reader", strings.Replace(c.read("kubeconfig"), "    token:", "    as: ci-plan\n    token:", 1))
+		c.edit("timeout: 5, labels: {old: label}", "timeout: 6, labels: {}")
+		testrig.Contains(t, c.ok("plan", "--kubeconfig", "reader", "--out", "next.plan"), "= 5 -> 6", `"label" -> (none)`, "the server has not judged it")
+		c.ok("plan", "--out", "merged.plan")
+		testrig.Equal(t, "the plan of a user with every right", c.read("merged.plan"), c.read("next.plan"))
+		c.ok("apply", "next.plan")
+	})
+
 	server.run(t, "on request an apply waits for the input's workloads", func(t *testing.T, c auditedCluster) {
 		c.declare("  objects: {wait: true, timeout: 1s}", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: "+c.name+
 			"}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}")

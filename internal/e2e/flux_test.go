@@ -164,7 +164,7 @@ func TestKustomizations(t *testing.T) {
 		c.declare("  addons: [{name: sync, chart: ./chart}]", gitSource)
 		c.converge("--allow-delete")
 		c.declare("", gitSource)
-		testrig.Contains(t, c.converge("--allow-delete"), "leaves the workloads of Kustomization.kustomize.toolkit.fluxcd.io/default/charted")
+		testrig.Contains(t, c.converge("--allow-delete"), "- Object/Kustomization.kustomize.toolkit.fluxcd.io/default/charted", "its workloads stay")
 		c.eventually("NotFound", "get", "kustomization/charted")
 		expectWorkloadsKept(t)
 	})

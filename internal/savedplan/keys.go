@@ -113,35 +113,35 @@ func (k Keys) ensureHostKey() error {
 	return files.WriteOutput(k.FS, path, []byte(rand.Text()), 0o600)
 }
 
-func (k Keys) read(ctx context.Context, source KeySource) (string, error) {
+func (k Keys) read(ctx context.Context, source KeySource) ([]byte, error) {
 	switch source.From {
 	case fromVariable:
 		if len(k.Given) < minKeyLength {
-			return "", fmt.Errorf("%s must have at least %d random characters", KeyVariable, minKeyLength)
+			return nil, fmt.Errorf("%s must have at least %d random characters", KeyVariable, minKeyLength)
 		}
-		return k.Given, nil
+		return []byte(k.Given), nil
 	case fromCluster:
 		return k.readFromCluster(ctx, source)
 	}
 	path, err := hostKeyPath()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	key, err := afero.ReadFile(k.FS, path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("it was made by another user or on another host, and without %s", KeyVariable)
+		return nil, fmt.Errorf("it was made by another user or on another host, and without %s", KeyVariable)
 	}
-	return string(key), err
+	return key, err
 }
 
-func (k Keys) readFromCluster(ctx context.Context, source KeySource) (string, error) {
+func (k Keys) readFromCluster(ctx context.Context, source KeySource) ([]byte, error) {
 	if k.Cluster == nil {
-		return "", errors.New("the cluster that its key came from has gone")
+		return nil, errors.New("the cluster that its key came from has gone")
 	}
 	namespace, name, _ := strings.Cut(source.Secret, "/")
 	secret, err := k.Cluster.Get(ctx, objects.Named(objects.Secret.WithVersion("v1"), namespace, name))
 	if secret == nil {
-		return "", cmp.Or(err, fmt.Errorf("%s has gone", source))
+		return nil, cmp.Or(err, fmt.Errorf("%s has gone", source))
 	}
-	return string(secret.GetUID()), nil
+	return []byte(secret.GetUID()), nil
 }

@@ -33,11 +33,25 @@ type savedHeader struct {
 
 // Marshal returns the contents of the plan's file.
 func (s File[Input]) Marshal() ([]byte, error) {
+	s.Changes = withoutNotesOnParts(s.Changes)
 	data, err := json.MarshalIndent(struct {
 		savedHeader
 		File[Input]
 	}{savedHeader{savedKind, savedVersion}, s}, "", "  ")
 	return append(data, '\n'), err
+}
+
+// withoutNotesOnParts keeps the file the same whoever makes it. Such a note may say what that user was not allowed to check.
+func withoutNotesOnParts(changes []engine.Change) []engine.Change {
+	changes = slices.Clone(changes)
+	for i := range changes {
+		parts := slices.Clone(changes[i].Parts)
+		for j := range parts {
+			parts[j].Notes = nil
+		}
+		changes[i].Parts = parts
+	}
+	return changes
 }
 
 // Parse reads what Marshal wrote.

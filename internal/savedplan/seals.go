@@ -3,7 +3,6 @@ package savedplan
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,10 +12,9 @@ import (
 
 // Seals let an apply tell that a secret has changed since its plan was saved. A plain hash would let
 // anyone with the file test guesses at the secret, so each is a code under a key that the file lacks.
+// They have no salt, since a workflow compares two plans of one input byte by byte.
 type Seals struct {
 	KeySource
-	// Salt keeps two plans from showing that they have the same secret.
-	Salt string `json:"salt"`
 	// KeyCheck tells a wrong key from a changed secret.
 	KeyCheck []byte `json:"keyCheck"`
 	// Codes are by the address of the task, whose parts they cover too.
@@ -32,8 +30,8 @@ func Seal(ctx context.Context, plan engine.Plan, keys Keys) (*Seals, error) {
 	if err != nil {
 		return nil, err
 	}
-	seals := &Seals{KeySource: source, Salt: rand.Text()}
-	key, err := seals.key(ctx, keys)
+	seals := &Seals{KeySource: source}
+	key, err := keys.read(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +48,7 @@ func (s *Seals) Verify(ctx context.Context, fresh engine.Plan, keys Keys) error 
 	if s == nil {
 		return errors.New("the saved plan is stale: it changes a secret, and has nothing to check that against; make a new plan")
 	}
-	key, err := s.key(ctx, keys)
+	key, err := keys.read(ctx, s.KeySource)
 	if err == nil && !hmac.Equal(code(key, nil), s.KeyCheck) {
 		err = fmt.Errorf("%s is not the same as when the plan was made", s.KeySource)
 	}
@@ -64,11 +62,6 @@ func (s *Seals) Verify(ctx context.Context, fresh engine.Plan, keys Keys) error 
 		}
 	}
 	return stale(differing)
-}
-
-func (s *Seals) key(ctx context.Context, keys Keys) ([]byte, error) {
-	material, err := keys.read(ctx, s.KeySource)
-	return code([]byte(material), []byte(s.Salt)), err
 }
 
 func code(key, message []byte) []byte {
