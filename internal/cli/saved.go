@@ -36,12 +36,12 @@ func (a *app) readSaved(path string, in *input) (*savedplan.File[input], error) 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	saved.Input.ForceDrain = saved.Input.ForceDrain || in.ForceDrain
-	*in = input{
-		Orders:  saved.Input.Orders,
-		Sources: saved.Input.Sources, Upgrade: saved.Input.Upgrade, Server: saved.Input.Server, IgnoreUnsupported: saved.Input.IgnoreUnsupported, CloudOnly: saved.Input.CloudOnly,
-		Store: cmp.Or(in.Store, saved.Input.Store), Assets: cmp.Or(in.Assets, saved.Input.Assets), Nodeup: cmp.Or(in.Nodeup, saved.Input.Nodeup),
-	}
+	given := *in
+	*in = saved.Input
+	in.ForceDrain = in.ForceDrain || given.ForceDrain
+	in.Store = cmp.Or(given.Store, in.Store)
+	in.Assets = cmp.Or(given.Assets, in.Assets)
+	in.Nodeup = cmp.Or(given.Nodeup, in.Nodeup)
 	return &saved, nil
 }
 

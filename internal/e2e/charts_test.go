@@ -87,7 +87,7 @@ func TestCharts(t *testing.T) {
 	})
 
 	withDatabase("an edit is drift, and its repair makes no revision", func(t *testing.T, c auditedCluster) {
-		c.apply()
+		c.ok("apply", "--yes")
 		password := c.getOwn("{.data.password}", "secret/db")
 		c.inOwn("set", "image", "statefulset/db", "db=db:9")
 		c.inOwn("scale", "statefulset/db", "--replicas=0")
@@ -98,7 +98,7 @@ func TestCharts(t *testing.T) {
 	})
 
 	withDatabase("what an autoscaler owns is no drift, and an upgrade leaves it", func(t *testing.T, c auditedCluster) {
-		c.apply()
+		c.ok("apply", "--yes")
 		c.inOwn("autoscale", "statefulset/db", "--max=9")
 		c.inOwn("scale", "statefulset/db", "--replicas=5")
 		c.ok("plan", "--detailed-exitcode")

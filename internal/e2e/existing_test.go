@@ -100,10 +100,10 @@ func TestObjects(t *testing.T) {
 	c.step("what the server would refuse fails the plan, with its place", func(t *testing.T) {
 		sound := c.read("cluster.yaml")
 		for object, want := range map[string]string{
-			`{apiVersion: shop.test/v1, kind: Widget, metadata: {name: b, namespace: shop}, spec: {sise: 1}}`: "sise",
-			`{apiVersion: other.test/v1, kind: Gadget, metadata: {name: b}}`:                                  "no such kind",
-			`{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: nowhere}}`:                      "add the Namespace to the input",
-			`{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{port: 70000}]}}`:            "70000",
+			`{apiVersion: shop.test/v1, kind: Widget, metadata: {name: b, namespace: shop}, spec: {sise: 1}}`:   "sise",
+			`{apiVersion: other.test/v1, kind: Gadget, metadata: {name: b}}`:                                    "no such kind",
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: nowhere}}`:                        "add the Namespace to the input",
+			`{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{port: 80, protocol: HTTP}]}}`: "HTTP",
 		} {
 			c.write("cluster.yaml", sound)
 			c.write("more.yaml", "\n"+object)

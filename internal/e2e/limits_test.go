@@ -127,6 +127,7 @@ func TestOfflineLimitsAreARealServers(t *testing.T) {
 		{configMap + "data: {a: %s}, binaryData: {b: YQ==}}", long(1<<20 - 1), long(1 << 20)},
 		{secret + "stringData: {%s: a}}", "a.b", "..a"},
 		{secret + "data: {a: YQ==, b: YQ==}, stringData: {a: %s}}", long(1<<20 - 1), long(1 << 20)},
+		{service + "ports: [{port: %s}]}}", "65535", "65536"},
 		{service + "ports: [{port: 80, targetPort: %s}]}}", "65535", "65536"},
 		{service + "ports: [{port: 80, name: %s}]}}", long(63), long(64)},
 		{service + "ports: [{port: 80, targetPort: %s}]}}", long(15), long(16)},

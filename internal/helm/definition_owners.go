@@ -77,7 +77,8 @@ func (p *planner) ownsDefinition(ctx context.Context, live *objects.Object) (boo
 	if objects.ReleaseOf(live) == p.Path() {
 		return true, nil
 	}
-	isHelms := !slices.ContainsFunc(authorsOf(live), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != string(objects.Helm) })
+	isStranger := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != string(objects.Helm) }
+	isHelms := !slices.ContainsFunc(authorsOf(live), isStranger)
 	if p.installed == nil || p.installed.Definitions != nil || !isHelms || p.Client.Rival(live) != "" || p.Client.Owns(live) {
 		return false, nil
 	}

@@ -27,7 +27,8 @@ func (p *Plan) runHooks(ctx context.Context, steps []*Step) error {
 			if step.hook.LastRun.Phase != release.HookPhaseFailed {
 				return err
 			}
-			return errors.Join(err, p.deleteHooks(ctx, steps[i:i+1], release.HookFailed), p.deleteHooks(ctx, steps[:i], release.HookSucceeded))
+			err = errors.Join(err, p.deleteHooks(ctx, steps[i:i+1], release.HookFailed))
+			return errors.Join(err, p.deleteHooks(ctx, steps[:i], release.HookSucceeded))
 		}
 		step.done = true
 	}
@@ -85,7 +86,8 @@ func outcomeOf(live *objects.Object) error {
 			return nil
 		}
 		if condition["status"] == "True" && condition["type"] == "Failed" {
-			return fmt.Errorf("it failed: %v; `kubectl logs -n %s job/%s` may say why", condition["message"], live.GetNamespace(), live.GetName())
+			return fmt.Errorf("it failed: %v; `kubectl logs -n %s job/%s` may say why",
+				condition["message"], live.GetNamespace(), live.GetName())
 		}
 	}
 	return engine.Transient(errors.New("it is still running"))

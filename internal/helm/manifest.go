@@ -63,7 +63,8 @@ func parseDocument(data []byte) (Manifest, error) {
 		}
 		o := &objects.Object{Object: fields}
 		if o.GetAPIVersion() == "" || o.GetKind() == "" || o.GetName() == "" {
-			return nil, fmt.Errorf("an object needs an apiVersion, a kind and a name, and this has %q, %q and %q", o.GetAPIVersion(), o.GetKind(), o.GetName())
+			return nil, fmt.Errorf("an object needs an apiVersion, a kind and a name, and this has %q, %q and %q",
+				o.GetAPIVersion(), o.GetKind(), o.GetName())
 		}
 		delete(fields, "status")
 		unstructured.RemoveNestedField(fields, "metadata", "creationTimestamp")

@@ -51,7 +51,8 @@ func planEach[T any](items []T, plan func(T) (*Step, error)) ([]*Step, error) {
 
 func newStep(o rendered, wanted *objects.Object) *Step {
 	return &Step{
-		Action: engine.Create, Write: objects.Write{Manager: objects.Helm, Wanted: wanted}, Rendered: o.Object, Reroll: o.reroll, hook: o.hook,
+		Action: engine.Create, Write: objects.Write{Manager: objects.Helm, Wanted: wanted},
+		Rendered: o.Object, Reroll: o.reroll, hook: o.hook,
 	}
 }
 
@@ -68,8 +69,7 @@ func (p *planner) planNamespace(ctx context.Context) error {
 	namespace := objects.Named(objects.Namespace.WithVersion("v1"), "", p.Namespace)
 	key := objects.KeyOf(namespace)
 	_, isComing := p.world.coming[key]
-	isBuiltIn := slices.Contains([]string{"default", "kube-system", "kube-public"}, p.Namespace)
-	if isComing || isBuiltIn || p.own[key] != nil {
+	if isComing || objects.IsBuiltInNamespace(p.Namespace) || p.own[key] != nil {
 		return nil
 	}
 	live, err := p.live(ctx, namespace)

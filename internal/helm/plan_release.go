@@ -149,7 +149,8 @@ func (p *planner) renderChart(ctx context.Context, loaded *chart.Chart) (*render
 		return nil, err
 	}
 	r := &renderer{
-		Release: p.Release, chart: loaded, settings: p.settings, world: p.world, definitions: slices.Concat(p.world.definitions(), p.shipped),
+		Release: p.Release, chart: loaded, settings: p.settings, world: p.world,
+		definitions: slices.Concat(p.world.definitions(), p.shipped),
 		options: common.ReleaseOptions{
 			Name: p.Name, Namespace: p.Namespace, Revision: p.nextRevision(), IsUpgrade: p.isUpgrade(), IsInstall: !p.isUpgrade(),
 		},

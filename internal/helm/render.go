@@ -79,9 +79,10 @@ func (r *renderer) render(ctx context.Context, vary variation) (*rendering, erro
 	// An error must keep its class, which the template engine would drop.
 	var lookupErr error
 	functions["lookup"] = func(apiVersion, kind, namespace, name string) (mapping, error) {
-		var found mapping
-		found, lookupErr = r.lookup(ctx, result, vary, schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
-		return found, lookupErr
+		asked := objects.Named(schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
+		found, err := r.lookup(ctx, result, vary, asked)
+		lookupErr = err
+		return found, err
 	}
 	files, err := templates.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, r.chart, scope)
 	if lookupErr != nil {
@@ -123,15 +124,15 @@ type allVersions []string
 // Has is called by templates.
 func (allVersions) Has(string) bool { return true }
 
-func (r *renderer) lookup(ctx context.Context, result *rendering, vary variation, kind schema.GroupVersionKind, namespace, name string) (mapping, error) {
-	found, err := r.world.lookup(ctx, kind, namespace, name, vary.unlike != nil)
+func (r *renderer) lookup(ctx context.Context, result *rendering, vary variation, asked *objects.Object) (mapping, error) {
+	found, err := r.world.lookup(ctx, asked.GroupVersionKind(), asked.GetNamespace(), asked.GetName(), vary.unlike != nil)
 	if err != nil {
 		return nil, err
 	}
-	if r.world.coming[objects.Key{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name}].reroll != nil {
+	if r.world.coming[objects.KeyOf(asked)].reroll != nil {
 		result.usesGenerated = true
 	}
-	if kind.GroupKind() != objects.Secret {
+	if objects.KeyOf(asked).GroupKind != objects.Secret {
 		return found, nil
 	}
 	secrets, isList := found["items"].(list)

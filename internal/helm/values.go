@@ -17,7 +17,7 @@ type Values struct {
 	Secret map[string]string
 }
 
-// Merge lays values over others, and returns them as a release stores them: with numbers as Helm reads them, but for the largest, and none at a secret's path.
+// Merge lays values over others, and returns them as a release stores them. None may be at a secret's path.
 func Merge(base, overlay json.RawMessage, secretPaths []string) (json.RawMessage, error) {
 	lower, err := Values{Plain: base}.merged()
 	if err != nil {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -75,16 +77,14 @@ func (w *world) discover(r Release, around Surroundings, own Manifest) error {
 			return kubeapi.Classify(err)
 		}
 	}
-	// A release that is applied beside this one may or may not have made its definitions yet. They never count, so that it makes no difference.
+	// A release that is applied beside this one may or may not have made its definitions yet, so they never count.
 	var racing Manifest
 	for name, plan := range r.Run.snapshot() {
 		if name != r.Path() && !slices.Contains(around.After, name) {
 			racing = append(racing, plan.newDefinitions()...)
 		}
 	}
-	ignored := apiVersionsOf(racing)
-	served = slices.DeleteFunc(slices.Clone(served), func(apiVersion string) bool { return slices.Contains(ignored, apiVersion) })
-	served = append(served, apiVersionsOf(slices.Concat(w.definitions(), own))...)
+	served = append(without(served, apiVersionsOf(racing)), apiVersionsOf(slices.Concat(w.definitions(), own))...)
 	slices.Sort(served)
 	w.capabilities.APIVersions = slices.Compact(served)
 	parsed, err := common.ParseKubeVersion(version)
@@ -93,6 +93,18 @@ func (w *world) discover(r Release, around Surroundings, own Manifest) error {
 	}
 	w.capabilities.KubeVersion = *parsed
 	return nil
+}
+
+// without returns the API versions that are left when some definitions go. A group's version stays while it has another kind.
+func without(served, going []string) []string {
+	isKind := func(apiVersion string) bool { return strings.Count(apiVersion, "/") == 2 }
+	left := slices.DeleteFunc(slices.Clone(served), func(apiVersion string) bool { return slices.Contains(going, apiVersion) })
+	for _, apiVersion := range left {
+		if isKind(apiVersion) && slices.Contains(going, path.Dir(apiVersion)) {
+			left = append(left, path.Dir(apiVersion))
+		}
+	}
+	return left
 }
 
 func ask(client *objects.Client) (version string, served common.VersionSet, err error) {

@@ -195,6 +195,7 @@ func (m manifest) checkService(service corev1.ServiceSpec) {
 	m.checkLabels("spec.selector", service.Selector)
 	for i, port := range service.Ports {
 		path := fmt.Sprintf("spec.ports[%d]", i)
+		m.checkPort(path+".port", port.Port)
 		m.checkPort(path+".targetPort", port.TargetPort.IntVal)
 		if port.Name != "" {
 			m.require(path+".name", port.Name, "a port's name", validation.IsDNS1123Label)

@@ -100,7 +100,8 @@ func (v validator) skippedDefinitions(a Addon) {
 	}
 	for i, name := range a.SkipCRDNames {
 		if !definitionPattern.MatchString(name) {
-			v.Errorf(fmt.Sprintf("%s.skipCRDNames[%d]", a.Path, i), "%q is not a definition's name, such as gateways.example.com or *.example.com", name)
+			v.Errorf(fmt.Sprintf("%s.skipCRDNames[%d]", a.Path, i),
+				"%q is not a definition's name, such as gateways.example.com or *.example.com", name)
 		}
 	}
 }

@@ -19,7 +19,8 @@ func (c *Client) AwaitGone(ctx context.Context, deleted *Object, limit time.Dura
 		if err != nil || live == nil || live.GetUID() != deleted.GetUID() {
 			return err
 		} else if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
-			return engine.Transient(fmt.Errorf("it is held by the finalizer %s; see that its controller is running", strings.Join(finalizers, ", ")))
+			names := strings.Join(finalizers, ", ")
+			return engine.Transient(fmt.Errorf("it is held by the finalizer %s; see that its controller is running", names))
 		}
 		return engine.Transient(errors.New("it is still terminating"))
 	})

@@ -12,12 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// A patch sets an object's wanted fields and, unlike an apply, can remove those of other managers in the same request.
-type patch struct {
-	kind types.PatchType
-	data []byte
-}
-
 // clearsTheWay looks for a patch that does what an apply could not, because a field that it does not own clashes with
 // one that it sets. First it tries removing only defaults, such as a rollingUpdate beside type: Recreate. Then it tries
 // removing what was added with kubectl too, such as a Service's port under a new number and its old name.
@@ -33,12 +27,13 @@ func (c *Client) clearsTheWay(ctx context.Context, w *Write) bool {
 }
 
 // rehearseClearing tries the patch that sets the wanted fields, and removes those of the removable ones that are not wanted.
+// Unlike an apply, it can remove the fields of other managers, and one request can be tried in one dry run.
 func (c *Client) rehearseClearing(ctx context.Context, w *Write, removable tree) error {
 	clearing, err := threeWayPatch(removable, w.sent, w.Live)
 	if err != nil {
 		return withoutSecrets(err, w.sent)
 	}
-	result, err := c.patch(ctx, repairer, w.sent, clearing.kind, clearing.data, metav1.PatchOptions{DryRun: dryRun})
+	result, err := c.patch(ctx, repairer, w.sent, clearing, metav1.PatchOptions{DryRun: dryRun})
 	if err != nil {
 		return err
 	}

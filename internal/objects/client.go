@@ -29,8 +29,6 @@ type Home struct {
 	Owner string
 	// Namespace holds the inventory.
 	Namespace string
-	// BeforeFirstUse, if set, runs before the inventory is made.
-	BeforeFirstUse func(context.Context) error
 }
 
 // A Client serves one run. An error that may pass is Transient.
@@ -180,6 +178,12 @@ func (c *Client) Apply(ctx context.Context, o *Object) (*Object, error) {
 	return c.apply(ctx, Planner, o, nil)
 }
 
+// A patch is the body of a request that changes an object.
+type patch struct {
+	kind types.PatchType
+	data []byte
+}
+
 var dryRun = []string{metav1.DryRunAll}
 
 func (c *Client) apply(ctx context.Context, manager Manager, o *Object, dryRun []string) (*Object, error) {
@@ -187,17 +191,17 @@ func (c *Client) apply(ctx context.Context, manager Manager, o *Object, dryRun [
 	if err != nil {
 		return nil, err
 	}
-	return c.patch(ctx, manager, o, types.ApplyPatchType, data, metav1.PatchOptions{Force: new(true), DryRun: dryRun})
+	return c.patch(ctx, manager, o, patch{types.ApplyPatchType, data}, metav1.PatchOptions{Force: new(true), DryRun: dryRun})
 }
 
-func (c *Client) patch(ctx context.Context, manager Manager, o *Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*Object, error) {
+func (c *Client) patch(ctx context.Context, manager Manager, o *Object, change patch, options metav1.PatchOptions) (*Object, error) {
 	endpoint, err := c.endpoint(o)
 	if err != nil {
 		return nil, err
 	}
 	options.FieldManager = string(manager)
 	options.FieldValidation = metav1.FieldValidationStrict
-	patched, err := endpoint.Patch(ctx, o.GetName(), kind, data, options)
+	patched, err := endpoint.Patch(ctx, o.GetName(), change.kind, change.data, options)
 	return patched, kubeapi.Classify(withoutSecrets(err, o))
 }
 

@@ -16,7 +16,8 @@ const controllerManager = "kube-controller-manager"
 var (
 	autoscaler = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 	// A server records only a manager's name. Any name that is not like a controller's is taken for a person's tool.
-	controllerName = regexp.MustCompile(`controller|operator|autoscaler|injector|webhook|certgen|^(manager|keda|pilot-discovery|admissionsenforcer)$`)
+	controllerName = regexp.MustCompile(
+		`controller|operator|autoscaler|injector|webhook|certgen|^(manager|keda|pilot-discovery|admissionsenforcer)$`)
 	// These deploy objects, so they are rivals, and have no right to a field that planner declares.
 	deployerName = regexp.MustCompile(`^(kubectl|(kustomize|helm)-controller$|argocd)`)
 )
@@ -107,7 +108,8 @@ func (c *Client) isRightful(ctx context.Context, w *Write, by metav1.ManagedFiel
 		return true, nil
 	}
 	// What runs, and what it may do, stay as declared. So does a value that the user has just changed.
-	isGuarded := slices.Contains(field.path, "template") || strings.HasPrefix(w.Live.GetAPIVersion(), "rbac.") || KeyOf(w.Live).GroupKind == Definition
+	kind := KeyOf(w.Live).GroupKind
+	isGuarded := slices.Contains(field.path, "template") || kind.Kind == "Pod" || strings.HasPrefix(kind.Group, "rbac.") || kind == Definition
 	return !isGuarded && w.Previous != nil && reflect.DeepEqual(field.previous, field.wanted), nil
 }
 

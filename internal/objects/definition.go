@@ -113,7 +113,8 @@ func droppedFields(path string, before, after mapping) []string {
 		if next == nil {
 			next = anyValue
 		}
-		isBuiltIn := (path == "" || after["x-kubernetes-embedded-resource"] == true) && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
+		isResource := path == "" || after["x-kubernetes-embedded-resource"] == true
+		isBuiltIn := isResource && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name)
 		switch {
 		case isBuiltIn:
 		case next != nil:

@@ -61,11 +61,6 @@ func (c *Client) Track(ctx context.Context, kind schema.GroupKind) error {
 	if slices.Contains(c.inventory.kinds, kind.String()) {
 		return nil
 	}
-	if c.BeforeFirstUse != nil && len(c.inventory.kinds) == 0 {
-		if err := c.BeforeFirstUse(ctx); err != nil {
-			return err
-		}
-	}
 	kinds := slices.Sorted(slices.Values(append(slices.Clone(c.inventory.kinds), kind.String())))
 	stored := corev1apply.ConfigMap(c.Name(), c.Namespace).WithData(map[string]string{"formatVersion": inventoryFormat, "kinds": strings.Join(kinds, "\n")})
 	if _, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: string(Planner), Force: true}); err != nil {

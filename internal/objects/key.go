@@ -59,6 +59,11 @@ func IsBuiltIn(group string) bool {
 	return scheme.Scheme.IsGroupRegistered(group) || group == Definition.Group || group == "apiregistration.k8s.io"
 }
 
+// IsBuiltInNamespace reports whether every cluster has the namespace.
+func IsBuiltInNamespace(name string) bool {
+	return slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, name)
+}
+
 // clusterWideKinds are the built-in ones that have no namespace. An offline plan cannot ask a server.
 var clusterWideKinds = strings.Fields(`APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
 	CSIDriver CSINode CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema IngressClass IPAddress MutatingAdmissionPolicy

@@ -98,18 +98,18 @@ func (h Home) Rival(o *Object) string {
 
 // Orphan lets go of an object, and changes nothing else in it.
 func (c *Client) Orphan(ctx context.Context, live *Object) error {
-	var patch struct {
+	var change struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
 			Labels          map[string]*string `json:"labels"`
 			Annotations     map[string]string  `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.ResourceVersion = live.GetResourceVersion()
-	patch.Metadata.Labels, patch.Metadata.Annotations = map[string]*string{OwnerLabel: nil}, map[string]string{orphanedBy: c.Owner}
-	data, err := json.Marshal(patch)
+	change.Metadata.ResourceVersion = live.GetResourceVersion()
+	change.Metadata.Labels, change.Metadata.Annotations = map[string]*string{OwnerLabel: nil}, map[string]string{orphanedBy: c.Owner}
+	data, err := json.Marshal(change)
 	if err == nil {
-		_, err = c.patch(ctx, Planner, live, types.MergePatchType, data, metav1.PatchOptions{})
+		_, err = c.patch(ctx, Planner, live, patch{types.MergePatchType, data}, metav1.PatchOptions{})
 	}
 	return err
 }

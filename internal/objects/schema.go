@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// CheckAgainst returns why a server with a definition would refuse an object: its version, a field that the schema lacks, or a value that it forbids.
+// CheckAgainst returns why a server with a definition would refuse an object: its version, an unknown field or a wrong value.
 func CheckAgainst(definition, o *Object) error {
 	version := versionsOf(definition)[o.GroupVersionKind().Version]
 	if version["served"] != true {
@@ -31,7 +31,8 @@ func violations(path string, schema mapping, value tree) []string {
 	if wanted, _ := schema["type"].(string); wanted != "" && !slices.Contains(typesOf(value), wanted) {
 		return []string{path + " must be of the type " + wanted}
 	}
-	if choices, _ := schema["enum"].(list); len(choices) > 0 && !slices.ContainsFunc(choices, func(choice tree) bool { return includes(value, choice) }) {
+	choices, _ := schema["enum"].(list)
+	if len(choices) > 0 && !slices.ContainsFunc(choices, func(choice tree) bool { return includes(value, choice) }) {
 		return []string{fmt.Sprintf("%s must be one of %v", path, choices)}
 	}
 	var problems []string

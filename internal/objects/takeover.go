@@ -51,11 +51,11 @@ func (c *Client) takeOver(ctx context.Context, manager Manager, wanted *Object) 
 		entries = append(entries, ours) // With no manager left, the server would invent one.
 	}
 	metadata := metav1.ObjectMeta{ResourceVersion: live.GetResourceVersion(), ManagedFields: entries}
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata})
+	data, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata})
 	if err != nil {
 		return err
 	}
-	_, err = c.patch(ctx, manager, live, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = c.patch(ctx, manager, live, patch{types.MergePatchType, data}, metav1.PatchOptions{})
 	return err
 }
 

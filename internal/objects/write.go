@@ -104,7 +104,7 @@ func (w *Write) Sent() *Object { return cmp.Or(w.sent, w.Wanted) }
 func (c *Client) Perform(ctx context.Context, w *Write) (*Object, error) {
 	sent := w.Sent()
 	if w.clearing != nil {
-		if _, err := c.patch(ctx, repairer, sent, w.clearing.kind, w.clearing.data, metav1.PatchOptions{}); err != nil {
+		if _, err := c.patch(ctx, repairer, sent, *w.clearing, metav1.PatchOptions{}); err != nil {
 			return nil, err
 		}
 	}

@@ -128,7 +128,9 @@ func byAddress(changes []engine.Change) (map[engine.Address]string, error) {
 		}
 		effect, err := json.Marshal(engine.Change{
 			Action: change.Action, ID: change.ID, Fields: fields, PartOf: change.PartOf,
-			Verdict: engine.Verdict{Destructive: change.Destructive, Orphan: change.Orphan, DeleteFirst: change.DeleteFirst, Provisional: change.Provisional},
+			Verdict: engine.Verdict{
+				Destructive: change.Destructive, Orphan: change.Orphan, DeleteFirst: change.DeleteFirst, Provisional: change.Provisional,
+			},
 		})
 		if err != nil {
 			return nil, err

@@ -92,16 +92,5 @@ func (c Cluster) Review(p engine.Proposal[Cluster, struct{}]) (verdict engine.Ve
 	return verdict
 }
 
-// contentsRecord says that planner has put something inside the cluster, which a plan must then look for.
+// contentsRecord is in the stores of the first release. Nothing reads it, but a destroy must not leave it behind.
 const contentsRecord store.Record[bool] = "contents"
-
-// HasContents reports whether RecordContents has been called in the cluster's life.
-func HasContents(ctx context.Context, s *store.Store) (bool, error) {
-	recorded, _, err := contentsRecord.Read(ctx, s)
-	return recorded, err
-}
-
-// RecordContents comes before the first write of an object or an add-on.
-func RecordContents(ctx context.Context, s *store.Store) error {
-	return contentsRecord.Write(ctx, s, true)
-}

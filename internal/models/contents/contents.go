@@ -142,10 +142,11 @@ func (b *builder) object(key objects.Key) engine.Value[struct{}] {
 		needs = append(needs, engine.Map(b.Late[key][name], func(json.RawMessage) (struct{}, error) { return struct{}{}, nil }))
 	}
 	annotations, isAccount := b.Accounts[key]
+	hasAddon := slices.ContainsFunc(addons, func(a models.Addon) bool { return a.Namespace == key.Namespace })
+	onDemand := (isAccount || hasAddon) && !b.set.Has(objects.Key{GroupKind: objects.Namespace, Name: key.Namespace})
 	document := kube.NewDocument(kube.Source{
 		Object: m.Object, Position: m.Position, Settled: allOf(needs), Defined: defined,
-		InAddonNamespace: !b.set.Has(objects.Key{GroupKind: objects.Namespace, Name: key.Namespace}) &&
-			(isAccount || slices.ContainsFunc(addons, func(a models.Addon) bool { return a.Namespace == key.Namespace })),
+		InAddonNamespace: onDemand, BringsNamespace: onDemand && !hasAddon && !objects.IsBuiltInNamespace(key.Namespace),
 	})
 	if document.Late, document.LateMetadata.Annotations = b.Late[key], annotations; key.GroupKind == objects.Kustomization {
 		b.objects[key] = Settled(engine.Add(b.scope, key.Path(), kube.Kustomization{Document: document, Wait: b.cluster.Spec.Kustomizations.Wait}))

@@ -80,10 +80,10 @@ func shownName(step *helm.Step) string {
 // shownFields returns what a step changes, with nothing in it that is secret, or that would differ in the next plan.
 func shownFields(step *helm.Step, plan *helm.Plan) []engine.FieldChange {
 	var fields []engine.FieldChange
-	switch {
-	case step.Action == engine.Delete:
+	switch step.Action {
+	case engine.Delete:
 		return nil
-	case step.Action == engine.Update:
+	case engine.Update:
 		fields = engine.Diff(liveFields(&step.Write, step.Wanted), split(step.Wanted))
 		fields = descriptionsLast(fields)
 	default:

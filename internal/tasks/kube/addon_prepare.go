@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/helm"
@@ -33,7 +34,7 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 		if a.Offline && a.Source.Digest == "" {
 			why = "its objects are not shown, since an offline plan fetches no chart"
 		}
-		a.work.verdict.Notes = append(ownership.Notes, why)
+		a.work.verdict.Notes = append(a.work.verdict.Notes, why)
 		return a, nil
 	}
 	planRelease := c.release(name).PlanRevision
@@ -45,7 +46,7 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 		return a, fmt.Errorf("%s: %w", a.Position, err)
 	}
 	verdict := c.verdictOf(name, plan)
-	verdict.Notes = append(ownership.Notes, verdict.Notes...)
+	verdict.Notes = slices.Concat(ownership.Notes, verdict.Notes)
 	a.work = &work{plan, verdict}
 	return a, nil
 }

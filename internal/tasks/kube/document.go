@@ -48,6 +48,8 @@ type Source struct {
 	Defined bool
 	// InAddonNamespace says that its namespace is made on demand.
 	InAddonNamespace bool
+	// BringsNamespace says that no add-on's plan shows that, so its own must.
+	BringsNamespace bool
 }
 
 // The conditions.
