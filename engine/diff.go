@@ -113,6 +113,7 @@ func fieldChange(before, after leaf) FieldChange {
 	switch {
 	case field.Sensitive:
 		field.digest = sha256.Sum256([]byte(after.json))
+		field.Removed = after.json == "" && !field.Unknown
 	case field.Unknown:
 		field.Before, field.Preview = rawJSON(before.json), rawJSON(after.json)
 	default:

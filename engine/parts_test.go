@@ -73,7 +73,7 @@ func TestParts(t *testing.T) {
 		wantError            string
 	}{
 		"they are made":                    {meddle: func(map[string]string) {}, consent: true},
-		"a loss needs consent":             {meddle: func(map[string]string) {}, wantError: "File/c: this delete is destructive"},
+		"a loss needs consent":             {meddle: func(map[string]string) {}, wantError: "File/c: this is destructive: c is shredded"},
 		"one that was not shown":           {meddle: func(f map[string]string) { f["b"] = "edited" }, consent: true, wantError: "File/b: the plan did not show"},
 		"unless they were provisional":     {meddle: func(f map[string]string) { f["b"] = "edited" }, consent: true, provisional: true},
 		"which still lets no loss through": {meddle: func(f map[string]string) { f["d"] = "more" }, consent: true, provisional: true, wantError: "deletion of d"},

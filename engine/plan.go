@@ -98,6 +98,8 @@ type FieldChange struct {
 	ForcesReplacement bool            `json:"forcesReplacement,omitempty"`
 	CausedBy          Address         `json:"causedBy,omitempty"`
 	Detail            bool            `json:"detail,omitempty"`
+	// Removed says that a sensitive field goes, which its values cannot show.
+	Removed bool `json:"removed,omitempty"`
 	// SensitiveBefore says that only the earlier value is withheld.
 	SensitiveBefore bool `json:"sensitiveBefore,omitempty"`
 	// Item is the key of the list's item that the field is in, which its path gives only by number.

@@ -116,7 +116,7 @@ func (a *app) applyOnce(ctx context.Context, c *cluster, model models.Model, hel
 func (a *app) applyPlan(ctx context.Context, c *cluster, report report, held cloud.Lock, options applyOptions) error {
 	plan := report.Plan
 	if options.saved != nil {
-		if err := options.saved.Verify(plan); err != nil {
+		if err := a.checkSaved(ctx, options.saved, report); err != nil {
 			return err
 		}
 	}

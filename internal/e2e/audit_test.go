@@ -74,8 +74,8 @@ func (c auditedCluster) apply(flags ...string) string {
 	for _, write := range c.writes()[start:] {
 		written[c.expectShown(write, shown, text)] = true
 	}
-	for pattern, change := range shown {
-		if !written[pattern] && !change.Orphan {
+	for pattern := range shown {
+		if !written[pattern] {
 			c.t.Fatalf("the plan shows a change to %s, and nothing wrote to it:\n%s", pattern, text)
 		}
 	}

@@ -189,6 +189,8 @@ func TestCharts(t *testing.T) {
 		c.ok("plan", "--detailed-exitcode")
 	})
 
+	indirectLosses(t, server)
+
 	server.run(t, "a large number is kept exactly", func(t *testing.T, c auditedCluster) {
 		c.chart("big", "values.yaml", "own: 9007199254740995",
 			"templates/all.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: big}, data: {numbers: "{{ .Values.given }} {{ .Values.own }}"}}`)

@@ -13,14 +13,10 @@ import (
 	"github.com/planner/planner/internal/objects"
 )
 
-// definitionOwner is the annotation on an object from crds/ that names the spec and the release that it belongs to.
-// Helm's own marks would let `helm uninstall` of a later chart delete it.
-const definitionOwner = "planner/definition-of"
-
 func (r Release) mark() string { return r.Client.Owner + "/" + r.Path() }
 
 func (r Release) isMarkedOurs(live *objects.Object) bool {
-	return live.GetAnnotations()[definitionOwner] == r.mark()
+	return live.GetAnnotations()[objects.DefinitionOwner] == r.mark()
 }
 
 // isIdentical compares what a definition means, and not its labels and annotations.
@@ -44,7 +40,7 @@ func (r Release) isIdentical(ctx context.Context, shipped, live *objects.Object)
 }
 
 func (p *planner) ownerOf(live *objects.Object) string {
-	if mark := live.GetAnnotations()[definitionOwner]; mark != "" {
+	if mark := live.GetAnnotations()[objects.DefinitionOwner]; mark != "" {
 		return "the add-on " + mark
 	}
 	if rival := p.Client.Rival(live); rival != "" {
@@ -65,20 +61,28 @@ func authorsOf(live *objects.Object) []metav1.ManagedFieldsEntry {
 	})
 }
 
+func isWrittenOnlyBy(live *objects.Object, managers ...objects.Manager) bool {
+	return !slices.ContainsFunc(authorsOf(live), func(entry metav1.ManagedFieldsEntry) bool {
+		return !slices.Contains(managers, objects.Manager(entry.Manager))
+	})
+}
+
 // installWindow is how long before a release's first revision Helm may have installed its crds/, with room for two clocks to differ.
 const installWindow = 2 * time.Minute
 
 // ownsDefinition reports whether an object of crds/ is the release's. Helm leaves no mark on one, so without
 // planner's it takes evidence: only Helm has written it, it came when the release did, and it is the copy that the release had.
 func (p *planner) ownsDefinition(ctx context.Context, live *objects.Object) (bool, error) {
-	if mark := live.GetAnnotations()[definitionOwner]; mark != "" {
+	if mark := live.GetAnnotations()[objects.DefinitionOwner]; mark != "" {
 		return mark == p.mark() || p.isAbandoned(mark), nil
 	}
 	if objects.ReleaseOf(live) == p.Path() {
 		return true, nil
 	}
-	isStranger := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != string(objects.Helm) }
-	isHelms := !slices.ContainsFunc(authorsOf(live), isStranger)
+	if p.Client.IsOrphan(live) {
+		return isWrittenOnlyBy(live, objects.Helm, objects.Planner), nil
+	}
+	isHelms := isWrittenOnlyBy(live, objects.Helm)
 	if p.installed == nil || p.installed.Definitions != nil || !isHelms || p.Client.Rival(live) != "" || p.Client.Owns(live) {
 		return false, nil
 	}

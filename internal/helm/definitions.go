@@ -127,7 +127,7 @@ func (p *planner) planDefinition(ctx context.Context, o *objects.Object) (*Step,
 	if p.Client == nil {
 		return step, nil
 	}
-	objects.SetMark(step.Wanted, "annotations", definitionOwner, p.mark())
+	objects.SetMark(step.Wanted, "annotations", objects.DefinitionOwner, p.mark())
 	var err error
 	if step.Live, err = p.Client.Get(ctx, o); err != nil {
 		return nil, err
@@ -151,7 +151,7 @@ func (p *planner) planDefinition(ctx context.Context, o *objects.Object) (*Step,
 	step.Action = engine.Update
 	step.Wanted = o
 	step.Refusal = fmt.Sprintf("it belongs to %s, and the chart's differs; to use it as it is, list its name in the add-on's skipCRDNames. "+
-		"To give it to this add-on, annotate it with %s=%s", p.ownerOf(step.Live), definitionOwner, p.mark())
+		"To give it to this add-on, annotate it with %s=%s", p.ownerOf(step.Live), objects.DefinitionOwner, p.mark())
 	return step, nil
 }
 

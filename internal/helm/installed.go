@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,7 +38,10 @@ func (r Release) Read(ctx context.Context, secretPaths []string) (*Installed, er
 		return nil, err
 	}
 	last := revisions[0]
-	installed := &Installed{Owner: last.Labels[objects.OwnerLabel], EverDeployed: revisions.everDeployed(), revisions: revisions}
+	installed := &Installed{EverDeployed: revisions.everDeployed(), revisions: revisions}
+	for _, revision := range revisions { // A rollback to before an adoption leaves the label off the last.
+		installed.Owner = cmp.Or(installed.Owner, revision.Labels[objects.OwnerLabel])
+	}
 	if last.Info.Status != common.StatusDeployed {
 		installed.Status = last.Info.Status.String()
 	} else if !isPlanners(last) {

@@ -27,6 +27,8 @@ type Origin struct {
 	// Definitions are the objects of its crds/ folders. Each is nil if it is not known, and empty if there are none.
 	Withheld    []string           `json:"withheld,omitzero"`
 	Definitions []definitionRecord `json:"definitions,omitzero"`
+	// WithheldNames are those of its objects, and of their keys, that came from a secret.
+	WithheldNames []string `json:"withheldNames,omitempty"`
 }
 
 // A storedOrigin is an Origin in its annotation.

@@ -24,7 +24,11 @@ type Step struct {
 	Reroll *objects.Object
 	// Orphan says that a deletion leaves the object where it is.
 	Orphan bool
-	Notes  []string
+	// Claims are the volume claims that a deletion takes with it.
+	Claims []objects.Key
+	// Unrecorded says that a chart wrote the live object, and that no revision says which of its values were secret.
+	Unrecorded bool
+	Notes      []string
 	// Refusal says why the step must never be taken.
 	Refusal string
 

@@ -58,6 +58,7 @@ func (p *planner) planHook(ctx context.Context, o rendered, events ...release.Ho
 		return nil, err
 	}
 	step.Live = live
+	step.Previous = p.previous[step.Key()]
 	if live != nil && live.GetAnnotations()[release.HookAnnotation] == "" && p.revision != nil {
 		if err := p.claim(step); err != nil {
 			return nil, err
@@ -68,6 +69,7 @@ func (p *planner) planHook(ctx context.Context, o rendered, events ...release.Ho
 		step.Action = engine.Replace
 	case live != nil:
 		step.Action = engine.Update
+		step.Unrecorded = true
 	}
 	// The dry run of a removal's hook could keep a release that is not being removed from being listed.
 	if p.Client == nil || p.revision == nil {
@@ -122,4 +124,9 @@ func (p *planner) planDeleteHooks(ctx context.Context) error {
 // IsDeletedAfterwards reports whether the step is a hook whose object does not stay.
 func (s *Step) IsDeletedAfterwards() bool {
 	return s.hook != nil && (deletesHook(s.hook, release.HookSucceeded) || deletesHook(s.hook, release.HookFailed))
+}
+
+// IsDisposable reports whether the live object is only what an earlier hook, or an install that did not finish, has left.
+func (s *Step) IsDisposable() bool {
+	return !IsKept(s.Live) && (s.hook == nil || s.Live.GetAnnotations()[release.HookAnnotation] != "")
 }

@@ -130,6 +130,7 @@ func (p *planner) planObject(ctx context.Context, o rendered) (*Step, error) {
 		return nil, errInInput
 	}
 	step := newStep(o, objects.InRelease(o.Object, p.Namespace, p.Name))
+	step.IsGoing = p.isGoing
 	if previous := p.previous[key]; previous != nil {
 		step.Previous = objects.InRelease(previous, p.Namespace, p.Name)
 	}
@@ -149,6 +150,12 @@ func (p *planner) planObject(ctx context.Context, o rendered) (*Step, error) {
 	return p.compare(ctx, step)
 }
 
+// isGoing reports whether an object has left this release, or the input.
+func (p *planner) isGoing(live *objects.Object) bool {
+	key := objects.KeyOf(live)
+	return (p.previous[key] != nil && p.own[key] == nil) || (p.Client.Owns(live) && !p.settings.Input.Has(key))
+}
+
 // endsByItself is true of what Kubernetes deletes once it has run.
 func endsByItself(o *objects.Object) bool {
 	spec, _ := o.Object["spec"].(mapping)
@@ -165,8 +172,16 @@ func endsByItself(o *objects.Object) bool {
 func (p *planner) claim(step *Step) error {
 	const remedy = "remove it from there in an apply of its own first"
 	live := step.Live
+	step.Unrecorded = step.Previous == nil && objects.Helm.HasFieldsIn(live) && step.Key().GroupKind != objects.Definition
 	if objects.ReleaseOf(live) == p.Path() || p.isMarkedOurs(live) {
 		return nil
+	}
+	if mark := live.GetAnnotations()[objects.DefinitionOwner]; mark != "" {
+		return fmt.Errorf("it belongs to the add-on %s; %s", mark, remedy)
+	}
+	if objects.ReleaseOf(live) != "" {
+		return fmt.Errorf("it is managed by %s; %s. If that release has gone, remove the object's meta.helm.sh annotations",
+			p.Client.Rival(live), remedy)
 	}
 	if rival := p.Client.Rival(live); rival != "" {
 		return fmt.Errorf("it is managed by %s; %s", rival, remedy)

@@ -174,7 +174,7 @@ func (p *planner) renderChart(ctx context.Context, loaded *chart.Chart) (*render
 	}
 	p.origin = p.settings.Origin
 	p.origin.SecretPaths = slices.Sorted(maps.Keys(p.settings.Secret))
-	p.Secrets, p.origin.Withheld = r.trace(ctx, result, vary)
+	p.Secrets = r.trace(ctx, result, vary, &p.origin)
 	return result, nil
 }
 

@@ -43,7 +43,8 @@ func (p *planner) planRemovals(ctx context.Context) error {
 		}
 		step := &Step{Action: engine.Delete, Write: objects.Write{Live: live, Previous: o}}
 		step.Orphan = IsKept(o) || IsKept(live) || (objects.HoldsData(step.Key().GroupKind) && !p.DeleteData)
-		return step, nil
+		step.Claims, err = p.Client.ClaimsOf(ctx, live)
+		return step, err
 	})
 	return err
 }
@@ -55,26 +56,29 @@ func removalRank(o *objects.Object) int {
 
 // mayRemove is asked when a removal is planned, and again just before it is made.
 func (r Release) mayRemove(live *objects.Object) bool {
-	if r.Client.Owns(live) {
+	if r.Client.Owns(live) || r.Client.IsOrphan(live) {
 		return false
 	}
 	if objects.ReleaseOf(live) == r.Path() || r.isMarkedOurs(live) {
 		return true
 	}
 	// Someone may have taken the marks off.
-	return r.Client.Rival(live) == "" && live.GetAnnotations()[definitionOwner] == "" && objects.Helm.HasFieldsIn(live)
+	return r.Client.Rival(live) == "" && live.GetAnnotations()[objects.DefinitionOwner] == "" && objects.Helm.HasFieldsIn(live)
 }
 
 func (p *Plan) remove(ctx context.Context, step *Step) error {
-	if step.Orphan {
-		return nil
-	}
 	client := p.release.Client
 	live, err := client.Get(ctx, step.Live)
 	if err != nil || live == nil {
 		return err
 	}
-	if live.GetUID() != step.Live.GetUID() || !p.release.mayRemove(live) {
+	isOurs := live.GetUID() == step.Live.GetUID() && p.release.mayRemove(live)
+	switch {
+	case step.Orphan && isOurs:
+		return client.Orphan(ctx, live)
+	case step.Orphan: // Another add-on has taken it already.
+		return nil
+	case !isOurs:
 		return errors.New("it has been replaced or has changed hands since the plan, and was left alone; plan again")
 	}
 	if step.Key().GroupKind == objects.Kustomization && !p.release.DeleteData {

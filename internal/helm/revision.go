@@ -101,13 +101,14 @@ func (p *Plan) begin() error {
 	isRetry := p.begun
 	p.begun = true
 	err := p.storage().Create(revision)
-	if errors.Is(err, driver.ErrReleaseExists) && isRetry {
-		return nil
-	}
-	if errors.Is(err, driver.ErrReleaseExists) {
+	if errors.Is(err, driver.ErrReleaseExists) && !isRetry {
 		return fmt.Errorf("someone else has made revision %d since the plan; plan again", revision.Version)
 	}
-	return kubeapi.Classify(err)
+	if err != nil && !errors.Is(err, driver.ErrReleaseExists) {
+		return kubeapi.Classify(err)
+	}
+	wasInterrupted := func(status common.Status) bool { return status.IsPending() || status == common.StatusUninstalling }
+	return p.markEarlier(wasInterrupted, common.StatusFailed)
 }
 
 // fail records why the revision was not deployed, so that the helm command does not take it for one in progress.
@@ -118,16 +119,13 @@ func (p *Plan) fail(cause error) error {
 
 // finish marks the new revision as deployed last, since a run that is killed before then must be done again.
 func (p *Plan) finish(ctx context.Context) error {
+	wasDeployed := func(status common.Status) bool { return status == common.StatusDeployed }
+	if err := p.markEarlier(wasDeployed, common.StatusSuperseded); err != nil {
+		return err
+	}
 	description := "Install complete"
-	if p.installed != nil {
-		for _, earlier := range p.installed.revisions {
-			if err := p.retire(earlier); err != nil {
-				return err
-			}
-		}
-		if p.installed.EverDeployed {
-			description = "Upgrade complete"
-		}
+	if p.installed != nil && p.installed.EverDeployed {
+		description = "Upgrade complete"
 	}
 	p.revision.SetStatus(common.StatusDeployed, description)
 	if err := p.store(p.revision); err != nil {
@@ -139,20 +137,27 @@ func (p *Plan) finish(ctx context.Context) error {
 	return p.trimHistory(ctx, historyLength)
 }
 
-func (p *Plan) retire(earlier *release.Release) error {
-	info := *earlier.Info
-	switch {
-	case info.Status == common.StatusDeployed:
-		info.Status = common.StatusSuperseded
-	case info.Status.IsPending() || info.Status == common.StatusUninstalling:
-		info.Description = "Interrupted while " + info.Status.String()
-		info.Status = common.StatusFailed
-	default:
+// markEarlier gives some of the earlier revisions another status.
+func (p *Plan) markEarlier(chosen func(common.Status) bool, status common.Status) error {
+	if p.installed == nil {
 		return nil
 	}
-	retired := *earlier
-	retired.Info = &info
-	return p.store(&retired)
+	for _, earlier := range p.installed.revisions {
+		if !chosen(earlier.Info.Status) {
+			continue
+		}
+		// It is a copy, so that a retry after a failed write finds the revision as it was.
+		marked := *earlier
+		marked.Info = new(*earlier.Info)
+		marked.Info.Status = status
+		if status == common.StatusFailed {
+			marked.Info.Description = "Interrupted while " + earlier.Info.Status.String()
+		}
+		if err := p.store(&marked); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // updateOrigin adds to a deployed revision what has changed that is no part of its rendering.

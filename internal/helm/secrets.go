@@ -93,11 +93,58 @@ func differing(result, other *rendering) map[string]string {
 	return leaves
 }
 
+// differingNames returns the names of objects, and of their members, that one rendering has and another lacks.
+func differingNames(result, other *rendering) []string {
+	var names []string
+	var visit func(ours, theirs tree)
+	visit = func(ours, theirs tree) {
+		switch ours := ours.(type) {
+		case mapping:
+			theirs, _ := theirs.(mapping)
+			for name, member := range ours {
+				if _, shared := theirs[name]; !shared {
+					names = append(names, name)
+				}
+				visit(member, theirs[name])
+			}
+		case list:
+			theirs, _ := theirs.(list)
+			for i := range min(len(ours), len(theirs)) {
+				visit(ours[i], theirs[i])
+			}
+		}
+	}
+	for i, o := range result.objects {
+		isGenerated := o.reroll != nil && o.reroll.GetName() != o.GetName()
+		if o.GetName() != other.objects[i].GetName() && !isGenerated {
+			names = append(names, o.GetName())
+		}
+		visit(o.Object.Object, other.objects[i].Object.Object)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Unnamed returns an object's key or a field's path, without the names in it that came from a secret.
+func (p *Plan) Unnamed(text string) string {
+	names := p.origin.WithheldNames
+	if p.installed != nil {
+		names = slices.Concat(names, p.installed.WithheldNames)
+	}
+	for _, name := range names {
+		if strings.Contains(text, name) {
+			whole := regexp.MustCompile(`(^|[./" ])` + regexp.QuoteMeta(name) + `($|[.\[", ])`)
+			text = whole.ReplaceAllString(text, "${1}"+redact.Hidden+"${2}")
+		}
+	}
+	return text
+}
+
 var checksum = regexp.MustCompile(`[0-9a-f]{32,}`)
 
 // trace finds what in a rendering is generated, and what comes from a secret. It sets the objects' rerolls,
-// and returns the texts that a plan must not show, and the places that later plans must not.
-func (r *renderer) trace(ctx context.Context, result *rendering, vary variation) (secrets redact.Set, withheld []string) {
+// notes in an origin what later plans must not show, and returns the texts that this plan must not.
+func (r *renderer) trace(ctx context.Context, result *rendering, vary variation, origin *Origin) redact.Set {
 	generated := map[string]string{}
 	if len(result.generators.results) > 0 || result.usesGenerated {
 		if second, err := r.render(ctx, variation{unlike: result, everyKind: vary.everyKind}); err == nil && result.isLike(second) {
@@ -109,17 +156,18 @@ func (r *renderer) trace(ctx context.Context, result *rendering, vary variation)
 	}
 	given := slices.Collect(maps.Values(r.settings.Secret))
 	derived := map[string]string{}
-	secrets = redact.Containing(given...)
+	secrets := redact.Containing(given...)
 	if len(given)+len(result.lookedUp) > 0 {
 		scrambled, err := r.render(ctx, variation{scrambled: true, everyKind: vary.everyKind})
 		if err == nil && result.isLike(scrambled) {
 			derived = differing(result, scrambled)
+			origin.WithheldNames = differingNames(result, scrambled)
 		} else { // The chart checks its secrets, so they can only be looked for.
 			secrets = secrets.With(redact.Containing(result.lookedUp...))
 			derived = checksumsIn(manifestOf(result.objects))
 		}
 	}
-	withheld = append([]string{}, slices.Collect(maps.Keys(generated))...)
+	withheld := append([]string{}, slices.Collect(maps.Keys(generated))...)
 	for place, text := range derived {
 		if _, isGenerated := generated[place]; !isGenerated {
 			withheld = append(withheld, place)
@@ -127,7 +175,8 @@ func (r *renderer) trace(ctx context.Context, result *rendering, vary variation)
 		}
 	}
 	slices.Sort(withheld)
-	return secrets, withheld
+	origin.Withheld = withheld
+	return secrets
 }
 
 func checksumsIn(manifest Manifest) map[string]string {

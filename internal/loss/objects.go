@@ -2,6 +2,8 @@ package loss
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,18 +20,24 @@ func ofObject(live *objects.Object, reason string) []engine.Loss {
 }
 
 // OfDeletion returns what is lost with an object, whether the input or a chart has dropped it.
-func OfDeletion(live *objects.Object) []engine.Loss {
-	switch {
-	case objects.HoldsData(objects.KeyOf(live).GroupKind):
-		return ofObject(live, "is deleted, with all that it holds")
-	case claimPolicy(live, "whenDeleted") == "Delete":
-		return ofObject(live, "is deleted, with its volume claims and their data")
+// claims are the volume claims that Kubernetes deletes along with it.
+func OfDeletion(live *objects.Object, claims []objects.Key) []engine.Loss {
+	losses := ofObject(live, "is deleted")
+	if objects.HoldsData(objects.KeyOf(live).GroupKind) {
+		losses = ofObject(live, "is deleted, with all that it holds")
 	}
-	return ofObject(live, "is deleted")
+	for _, claim := range claims {
+		reason := "is deleted with its data, since it belongs to " + objects.KeyOf(live).String()
+		losses = append(losses, engine.Loss{Subject: claim.String(), Reason: reason})
+	}
+	return losses
 }
 
-// OfOrphaning is OfDeletion for an object that stays. Whatever used it starts again without its data.
+// OfOrphaning is OfDeletion for an object that stays. Whatever used it starts again without it, but a definition goes on serving all.
 func OfOrphaning(live *objects.Object) []engine.Loss {
+	if objects.KeyOf(live).GroupKind == objects.Definition {
+		return nil
+	}
 	return ofObject(live, "stays, but is no longer managed")
 }
 
@@ -47,28 +55,56 @@ func OfRelease(address engine.Address) []engine.Loss {
 }
 
 // OfRemaking returns what is lost when an object is deleted and made again, as a chart's hook is.
-func OfRemaking(live *objects.Object) []engine.Loss {
-	if !objects.HoldsData(objects.KeyOf(live).GroupKind) {
+// disposable says that it was made to be, as what an earlier run of the hook has left.
+func OfRemaking(live *objects.Object, disposable bool) []engine.Loss {
+	if disposable && !objects.HoldsData(objects.KeyOf(live).GroupKind) {
 		return nil
 	}
 	return ofObject(live, "is deleted with all that it holds, and made anew")
 }
 
-// OfUpdate returns what is lost when an object is changed in place.
-func OfUpdate(live, wanted *objects.Object) []engine.Loss {
+// OfUpdate returns what is lost when an object is changed in place. next is the object as that leaves it.
+func OfUpdate(live, next *objects.Object) []engine.Loss {
 	if objects.KeyOf(live).GroupKind == objects.Definition {
-		return ofNarrowing(live, objects.Narrows(live, wanted))
+		return ofNarrowing(live, objects.Narrows(live, next))
 	}
-	had, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-	next, isSet, _ := unstructured.NestedInt64(wanted.Object, "spec", "replicas")
-	if isSet && next < had && claimPolicy(wanted, "whenScaled") == "Delete" {
-		return ofObject(live, fmt.Sprintf("loses the volume claims of %d replicas, with their data", had-next))
+	if objects.Text(next, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete" {
+		return nil
+	}
+	first, end := ordinalsOf(live)
+	nextFirst, nextEnd := ordinalsOf(next)
+	staying := max(0, min(end, nextEnd)-max(first, nextFirst))
+	if going := end - first - staying; going > 0 {
+		return ofObject(live, fmt.Sprintf("loses the volume claims of %d replicas, with their data", going))
 	}
 	return nil
 }
 
-func claimPolicy(o *objects.Object, when string) string {
-	return objects.Text(o, "spec", "persistentVolumeClaimRetentionPolicy", when)
+// ordinalsOf returns the number of a StatefulSet's first replica, and the number after its last.
+func ordinalsOf(set *objects.Object) (first, end int64) {
+	first, _, _ = unstructured.NestedInt64(set.Object, "spec", "ordinals", "start")
+	replicas, isSet, _ := unstructured.NestedInt64(set.Object, "spec", "replicas")
+	if !isSet {
+		replicas = 1
+	}
+	return first, first + replicas
+}
+
+// OfChartsUpdate is OfUpdate for an object of a chart. The chart may have generated what it drops from a Secret.
+func OfChartsUpdate(live, next *objects.Object) []engine.Loss {
+	if objects.KeyOf(live).GroupKind != objects.Secret {
+		return OfUpdate(live, next)
+	}
+	had, _, _ := unstructured.NestedStringMap(live.Object, "data")
+	kept, _, _ := unstructured.NestedStringMap(next.Object, "data")
+	maps.DeleteFunc(had, func(key, value string) bool {
+		_, stays := kept[key]
+		return stays || value == ""
+	})
+	if len(had) == 0 {
+		return nil
+	}
+	return ofObject(live, "loses its key "+strings.Join(slices.Sorted(maps.Keys(had)), ", "))
 }
 
 func ofNarrowing(live *objects.Object, dropped objects.Narrowing) []engine.Loss {

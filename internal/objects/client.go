@@ -42,6 +42,7 @@ type Client struct {
 
 	resources sync.Map // of resource, by schema.GroupVersionKind
 	inventory inventory
+	claims    claimIndex
 }
 
 // Connect returns an Unreachable error if the server does not answer.

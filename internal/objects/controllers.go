@@ -99,7 +99,7 @@ func (c *Client) isRightful(ctx context.Context, w *Write, by metav1.ManagedFiel
 		if isController && by.Manager != controllerManager {
 			return true, nil
 		}
-		return c.isAutoscaled(ctx, w.Live)
+		return c.isAutoscaled(ctx, w)
 	}
 	if !isController {
 		return false, nil
@@ -113,9 +113,12 @@ func (c *Client) isRightful(ctx context.Context, w *Write, by metav1.ManagedFiel
 	return !isGuarded && w.Previous != nil && reflect.DeepEqual(field.previous, field.wanted), nil
 }
 
-func (c *Client) isAutoscaled(ctx context.Context, live *Object) (bool, error) {
-	autoscalers, err := c.ListIn(ctx, autoscaler.WithVersion("v2"), live.GetNamespace(), "")
+func (c *Client) isAutoscaled(ctx context.Context, w *Write) (bool, error) {
+	autoscalers, err := c.ListIn(ctx, autoscaler.WithVersion("v2"), w.Live.GetNamespace(), "")
+	if w.IsGoing != nil {
+		autoscalers = slices.DeleteFunc(autoscalers, w.IsGoing)
+	}
 	return slices.ContainsFunc(autoscalers, func(o *Object) bool {
-		return Text(o, "spec", "scaleTargetRef", "kind") == live.GetKind() && Text(o, "spec", "scaleTargetRef", "name") == live.GetName()
+		return Text(o, "spec", "scaleTargetRef", "kind") == w.Live.GetKind() && Text(o, "spec", "scaleTargetRef", "name") == w.Live.GetName()
 	}), err
 }

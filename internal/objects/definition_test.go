@@ -27,15 +27,19 @@ func definition(t *testing.T, versions ...string) *objects.Object {
 const stored = "served: true, storage: true"
 
 func TestTheFieldsThatASchemaDrops(t *testing.T) {
-	const open, ab = "{x-kubernetes-preserve-unknown-fields: true}", "{properties: {a: {}, b: {}}}"
+	const open, ab = "{x-kubernetes-preserve-unknown-fields: true}", "{properties: {a: {type: string}, b: {type: string}}}"
 	for name, test := range map[string]struct{ before, after, want string }{
-		"none":                   {"{properties: {a: {}}}", ab, ""},
-		"a member":               {ab, "{properties: {a: {}}}", "v1 spec.b"},
-		"of a list's items":      {"{items: " + ab + "}", "{items: {properties: {b: {}}}}", "v1 spec[].a"},
-		"of a map's values":      {"{additionalProperties: " + ab + "}", "{additionalProperties: {properties: {a: {}}}}", "v1 spec.*.b"},
-		"a schema that opens":    {ab, open, ""},
-		"a schema that closes":   {open, ab, "v1 spec.*"},
-		"members that are a map": {ab, "{additionalProperties: {type: string}}", ""},
+		"none":                              {"{properties: {a: {}}}", ab, ""},
+		"a member":                          {ab, "{properties: {a: {}}}", "v1 spec.b"},
+		"of a list's items":                 {"{items: " + ab + "}", "{items: {properties: {b: {}}}}", "v1 spec[].a"},
+		"of a map's values":                 {"{additionalProperties: " + ab + "}", "{additionalProperties: {properties: {a: {}}}}", "v1 spec.*.b"},
+		"a schema that opens":               {ab, open, ""},
+		"a schema that closes":              {open, ab, "v1 spec.*"},
+		"an open member gains a type":       {open, "{x-kubernetes-preserve-unknown-fields: true, properties: {b: " + ab + "}}", "v1 spec.b.*"},
+		"or a type with no members":         {open, "{x-kubernetes-preserve-unknown-fields: true, properties: {b: {type: string}}}", ""},
+		"a map of anything keeps one level": {"{properties: {x: " + ab + "}}", "{additionalProperties: true}", "v1 spec.x.a, v1 spec.x.b"},
+		"a resource is one no more":         {"{x-kubernetes-embedded-resource: true}", "{}", "v1 spec.apiVersion, v1 spec.kind, v1 spec.metadata"},
+		"members that are a map":            {ab, "{additionalProperties: {type: string}}", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dropped := objects.Narrows(definition(t, version("v1", stored, test.before)), definition(t, version("v1", stored, test.after)))

@@ -19,6 +19,7 @@ var (
 	Namespace     = schema.GroupKind{Kind: "Namespace"}
 	Secret        = schema.GroupKind{Kind: "Secret"}
 	ConfigMap     = schema.GroupKind{Kind: "ConfigMap"}
+	Claim         = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Definition    = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	Kustomization = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
 )
@@ -51,7 +52,7 @@ func (k Key) Path() string { return path.Join(k.Namespace, k.Name) }
 
 // HoldsData reports whether deleting an object of the kind destroys more than the object.
 func HoldsData(kind schema.GroupKind) bool {
-	return slices.Contains([]schema.GroupKind{Namespace, Definition, {Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}}, kind)
+	return slices.Contains([]schema.GroupKind{Namespace, Definition, Claim, {Kind: "PersistentVolume"}}, kind)
 }
 
 // IsBuiltIn reports whether every cluster has the group.

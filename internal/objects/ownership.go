@@ -15,6 +15,9 @@ import (
 const (
 	// OwnerLabel holds the name of the cluster whose spec owns an object or a Helm release.
 	OwnerLabel = "planner/cluster"
+	// DefinitionOwner is the annotation on an object from a chart's crds/ that names its spec and its release.
+	// With Helm's own marks, a later chart's uninstall could delete it.
+	DefinitionOwner = "planner/definition-of"
 	// orphanedBy lets a cluster take back, without being told to adopt, what it once let go.
 	orphanedBy = "planner/orphaned-by"
 
@@ -96,20 +99,27 @@ func (h Home) Rival(o *Object) string {
 	return ""
 }
 
-// Orphan lets go of an object, and changes nothing else in it.
+// IsOrphan reports whether the cluster has let go of an object, and nothing has taken it since.
+func (h Home) IsOrphan(live *Object) bool {
+	return live.GetAnnotations()[orphanedBy] == h.Owner && h.Rival(live) == "" && !h.Owns(live)
+}
+
+// Orphan takes the marks of its owner off an object, and changes nothing else in it.
 func (c *Client) Orphan(ctx context.Context, live *Object) error {
 	var change struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
 			Labels          map[string]*string `json:"labels"`
-			Annotations     map[string]string  `json:"annotations"`
+			Annotations     map[string]*string `json:"annotations"`
 		} `json:"metadata"`
 	}
 	change.Metadata.ResourceVersion = live.GetResourceVersion()
-	change.Metadata.Labels, change.Metadata.Annotations = map[string]*string{OwnerLabel: nil}, map[string]string{orphanedBy: c.Owner}
+	change.Metadata.Labels = map[string]*string{OwnerLabel: nil}
+	change.Metadata.Annotations = map[string]*string{orphanedBy: &c.Owner, helmAnnotation: nil, helmNamespace: nil, DefinitionOwner: nil}
 	data, err := json.Marshal(change)
-	if err == nil {
-		_, err = c.patch(ctx, Planner, live, patch{types.MergePatchType, data}, metav1.PatchOptions{})
+	if err != nil {
+		return err
 	}
+	_, err = c.patch(ctx, Planner, live, patch{types.MergePatchType, data}, metav1.PatchOptions{})
 	return err
 }

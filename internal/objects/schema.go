@@ -2,9 +2,80 @@ package objects
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 )
+
+const (
+	keepsUnknown = "x-kubernetes-preserve-unknown-fields"
+	isEmbedded   = "x-kubernetes-embedded-resource"
+	// anyName stands for the members of an object that its schema does not list.
+	anyName = "*"
+)
+
+// keepsAll is the schema of a value from which nothing is pruned.
+var keepsAll = mapping{keepsUnknown: true}
+
+// memberSchema returns the schema that a member of an object is pruned by, or nil if the member itself is pruned.
+func memberSchema(schema mapping, name string, isRoot bool) mapping {
+	isResource := isRoot || schema[isEmbedded] == true
+	switch {
+	case isResource && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name):
+		return keepsAll
+	case member(schema, "properties")[name] != nil:
+		return member(member(schema, "properties"), name)
+	case member(schema, "additionalProperties") != nil:
+		return member(schema, "additionalProperties")
+	case schema["additionalProperties"] == true: // The member stays, but none of its own do.
+		return mapping{}
+	case schema[keepsUnknown] == true:
+		return keepsAll
+	}
+	return nil
+}
+
+// itemSchema returns the schema that a list's items are pruned by.
+func itemSchema(schema mapping) mapping {
+	items := mapping{}
+	maps.Copy(items, member(schema, "items"))
+	if schema[keepsUnknown] == true {
+		items[keepsUnknown] = true
+	}
+	return items
+}
+
+// droppedFields returns the paths that one schema keeps and the next prunes.
+func droppedFields(path string, before, after mapping) []string {
+	isScalar := slices.Contains(list{"string", "integer", "number", "boolean"}, after["type"]) || after["x-kubernetes-int-or-string"] == true
+	if reflect.DeepEqual(after, keepsAll) || (isScalar && reflect.DeepEqual(before, keepsAll)) {
+		return nil
+	}
+	if before["items"] != nil || after["items"] != nil {
+		return droppedFields(path+"[]", itemSchema(before), itemSchema(after))
+	}
+	names := []string{anyName}
+	if before[isEmbedded] == true {
+		names = append(names, "apiVersion", "kind", "metadata")
+	}
+	names = slices.AppendSeq(names, maps.Keys(member(before, "properties")))
+	names = slices.AppendSeq(names, maps.Keys(member(after, "properties")))
+	slices.Sort(names)
+	var dropped []string
+	for _, name := range slices.Compact(names) {
+		had, next := memberSchema(before, name, path == ""), memberSchema(after, name, path == "")
+		memberPath := strings.TrimPrefix(path+"."+name, ".")
+		switch {
+		case had == nil:
+		case next == nil:
+			dropped = append(dropped, memberPath)
+		default:
+			dropped = append(dropped, droppedFields(memberPath, had, next)...)
+		}
+	}
+	return dropped
+}
 
 // CheckAgainst returns why a server with a definition would refuse an object: its version, an unknown field or a wrong value.
 func CheckAgainst(definition, o *Object) error {

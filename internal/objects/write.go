@@ -16,6 +16,8 @@ type Write struct {
 	Wanted  *Object
 	// Previous is the form that was last wanted, if that is known. Live is nil if there is no such object.
 	Previous, Live *Object
+	// IsGoing, if set, reports whether the same apply removes another object, such as this one's autoscaler.
+	IsGoing func(live *Object) bool
 
 	sent *Object
 	// clearing, if set, goes ahead of the apply.
@@ -99,6 +101,9 @@ func (w *Write) IsUntouched() bool {
 
 // Sent returns what is applied: the wanted object, less the fields that controllers own.
 func (w *Write) Sent() *Object { return cmp.Or(w.sent, w.Wanted) }
+
+// Next returns the object as the write leaves it. Without a dry run, that is only what is sent.
+func (w *Write) Next() *Object { return cmp.Or(w.result, w.Sent()) }
 
 // Perform makes the write, and returns the object. It may be called again after an error.
 func (c *Client) Perform(ctx context.Context, w *Write) (*Object, error) {

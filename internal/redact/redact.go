@@ -59,10 +59,11 @@ func (s Set) In(value json.RawMessage) bool {
 	if len(value) == 0 || len(s.parts)+len(s.wholes) == 0 {
 		return false
 	}
-	return slices.ContainsFunc(TextsInJSON(value), s.has)
+	return slices.ContainsFunc(TextsInJSON(value), s.Has)
 }
 
-func (s Set) has(text string) bool {
+// Has reports whether a text has a secret in it.
+func (s Set) Has(text string) bool {
 	forms := []string{text}
 	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
 		forms = append(forms, string(decoded))
@@ -85,6 +86,22 @@ func spellings(secret string) []string {
 	return []string{secret, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(secret))}
 }
 
+// withAnyEscapes matches a text however many backslashes its quotes and its own backslashes have, since each library quotes in its own way.
+func withAnyEscapes(text string) *regexp.Regexp {
+	var pattern strings.Builder
+	for _, r := range text {
+		switch r {
+		case '\\':
+			pattern.WriteString(`\\+`)
+		case '\'', '"':
+			pattern.WriteString(`\\*` + string(r) + "+")
+		default:
+			pattern.WriteString(regexp.QuoteMeta(string(r)))
+		}
+	}
+	return regexp.MustCompile(pattern.String())
+}
+
 var quotedPart = regexp.MustCompile("'[^']{3,}'|\"[^\"]{3,}\"|`[^`]{3,}`")
 
 // Message returns a message with each secret hidden.
@@ -100,8 +117,11 @@ func (s Set) Message(message string) string {
 	// The longest go first, since one may contain another.
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
 	for _, secret := range parts {
+		if len(secret) > len(message) { // Most are, and a pattern of a whole file would be slow to make.
+			continue
+		}
 		for _, spelling := range spellings(secret) {
-			message = strings.ReplaceAll(message, spelling, Hidden)
+			message = withAnyEscapes(spelling).ReplaceAllLiteralString(message, Hidden)
 		}
 	}
 	// A parser quotes only the part that it choked on.

@@ -79,7 +79,7 @@ func codesOf(plan engine.Plan, key []byte) map[engine.Address][]byte {
 			task = change.PartOf
 		}
 		for _, field := range change.Fields {
-			if field.Sensitive && !field.Unknown {
+			if field.Sensitive && !field.Unknown && !field.Removed {
 				codes[task] = code(key, append(codes[task], field.Seal(key)...))
 			}
 		}

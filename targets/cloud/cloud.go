@@ -52,6 +52,8 @@ func (a Approval) objection(change engine.Change) error {
 		return errors.New(change.Refusal)
 	case change.Blocker != "":
 		return errors.New(change.Blocker)
+	case len(change.Losses) > 0 && !a.Destructive:
+		return fmt.Errorf("this %w: %s %s", ErrDestructive, change.Losses[0].Subject, change.Losses[0].Reason)
 	case change.Destructive && !a.Destructive:
 		return fmt.Errorf("this %s %w", change.Action, ErrDestructive)
 	}

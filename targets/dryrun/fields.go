@@ -107,6 +107,8 @@ func (p *printer) value(field engine.FieldChange, creating bool) string {
 		if preview, isLong := multiline(field.Preview); isLong {
 			after += p.paint(faint, fmt.Sprintf(" at most %d bytes,", len(preview)))
 		}
+	case field.Removed:
+		return p.paint(faint, "(sensitive)") + " -> (none)"
 	case field.Sensitive:
 		after = p.paint(faint, "(sensitive)")
 	}

@@ -56,16 +56,21 @@ func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, 
 	return &kube.Client{Objects: client, Policy: policy}, nil
 }
 
-func needed(cluster *models.Cluster) (keys []objects.Key) {
+func needed(cluster *models.Cluster) map[objects.Key]bool {
+	keys := map[objects.Key]bool{}
 	for _, m := range cluster.Manifests {
 		key := objects.KeyOf(m.Object)
-		if keys = append(keys, key); key.GroupKind == objects.Kustomization {
-			dependencies, _ := objects.KustomizationNeeds(m.Object)
-			keys = append(keys, dependencies...)
+		keys[key] = true
+		if key.GroupKind != objects.Kustomization {
+			continue
+		}
+		dependencies, _ := objects.KustomizationNeeds(m.Object)
+		for _, dependency := range dependencies {
+			keys[dependency] = true
 		}
 	}
 	for _, addon := range cluster.Spec.Addons {
-		keys = append(keys, objects.Key{GroupKind: helm.Kind, Namespace: addon.Namespace, Name: addon.Name})
+		keys[objects.Key{GroupKind: helm.Kind, Namespace: addon.Namespace, Name: addon.Name}] = true
 	}
 	return keys
 }

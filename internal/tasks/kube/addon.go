@@ -91,7 +91,7 @@ func (Addon) List(ctx context.Context, c *Client) ([]addonObject, error) {
 	}
 	var listed []addonObject
 	for _, release := range census.releases {
-		if slices.Contains(c.Policy.Needed, objects.Key{GroupKind: helm.Kind, Namespace: release.Namespace, Name: release.Name}) {
+		if c.Policy.Needed[objects.Key{GroupKind: helm.Kind, Namespace: release.Namespace, Name: release.Name}] {
 			continue
 		}
 		object, err := c.readForRemoval(ctx, release.Path())

@@ -23,17 +23,22 @@ var usualLabel = regexp.MustCompile(`^metadata\.labels(\["(app\.kubernetes\.io|h
 func (c *Client) verdictOf(name string, plan *helm.Plan) engine.Verdict {
 	verdict := engine.Verdict{Notes: plan.Notes, Provisional: plan.Provisional}
 	for _, step := range plan.Steps() {
-		part := engine.NewPart(step.Action, Object{}.Kind(), shownName(step), shownFields(step, plan))
+		part := engine.NewPart(step.Action, Object{}.Kind(), plan.Unnamed(shownName(step)), shownFields(step, plan))
 		part.Notes = slices.Clone(step.Notes)
 		part.Refusal = step.Refusal
 		switch {
 		case step.Action == engine.Delete:
 			c.reviewRemoval(addonAddress(name), step, &part.Verdict)
 		case step.Action == engine.Replace || (step.Live != nil && step.IsDeletedAfterwards()):
-			part.Losses = loss.OfRemaking(step.Live)
+			part.Losses = loss.OfRemaking(step.Live, step.IsDisposable())
 		case step.Action == engine.Update:
-			part.Losses = loss.OfUpdate(step.Live, step.Sent())
+			part.Losses = loss.OfChartsUpdate(step.Live, step.Next())
+		}
+		if step.Live != nil {
 			part.Notes = append(part.Notes, regenerated(part.Fields)...)
+		}
+		for i, lost := range part.Losses {
+			part.Losses[i].Subject, part.Losses[i].Reason = plan.Unnamed(lost.Subject), plan.Unnamed(lost.Reason)
 		}
 		verdict.Parts = append(verdict.Parts, part)
 	}
@@ -56,7 +61,7 @@ func (c *Client) reviewRemoval(addon engine.Address, step *helm.Step, verdict *e
 		verdict.Losses = loss.OfKustomization(step.Live, false)
 		verdict.Notes = []string{"its workloads stay; " + cascadeHint("them too", addon)}
 	default:
-		verdict.Losses = loss.OfDeletion(step.Live)
+		verdict.Losses = loss.OfDeletion(step.Live, step.Claims)
 		verdict.Refusal = c.stillNeeded(step.Live)
 	}
 }
@@ -96,11 +101,12 @@ func shownFields(step *helm.Step, plan *helm.Plan) []engine.FieldChange {
 		switch {
 		case plan.Secrets.In(field.After):
 			fields[i] = field.Concealed()
-		case plan.Secrets.In(field.Before) || plan.Earlier.In(field.Before):
+		case plan.Secrets.In(field.Before) || plan.Earlier.In(field.Before) || (step.Unrecorded && field.Before != nil):
 			fields[i].Before = nil
 			fields[i].SensitiveBefore = true
 		}
-		if plan.Secrets.With(plan.Earlier).Message(field.Item) != field.Item {
+		fields[i].Path = plan.Unnamed(field.Path)
+		if _, key, _ := strings.Cut(field.Item, ": "); plan.Secrets.Has(key) || plan.Earlier.Has(key) {
 			fields[i].Item = ""
 		}
 	}

@@ -65,7 +65,9 @@ func (c *Client) ownership(installed *helm.Installed) engine.Verdict {
 	case installed.Owner != "":
 		return engine.Verdict{Refusal: "it is managed by the planner spec " + installed.Owner}
 	}
-	return c.adoption()
+	verdict := c.adoption()
+	verdict.Notes = append(verdict.Notes, "its present values are not shown, since any may be a secret; its objects show what changes")
+	return verdict
 }
 
 func (a Addon) settings(current Installed) helm.Settings {

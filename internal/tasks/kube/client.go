@@ -24,7 +24,7 @@ type Policy struct {
 	// Exclusive also removes the Kustomizations that nothing manages, but for those in Needed.
 	Exclusive bool
 	// Needed are the declared objects and releases, and the Kustomizations that they depend on.
-	Needed []objects.Key
+	Needed map[objects.Key]bool
 	// Timeout bounds each wait.
 	Timeout time.Duration
 }
@@ -139,7 +139,12 @@ func (c *Client) mayRemove(live *objects.Object) bool {
 	case c.Objects.Owns(live):
 		return true
 	}
-	return c.Policy.Exclusive && key.GroupKind == objects.Kustomization && !isFluxsOwn(live) && !slices.Contains(c.Policy.Needed, key)
+	return c.Policy.Exclusive && key.GroupKind == objects.Kustomization && !isFluxsOwn(live) && !c.Policy.Needed[key]
+}
+
+// hasLeftTheInput reports whether an object is one that the prune removes.
+func (c *Client) hasLeftTheInput(live *objects.Object) bool {
+	return c.Objects.Owns(live) && !c.Policy.Needed[objects.KeyOf(live)]
 }
 
 // uses returns what must outlive an object.

@@ -148,7 +148,7 @@ func (d Document) observe(ctx context.Context, c *Client) (current Document, fou
 	if found.live, err = c.Objects.Get(ctx, wanted); err != nil {
 		return current, found, d.blame(err)
 	}
-	found.write = &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: found.live}
+	found.write = &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: found.live, IsGoing: c.hasLeftTheInput}
 	found.verdict.Refusal = objects.RefuseNarrowing(found.live, wanted)
 	if err := c.Objects.Rehearse(ctx, found.write); err != nil && found.verdict.Refusal == "" && !d.mayPass(c, err) {
 		return current, found, d.blame(objects.WithRemedy(err, found.live != nil))
@@ -168,7 +168,7 @@ func (d Document) observe(ctx context.Context, c *Client) (current Document, fou
 	} else if current.Condition == unowned && !c.Objects.Owns(found.live) && !c.Objects.OnceOwned(found.live) {
 		found.verdict = c.adoption()
 	}
-	found.verdict.Losses = loss.OfUpdate(found.live, found.write.Sent())
+	found.verdict.Losses = loss.OfUpdate(found.live, found.write.Next())
 	return current, found, nil
 }
 

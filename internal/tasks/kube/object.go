@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/loss"
@@ -31,23 +32,29 @@ func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err e
 		return nil, err
 	}
 	for _, live := range census.objects {
-		if objects.KeyOf(live).GroupKind != objects.Kustomization {
-			object := toObject(Document{}, Found{live: live, verdict: c.removal(live)})
-			object.Uses = census.uses(live)
-			listed = append(listed, object)
+		// One that is declared is observed by its own task.
+		if objects.KeyOf(live).GroupKind == objects.Kustomization || !c.hasLeftTheInput(live) {
+			continue
 		}
+		claims, err := c.Objects.ClaimsOf(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		object := toObject(Document{}, Found{live: live, verdict: c.removal(live, claims)})
+		object.Uses = census.uses(live)
+		listed = append(listed, object)
 	}
 	return listed, nil
 }
 
 // removal says what becomes of an object that has left the input.
-func (c *Client) removal(live *objects.Object) engine.Verdict {
+func (c *Client) removal(live *objects.Object, claims []objects.Key) engine.Verdict {
 	key := objects.KeyOf(live)
 	switch {
 	case !objects.HoldsData(key.GroupKind):
-		return engine.Verdict{Losses: loss.OfDeletion(live)}
+		return engine.Verdict{Losses: loss.OfDeletion(live, claims)}
 	case c.cascades(AddressOf(key)):
-		return engine.Verdict{Losses: loss.OfDeletion(live), Refusal: c.stillNeeded(live)}
+		return engine.Verdict{Losses: loss.OfDeletion(live, claims), Refusal: c.stillNeeded(live)}
 	}
 	hint := cascadeHint("it with all that it holds", AddressOf(key))
 	return engine.Verdict{Losses: loss.OfOrphaning(live), Orphan: true, Notes: []string{hint}}
@@ -56,12 +63,17 @@ func (c *Client) removal(live *objects.Object) engine.Verdict {
 // stillNeeded says why a Namespace or a definition cannot be deleted.
 func (c *Client) stillNeeded(holder *objects.Object) string {
 	key := objects.KeyOf(holder)
-	for _, needed := range c.Policy.Needed {
-		if (key.GroupKind == objects.Namespace && needed.Namespace == key.Name) || (key.GroupKind == objects.Definition && needed.GroupKind == objects.Defines(holder)) {
-			return "deleting " + key.String() + " would delete " + needed.String() + ", which the input needs"
+	var held []string
+	for needed := range c.Policy.Needed {
+		isInside := key.GroupKind == objects.Namespace && needed.Namespace == key.Name
+		if isInside || (key.GroupKind == objects.Definition && needed.GroupKind == objects.Defines(holder)) {
+			held = append(held, needed.String())
 		}
 	}
-	return ""
+	if len(held) == 0 {
+		return ""
+	}
+	return "deleting " + key.String() + " would delete " + slices.Min(held) + ", which the input needs"
 }
 
 // Observe implements engine.Observer.
