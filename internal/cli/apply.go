@@ -27,7 +27,7 @@ type applyOptions struct {
 
 func (options *applyOptions) flags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&options.allowDelete, "allow-delete", false, "let --yes, or a saved plan, remove a node group, an object or an add-on")
+	cmd.Flags().BoolVar(&options.allowDelete, "allow-delete", false, "let --yes, or a saved plan, make the changes that the plan lists as destructive")
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -154,16 +154,17 @@ func (a *app) applyPlan(ctx context.Context, c *cluster, report report, held clo
 }
 
 func applyQuestion(plan engine.Plan) string {
-	var destroyed []string
-	for _, change := range plan.Changes {
-		if change.Destructive {
-			destroyed = append(destroyed, string(change.Address))
+	var lost []string
+	for _, change := range plan.All() {
+		for _, loss := range change.Losses {
+			lost = append(lost, loss.Subject)
 		}
 	}
-	if len(destroyed) > 0 {
-		return "Apply this plan, which removes " + strings.Join(destroyed, ", ") + "? [yes/no] "
+	if len(lost) == 0 {
+		return "Apply this plan? [yes/no] "
 	}
-	return "Apply this plan? [yes/no] "
+	slices.Sort(lost)
+	return "Apply this plan, which is destructive to " + strings.Join(slices.Compact(lost), ", ") + "? [yes/no] "
 }
 
 // confirm returns an error unless the user gives one of the answers.

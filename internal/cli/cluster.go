@@ -13,7 +13,6 @@ import (
 	"github.com/planner/planner/internal/controlplane"
 	"github.com/planner/planner/internal/kubeapi"
 	"github.com/planner/planner/internal/lease"
-	"github.com/planner/planner/internal/nodeconfig"
 	"github.com/planner/planner/internal/remote"
 	"github.com/planner/planner/internal/rollout"
 	"github.com/planner/planner/internal/store"
@@ -61,18 +60,6 @@ type keyKeeper interface {
 type controlPlane struct {
 	etcd   rollout.Etcd
 	config func(context.Context) (*rest.Config, error)
-	// holders are what has etcd's data: machines, or volumes.
-	holders []string
-}
-
-func controlPlaneOn(hosts []controlplane.Host, etcd rollout.Etcd, config func(context.Context) (*rest.Config, error)) controlPlane {
-	plane := controlPlane{etcd: etcd, config: config}
-	for _, host := range hosts {
-		if host.Role == nodeconfig.ControlPlane {
-			plane.holders = append(plane.holders, host.Name)
-		}
-	}
-	return plane
 }
 
 // A loginKeeper is a provider that can log in to its machines.

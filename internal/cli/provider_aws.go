@@ -141,10 +141,8 @@ func (p *awsProvider) demolition(ctx context.Context) (demolition, error) {
 	return work, err
 }
 
-func (p *awsProvider) controlPlane(ctx context.Context) (controlPlane, error) {
-	etcd := p.client.Etcd()
-	hosts, err := etcd.Hosts(ctx)
-	return controlPlaneOn(hosts, etcd, p.client.APIConfig), err
+func (p *awsProvider) controlPlane(context.Context) (controlPlane, error) {
+	return controlPlane{etcd: p.client.Etcd(), config: p.client.APIConfig}, nil
 }
 
 // planRestore has the run plan as if a restore were on record, and returns the function that puts it there.

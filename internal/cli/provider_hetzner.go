@@ -200,8 +200,8 @@ func (p *hetznerProvider) hosts(ctx context.Context) ([]controlplane.Host, error
 }
 
 func (p *hetznerProvider) controlPlane(ctx context.Context) (controlPlane, error) {
-	hosts, err := p.hosts(ctx)
-	return controlPlaneOn(hosts, p.access.ControlPlane(), p.access.Config), err
+	_, err := p.hosts(ctx) // The way to the control plane is known only once the machines have been listed.
+	return controlPlane{etcd: p.access.ControlPlane(), config: p.access.Config}, err
 }
 
 func (p *hetznerProvider) login(ctx context.Context, machine string) (*remote.Client, error) {

@@ -58,9 +58,8 @@ func (a *app) openLocal(spec *models.Cluster, in *input) (p *localProvider, err 
 
 func (p *localProvider) hosts(ctx context.Context) ([]controlplane.Host, error) { return p.Hosts(ctx) }
 
-func (p *localProvider) controlPlane(ctx context.Context) (controlPlane, error) {
-	hosts, err := p.Hosts(ctx)
-	return controlPlaneOn(hosts, p.ControlPlane(), p.Config), err
+func (p *localProvider) controlPlane(context.Context) (controlPlane, error) {
+	return controlPlane{etcd: p.ControlPlane(), config: p.Config}, nil
 }
 
 func (p *localProvider) login(ctx context.Context, machine string) (*remote.Client, error) {

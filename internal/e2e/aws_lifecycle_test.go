@@ -110,7 +110,7 @@ func TestTheAWSExample(t *testing.T) {
 			c.plane.Run("run", "on-"+i.ID, "--image=web", fmt.Sprintf(`--overrides={"spec": {"nodeName": %q, "terminationGracePeriodSeconds": 0}}`, i.ID))
 		}
 		c.edit("max: 12", "max: 3")
-		testrig.Contains(t, c.converge(), "drains and terminates")
+		testrig.Contains(t, c.converge("--allow-delete"), "drains and terminates")
 		var left []string
 		for _, i := range c.instances("general") {
 			left = append(left, i.ID)

@@ -76,7 +76,7 @@ func TestAnEksctlFile(t *testing.T) {
 		for _, i := range c.instances("own") {
 			c.plane.Run("run", "on-"+i.ID, "--image=web", fmt.Sprintf(`--overrides={"spec": {"nodeName": "ip-%s.internal", "terminationGracePeriodSeconds": 0}}`, i.ID))
 		}
-		testrig.Contains(t, c.converge(), "goes from 5 nodes to 4", "drains and terminates i-")
+		testrig.Contains(t, c.converge("--allow-delete"), "goes from 5 nodes to 4", "drains and terminates i-")
 		testrig.Equal(t, "the size", *c.managedGroups()["web"].ScalingConfig.DesiredSize, 4)
 		left := c.instances("own")
 		testrig.Equal(t, "the pods", c.plane.Run("get", "pods", "-o", "jsonpath={.items[*].metadata.name}"), "on-"+left[0].ID+" on-"+left[1].ID)
@@ -109,7 +109,7 @@ func TestAnEksctlFile(t *testing.T) {
 
 	c.step("an upgrade takes the control plane first, and its other changes one at a time", func(t *testing.T) {
 		c.edit(`"1.33"}`, "\"1.34\"}\nupgradePolicy: {supportType: STANDARD}\nvpc: {clusterEndpoints: {privateAccess: true}}")
-		plan, writes := c.applied()
+		plan, writes := c.applied("--allow-delete")
 		testrig.Contains(t, plan, `"1.33" -> "1.34"`, awsrig.Image)
 		if !regexp.MustCompile(`^UpdateClusterConfig UpdateClusterVersion UpdateClusterConfig( UpdateAddon| UpdateNodegroupVersion)+$`).MatchString(writes) {
 			t.Fatalf("the writes: %s", writes)

@@ -38,6 +38,7 @@ func (v victim) live(halfWrite int) (l life) {
 	for phase, args := range [][]string{slices.Concat([]string{"apply", "--yes"}, v.flags), slices.Concat([]string{"apply", "--yes"}, v.flags), {"destroy", "--yes"}} {
 		if phase == 1 {
 			v.editAll(v.change)
+			args = append(args, "--allow-delete") // With --cloud-only, nobody can say what the nodes of a managed group hold.
 		}
 		var killed bool
 		if l.writes[phase], killed = v.runToFuse(halfWrite, args); killed {

@@ -50,7 +50,7 @@ func TestAnUnreliableCloud(t *testing.T) {
 				}
 				created := run(c.args("apply", "--yes")...)
 				c.editAll(changes[provider])
-				objects = append(objects, []int{created, run(c.args("apply", "--yes")...), run("destroy", "--yes")})
+				objects = append(objects, []int{created, run(c.args("apply", "--yes", "--allow-delete")...), run("destroy", "--yes")})
 				c.expectDestroyed(empty)
 				mishaps := c.account.Mishaps.Load()
 				if t.Logf("%d of %d requests went wrong", mishaps, requests); float64(mishaps) < 0.8*faults.Unreliable*float64(requests) {

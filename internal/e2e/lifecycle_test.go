@@ -125,7 +125,7 @@ func TestLifecycle(t *testing.T) {
 	c.step("workers are drained before they go", func(t *testing.T) {
 		c.kubectl("create", "poddisruptionbudget", "two", "--selector=app=two", "--min-available=1")
 		c.edit("count: 3", "count: 1")
-		apply, _ := c.applyUntil("waiting for workers-2 to drain")
+		apply, _ := c.applyUntil("waiting for workers-2 to drain", "--allow-delete")
 		c.expectCall("one", "two", "workers-2")
 		c.kubectl("delete", "poddisruptionbudget", "two")
 		testrig.Must(t, apply.Wait())

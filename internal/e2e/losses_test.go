@@ -62,7 +62,7 @@ func TestWhatGoesWithAMachine(t *testing.T) {
 		c.write(keys[0], "unreadable")
 		testrig.Contains(t, c.ok("plan", "-o", "json", "--kubeconfig", "kubeconfig"), "PersistentVolume/data")
 	})
-	c.step("the claim is then Lost, until it is pointed at the volume again", func(t *testing.T) {
+	c.step("the claim is then Lost, until it is pointed at the volume again", func(*testing.T) {
 		c.converge("--allow-delete")
 		c.eventually("Lost", "get", "persistentvolumeclaim", "d-store-0")
 		c.eventually("Pending", "get", "pod", "store-0")
