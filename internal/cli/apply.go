@@ -159,6 +159,9 @@ func applyQuestion(plan engine.Plan) string {
 		for _, loss := range change.Losses {
 			lost = append(lost, loss.Subject)
 		}
+		if change.Destructive && len(change.Losses) == 0 {
+			lost = append(lost, string(change.Address))
+		}
 	}
 	if len(lost) == 0 {
 		return "Apply this plan? [yes/no] "

@@ -200,7 +200,7 @@ func (p *hetznerProvider) hosts(ctx context.Context) ([]controlplane.Host, error
 }
 
 func (p *hetznerProvider) controlPlane(ctx context.Context) (controlPlane, error) {
-	_, err := p.hosts(ctx) // The way to the control plane is known only once the machines have been listed.
+	_, err := p.hosts(ctx) // A listing says at once if the token is refused.
 	return controlPlane{etcd: p.access.ControlPlane(), config: p.access.Config}, err
 }
 
