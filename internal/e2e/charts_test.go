@@ -190,6 +190,7 @@ func TestCharts(t *testing.T) {
 	})
 
 	indirectLosses(t, server)
+	karpenterLosses(t, server)
 
 	server.run(t, "a large number is kept exactly", func(t *testing.T, c auditedCluster) {
 		c.chart("big", "values.yaml", "own: 9007199254740995",

@@ -121,7 +121,7 @@ func (c *Client) readForRemoval(ctx context.Context, name string) (*addonObject,
 	if err != nil {
 		return nil, err
 	}
-	verdict := c.verdictOf(name, plan)
+	verdict := c.verdictOf(ctx, name, plan)
 	verdict.Losses = loss.OfRelease(addonAddress(name))
 	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{work: &work{plan, verdict}}}
 	for _, need := range installed.Needs {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -20,7 +21,7 @@ const maxShownValue = 2000
 var usualLabel = regexp.MustCompile(`^metadata\.labels(\["(app\.kubernetes\.io|helm\.sh)/|\.(chart|heritage|release)$)`)
 
 // verdictOf shows a release's plan as parts. c is nil while there is no cluster.
-func (c *Client) verdictOf(name string, plan *helm.Plan) engine.Verdict {
+func (c *Client) verdictOf(ctx context.Context, name string, plan *helm.Plan) engine.Verdict {
 	verdict := engine.Verdict{Notes: plan.Notes, Provisional: plan.Provisional}
 	for _, step := range plan.Steps() {
 		part := engine.NewPart(step.Action, Object{}.Kind(), plan.Unnamed(shownName(step)), shownFields(step, plan))
@@ -28,11 +29,11 @@ func (c *Client) verdictOf(name string, plan *helm.Plan) engine.Verdict {
 		part.Refusal = step.Refusal
 		switch {
 		case step.Action == engine.Delete:
-			c.reviewRemoval(addonAddress(name), step, &part.Verdict)
+			c.reviewRemoval(ctx, addonAddress(name), step, &part.Verdict)
 		case step.Action == engine.Replace || (step.Live != nil && step.IsDeletedAfterwards()):
 			part.Losses = loss.OfRemaking(step.Live, step.IsDisposable())
 		case step.Action == engine.Update:
-			part.Losses = loss.OfChartsUpdate(step.Live, step.Next())
+			part.Losses = slices.Concat(loss.OfChartsUpdate(step.Live, step.Next()), c.machineLosses(ctx, step.Live, step.Next()))
 		}
 		if step.Live != nil {
 			part.Notes = append(part.Notes, regenerated(part.Fields)...)
@@ -46,7 +47,7 @@ func (c *Client) verdictOf(name string, plan *helm.Plan) engine.Verdict {
 }
 
 // reviewRemoval says what becomes of an object that leaves a release.
-func (c *Client) reviewRemoval(addon engine.Address, step *helm.Step, verdict *engine.Verdict) {
+func (c *Client) reviewRemoval(ctx context.Context, addon engine.Address, step *helm.Step, verdict *engine.Verdict) {
 	verdict.Orphan = step.Orphan
 	switch {
 	case step.Orphan && (helm.IsKept(step.Live) || helm.IsKept(step.Previous)):
@@ -61,7 +62,7 @@ func (c *Client) reviewRemoval(addon engine.Address, step *helm.Step, verdict *e
 		verdict.Losses = loss.OfKustomization(step.Live, false)
 		verdict.Notes = []string{"its workloads stay; " + cascadeHint("them too", addon)}
 	default:
-		verdict.Losses = loss.OfDeletion(step.Live, step.Claims)
+		verdict.Losses = slices.Concat(loss.OfDeletion(step.Live, step.Claims), c.machineLosses(ctx, step.Live, nil))
 		verdict.Refusal = c.stillNeeded(step.Live)
 	}
 }

@@ -45,7 +45,7 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 	if err != nil {
 		return a, fmt.Errorf("%s: %w", a.Position, err)
 	}
-	verdict := c.verdictOf(name, plan)
+	verdict := c.verdictOf(ctx, name, plan)
 	verdict.Notes = slices.Concat(ownership.Notes, verdict.Notes)
 	a.work = &work{plan, verdict}
 	return a, nil

@@ -168,7 +168,8 @@ func (d Document) observe(ctx context.Context, c *Client) (current Document, fou
 	} else if current.Condition == unowned && !c.Objects.Owns(found.live) && !c.Objects.OnceOwned(found.live) {
 		found.verdict = c.adoption()
 	}
-	found.verdict.Losses = loss.OfUpdate(found.live, found.write.Next())
+	next := found.write.Next()
+	found.verdict.Losses = slices.Concat(loss.OfUpdate(found.live, next), c.machineLosses(ctx, found.live, next))
 	return current, found, nil
 }
 

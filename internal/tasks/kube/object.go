@@ -40,7 +40,9 @@ func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err e
 		if err != nil {
 			return nil, err
 		}
-		object := toObject(Document{}, Found{live: live, verdict: c.removal(live, claims)})
+		verdict := c.removal(live, claims)
+		verdict.Losses = append(verdict.Losses, c.machineLosses(ctx, live, nil)...)
+		object := toObject(Document{}, Found{live: live, verdict: verdict})
 		object.Uses = census.uses(live)
 		listed = append(listed, object)
 	}
