@@ -44,9 +44,11 @@ func TestWhereAVolumeKeepsItsData(t *testing.T) {
 		"replicated by its driver":          {source: driver + pinned(hostname, "a, b"), holders: "ab"},
 		"in a zone that has one Node":       {source: driver + pinned("topology.ebs.csi.aws.com/zone", "one")},
 		"on the network":                    {source: "nfs: {server: s, path: /d}" + pinned(hostname, "a")},
-		"on any Node with a label":          {source: local + pinned("disk", "ssd"), holders: "ab"},
+		"on any Node with a label":          {source: local + pinned("disk", "ssd"), holders: "abz"},
+		"with a label that no Node has":     {source: local + pinned("disk", "gone"), holders: "abcz"},
+		"mounted where its label has gone":  {source: local + pinned("topology.ebs.csi.aws.com/zone", "one"), podVolume: mounted, holders: "abz"},
 		"on any Node":                       {source: hostPath, holders: "abcz"},
-		"wherever its pod is":               {source: hostPath, podVolume: mounted, holders: "b"},
+		"wherever its pod may have been":    {source: hostPath, podVolume: mounted, holders: "abcz"},
 		"only for as long as its pod lasts": {source: local + pinned(hostname, "b"), podVolume: "{name: v, ephemeral: {}}"},
 	} {
 		t.Run(name, func(t *testing.T) {

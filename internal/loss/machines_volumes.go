@@ -77,15 +77,42 @@ func (p places) holds(node *corev1.Node, volume corev1.PersistentVolume) bool {
 	if !onDisk {
 		return false
 	}
-	if len(terms) > 0 {
-		// The API server has checked the selector.
-		if fits, _ := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required).Match(node); !fits {
-			return false
+	// A folder may have data on every Node that could mount it, since its pods may have been there before.
+	if fits(volume, node) || slices.Contains(p.users[claimOf(volume)], node.Name) {
+		return true
+	}
+	if !slices.ContainsFunc(terms, namesNoMachine) {
+		return false
+	}
+	// Labels change. If this Node's are unknown, or no Node has the volume's any more, nothing says where its data is.
+	return p.nodes[node.Name] == nil || !p.anyFits(volume)
+}
+
+func fits(volume corev1.PersistentVolume, node *corev1.Node) bool {
+	if len(termsOf(volume)) == 0 {
+		return true
+	}
+	// The API server has checked the selector.
+	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required).Match(node)
+	return matches
+}
+
+func (p places) anyFits(volume corev1.PersistentVolume) bool {
+	for _, node := range p.nodes {
+		if fits(volume, node) {
+			return true
 		}
 	}
-	// A folder that several Nodes could have is where its pods are. With no pod, it may be on any of them.
-	users := p.users[claimOf(volume)]
-	return len(users) == 0 || slices.Contains(users, node.Name)
+	return false
+}
+
+func namesMachines(requirement corev1.NodeSelectorRequirement) bool {
+	isName := requirement.Key == metav1.ObjectNameField || nodeKey.MatchString(requirement.Key)
+	return isName && requirement.Operator == corev1.NodeSelectorOpIn
+}
+
+func namesNoMachine(term corev1.NodeSelectorTerm) bool {
+	return !slices.ContainsFunc(slices.Concat(term.MatchFields, term.MatchExpressions), namesMachines)
 }
 
 func termsOf(volume corev1.PersistentVolume) []corev1.NodeSelectorTerm {
@@ -98,8 +125,7 @@ func termsOf(volume corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 // pinsWith returns the machines that a term names, if the Node is among them.
 func pinsWith(term corev1.NodeSelectorTerm, node *corev1.Node) []string {
 	for _, requirement := range slices.Concat(term.MatchFields, term.MatchExpressions) {
-		namesMachines := requirement.Key == metav1.ObjectNameField || nodeKey.MatchString(requirement.Key)
-		if !namesMachines || requirement.Operator != corev1.NodeSelectorOpIn {
+		if !namesMachines(requirement) {
 			continue
 		}
 		label, hasLabel := node.Labels[requirement.Key]
