@@ -152,5 +152,6 @@ func (a Addon) dropStaleProxies(ctx context.Context, edited Fields) error {
 }
 
 func sameProgram(a, b Fields) bool {
-	return a.Image == b.Image && a.Account == b.Account && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args)
+	sameSetting := a.Account == b.Account && a.HostNetwork == b.HostNetwork
+	return sameSetting && a.Image == b.Image && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args)
 }

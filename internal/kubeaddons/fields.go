@@ -25,13 +25,16 @@ const (
 
 // Fields are what is compared of an object: what the add-on cannot work without. The rest is the user's to tune.
 type Fields struct {
-	State        State             `json:"state"`
-	Replicas     *int32            `json:"replicas"`
-	Image        string            `json:"image"`
-	Command      []string          `json:"command"`
-	Args         []string          `json:"args"`
-	Account      string            `json:"serviceAccountName"`
-	NodeSelector map[string]string `json:"nodeSelector"`
+	State        State                `json:"state"`
+	Replicas     *int32               `json:"replicas"`
+	Image        string               `json:"image"`
+	Command      []string             `json:"command"`
+	Args         []string             `json:"args"`
+	Account      string               `json:"serviceAccountName"`
+	NodeSelector map[string]string    `json:"nodeSelector"`
+	NodeAffinity *corev1.NodeSelector `json:"requiredNodeAffinity"`
+	ToleratesAll *bool                `json:"toleratesEveryTaint"`
+	HostNetwork  bool                 `json:"hostNetwork"`
 	// Keys are those of a ConfigMap, whose values are not compared.
 	Keys           []string          `json:"keys"`
 	Selector       map[string]string `json:"selector"`
@@ -63,14 +66,29 @@ func mendDeployment(live, wanted *appsv1.Deployment) {
 
 func describeDaemonSet(d *appsv1.DaemonSet) Fields {
 	fields := describePods(d.Name, d.Spec.Template.Spec)
-	fields.NodeSelector = d.Spec.Template.Spec.NodeSelector
+	pods := d.Spec.Template.Spec
+	fields.NodeSelector = pods.NodeSelector
+	if pods.Affinity != nil && pods.Affinity.NodeAffinity != nil {
+		fields.NodeAffinity = pods.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	fields.ToleratesAll = new(slices.Contains(pods.Tolerations, everyTaint))
 	return fields
 }
 
-// mendDaemonSet also resets the node selector, which is how a DaemonSet is scaled to zero.
+var everyTaint = corev1.Toleration{Operator: corev1.TolerationOpExists}
+
+// mendDaemonSet also resets whatever would keep its pods off a Node, or out of that Node's network.
 func mendDaemonSet(live, wanted *appsv1.DaemonSet) {
-	live.Spec.Template.Spec.NodeSelector = wanted.Spec.Template.Spec.NodeSelector
-	mendPods(live.ObjectMeta, &live.Spec.Template.Spec, wanted.Spec.Template.Spec)
+	pods := &live.Spec.Template.Spec
+	pods.NodeSelector = wanted.Spec.Template.Spec.NodeSelector
+	pods.HostNetwork = wanted.Spec.Template.Spec.HostNetwork
+	if describeDaemonSet(live).NodeAffinity != nil {
+		pods.Affinity = wanted.Spec.Template.Spec.Affinity
+	}
+	if !slices.Contains(pods.Tolerations, everyTaint) {
+		pods.Tolerations = append(pods.Tolerations, everyTaint)
+	}
+	mendPods(live.ObjectMeta, pods, wanted.Spec.Template.Spec)
 }
 
 // mainContainer returns the container that has the workload's name, or else the first.
@@ -81,7 +99,10 @@ func mainContainer(workload string, pods corev1.PodSpec) *corev1.Container {
 
 func describePods(workload string, pods corev1.PodSpec) Fields {
 	container := mainContainer(workload, pods)
-	return Fields{Image: container.Image, Command: container.Command, Args: container.Args, Account: pods.ServiceAccountName}
+	return Fields{
+		Image: container.Image, Command: container.Command, Args: container.Args,
+		Account: pods.ServiceAccountName, HostNetwork: pods.HostNetwork,
+	}
 }
 
 // mendPods leaves the flags that someone has added.
