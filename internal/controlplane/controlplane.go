@@ -107,15 +107,36 @@ func (p Plane) UpgradeAddons(ctx context.Context, data []byte) error {
 // Resync implements rollout.ControlPlane. A kubelet registers only as it starts, and its Node may be younger than the snapshot.
 func (p Plane) Resync(ctx context.Context) error {
 	hosts, err := p.Hosts(ctx)
-	if err == nil {
-		err = p.deleteNodes(ctx, hosts, func(kubeapi.Node) bool { return true })
+	if err != nil {
+		return err
+	}
+	if err := p.deleteNodes(ctx, hosts, func(kubeapi.Node) bool { return true }); err != nil {
+		return err
+	}
+	if err := p.restartPodsOfAnOlderCA(ctx); err != nil {
+		return err
 	}
 	for _, host := range hosts {
-		if err == nil && host.Role == nodeconfig.Worker && host.Phase.Member() && host.Running {
-			err = p.RestartKubelet(ctx, host.Name)
+		if host.Role != nodeconfig.Worker || !host.Phase.Member() || !host.Running {
+			continue
+		}
+		if err := p.RestartKubelet(ctx, host.Name); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func (p Plane) restartPodsOfAnOlderCA(ctx context.Context) error {
+	config, err := p.Config(ctx)
+	if err != nil {
+		return err
+	}
+	api, err := kubeapi.Connect(config)
+	if err != nil {
+		return err
+	}
+	return api.RestartPodsOfAnOlderCA(ctx, config.CAData)
 }
 
 // RestartKubelet has a host's kubelet start afresh, which also registers its Node if that is missing.

@@ -76,3 +76,16 @@ func TestASnapshotOutlivesItsEncryptionKey(t *testing.T) {
 		}
 	})
 }
+
+func TestASnapshotOutlivesItsCA(t *testing.T) {
+	testrig.Soak(t)
+	c := newCluster(t, encryptingSpec)
+	c.converge()
+	snapshot := strings.TrimSpace(c.ok("snapshot"))
+	c.ok("rotate", "kubernetes-ca", "--to", "distrust", "--yes")
+	c.lose("control-1")
+	c.ok("restore", snapshot, "--yes", "--allow-delete")
+	c.converge()
+	c.kubectl("rollout", "status", "-n", "kube-system", "deployment/coredns", "--timeout=90s")
+	testrig.Lacks(t, c.kubectl("logs", "-n", "kube-system", "daemonset/kube-proxy"), "x509")
+}
