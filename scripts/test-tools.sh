@@ -67,8 +67,9 @@ wrap() {
 wrap python "$moto/bin/python"
 
 powershell=$TOOLS/programs/powershell
-if command -v pwsh >/dev/null; then
-  wrap pwsh "$(command -v pwsh)"
+# With the tools' folder on the PATH, the wrapper of an earlier run would be found, and then call itself for ever.
+if installed=$(command -v pwsh) && [[ ! $installed -ef $TOOLS/bin/pwsh ]]; then
+  wrap pwsh "$installed"
 else
   if [[ ! -x $powershell/bin/pwsh ]]; then
     command -v micromamba >/dev/null || { say "the tests need PowerShell: install pwsh, or micromamba to fetch it"; exit 1; }
