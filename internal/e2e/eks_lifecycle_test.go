@@ -254,7 +254,7 @@ func TestEKSMisbehaves(t *testing.T) {
 
 func TestEKSInAVPCThatExists(t *testing.T) {
 	t.Parallel()
-	c := newAWSCluster(t, awsrig.Start(t), "")
+	c := newAWSCluster(t, awsrig.Start(t), "", "--cloud-only") // This cluster has no API server.
 	vpc := c.account.Do("//vpcId", "ec2:CreateVpc", "CidrBlock", "10.0.0.0/16")[0]
 	var subnets []string
 	for i, zone := range []string{"a", "b"} {

@@ -125,7 +125,7 @@ func TestABrokenStoreOrLoginDestroysNothing(t *testing.T) {
 			testrig.Fails(t, os.WriteFile(filepath.Join(disk, "ballast"), make([]byte, 2<<20), 0o600), "no space left")
 			expectHarmless(t, disk, "no space left on device")
 			testrig.Must(t, os.Remove(filepath.Join(disk, "ballast")))
-			c.converge()
+			c.converge("--allow-delete")
 			c.write("cluster.yaml", strings.Replace(c.read("cluster.yaml"), "[m7i.large, m6i.large]", "[m7i.xlarge]", 1))
 		}
 	})
