@@ -1,11 +1,9 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"k8s.io/client-go/rest"
@@ -75,7 +73,7 @@ func (s Survey) IsOfNoCluster() bool { return s.Failure == nil && len(s.Nodes) =
 func (s Survey) NodesOf(instances []string) []string {
 	var names []string
 	for _, node := range s.Nodes {
-		if slices.Contains(instances, path.Base(cmp.Or(node.Spec.ProviderID, node.Name))) {
+		if slices.Contains(instances, kubeapi.InstanceOf(&node)) {
 			names = append(names, node.Name)
 		}
 	}
