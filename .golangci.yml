@@ -35,27 +35,27 @@ linters:
         targets:
           files: ["**/targets/cloud/*.go", "**/targets/dryrun/*.go"]
           deny:
-            - {pkg: github.com/planner/planner/internal/tasks, desc: a target knows no kind}
-            - {pkg: github.com/planner/planner/internal/models, desc: a target knows no model}
+            - {pkg: github.com/planner/planner/tasks, desc: a target knows no kind}
+            - {pkg: github.com/planner/planner/models, desc: a target knows no model}
         tasks:
-          files: ["**/internal/tasks/**"]
+          files: ["**/tasks/**"]
           deny:
-            - {pkg: github.com/planner/planner/internal/models, desc: models import tasks}
+            - {pkg: github.com/planner/planner/models, desc: models import tasks}
         tasks-and-models:
-          files: ["**/internal/tasks/**", "**/internal/models/**", "!$test"]
+          files: ["**/tasks/**", "**/models/**", "!$test"]
           deny:
             - {pkg: github.com/planner/planner/targets, desc: tasks and models cannot see which target runs}
         product:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/testrig/**", "!**/internal/conformance/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/testing/testrig/**", "!**/internal/testing/conformance/**"]
           deny:
             - {pkg: github.com/planner/planner/internal/cli, desc: only main imports the command line}
-            - {pkg: github.com/planner/planner/internal/testrig, desc: stand-ins are for tests}
+            - {pkg: github.com/planner/planner/internal/testing/testrig, desc: stand-ins are for tests}
   exclusions:
     rules:
       # A deferred Close of something that was only read.
       - {linters: [errcheck], source: 'defer .*\.Close\(\)$'}
       # Each kind has a private alias for its engine.Object, which is exported.
-      - {linters: [revive], path: ^internal/tasks/, text: 'unexported-return: .*Object,'}
+      - {linters: [revive], path: ^tasks/, text: 'unexported-return: .*Object,'}
 formatters:
   enable: [gofmt, goimports]
 issues:

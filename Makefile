@@ -49,7 +49,7 @@ test-vm: assets
 	@scripts/test-vm.sh
 
 golden:
-	go test ./internal/cli ./internal/nodeup -run TestGolden -update
+	go test ./internal/cli ./internal/node/nodeup -run TestGolden -update
 
 bench:
 	go test -run '^$$' -bench . -benchmem -count 3 ./...

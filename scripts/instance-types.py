@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints internal/instancetype/types.txt from the answer of DescribeInstanceTypes, by name, as moto keeps it.
+"""Prints internal/providers/aws/instancetype/types.txt from the answer of DescribeInstanceTypes, by name, as moto keeps it.
 
 Usage: scripts/instance-types.py PATH/TO/moto/ec2/resources/instance_types.json.gz
 """

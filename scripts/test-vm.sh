@@ -18,7 +18,7 @@ fi
 
 WORK=$(mktemp -d "$TOOLS/work.XXXXXX")
 trap 'as_root rm -rf "$WORK"' EXIT
-go test -c -tags e2e -o "$WORK/e2e.test" ./internal/e2e
+go test -c -tags e2e -o "$WORK/e2e.test" ./internal/testing/e2e
 cat >"$WORK/run-tests" <<SCRIPT
 #!/bin/sh
 exec >/dev/console 2>&1

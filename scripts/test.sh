@@ -15,7 +15,7 @@ go test -parallel 8 ./... # the slowest of them mostly wait
 
 # The rest would mean compiling the clouds' libraries a second time, so it is left to a soak.
 say "the engine, its targets and the lease under the race detector"
-CGO_ENABLED=1 go test -race ./engine ./targets/... ./internal/lease
+CGO_ENABLED=1 go test -race ./engine ./targets/... ./internal/state/lease
 
 say "the type check for other systems"
 go test -tags cross -count 1 ./cmd/planner
@@ -24,4 +24,4 @@ say "the tests against real machines"
 runner=()
 [[ $EUID -eq 0 ]] || runner=(-exec 'sudo --preserve-env=SOAK')
 # Machines spend much of a boot waiting, so a few tests share the cores.
-go test -tags e2e -p 2 -parallel 3 -count 1 -timeout "${TEST_TIMEOUT:-55m}" ${SOAK:+-v} "${runner[@]}" ./internal/conformance ./internal/e2e
+go test -tags e2e -p 2 -parallel 3 -count 1 -timeout "${TEST_TIMEOUT:-55m}" ${SOAK:+-v} "${runner[@]}" ./internal/testing/conformance ./internal/testing/e2e

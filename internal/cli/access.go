@@ -5,15 +5,15 @@ import (
 	"errors"
 	"time"
 
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/pki"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/kubeapi"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/state/files"
 )
 
 const kubeconfigLife = 30 * 24 * time.Hour

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/progress"
-	"github.com/planner/planner/internal/savedplan"
+	"github.com/planner/planner/internal/cli/progress"
+	"github.com/planner/planner/internal/state/savedplan"
+	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/cloud"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 func TestASecondPlanReplacesNoMachineAgain(t *testing.T) {

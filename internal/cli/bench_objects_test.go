@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/planner/planner/internal/cli"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // tenant is five objects that share a name with those of every other namespace, and that use each other by it.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/planner/planner/internal/cli"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 func BenchmarkOfflinePlan(b *testing.B) {

@@ -25,9 +25,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/machines"
-	"github.com/planner/planner/internal/progress"
-	"github.com/planner/planner/internal/terminal"
+	"github.com/planner/planner/internal/cli/progress"
+	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/internal/text/terminal"
 )
 
 // An app is one run of the program.

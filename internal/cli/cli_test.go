@@ -9,7 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/planner/planner/internal/cli"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // storedState is examples/local.yaml as a real apply left it, with nothing running and no private key.

@@ -10,15 +10,15 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/planner/planner/internal/controlplane"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/lease"
-	"github.com/planner/planner/internal/remote"
-	"github.com/planner/planner/internal/rollout"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/controlplane"
+	"github.com/planner/planner/internal/node/remote"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/lease"
+	"github.com/planner/planner/internal/state/store"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/cloud"
 	"github.com/planner/planner/targets/dryrun"
 )

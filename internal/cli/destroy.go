@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/progress"
-	"github.com/planner/planner/internal/terminal"
+	"github.com/planner/planner/internal/cli/progress"
+	"github.com/planner/planner/internal/text/terminal"
 	"github.com/planner/planner/targets/cloud"
 	"github.com/planner/planner/targets/dryrun"
 )

@@ -13,14 +13,14 @@ import (
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/assets"
-	"github.com/planner/planner/internal/awsapi"
-	"github.com/planner/planner/internal/hetznerapi"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/machines"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/terminal"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/assets"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
+	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/internal/text/terminal"
+	"github.com/planner/planner/models"
 )
 
 // checkLimit keeps a server that does not answer from holding up the other checks.

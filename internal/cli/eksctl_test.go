@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 var refusedField = regexp.MustCompile(`<stdin>:\d+:\d+: (\S+): `)

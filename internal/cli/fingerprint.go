@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/cni"
+	"github.com/planner/planner/internal/node/cni"
 )
 
 func (a *app) fingerprintCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/progress"
+	"github.com/planner/planner/internal/cli/progress"
 	"github.com/planner/planner/targets/cloud"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/planner/planner/internal/cli"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // A sample is a plain file, and edits that must not change its plan.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // FuzzOfflinePlan reaches every reader of a user's files: planner's spec, kops's, eksctl's, objects, and the user data in them.

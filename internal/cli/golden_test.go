@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

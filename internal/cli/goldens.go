@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/terminal"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/text/terminal"
+	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/dryrun"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/diagram"
+	"github.com/planner/planner/internal/text/diagram"
 )
 
 func (a *app) graphCommand() *cobra.Command {

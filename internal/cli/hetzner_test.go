@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 func expectKopsOnHetzner(t *testing.T, input string) {

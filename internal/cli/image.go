@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/planner/planner/internal/hetznerapi"
+	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/assets"
-	"github.com/planner/planner/internal/machines"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/node/assets"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/models"
 )
 
 func (a *app) imageCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/internal/text/decode"
+	"github.com/planner/planner/models"
 )
 
 func (a *app) importCommand() *cobra.Command {

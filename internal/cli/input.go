@@ -9,20 +9,20 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/planner/planner/internal/models/eksctl"
+	"github.com/planner/planner/models/eksctl"
 
-	"github.com/planner/planner/internal/models/kops"
-	"github.com/planner/planner/internal/models/nodes"
+	"github.com/planner/planner/models/kops"
+	"github.com/planner/planner/models/nodes"
 
-	"github.com/planner/planner/internal/assets"
-	"github.com/planner/planner/internal/rollout"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/node/assets"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/store"
 
 	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/models"
 )
 
 const (

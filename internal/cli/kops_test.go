@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/planner/planner/internal/cli"
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 func planner(t *testing.T, stdin string, args ...string) (stdout, stderr string, status int) {

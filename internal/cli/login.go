@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/pki"
-	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/tasks/aws"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/tasks/aws"
 )
 
 var errNotMade = errors.New("that cluster has not been made yet, so plan without the flag")

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/planner/planner/internal/ec2node"
-	"github.com/planner/planner/internal/netpolicy"
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/nodeup"
+	"github.com/planner/planner/internal/node/netpolicy"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/nodeup"
+	"github.com/planner/planner/internal/providers/aws/ec2node"
 )
 
 func (a *app) nodeupCommand() *cobra.Command {

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/planner/planner/internal/awsapi"
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/hetznerapi"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
+	"github.com/planner/planner/internal/text/decode"
+	"github.com/planner/planner/models"
 )
 
 // checkOrders refuses a flag that names nothing, or that would do nothing.

@@ -12,14 +12,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/planner/planner/internal/awsapi"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/models"
-	awsmodel "github.com/planner/planner/internal/models/aws"
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/rollout"
-	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/tasks/aws"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
+	awsmodel "github.com/planner/planner/models/aws"
+	"github.com/planner/planner/tasks/aws"
 )
 
 // An awsProvider is a cluster's store and its account. Offline, it has no client.

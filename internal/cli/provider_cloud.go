@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 
-	"github.com/planner/planner/internal/lease"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/pki"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/state/lease"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
 )
 
 // A cloudProvider is what the clouds have in common: a store that holds the keys and the lock.

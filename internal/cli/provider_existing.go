@@ -10,13 +10,13 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/lease"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/models/existing"
-	"github.com/planner/planner/internal/objects"
-	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/tasks/system"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/internal/state/lease"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/existing"
+	"github.com/planner/planner/tasks/system"
 )
 
 const leaseTerm = 15 * time.Second

@@ -9,17 +9,17 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/planner/planner/internal/controlplane"
-	"github.com/planner/planner/internal/hetznerapi"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/mesh"
-	"github.com/planner/planner/internal/models"
-	hetznermodel "github.com/planner/planner/internal/models/hetzner"
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/remote"
-	"github.com/planner/planner/internal/rollout"
-	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/tasks/hetzner"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/controlplane"
+	"github.com/planner/planner/internal/node/mesh"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/remote"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
+	hetznermodel "github.com/planner/planner/models/hetzner"
+	"github.com/planner/planner/tasks/hetzner"
 )
 
 // A hetznerProvider is a cluster's store and its project. Offline, it has neither.

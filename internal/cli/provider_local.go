@@ -12,22 +12,22 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/planner/planner/internal/controlplane"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/lease"
-	"github.com/planner/planner/internal/remote"
-	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/controlplane"
+	"github.com/planner/planner/internal/node/remote"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/lease"
 
 	"github.com/spf13/afero"
 
-	"github.com/planner/planner/internal/cni"
-	"github.com/planner/planner/internal/machines"
-	"github.com/planner/planner/internal/models"
-	localmodel "github.com/planner/planner/internal/models/local"
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/store"
-	"github.com/planner/planner/internal/tasks"
-	"github.com/planner/planner/internal/tasks/local"
+	"github.com/planner/planner/internal/node/cni"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
+	localmodel "github.com/planner/planner/models/local"
+	"github.com/planner/planner/tasks"
+	"github.com/planner/planner/tasks/local"
 )
 
 // A localProvider is a cluster's store and its machines. Offline, it has neither.

@@ -11,9 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/progress"
-	"github.com/planner/planner/internal/tasks/system"
+	"github.com/planner/planner/internal/cli/progress"
+	"github.com/planner/planner/models"
+	"github.com/planner/planner/tasks/system"
 )
 
 // readyLimit bounds the wait, after an apply's last change, for the Nodes and the system add-ons.

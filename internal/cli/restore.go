@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/rollout"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/targets/cloud"
 )
 

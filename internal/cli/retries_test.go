@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/planner/planner/internal/cli"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // A watcher ends a run as soon as it says that it is retrying.

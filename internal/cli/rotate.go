@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/controlplane"
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/pki"
-	"github.com/planner/planner/internal/tasks"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/controlplane"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/targets/cloud"
+	"github.com/planner/planner/tasks"
 )
 
 // lastStep leads from the last stage back to none.

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/helm"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/objects"
+	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/models"
 )
 
 // inputDigest identifies the input, with the charts and the secrets that it names. Comments and layout do not count.

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/savedplan"
-	"github.com/planner/planner/internal/tasks/kube"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/state/savedplan"
+	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/cloud"
+	"github.com/planner/planner/tasks/kube"
 )
 
 // readSaved replaces in with the plan's input. Only where things are can be overridden.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/internal/text/decode"
+	"github.com/planner/planner/models"
 )
 
 // schemaFile is hidden, so that `-f FOLDER` does not read it.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/targets/cloud"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/files"
-	"github.com/planner/planner/internal/models"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/text/decode"
+	"github.com/planner/planner/models"
 )
 
 //go:embed starter.yaml

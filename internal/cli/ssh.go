@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/userdata"
+	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/text/decode"
 )
 
 func (a *app) sshCommand() *cobra.Command {

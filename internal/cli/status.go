@@ -15,14 +15,14 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/planner/planner/internal/cni"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/rollout"
+	"github.com/planner/planner/internal/node/cni"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/models"
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/nodeconfig"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
 const statusLimit = 5 * time.Second

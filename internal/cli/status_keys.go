@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/pki"
-	"github.com/planner/planner/internal/rollout"
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/internal/state/store"
 )
 
 type keysetStatus struct {

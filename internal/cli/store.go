@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/planner/planner/internal/machines"
+	"github.com/planner/planner/internal/providers/local/machines"
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/store"
+	"github.com/planner/planner/internal/state/store"
 )
 
 func (a *app) storeCommand() *cobra.Command {

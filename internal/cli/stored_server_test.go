@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/planner/planner/internal/kubeaddons"
-	"github.com/planner/planner/internal/nodeconfig"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/kube/kubeaddons"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // A storedServer stands in for the API server of testdata/state-v1. It has kubeadm's add-ons, which run, and nothing else.

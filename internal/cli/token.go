@@ -12,9 +12,9 @@ import (
 	authv1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/planner/planner/internal/awsapi"
-	"github.com/planner/planner/internal/kubeapi"
-	"github.com/planner/planner/internal/tasks/aws"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
 )
 
 func (a *app) tokenCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/lease"
+	"github.com/planner/planner/internal/state/lease"
 )
 
 func (a *app) awaitHolder(holder string) {

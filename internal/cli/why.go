@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/decode"
 	"github.com/planner/planner/internal/origin"
+	"github.com/planner/planner/internal/text/decode"
 )
 
 func (a *app) whyCommand() *cobra.Command {

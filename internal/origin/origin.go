@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/objects"
+	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/models"
 )
 
 // In returns a function that says where a field of a change, or with an empty path the whole task, comes from.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/decode"
-	"github.com/planner/planner/internal/models"
-	"github.com/planner/planner/internal/testrig"
+	"github.com/planner/planner/internal/testing/testrig"
+	"github.com/planner/planner/internal/text/decode"
+	"github.com/planner/planner/models"
 )
 
 func TestEveryRuleNamesAFieldOfTheSpec(t *testing.T) {

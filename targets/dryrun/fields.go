@@ -9,7 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/terminal"
+	"github.com/planner/planner/internal/text/terminal"
 )
 
 const (

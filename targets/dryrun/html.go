@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/diagram"
+	"github.com/planner/planner/internal/text/diagram"
 )
 
 var (

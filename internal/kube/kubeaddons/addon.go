@@ -1,0 +1,157 @@
+package kubeaddons
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/kube/objects"
+)
+
+// An Addon is one of kubeadm's, in a cluster. An error that may pass is Transient.
+type Addon struct {
+	Name     Name
+	Kube     kubernetes.Interface
+	Settings Settings
+	// Declared are the objects of the input, which decides what they hold.
+	Declared []objects.Key
+}
+
+// A labelledPart is a part with what a plan calls it, such as Deployment/coredns.
+type labelledPart struct {
+	part
+	label string
+}
+
+func (a Addon) parts() ([]labelledPart, error) {
+	wanted, err := render(a.Name, a.Settings)
+	if err != nil {
+		return nil, err
+	}
+	var parts []labelledPart
+	for _, o := range wanted {
+		meta, kind := o.(object), o.GetObjectKind().GroupVersionKind().GroupKind()
+		key := objects.Key{GroupKind: kind, Namespace: meta.GetNamespace(), Name: meta.GetName()}
+		if slices.Contains(a.Declared, key) {
+			continue
+		}
+		typed, err := partOf(a.Kube, o)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, labelledPart{typed, key.Kind + "/" + key.Name})
+	}
+	return parts, nil
+}
+
+// Account returns the label of an add-on's service account.
+func (n Name) Account() string { return "ServiceAccount/" + string(n) }
+
+// Compare returns the objects that differ, by their labels.
+func (a Addon) Compare(ctx context.Context) (map[string]Difference, error) {
+	parts, err := a.parts()
+	if err != nil {
+		return nil, err
+	}
+	differences := map[string]Difference{}
+	for _, p := range parts {
+		difference, err := p.compare(ctx)
+		if err != nil {
+			return nil, kubeapi.Classify(err)
+		}
+		if difference != nil {
+			differences[p.label] = *difference
+		}
+	}
+	return differences, nil
+}
+
+// Repair mends the objects with the given labels, and no other.
+func (a Addon) Repair(ctx context.Context, labels []string) error {
+	parts, err := a.parts()
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if !slices.Contains(labels, p.label) {
+			continue
+		}
+		if err := a.repair(ctx, p); err != nil {
+			return kubeapi.Classify(fmt.Errorf("%s: %w", p.label, err))
+		}
+	}
+	return nil
+}
+
+func (a Addon) repair(ctx context.Context, p labelledPart) error {
+	difference, err := p.compare(ctx)
+	if err != nil || difference == nil {
+		return err
+	}
+	// The pods' tokens ended with their account. They go first, since once the account is back no plan would show that they must.
+	if p.label == a.Name.Account() {
+		if err := a.restart(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.repair(ctx); err != nil {
+		return err
+	}
+	if p.label == "DaemonSet/"+string(KubeProxy) && difference.Found.State == Present {
+		return a.dropStaleProxies(ctx, difference.Found)
+	}
+	return nil
+}
+
+var proxyPods = metav1.ListOptions{LabelSelector: "k8s-app=" + string(KubeProxy)}
+
+// restart has the add-on's pods made anew. A node's Service rules outlast its kube-proxy, so those can all go at once.
+func (a Addon) restart(ctx context.Context) error {
+	if a.Name == KubeProxy {
+		return a.Kube.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, proxyPods)
+	}
+	const restart = `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`
+	patch, options := fmt.Appendf(nil, restart, time.Now().Format(time.RFC3339)), metav1.PatchOptions{FieldManager: fieldManager}
+	_, err := a.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, string(a.Name), types.MergePatchType, patch, options)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// dropStaleProxies deletes the pods that were made from an edited template.
+// After an upgrade the DaemonSet replaces none by itself, so that an old node keeps its old kube-proxy.
+func (a Addon) dropStaleProxies(ctx context.Context, edited Fields) error {
+	set, err := a.Kube.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, string(KubeProxy), metav1.GetOptions{})
+	if err != nil || set.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
+		return err
+	}
+	pods := a.Kube.CoreV1().Pods(metav1.NamespaceSystem)
+	running, err := pods.List(ctx, proxyPods)
+	if err != nil {
+		return err
+	}
+	for _, pod := range running.Items {
+		has := describePods(set.Name, pod.Spec)
+		if !sameProgram(has, edited) || sameProgram(has, describeDaemonSet(set)) {
+			continue
+		}
+		if err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func sameProgram(a, b Fields) bool {
+	sameSetting := a.Account == b.Account && a.HostNetwork == b.HostNetwork
+	return sameSetting && a.Image == b.Image && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args)
+}

@@ -1,0 +1,100 @@
+// Package kubeaddons reads back the two add-ons that kubeadm installs, and makes again what is missing of them.
+//
+// It works through the API server alone, since planner cannot log in to every control plane.
+package kubeaddons
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"fmt"
+	"net/netip"
+	"strings"
+	"text/template"
+
+	"github.com/Masterminds/semver/v3"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+)
+
+// A Name is that of an add-on, and of its workload, its container and its service account.
+type Name string
+
+// The add-ons.
+const (
+	CoreDNS   Name = "coredns"
+	KubeProxy Name = "kube-proxy"
+)
+
+//go:embed *.yaml
+var manifests embed.FS
+
+// Settings are what the manifests take from a control plane's config.
+type Settings struct {
+	DNSImage, ProxyImage nodeconfig.Image
+	DNSAddress           netip.Addr
+	// Server is the API server's host and port.
+	Server       string
+	Pods         netip.Prefix
+	SharedKernel bool
+}
+
+// dnsOffset is where in the service range kubeadm puts the DNS Service.
+const dnsOffset = 10
+
+// SettingsOf returns the settings that kubeadm derives from a control plane's config.
+func SettingsOf(config nodeconfig.Config) Settings {
+	address := config.Network.Services.Masked().Addr()
+	for range dnsOffset {
+		address = address.Next()
+	}
+	return Settings{
+		DNSImage: cmp.Or(config.Preloaded(string(CoreDNS)), defaultDNSImage(config)), ProxyImage: config.ProxyImage(),
+		DNSAddress: address, Server: config.APIServers[0], Pods: config.Network.Pods, SharedKernel: config.SharedKernel,
+	}
+}
+
+// dnsVersions are kubeadm's choices, each from a minor version of Kubernetes on. They only say what to put in the place
+// of an image that is gone: one that kubeadm itself has set is never a difference.
+var dnsVersions = []struct {
+	minor uint64
+	tag   string
+}{{31, "v1.11.3"}, {33, "v1.12.0"}, {34, "v1.12.1"}, {35, "v1.13.1"}, {36, "v1.14.2"}}
+
+func defaultDNSImage(config nodeconfig.Config) nodeconfig.Image {
+	tag := dnsVersions[0].tag
+	version, err := semver.NewVersion(config.Kubernetes)
+	for _, choice := range dnsVersions {
+		if err == nil && version.Minor() >= choice.minor {
+			tag = choice.tag
+		}
+	}
+	repository, _, _ := config.Preloaded("kube-apiserver").Split()
+	if repository == "" || repository == "registry.k8s.io" {
+		repository = "registry.k8s.io/coredns"
+	}
+	return nodeconfig.Image(repository + "/coredns:" + tag)
+}
+
+// render returns an add-on's objects, each after those that it needs.
+func render(name Name, settings Settings) ([]runtime.Object, error) {
+	manifest, err := template.ParseFS(manifests, string(name)+".yaml")
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	if err := manifest.Execute(&text, settings); err != nil {
+		return nil, err
+	}
+	var objects []runtime.Object
+	for document := range strings.SplitSeq(text.String(), "---\n") {
+		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
+		if err != nil {
+			return nil, fmt.Errorf("the manifest of %s: %w", name, err)
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}

@@ -1,0 +1,116 @@
+package kubeapi
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/tools/clientcmd"
+	clientapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+)
+
+const kubeProxy = "kube-proxy"
+
+// PublishSettings puts a control plane's own settings and CAs where `kubeadm join` reads them, in place of the first one's.
+func (c *Client) PublishSettings(ctx context.Context, clusterConfig []byte, server, bundle string) error {
+	info, err := clientcmd.Write(clientapi.Config{Clusters: map[string]*clientapi.Cluster{"": {Server: server, CertificateAuthorityData: []byte(bundle)}}})
+	if err != nil {
+		return err
+	}
+	set := func(namespace, name, key string, value []byte) error {
+		configMaps := c.kube.CoreV1().ConfigMaps(namespace)
+		configMap, err := configMaps.Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
+			configMap.Data[key] = string(value)
+			_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+		}
+		return err
+	}
+	return Classify(errors.Join(set(metav1.NamespaceSystem, "kubeadm-config", "ClusterConfiguration", clusterConfig), set(metav1.NamespacePublic, "cluster-info", "kubeconfig", info)))
+}
+
+// ProxyImage returns kube-proxy's, or "" if the cluster has none.
+func (c *Client) ProxyImage(ctx context.Context) (nodeconfig.Image, error) {
+	proxy, err := c.kube.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, kubeProxy, metav1.GetOptions{})
+	if err != nil {
+		return "", unlessMissing(err)
+	}
+	return nodeconfig.Image(proxy.Spec.Template.Spec.Containers[0].Image), nil
+}
+
+// MoveProxy gives kube-proxy an image, and restarts it on some Nodes. The others keep theirs until they are replaced, as they do their kubelet.
+func (c *Client) MoveProxy(ctx context.Context, image nodeconfig.Image, nodes []string) error {
+	sets, pods := c.kube.AppsV1().DaemonSets(metav1.NamespaceSystem), c.kube.CoreV1().Pods(metav1.NamespaceSystem)
+	proxy, err := sets.Get(ctx, kubeProxy, metav1.GetOptions{})
+	if err == nil && proxy.Spec.Template.Spec.Containers[0].Image != string(image) {
+		proxy.Spec.Template.Spec.Containers[0].Image, proxy.Spec.UpdateStrategy = string(image), appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
+		_, err = sets.Update(ctx, proxy, metav1.UpdateOptions{FieldManager: "planner"})
+	}
+	if err != nil {
+		return Classify(err)
+	}
+	running, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=" + kubeProxy})
+	if err != nil {
+		return Classify(err)
+	}
+	for _, pod := range running.Items {
+		if slices.Contains(nodes, pod.Spec.NodeName) && pod.Spec.Containers[0].Image != string(image) {
+			err = errors.Join(err, unlessMissing(pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})))
+		}
+	}
+	return err
+}
+
+// MoveDNS gives CoreDNS a preloaded image, or else has kubeadm move it. kubeadm refuses to touch a version that it does not know.
+func (c *Client) MoveDNS(ctx context.Context, preloaded nodeconfig.Image, kubeadm func() error) error {
+	if preloaded == "" {
+		return kubeadm()
+	}
+	deployments := c.kube.AppsV1().Deployments(metav1.NamespaceSystem)
+	dns, err := deployments.Get(ctx, "coredns", metav1.GetOptions{})
+	if err == nil && dns.Spec.Template.Spec.Containers[0].Image != string(preloaded) {
+		dns.Spec.Template.Spec.Containers[0].Image = string(preloaded)
+		_, err = deployments.Update(ctx, dns, metav1.UpdateOptions{FieldManager: "planner"})
+	}
+	return unlessMissing(err)
+}
+
+// GuardDNS gives CoreDNS the disruption budget that kubeadm does not: both its pods start on the first node, and one drain would take them together.
+func (c *Client) GuardDNS(ctx context.Context) error {
+	_, err := c.kube.PolicyV1().PodDisruptionBudgets(metav1.NamespaceSystem).Create(ctx, &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: "coredns"},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}},
+			MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		},
+	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return Classify(err)
+}
+
+// RewriteSecrets has the API server store each again, which it does with its present key. One that has changed meanwhile has been.
+func (c *Client) RewriteSecrets(ctx context.Context) error {
+	for page := (metav1.ListOptions{Limit: 100}); ; {
+		list, err := c.kube.CoreV1().Secrets("").List(ctx, page)
+		if err != nil {
+			return Classify(err)
+		}
+		for _, secret := range list.Items {
+			if _, err := c.kube.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{}); unlessMissing(err) != nil && !apierrors.IsConflict(err) {
+				return Classify(err)
+			}
+		}
+		if page.Continue = list.Continue; page.Continue == "" {
+			return nil
+		}
+	}
+}

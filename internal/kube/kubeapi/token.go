@@ -1,0 +1,105 @@
+package kubeapi
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/planner/planner/internal/state/files"
+)
+
+const tokenLife = 15 * time.Minute
+
+// tokenID follows from the machine, so that a run can find the token of one that died.
+func tokenID(instance string) string {
+	return files.Hash([]byte(instance))[:tokenapi.BootstrapTokenIDBytes]
+}
+
+// JoinToken returns a machine's bootstrap token. An existing one is extended, since the machine may be using it.
+func (c *Client) JoinToken(ctx context.Context, instance string) (string, error) {
+	return c.joinToken(ctx, instance, metav1.ObjectMeta{})
+}
+
+func (c *Client) joinToken(ctx context.Context, instance string, meta metav1.ObjectMeta) (string, error) {
+	id, secrets := tokenID(instance), c.kube.CoreV1().Secrets(metav1.NamespaceSystem)
+	expiry := []byte(time.Now().Add(tokenLife).UTC().Format(time.RFC3339))
+	secret, err := secrets.Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	if err == nil {
+		secret.Data[tokenapi.BootstrapTokenExpirationKey] = expiry
+		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	} else if apierrors.IsNotFound(err) {
+		var random string
+		if random, err = tokenutil.GenerateBootstrapToken(); err != nil {
+			return "", err
+		}
+		meta.Name = tokenutil.BootstrapTokenSecretName(id)
+		secret, err = secrets.Create(ctx, &corev1.Secret{
+			ObjectMeta: meta,
+			Type:       tokenapi.SecretTypeBootstrapToken,
+			Data: map[string][]byte{
+				tokenapi.BootstrapTokenIDKey:               []byte(id),
+				tokenapi.BootstrapTokenSecretKey:           []byte(random[len(random)-tokenapi.BootstrapTokenSecretBytes:]),
+				tokenapi.BootstrapTokenExpirationKey:       expiry,
+				tokenapi.BootstrapTokenUsageAuthentication: []byte("true"),
+				tokenapi.BootstrapTokenExtraGroupsKey:      []byte("system:bootstrappers:kubeadm:default-node-token"),
+			},
+		}, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return "", Classify(err)
+	}
+	return tokenutil.TokenFromIDAndSecret(id, string(secret.Data[tokenapi.BootstrapTokenSecretKey])), nil
+}
+
+// RevokeJoinToken deletes a machine's bootstrap token, if it has one.
+func (c *Client) RevokeJoinToken(ctx context.Context, instance string) error {
+	name := tokenutil.BootstrapTokenSecretName(tokenID(instance))
+	return unlessMissing(c.kube.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, name, metav1.DeleteOptions{}))
+}
+
+// These are on the token of a machine that joins by itself, so that any control plane can finish the join.
+const (
+	joiningLabel     = "planner/joining"
+	labelsAnnotation = "planner/node-labels"
+)
+
+// BeginJoin returns the token for a Node that is named after its machine.
+func (c *Client) BeginJoin(ctx context.Context, node string, nodeLabels map[string]string) (string, error) {
+	return c.joinToken(ctx, node, metav1.ObjectMeta{
+		Labels: map[string]string{joiningLabel: node}, Annotations: map[string]string{labelsAnnotation: labels.Set(nodeLabels).String()},
+	})
+}
+
+// FinishJoins labels each Node that has appeared since BeginJoin, and revokes its token.
+func (c *Client) FinishJoins(ctx context.Context) error {
+	tokens, err := c.kube.CoreV1().Secrets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: joiningLabel})
+	if err != nil {
+		return err
+	}
+	for _, token := range tokens.Items {
+		err = errors.Join(err, c.finishJoin(ctx, token.Labels[joiningLabel], token.Annotations[labelsAnnotation]))
+	}
+	return err
+}
+
+func (c *Client) finishJoin(ctx context.Context, node, labelList string) error {
+	if exists, err := c.HasNode(ctx, node); !exists {
+		return err
+	}
+	nodeLabels, err := labels.ConvertSelectorToLabelsMap(labelList)
+	if err == nil {
+		err = c.Label(ctx, node, nodeLabels)
+	}
+	if err != nil {
+		return err
+	}
+	return c.RevokeJoinToken(ctx, node)
+}

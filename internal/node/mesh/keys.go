@@ -1,0 +1,61 @@
+package mesh
+
+import (
+	"crypto/ecdh"
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+)
+
+// Keys derives every machine's from one stored secret, so that no crash can lose one.
+type Keys struct{ Secret string }
+
+// A Keypair is in the text forms that its program reads.
+type Keypair struct{ Private, Public string }
+
+// The errors below are those of a key of the wrong length, which these never have.
+func (k Keys) derive(purpose, subject string) []byte {
+	key, _ := hkdf.Key(sha256.New, []byte(k.Secret), nil, purpose+"/"+subject, 32)
+	return key
+}
+
+// BootKey returns the SSH host key in a machine's user data. seed is the machine's own.
+func (k Keys) BootKey(seed string) Keypair { return hostKey(k.derive("boot-key", seed)) }
+
+// HostKey returns the one that takes its place before the machine joins.
+func (k Keys) HostKey(seed string) Keypair { return hostKey(k.derive("host-key", seed)) }
+
+func hostKey(seed []byte) Keypair {
+	private := ed25519.NewKeyFromSeed(seed)
+	block, _ := ssh.MarshalPrivateKey(private, "")
+	public, _ := ssh.NewPublicKey(private.Public())
+	return Keypair{string(pem.EncodeToMemory(block)), string(ssh.MarshalAuthorizedKey(public))}
+}
+
+// WireGuard returns a peer's. It goes by name, so that the others know a replacement already.
+func (k Keys) WireGuard(name string) Keypair {
+	private, _ := ecdh.X25519().NewPrivateKey(k.derive("wireguard", name))
+	return Keypair{base64.StdEncoding.EncodeToString(private.Bytes()), base64.StdEncoding.EncodeToString(private.PublicKey().Bytes())}
+}
+
+// PeerSection returns a peer's part of a WireGuard config. endpoint is zero for one that calls in.
+func PeerSection(peer nodeconfig.Peer, endpoint netip.Addr) string {
+	allowed := []string{peer.Address.String() + "/32"}
+	if peer.Pods.IsValid() {
+		allowed = append(allowed, peer.Pods.String())
+	}
+	section := fmt.Sprintf("\n# %s\n[Peer]\nPublicKey = %s\nAllowedIPs = %s\n", peer.Name, peer.PublicKey, strings.Join(allowed, ", "))
+	if endpoint.IsValid() {
+		section += fmt.Sprintf("Endpoint = %s\n", netip.AddrPortFrom(endpoint, nodeconfig.WireGuardPort))
+	}
+	return section
+}

@@ -1,0 +1,106 @@
+package nodeup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+
+	"github.com/planner/planner/internal/node/cni"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/files"
+)
+
+const (
+	programDir    = "/usr/local/bin"
+	downloadDir   = stateDir + "/downloads"
+	assetsAtATime = 3
+)
+
+func (n kubeadm) install(ctx context.Context, address netip.Addr) error {
+	if n.isInCloud() {
+		if err := n.completeImage(ctx); err != nil {
+			return err
+		}
+	}
+	if err := n.configureKernel(ctx); err != nil {
+		return err
+	}
+	if err := n.configurePodNetwork(address); err != nil {
+		return err
+	}
+	if err := n.configureServices(ctx); err != nil {
+		return err
+	}
+
+	if err := n.installAssets(ctx); err != nil {
+		return err
+	}
+	return errors.Join(n.checkPlugins(ctx), n.checkKubeletSettings(ctx), n.checkFlags(ctx))
+}
+
+func (n *nodeup) installAssets(ctx context.Context) error {
+	workers, workersCtx := errgroup.WithContext(ctx)
+	workers.SetLimit(assetsAtATime)
+	installed := map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(n.config.Assets)) {
+		asset := n.config.Assets[key]
+		// Two names for one tarball would race over its download.
+		if asset.Arch != n.Arch || installed[asset.SHA256] {
+			continue
+		}
+		installed[asset.SHA256] = true
+		workers.Go(func() error {
+			if err := n.installAsset(workersCtx, key, asset); err != nil {
+				return fmt.Errorf("installing %s: %w", key, err)
+			}
+			n.log.Info("installed", "asset", key)
+			return nil
+		})
+	}
+	if len(installed) == 0 {
+		return fmt.Errorf("the node config has no assets for %s", n.Arch)
+	}
+	return workers.Wait()
+}
+
+func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.Asset) error {
+	if asset.Type == nodeconfig.Program {
+		return n.fetch(ctx, asset, path.Join(programDir, path.Base(key)), 0o755)
+	}
+	download := path.Join(downloadDir, asset.SHA256)
+	err := n.fetch(ctx, asset, download, 0o644)
+	if err != nil {
+		return err
+	}
+	switch asset.Type {
+	case nodeconfig.CNIPlugins:
+		if err = n.FS.MkdirAll(cni.PluginDir, 0o755); err == nil {
+			err = n.Exec(ctx, "tar", "-C", cni.PluginDir, "--no-same-owner", "-xzf", download)
+		}
+	case nodeconfig.SystemImage, nodeconfig.UserImage:
+		err = n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "import", download)
+	default:
+		err = fmt.Errorf("unknown type %q", asset.Type)
+	}
+	if err != nil {
+		return err
+	}
+	return files.Remove(n.FS, download)
+}
+
+// systemImage returns the preloaded image with a name, or "" if the machine pulls its images.
+func (n *nodeup) systemImage(name string) nodeconfig.Image {
+	for _, asset := range n.config.Assets {
+		if _, imageName, _ := asset.Image.Split(); asset.Arch == n.Arch && imageName == name {
+			return asset.Image
+		}
+	}
+	return ""
+}

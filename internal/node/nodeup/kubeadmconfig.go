@@ -1,0 +1,166 @@
+package nodeup
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/planner/planner/internal/kube/etcd"
+	"github.com/planner/planner/internal/state/pki"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+)
+
+// kubeadmConfig returns the documents for kubeadm init or join.
+func (n *nodeup) kubeadmConfig(address netip.Addr, credentials nodeconfig.Credentials) ([]byte, error) {
+	registration, err := n.registration(address, credentials)
+	if err != nil {
+		return nil, err
+	}
+	registration.Name = credentials.NodeName
+	node := nodeConfiguration{NodeRegistration: registration, Patches: patches{patchDir}}
+	endpoint := &localEndpoint{AdvertiseAddress: address}
+
+	var out bytes.Buffer
+	var documents []document
+	if credentials.Initialise {
+		node.typeMeta, node.LocalAPIEndpoint = typeMeta{kubeadmAPI, "InitConfiguration"}, endpoint
+		// init always makes a token. Nothing uses it, so it expires at once.
+		node.BootstrapTokens = []bootstrapToken{{TTL: "1s"}}
+		if n.isInCloud() {
+			node.Timeouts = &timeouts{KubernetesAPICall: "5m"} // a load balancer takes its time to see a new target
+		}
+		documents = []document{node, n.clusterConfiguration(), n.kubeletConfiguration(), n.proxyConfiguration()}
+	} else {
+		node.typeMeta = typeMeta{kubeadmAPI, "JoinConfiguration"}
+		node.Discovery = &discovery{File: discoveryFile{discoveryPath}}
+		if n.config.Role == nodeconfig.ControlPlane {
+			node.ControlPlane = &joinControlPlane{endpoint}
+		}
+		documents = []document{node}
+	}
+	for _, document := range documents {
+		out.WriteString("---\n")
+		if err := json.NewEncoder(&out).Encode(document); err != nil {
+			return nil, err
+		}
+	}
+	return out.Bytes(), nil
+}
+
+func (n *nodeup) registration(address netip.Addr, credentials nodeconfig.Credentials) (nodeRegistration, error) {
+	taints, err := n.taints(credentials)
+	r := nodeRegistration{
+		CRISocket:        "unix:///run/containerd/containerd.sock",
+		KubeletExtraArgs: []argument{{"node-ip", address.String()}},
+		Taints:           taints,
+	}
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(n.config.Labels)) {
+		if nodeconfig.KubeletMaySet(key) {
+			labels = append(labels, key+"="+n.config.Labels[key])
+		}
+	}
+	if len(labels) > 0 {
+		r.KubeletExtraArgs = append(r.KubeletExtraArgs, argument{"node-labels", strings.Join(labels, ",")})
+	}
+	if n.systemImage("pause") != "" {
+		r.ImagePullPolicy = corev1.PullNever
+	}
+	if n.config.SharedKernel {
+		r.IgnorePreflightErrors = []string{"SystemVerification", "Swap", "NumCPU", "Mem"} // these describe the host
+	}
+	r.KubeletExtraArgs = append(r.KubeletExtraArgs, n.cloudKubeletFlags()...)
+	if n.isInCloud() && !n.config.SharedKernel {
+		r.IgnorePreflightErrors = []string{"NumCPU"} // a small control plane is the user's to choose
+	}
+	if n.seat != nil {
+		r.IgnorePreflightErrors = append(r.IgnorePreflightErrors, rerunErrors()...)
+	}
+	return r, err
+}
+
+// taints returns those that the Node registers with.
+func (n *nodeup) taints(credentials nodeconfig.Credentials) ([]corev1.Taint, error) {
+	taints := []corev1.Taint{}
+	for _, text := range slices.Concat(n.config.Taints, credentials.Taints) {
+		taint, err := nodeconfig.ParseTaint(text)
+		if err != nil {
+			return nil, err
+		}
+		taints = append(taints, taint)
+	}
+	// kubeadm adds this only when no taints are listed.
+	reserved := nodeconfig.ControlPlaneTaint
+	if n.config.Role == nodeconfig.ControlPlane && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&reserved) }) {
+		taints = append(taints, reserved)
+	}
+	return taints, nil
+}
+
+func (n *nodeup) clusterConfiguration() clusterConfiguration {
+	c := clusterConfiguration{
+		typeMeta:             typeMeta{kubeadmAPI, "ClusterConfiguration"},
+		ClusterName:          n.config.Cluster,
+		KubernetesVersion:    "v" + n.config.Kubernetes,
+		ControlPlaneEndpoint: n.config.APIServers[0],
+		EncryptionAlgorithm:  "ECDSA-P256",
+		Networking:           networking{PodSubnet: n.config.Network.Pods, ServiceSubnet: n.config.Network.Services},
+		ImageRepository:      n.imageSource("kube-apiserver").ImageRepository,
+		DNS:                  n.imageSource("coredns"),
+	}
+	components := n.config.Components
+	c.APIServer.component, c.Etcd.Local.imageSource = apiServer(components), n.imageSource("etcd")
+	c.ControllerManager, c.Scheduler = withFlags(components.ControllerManager.Args), withFlags(components.Scheduler.Args)
+	c.Etcd.Local.ExtraArgs = arguments(components.Etcd.Args)
+	if n.seat != nil {
+		c.Etcd.Local.ExtraArgs = append(c.Etcd.Local.ExtraArgs, n.seat.etcdFlags()...)
+		c.Etcd.Local.DataDir, c.Etcd.Local.PeerCertSANs = etcdDataDir, []string{etcd.Host(n.seat.member)}
+	}
+	if n.cloud != nil && components.APIServer.Args["service-account-issuer"] != "" { // tokens from before it was set stay valid
+		c.APIServer.ExtraArgs = append(c.APIServer.ExtraArgs, argument{"service-account-issuer", nodeconfig.DefaultIssuer})
+	}
+	c.APIServer.CertSANs = append([]string{"127.0.0.1", "localhost"}, components.APIServer.CertificateNames...) // for a forwarded port
+	for _, server := range n.config.APIServers {
+		host, _, _ := net.SplitHostPort(server)
+		c.APIServer.CertSANs = append(c.APIServer.CertSANs, host)
+	}
+	if _, isRotating := pki.First(n.config.Trust[pki.ClusterCA]); isRotating {
+		c.ControllerManager.ExtraArgs = append(c.ControllerManager.ExtraArgs, argument{"cluster-signing-cert-file", signerPath})
+	}
+	if n.config.Network.CNI == nodeconfig.Bridge {
+		// A machine's pod subnet follows from its address, and a second allocation on the Node would be untrue.
+		c.ControllerManager.ExtraArgs = append(c.ControllerManager.ExtraArgs, argument{"allocate-node-cidrs", "false"})
+	}
+	return c
+}
+
+func (n *nodeup) imageSource(name string) imageSource {
+	repository, _, tag := n.systemImage(name).Split()
+	return imageSource{repository, tag}
+}
+
+func (n *nodeup) kubeletConfiguration() kubeletConfiguration {
+	c := kubeletConfiguration{typeMeta: typeMeta{kubeletAPI, "KubeletConfiguration"}, CgroupDriver: "systemd"}
+	if n.config.SharedKernel {
+		// The disk, the swap and the cgroup version are the host's; and an image collected here might not be pulled again.
+		c.FailSwapOn, c.FailCgroupV1, c.ImageGCHighThresholdPercent = new(false), new(false), 100
+		c.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
+	}
+	return c
+}
+
+func (n *nodeup) proxyConfiguration() proxyConfiguration {
+	c := proxyConfiguration{typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"}}
+	if n.config.SharedKernel {
+		// Zero leaves each setting as the host has it.
+		c.Conntrack = &conntrack{TCPEstablishedTimeout: "0s", TCPCloseWaitTimeout: "0s", UDPTimeout: "0s", UDPStreamTimeout: "0s"}
+	}
+	return c
+}

@@ -1,0 +1,129 @@
+package nodeup
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/netip"
+
+	"github.com/spf13/afero"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/state/pki"
+)
+
+const (
+	// signerPath holds the cluster CA that signs, alone, while ca.crt holds two.
+	signerPath      = pkiDir + "/ca-signer.crt"
+	adminConfigPath = "/etc/kubernetes/admin.conf"
+)
+
+// A Cluster is the API server, as a control plane that is about to join it sees it.
+type Cluster interface {
+	PublishSettings(ctx context.Context, clusterConfig []byte, server, bundle string) error
+	ProxyImage(ctx context.Context) (nodeconfig.Image, error)
+}
+
+// keepDNS leaves a snapshot's CoreDNS as it is: kubeadm gives up on a version that it does not know.
+const keepDNS = "--skip-phases=addon/coredns"
+
+// restoreSnapshot runs etcd's own tool, from the image that the kubeadm config $1 has for etcd. The revision leaps ahead, so that no client keeps what it has cached.
+const restoreSnapshot = `set -e
+image=$(` + kubeadmPath + ` config images list --config "$1" | grep /etcd:)
+rm -rf "$4/member" ` + volumeDir + `/restored
+bind() { echo "type=bind,src=$1,dst=$1,options=rbind:rw"; }
+for tool in etcdutl etcdctl; do
+  ctr --namespace k8s.io run --rm --mount "$(bind ` + volumeDir + `)" --mount "$(bind ` + stateDir + `)" "$image" "$tool-$$" "$tool" snapshot restore ` + nodeconfig.SnapshotPath + ` \
+    --data-dir ` + volumeDir + `/restored --name "$2" --initial-cluster "$2=$3" --initial-advertise-peer-urls "$3" --bump-revision 1000000000 --mark-compacted && break
+done
+mkdir -p -m 700 "$4"
+mv ` + volumeDir + `/restored/member "$4"`
+
+func (n *nodeup) restore(ctx context.Context, member, peerURL, dataDir string) error {
+	if err := n.pullImages(ctx, kubeadmConfigPath); err != nil {
+		return err
+	} else if n.Exec(ctx, "sh", "-c", restoreSnapshot, "sh", kubeadmConfigPath, member, peerURL, dataDir) != nil {
+		return errors.New("the snapshot could not be restored; the log has the complaint")
+	}
+	return nil
+}
+
+func (n kubeadm) initialise(ctx context.Context, address netip.Addr, credentials nodeconfig.Credentials) error {
+	command := []string{kubeadmPath, "init", "--config", kubeadmConfigPath, "--skip-token-print"}
+	if credentials.Restore {
+		if err := n.restore(ctx, credentials.NodeName, "https://"+address.String()+":2380", volumeDir); err != nil {
+			return err
+		}
+		command = append(command, "--ignore-preflight-errors=DirAvailable--var-lib-etcd", keepDNS)
+	}
+	if err := n.Exec(ctx, command...); err != nil {
+		return err
+	}
+	return errors.Join(writeJSON(n.FS, nodeconfig.ClusterConfigPath, n.clusterConfiguration()), files.Remove(n.FS, nodeconfig.SnapshotPath))
+}
+
+func (n *nodeup) pullImages(ctx context.Context, config string) error {
+	if n.systemImage("pause") != "" {
+		return nil
+	}
+	return n.Exec(ctx, kubeadmPath, "config", "images", "pull", "--config", config)
+}
+
+// joinControlPlane first publishes this machine's settings, since kubeadm would give it those of the cluster's first.
+func (n kubeadm) joinControlPlane(ctx context.Context, credentials nodeconfig.Credentials) error {
+	bundle := n.config.Trust[pki.ClusterCA]
+	cluster, err := n.OpenCluster(n.config.APIServers[0], pki.Signer{Bundle: bundle, Key: credentials.Keys[pki.ClusterCA]})
+	if err == nil {
+		err = n.poll(ctx, "the API server", func(ctx context.Context) error { return n.publish(ctx, cluster) })
+	}
+	command := []string{kubeadmPath, "join", "--config", kubeadmConfigPath}
+	if _, isRotating := pki.First(bundle); isRotating && err == nil {
+		command, err = append(command, "--skip-phases=control-plane-prepare/kubeconfig"), n.trustBoth(ctx, bundle)
+	}
+	if err != nil {
+		return err
+	}
+	return n.Exec(ctx, command...)
+}
+
+// publish makes this control plane's settings and CAs the cluster's, for the machines that join after it.
+func (n *nodeup) publish(ctx context.Context, cluster Cluster) error {
+	settings, err := json.Marshal(n.clusterConfiguration())
+	if err := cmp.Or(err, files.Write(n.FS, nodeconfig.ClusterConfigPath, settings, 0o644)); err != nil {
+		return err
+	}
+	running, err := cluster.ProxyImage(ctx)
+	if err := cmp.Or(err, cluster.PublishSettings(ctx, settings, "https://"+n.config.APIServers[0], n.config.Trust[pki.ClusterCA])); err != nil {
+		return err
+	}
+	// In an upgrade kube-proxy moves after the last control plane, and a machine that cannot pull has only the new one.
+	if own := n.systemImage("kube-proxy"); own != "" && running != "" && running != own {
+		return n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "tag", "--force", string(own), string(running))
+	}
+	return nil
+}
+
+// trustBoth gives kubeadm's own kubeconfig every CA, and not the signer alone: the load balancer may lead it to a server of the other.
+func (n kubeadm) trustBoth(ctx context.Context, bundle string) error {
+	if err := n.Exec(ctx, kubeadmPath, "join", "phase", "control-plane-prepare", "kubeconfig", "--config", kubeadmConfigPath); err != nil {
+		return err
+	}
+	data, err := afero.ReadFile(n.FS, adminConfigPath)
+	if err != nil {
+		return err
+	}
+	config, err := clientcmd.Load(data)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range config.Clusters {
+		cluster.CertificateAuthorityData = []byte(bundle)
+	}
+	if data, err = clientcmd.Write(*config); err != nil {
+		return err
+	}
+	return files.Write(n.FS, adminConfigPath, data, 0o600)
+}

@@ -1,0 +1,78 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/state/pki"
+)
+
+// Orders are what one run is told beyond its spec.
+type Orders struct {
+	// Only, if set, are the groups whose machines may be replaced. With NoRollout none may.
+	Only      []string `json:"only,omitempty"`
+	NoRollout bool     `json:"noRollout,omitempty"`
+	// Replace are groups and machines to replace although nothing has changed.
+	Replace    []string `json:"replace,omitempty"`
+	ForceDrain bool     `json:"forceDrain,omitempty"`
+
+	Rotation pki.Rotation `json:"-"`
+	// Restore is the snapshot that `planner restore` is to go back to. It is planned as if it were on record.
+	Restore string `json:"-"`
+}
+
+// Holds reports whether a group keeps its outdated machines for now.
+func (o Orders) Holds(group string) bool {
+	return o.NoRollout || (len(o.Only) > 0 && !slices.Contains(o.Only, group))
+}
+
+// Doomed returns those of a group's machines that the run is told to replace.
+func (o Orders) Doomed(group string, machines []string) []string {
+	return slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return !slices.Contains(o.Replace, group) && !slices.Contains(o.Replace, name) })
+}
+
+// A Policy says how a group's machines are replaced.
+type Policy struct {
+	// MaxSurge spares join before the first machine goes, and leave after the last. MaxUnavailable more may be away beyond those.
+	MaxSurge, MaxUnavailable int
+	DrainLimit               time.Duration
+	// Hold leaves the outdated machines as they are.
+	Hold bool
+}
+
+// DrainTimeout returns the policy's limit as a group records it, so that the group is drained by it once it has left the spec.
+func (p Policy) DrainTimeout() DrainTimeout {
+	if p.DrainLimit == 0 {
+		return ""
+	}
+	return DrainTimeout(p.DrainLimit.String())
+}
+
+// A DrainTimeout is a duration, or empty for the default.
+type DrainTimeout string
+
+// Limit returns zero for the default.
+func (t DrainTimeout) Limit() time.Duration {
+	limit, _ := time.ParseDuration(string(t)) // Policy.DrainTimeout made it.
+	return limit
+}
+
+// Terms are what a provider's group takes from the model, for its rollout.
+type Terms struct {
+	Policy
+	// Version is of Kubernetes.
+	Version string
+	// Serving is whether the cluster had been initialised, and was not being restored, when the run began.
+	Serving engine.Value[bool]
+	// Restore is set for a control plane. Restored holds a worker back while there is one to make.
+	Restore  engine.Value[Restore]
+	Restored engine.Value[struct{}]
+	// LastWorkers says that the spec keeps no other machines that could take this group's pods.
+	LastWorkers bool
+	// Ceiling is the version of the oldest control plane, if that is held back.
+	Ceiling       engine.Value[string]
+	HasPodNetwork bool
+	// Keysets are those whose private keys a control plane gets.
+	Keysets []string
+}

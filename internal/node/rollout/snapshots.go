@@ -1,0 +1,63 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/planner/planner/internal/state/store"
+)
+
+const (
+	snapshotSuffix   = ".db.gz"
+	snapshotTime     = "20060102T150405Z"
+	snapshotInterval = 6 * time.Hour
+	// snapshotsKept are the newest.
+	snapshotsKept = 20
+)
+
+// SnapshotKey returns where a snapshot is in the store. It is compressed with gzip.
+func SnapshotKey(name string) string { return path.Join(store.SnapshotFolder, name+snapshotSuffix) }
+
+// SnapshotTime returns when one was taken.
+func SnapshotTime(name string) time.Time {
+	taken, _ := time.Parse(snapshotTime, name) // zero for a file that someone else has put there
+	return taken
+}
+
+// Snapshots returns their names, oldest first.
+func Snapshots(ctx context.Context, s *store.Store) (names []string, _ error) {
+	keys, err := s.List(ctx, store.SnapshotFolder)
+	for _, key := range keys {
+		if name, isSnapshot := strings.CutSuffix(key, snapshotSuffix); isSnapshot && !SnapshotTime(name).IsZero() {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// SnapshotIsDue reports whether the last one is older than a schedule allows.
+func SnapshotIsDue(ctx context.Context, s *store.Store) (bool, error) {
+	names, err := Snapshots(ctx, s)
+	return len(names) == 0 || time.Since(SnapshotTime(names[len(names)-1])) > snapshotInterval, err
+}
+
+// SaveSnapshot adds one, and then drops the oldest.
+func SaveSnapshot(ctx context.Context, s *store.Store, compressed []byte) (name string, _ error) {
+	name = time.Now().UTC().Format(snapshotTime)
+	if err := s.Put(ctx, SnapshotKey(name), compressed); err != nil {
+		return "", err
+	}
+	return name, DropSnapshots(ctx, s, snapshotsKept)
+}
+
+// DropSnapshots deletes all but the newest few.
+func DropSnapshots(ctx context.Context, s *store.Store, kept int) error {
+	names, err := Snapshots(ctx, s)
+	for _, name := range names[:max(0, len(names)-kept)] {
+		err = errors.Join(err, s.Delete(ctx, SnapshotKey(name)))
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+// Package userdata renders the MIME document that cloud-init boots a machine from.
+package userdata
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"mime"
+	"mime/multipart"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/planner/planner/internal/state/files"
+)
+
+// Type is a part's MIME type.
+type Type string
+
+// The types of part.
+const (
+	Shell       Type = "text/x-shellscript"
+	Boothook    Type = "text/cloud-boothook"
+	CloudConfig Type = "text/cloud-config"
+	// These two are for EKS: nodeadm's settings, and a script for Windows.
+	NodeConfig Type = "application/node.eks.aws"
+	PowerShell Type = "text/x-powershell"
+)
+
+// Types lists those that cloud-init reads.
+var Types = []Type{Shell, Boothook, CloudConfig}
+
+// A Part is one document for cloud-init.
+type Part struct {
+	Name    string `json:"name" doc:"Tells it from the group's other parts." default:"required"`
+	Type    Type   `json:"type" doc:"Or text/cloud-boothook, or text/cloud-config; on EKS, what the family takes." default:"text/x-shellscript"`
+	Content string `json:"content" doc:"Its text." default:"required"`
+}
+
+const (
+	maxLineLength    = 998 // RFC 5322
+	base64LineLength = 76
+)
+
+// Check returns why cloud-init would not run the part.
+func (p Part) Check() error {
+	switch p.Type {
+	case Shell, Boothook:
+		script := p.Content
+		if p.Type == Boothook {
+			script = strings.TrimPrefix(script, "#cloud-boothook\n")
+		}
+		first, _, _ := strings.Cut(script, "\n")
+		if !strings.HasPrefix(first, "#!") {
+			return errors.New("a script must start with a line such as #!/bin/sh")
+		} else if strings.HasSuffix(first, "\r") {
+			return errors.New("the script's first line ends in a carriage return, which would keep it from running")
+		}
+	case CloudConfig:
+		var settings map[string]yaml.Node
+		if err := yaml.Unmarshal([]byte(p.Content), &settings); err != nil {
+			return fmt.Errorf("cloud-config must be a YAML mapping: %s", strings.Join(strings.Fields(err.Error()), " "))
+		} else if len(settings) == 0 {
+			return errors.New("the cloud-config sets nothing")
+		}
+	}
+	return nil
+}
+
+// Render returns the parts as one MIME document. The same parts give the same bytes.
+func Render(parts []Part) (string, error) {
+	var body strings.Builder
+	writer := multipart.NewWriter(&body)
+	if err := writer.SetBoundary(boundary(parts)); err != nil {
+		return "", err
+	}
+	for i, part := range parts {
+		header := textproto.MIMEHeader{}
+		header.Set("Content-Type", string(part.Type)+`; charset="utf-8"`)
+		// cloud-init runs scripts in the order of their file names, not of the document.
+		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fmt.Sprintf("%03d-%s", i, part.Name)}))
+		if part.Type == CloudConfig {
+			// By default a later part's list, such as runcmd, replaces an earlier one's.
+			header.Set("Merge-Type", "list(append)+dict(no_replace,recurse_list)+str()")
+		}
+		content := part.Content
+		if part.Type != NodeConfig && !survivesAsText(content) { // nodeadm ignores the header
+			header.Set("Content-Transfer-Encoding", "base64")
+			content = wrappedBase64(content)
+		}
+		out, err := writer.CreatePart(header)
+		if err == nil {
+			_, err = out.Write([]byte(content))
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	err := writer.Close()
+	return fmt.Sprintf("Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n%s", writer.Boundary(), body.String()), err
+}
+
+// boundary returns one that no part contains.
+func boundary(parts []Part) string {
+	candidate := "planner-boundary"
+	for slices.ContainsFunc(parts, func(p Part) bool { return strings.Contains(p.Content, candidate) }) {
+		candidate = "planner-" + files.Hash([]byte(candidate))[:32]
+	}
+	return candidate
+}
+
+// survivesAsText reports whether cloud-init reads content back unchanged. It mangles what is not ASCII.
+func survivesAsText(content string) bool {
+	for line := range strings.Lines(content) {
+		if len(line) > maxLineLength {
+			return false
+		}
+	}
+	return !strings.ContainsFunc(content, func(r rune) bool { return r > '~' || (r < ' ' && r != '\n' && r != '\t') })
+}
+
+func wrappedBase64(content string) string {
+	var out strings.Builder
+	for line := range slices.Chunk([]byte(base64.StdEncoding.EncodeToString([]byte(content))), base64LineLength) {
+		out.Write(line)
+		out.WriteString("\r\n")
+	}
+	return out.String()
+}

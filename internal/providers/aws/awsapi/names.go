@@ -1,0 +1,70 @@
+package awsapi
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/planner/planner/internal/state/files"
+)
+
+// The tags that say whose something is. They are a stored format, whose version is FormatTag's value.
+const (
+	FormatTag  = "planner/format"
+	ClusterTag = "planner/cluster"
+	// StoreTag and NameTag are on what a task made, and not on what the cluster's groups and controllers did.
+	StoreTag = "planner/store"
+	NameTag  = "planner/name"
+	// These are on machines. MemberTag is a control plane's name in etcd, which is also that of its volume.
+	GroupTag    = "planner/group"
+	MemberTag   = "planner/member"
+	UserDataTag = "planner/user-data"
+
+	// ScalingGroupTag is AWS's own, and cannot be forged. NodePoolTag is Karpenter's.
+	ScalingGroupTag = "aws:autoscaling:groupName"
+	NodePoolTag     = "karpenter.sh/nodepool"
+)
+
+// Names are those of one cluster's resources.
+type Names struct{ Region, Cluster string }
+
+// KubernetesTag is the key by which the cloud controller knows the cluster's resources.
+func (n Names) KubernetesTag() string { return "kubernetes.io/cluster/" + n.Cluster }
+
+// Stem starts every name. It covers the region, since IAM has none.
+func (n Names) Stem() string { return "planner-" + files.Hash([]byte(n.Region + "/" + n.Cluster))[:8] }
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// Short returns the name of a task's resource, in at most limit letters, digits and dashes.
+func (n Names) Short(task string, limit int) string {
+	name := n.Stem() + "-" + notInName.ReplaceAllString(task, "-")
+	if len(name) <= limit && strings.HasSuffix(name, task) {
+		return name
+	}
+	return strings.TrimSuffix(name[:min(len(name), limit-9)], "-") + "-" + files.Hash([]byte(task))[:8]
+}
+
+// Long returns the name of a task's resource where there is room for the cluster's.
+func (n Names) Long(task string) string {
+	name := n.Short(task, 80) + "." + n.Cluster
+	return name[:min(len(name), 128)]
+}
+
+// Partition returns the part of an ARN that follows from the region.
+func (n Names) Partition() string {
+	switch {
+	case strings.HasPrefix(n.Region, "cn-"):
+		return "aws-cn"
+	case strings.HasPrefix(n.Region, "us-gov-"):
+		return "aws-us-gov"
+	}
+	return "aws"
+}
+
+// Domain ends the host names of a region's services.
+func Domain(region string) string {
+	if strings.HasPrefix(region, "cn-") {
+		return "amazonaws.com.cn"
+	}
+	return "amazonaws.com"
+}

@@ -1,0 +1,173 @@
+//go:build linux
+
+package awsrig
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+
+	"github.com/planner/planner/internal/providers/aws/iampolicy"
+	"github.com/planner/planner/internal/state/files"
+)
+
+// identities holds what instances are known by.
+type identities struct {
+	// logins are by access key.
+	logins map[string]login
+	// addresses take the place of moto's, by instance.
+	addresses map[string]string
+}
+
+func newIdentities() identities { return identities{map[string]login{}, map[string]string{}} }
+
+type login struct {
+	aws.Credentials
+	instance, role string
+}
+
+// An Instance is one that a scaling group has launched.
+type Instance struct {
+	ID, Zone, ScalingGroup string
+	// Group and Member are its tags.
+	Group, Member string
+	// Role and UserData are read back from the version of the template that it was launched from.
+	Role     string
+	UserData []byte
+}
+
+// Instances returns those that are not terminated.
+func (a *Account) Instances() (found []Instance) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	for _, e := range a.ask("ec2:DescribeInstances").FindElements("//instancesSet/item") {
+		if text(e, "instanceState/name") == "terminated" {
+			continue
+		}
+		i := Instance{ID: text(e, "instanceId"), Zone: text(e, "placement/availabilityZone"), ScalingGroup: tagOf(e, "aws:autoscaling:groupName"), Group: tagOf(e, "planner/group"), Member: tagOf(e, "planner/member")}
+		if template := a.templateOf(e); template != nil {
+			i.UserData, _ = base64.StdEncoding.DecodeString(text(template, ".//userData")) // what does not decode does not boot
+			i.Role = text(a.ask("iam:GetInstanceProfile", "InstanceProfileName", text(template, ".//iamInstanceProfile/name")), "//RoleName")
+		}
+		found = append(found, i)
+	}
+	slices.SortFunc(found, func(x, y Instance) int {
+		return cmp.Or(cmp.Compare(x.ScalingGroup, y.ScalingGroup), cmp.Compare(x.ID, y.ID))
+	})
+	return found
+}
+
+// SetAddress gives an instance that of the machine which stands in for it.
+func (a *Account) SetAddress(instance string, address netip.Addr) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.addresses[instance] = address.String()
+}
+
+// Metadata returns an instance's metadata service, which takes only IMDSv2.
+func (a *Account) Metadata(i Instance) http.Handler {
+	own := login{aws.Credentials{AccessKeyID: "ASIA" + rand.Text()[:16], SecretAccessKey: rand.Text() + "/+", SessionToken: rand.Text() + "+/=="}, i.ID, i.Role}
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.logins[own.AccessKeyID] = own
+	session, roles := rand.Text(), "/latest/meta-data/iam/security-credentials/"
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodPut && r.URL.Path == "/latest/api/token":
+			w.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", r.Header.Get("X-Aws-Ec2-Metadata-Token-Ttl-Seconds"))
+			fmt.Fprint(w, session)
+		case r.Header.Get("X-Aws-Ec2-Metadata-Token") != session:
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/latest/dynamic/instance-identity/document":
+			fmt.Fprintf(w, `{"instanceId": %q, "availabilityZone": %q, "accountId": %q, "region": %q}`, i.ID, i.Zone, a.ID, Region)
+		case r.URL.Path == roles:
+			fmt.Fprint(w, i.Role)
+		case r.URL.Path == roles+i.Role:
+			fmt.Fprintf(w, "{\n  \"Code\" : \"Success\",\n  \"AccessKeyId\" : %q,\n  \"SecretAccessKey\" : %q,\n  \"Token\" : %q,\n  \"Expiration\" : %q\n}",
+				own.AccessKeyID, own.SecretAccessKey, own.SessionToken, time.Now().Add(6*time.Hour).UTC().Format(time.RFC3339))
+		default:
+			http.NotFound(w, r)
+		}
+	})
+}
+
+// answerOthers checks an instance's signature, and then its role's policy, of which it leaves out the conditions.
+func (a *Account) answerOthers(c call) reply {
+	own, known := a.logins[c.key]
+	switch {
+	case c.key == "": // moto does check who may read a bucket
+		return a.forward(c)
+	case !known || !own.signed(c):
+		return c.refuse(http.StatusForbidden, "SignatureDoesNotMatch", "The request signature we calculated does not match the signature you provided.")
+	case c.String() == "sts:GetCallerIdentity":
+		return reply{status: http.StatusOK, body: fmt.Appendf(nil,
+			"<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>arn:aws:sts::%s:assumed-role/%s/%s</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>", a.ID, own.role, own.instance)}
+	}
+	return a.answerAs(iampolicy.Parse(text(a.ask("iam:GetRolePolicy", "RoleName", own.role, "PolicyName", "planner"), "//PolicyDocument")), c)
+}
+
+// answerAs judges a call by a policy; in S3, by its resources too.
+func (a *Account) answerAs(policy iampolicy.Policy, c call) reply {
+	var resource string
+	if c.service == "s3" {
+		resource = "arn:aws:s3:::" + strings.Trim(c.URL.Path, "/")
+	}
+	if !allows(policy, c.String(), resource) {
+		answer := c.deny()
+		answer.header.Set("X-Amz-Bucket-Region", Region)
+		return answer
+	}
+	return a.enforce(c)
+}
+
+var signedHeaders = regexp.MustCompile(`SignedHeaders=([^,]+)`)
+
+// signed has the SDK sign the request again, from the headers that it claims to cover.
+func (l login) signed(c call) bool {
+	again := &http.Request{Method: c.Method, URL: &url.URL{Host: c.Host, Path: c.URL.Path, RawPath: c.URL.RawPath, RawQuery: c.URL.RawQuery}, Host: c.Host, Header: http.Header{}}
+	for name := range strings.SplitSeq(signedHeaders.FindStringSubmatch(c.Header.Get("Authorization"))[1], ";") {
+		if name == "content-length" {
+			again.ContentLength = c.ContentLength
+		} else if name != "host" {
+			again.Header[http.CanonicalHeaderKey(name)] = c.Header.Values(name)
+		}
+	}
+	at, err := time.Parse("20060102T150405Z", c.Header.Get("X-Amz-Date"))
+	if err != nil || time.Since(at).Abs() > 15*time.Minute || c.Header.Get("X-Amz-Security-Token") != l.SessionToken {
+		return false
+	}
+	payload := cmp.Or(c.Header.Get("X-Amz-Content-Sha256"), files.Hash(c.body))
+	err = v4.NewSigner().SignHTTP(context.Background(), l.Credentials, again, payload, c.service, c.region, at, func(o *v4.SignerOptions) { o.DisableURIPathEscaping = c.service == "s3" })
+	return err == nil && again.Header.Get("Authorization") == c.Header.Get("Authorization")
+}
+
+// allows takes any resource for one that is empty.
+func allows(policy iampolicy.Policy, action, resource string) bool {
+	covers := func(patterns []string, name string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool {
+			// IAM's wildcard, unlike a path's, spans slashes.
+			matches, _ := path.Match(strings.ReplaceAll(pattern, "/", "|"), strings.ReplaceAll(name, "/", "|"))
+			return matches
+		})
+	}
+	effects := map[string]bool{}
+	for _, s := range policy {
+		if covers(s.Action, action) && (resource == "" || covers(s.Resource, resource)) {
+			effects[s.Effect] = true
+		}
+	}
+	return (effects["Allow"] && !effects["Deny"]) || action == "sts:GetCallerIdentity"
+}

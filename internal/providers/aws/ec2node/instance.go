@@ -1,0 +1,126 @@
+// Package ec2node is what a machine on EC2 asks of AWS, with its instance role.
+package ec2node
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+const (
+	etcdDevice = "/dev/xvdu"
+	// volumeLimit lets the machine that had the volume shut down.
+	volumeLimit = 15 * time.Minute
+)
+
+// An Instance is the one that the process is on.
+type Instance struct {
+	config            aws.Config
+	cluster           string
+	id, zone, account string
+}
+
+// Open asks the metadata service who this is.
+func Open(ctx context.Context, region, cluster string) (*Instance, error) {
+	config, err := awsapi.Load(ctx, region)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := imds.NewFromConfig(config).GetInstanceIdentityDocument(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Instance{config, cluster, identity.InstanceID, identity.AvailabilityZone, identity.AccountID}, nil
+}
+
+// ID is also the name of the instance's Node.
+func (i *Instance) ID() string { return i.id }
+
+// ProviderID returns how the cloud controller finds the instance.
+func (i *Instance) ProviderID() string { return "aws:///" + i.zone + "/" + i.id }
+
+func (i *Instance) find(ctx context.Context, id string) ([]types.Instance, error) {
+	return awsapi.Instances(ctx, i.config, i.cluster, awsapi.Filter("instance-id", id))
+}
+
+// Member returns a control plane's name in etcd.
+func (i *Instance) Member(ctx context.Context) (string, error) {
+	found, err := i.find(ctx, i.id)
+	if err != nil {
+		return "", err
+	} else if len(found) == 0 || awsapi.EC2Tags(found[0].Tags)[awsapi.MemberTag] == "" {
+		return "", fmt.Errorf("%s does not have the tag %s yet", i.id, awsapi.MemberTag)
+	}
+	return awsapi.EC2Tags(found[0].Tags)[awsapi.MemberTag], nil
+}
+
+// IsGone reports whether another instance has been terminated. EC2 forgets one an hour later.
+// One that has made a claim has found itself in this list, so it is not merely too new.
+func (i *Instance) IsGone(ctx context.Context, id string) (bool, error) {
+	found, err := awsapi.Pages(ctx, ec2.NewFromConfig(i.config).DescribeInstances, &ec2.DescribeInstancesInput{Filters: []types.Filter{awsapi.Filter("instance-id", id)}}, new(*string),
+		func(page *ec2.DescribeInstancesOutput) ([]types.Reservation, *string) { return page.Reservations, nil })
+	if err != nil {
+		return false, err
+	}
+	return len(found) == 0 || found[0].Instances[0].State.Name == types.InstanceStateNameTerminated, nil
+}
+
+// ControlPlanes returns the address of each member of etcd: that of the instance which has its volume.
+func (i *Instance) ControlPlanes(ctx context.Context) (map[string]netip.Addr, error) {
+	volumes, err := awsapi.Volumes(ctx, i.config, i.cluster, awsapi.Filter("tag-key", awsapi.NameTag))
+	if err != nil {
+		return nil, err
+	}
+	instances, err := awsapi.Instances(ctx, i.config, i.cluster, awsapi.Filter("tag-key", awsapi.MemberTag))
+	addresses := map[string]netip.Addr{}
+	for _, volume := range volumes {
+		for _, instance := range instances {
+			if address, err := netip.ParseAddr(aws.ToString(instance.PrivateIpAddress)); err == nil && attachment(volume, *instance.InstanceId) != "" {
+				addresses[awsapi.EC2Tags(volume.Tags)[awsapi.NameTag]] = address
+			}
+		}
+	}
+	return addresses, err
+}
+
+func attachment(volume types.Volume, instance string) types.VolumeAttachmentState {
+	for _, a := range volume.Attachments {
+		if aws.ToString(a.InstanceId) == instance {
+			return a.State
+		}
+	}
+	return ""
+}
+
+// AttachVolume attaches a member's, and returns the paths at which its disk may appear.
+func (i *Instance) AttachVolume(ctx context.Context, member string) (devices []string, err error) {
+	err = engine.Wait(ctx, "the etcd volume of "+member, volumeLimit, func(ctx context.Context) error {
+		volumes, err := awsapi.Volumes(ctx, i.config, i.cluster, awsapi.Filter("tag:"+awsapi.NameTag, member))
+		if err != nil {
+			return err
+		} else if len(volumes) != 1 {
+			return fmt.Errorf("%s has %d etcd volumes, and needs one; `planner plan` shows the repair", member, len(volumes))
+		}
+		volume := volumes[0]
+		devices = []string{"/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_" + strings.Replace(*volume.VolumeId, "-", "", 1), etcdDevice}
+		if attachment(volume, i.id) == types.VolumeAttachmentStateAttached {
+			return nil
+		} else if volume.State == types.VolumeStateAvailable {
+			if _, err := ec2.NewFromConfig(i.config).AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: volume.VolumeId, InstanceId: &i.id, Device: new(etcdDevice)}); err != nil {
+				return err
+			}
+		}
+		return engine.Transient(fmt.Errorf("%s is %s", *volume.VolumeId, volume.State))
+	})
+	return devices, err
+}

@@ -1,0 +1,69 @@
+package eksboot
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/providers/aws/instancetype"
+)
+
+// Addressing is how the VPC CNI gives pods their addresses.
+type Addressing struct{ Prefixes, CustomNetwork bool }
+
+// podLimit is what EKS gives a managed group on a stock image. Elsewhere the node works it out, from its interfaces alone.
+func (n Node) podLimit(t instancetype.Type, a Addressing) int32 {
+	interfaces, addresses := t.Interfaces, t.Addresses-1
+	if n.Family.System() == Windows { // pods use only the first interface
+		return addresses
+	} else if !n.Managed || n.Joins {
+		return interfaces*addresses + 2
+	}
+	if a.CustomNetwork {
+		interfaces--
+	}
+	if a.Prefixes && t.Nitro {
+		addresses *= 16
+	}
+	ceiling := int32(110)
+	if t.CPUs > 30 {
+		ceiling = 250
+	}
+	return min(interfaces*addresses+2, ceiling)
+}
+
+// statedMaxPods is the last that the user data gives, or "".
+func (n Node) statedMaxPods() string {
+	stated := n.maxPods()
+	var settings struct {
+		Kubernetes struct {
+			MaxPods json.Number `json:"max-pods"`
+		}
+	}
+	if json.Unmarshal(n.Settings, &settings) == nil {
+		stated = cmp.Or(stated, string(settings.Kubernetes.MaxPods))
+	}
+	for _, part := range append(slices.Clone(n.Parts), userdata.Part{Content: n.Override}) {
+		if config, err := parseNodeConfig(part.Content); err == nil && config.Spec.Kubelet != nil {
+			stated = cmp.Or(string(config.Spec.Kubelet.Config[maxPodsField]), stated)
+		}
+	}
+	return stated
+}
+
+// DescribeMaxPods says how many pods a node of the group runs, and why. There must be a type.
+func (n Node) DescribeMaxPods(types []instancetype.Type, a Addressing) string {
+	least := slices.MinFunc(types, func(x, y instancetype.Type) int { return cmp.Compare(n.podLimit(x, a), n.podLimit(y, a)) })
+	limit := n.podLimit(least, a)
+	if stated, err := strconv.Atoi(n.statedMaxPods()); err == nil && stated > int(limit) && !a.Prefixes {
+		return fmt.Sprintf("max pods is %d, as the group sets it; by its addresses, %s would have %d", stated, least.Name, limit)
+	} else if err == nil {
+		return fmt.Sprintf("max pods is %d, as the group sets it", stated)
+	} else if len(types) > 1 && (!n.Managed || n.Joins) {
+		return fmt.Sprintf("max pods follows each node's type, and is lowest on %s: %d", least.Name, limit)
+	}
+	return fmt.Sprintf("max pods is %d, limited by %s", limit, least.Name)
+}

@@ -1,0 +1,240 @@
+package hetznerapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
+)
+
+// What a server keeps in its labels, beyond whose it is.
+const (
+	phaseLabel   = "planner/phase"
+	seedLabel    = "planner/seed"
+	versionLabel = "planner/kubernetes"
+	imageLabel   = "planner/image"
+	// A SHA-256 is one character too long for a label.
+	userDataLabel, userDataRestLabel = "planner/user-data", "planner/user-data-rest"
+)
+
+// A Server is one of the cluster's.
+type Server struct {
+	ID          int64
+	Name, Group string
+	Role        nodeconfig.Role
+	Phase       rollout.Phase
+	Running     bool
+	// Seed is random. The server's host keys follow from it.
+	Seed string
+	// UserData is the ID of its group's, and Image is as the spec gave it.
+	UserData, Image string
+	// Version is of Kubernetes.
+	Version string
+	Created time.Time
+	// Type and Location are empty if the API leaves them out.
+	Type, Location  string
+	Private, Public netip.Addr
+
+	Network, PrimaryIP, PlacementGroup int64
+	Firewalls                          []int64
+	labels                             map[string]string
+}
+
+func toServer(found *hcloud.Server) Server {
+	labels := found.Labels
+	s := Server{
+		ID: found.ID, Name: found.Name, Group: labels[NameLabel], Role: nodeconfig.Role(labels[roleLabel]), Phase: rollout.Phase(labels[phaseLabel]), Seed: labels[seedLabel],
+		Running:  slices.Contains([]hcloud.ServerStatus{hcloud.ServerStatusRunning, hcloud.ServerStatusStarting, hcloud.ServerStatusMigrating}, found.Status),
+		UserData: labels[userDataLabel] + labels[userDataRestLabel], Image: labels[imageLabel], Version: labels[versionLabel], Created: found.Created, labels: labels,
+		Type: cmp.Or(found.ServerType, &hcloud.ServerType{}).Name, Location: cmp.Or(found.Location, &hcloud.Location{}).Name,
+		Public: Addr(found.PublicNet.IPv4.IP), PrimaryIP: found.PublicNet.IPv4.ID, PlacementGroup: cmp.Or(found.PlacementGroup, &hcloud.PlacementGroup{}).ID,
+	}
+	if len(found.PrivateNet) > 0 {
+		s.Network, s.Private = found.PrivateNet[0].Network.ID, Addr(found.PrivateNet[0].IP)
+	}
+	for _, applied := range found.PublicNet.Firewalls {
+		s.Firewalls = append(s.Firewalls, applied.Firewall.ID)
+	}
+	if found.Status == hcloud.ServerStatusDeleting {
+		s.Phase = rollout.Deleting
+	}
+	return s
+}
+
+// ListServers asks for the cluster's servers, and returns them by order of name. joined are the seeds of those that NoteJoined was called for.
+func (p *Project) ListServers(ctx context.Context, joined ...string) ([]Server, error) {
+	all, err := Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Server, error) {
+		return p.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: o})
+	}, func(s *hcloud.Server) map[string]string { return s.Labels })
+	if err != nil {
+		return nil, err
+	}
+	servers := map[string]Server{}
+	for _, found := range all {
+		s := toServer(found)
+		if s.Phase == rollout.Booting && slices.Contains(joined, s.Seed) {
+			s.Phase = rollout.Joined
+		}
+		servers[s.Name] = s
+	}
+	p.mutex.Lock()
+	p.servers = servers
+	p.mutex.Unlock()
+	return p.Servers(), nil
+}
+
+// Servers returns those of the last ListServers, with this run's changes since. It sends no request.
+func (p *Project) Servers() []Server {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return slices.SortedFunc(maps.Values(p.servers), func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Named is Servers for one.
+func (p *Project) Named(name string) (Server, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if s, found := p.servers[name]; found {
+		return s, nil
+	}
+	return Server{}, fmt.Errorf("there is no server %s", name)
+}
+
+func (p *Project) remember(s Server) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.servers[s.Name] = s
+}
+
+// Launch makes and starts the server that wanted describes, in phase Booting.
+func (p *Project) Launch(ctx context.Context, wanted Server, image, sshKey int64, userData string) (Server, error) {
+	labels, half := p.Labels(wanted.Group), len(wanted.UserData)/2
+	maps.Copy(labels, map[string]string{
+		roleLabel: string(wanted.Role), phaseLabel: string(rollout.Booting), seedLabel: wanted.Seed, imageLabel: wanted.Image, versionLabel: wanted.Version,
+		userDataLabel: wanted.UserData[:half], userDataRestLabel: wanted.UserData[half:],
+	})
+	options := hcloud.ServerCreateOpts{
+		Name: wanted.Name, ServerType: &hcloud.ServerType{Name: wanted.Type}, Image: &hcloud.Image{ID: image}, Location: &hcloud.Location{Name: wanted.Location},
+		SSHKeys: []*hcloud.SSHKey{{ID: sshKey}}, UserData: userData, Labels: labels,
+		StartAfterCreate: new(false), // only attaching it can choose its private address
+	}
+	if wanted.PlacementGroup != 0 {
+		options.PlacementGroup = &hcloud.PlacementGroup{ID: wanted.PlacementGroup}
+	}
+	if wanted.PrimaryIP != 0 {
+		options.PublicNet = &hcloud.ServerCreatePublicNet{EnableIPv4: true, EnableIPv6: true, IPv4: &hcloud.PrimaryIP{ID: wanted.PrimaryIP}}
+	}
+	s, err := p.create(ctx, options)
+	if err != nil {
+		return s, fmt.Errorf("creating %s: %w", wanted.Name, err)
+	}
+	err = Unless(hcloud.ErrorCodeServerAlreadyAttached, p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		return p.Server.AttachToNetwork(ctx, s.handle(), hcloud.ServerAttachToNetworkOpts{Network: &hcloud.Network{ID: wanted.Network}, IP: wanted.Private.AsSlice()})
+	}))
+	if err == nil {
+		err = p.Power(ctx, s.Name, true)
+	}
+	if err != nil {
+		return s, fmt.Errorf("starting %s at %s: %w", wanted.Name, wanted.Private, err)
+	}
+	s.Network, s.Private, s.Running = wanted.Network, wanted.Private, true
+	p.remember(s)
+	return s, nil
+}
+
+func (p *Project) create(ctx context.Context, options hcloud.ServerCreateOpts) (s Server, err error) {
+	err = p.ActAll(ctx, func() ([]*hcloud.Action, *hcloud.Response, error) {
+		result, response, err := p.Server.Create(ctx, options)
+		if hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) { // perhaps by a try whose answer was lost
+			if found, _, _ := p.Server.GetByName(ctx, options.Name); found != nil && found.Labels[seedLabel] == options.Labels[seedLabel] {
+				result.Server, err = found, nil
+			}
+		}
+		if err == nil {
+			s = toServer(result.Server)
+			p.remember(s)
+		}
+		return append(result.NextActions, result.Action), response, err
+	})
+	return s, err
+}
+
+// Standing implements nodes.Machine.
+func (s Server) Standing() (nodeconfig.Role, rollout.Phase) { return s.Role, s.Phase }
+
+// ToRollout returns the server as a rollout sees it.
+func (s Server) ToRollout() rollout.Machine {
+	m := rollout.Machine{Name: s.Name, Instance: s.Seed, Fingerprint: s.UserData, Phase: s.Phase, Running: s.Running, Version: s.Version, Created: s.Created}
+	// Taking any worker that runs to be joining spares a request for each, and costs at most a needless drain.
+	if s.Role == nodeconfig.Worker && m.Phase == rollout.Booting && m.Running {
+		m.Phase = rollout.Joining
+	}
+	return m
+}
+
+func (s Server) handle() *hcloud.Server { return &hcloud.Server{ID: s.ID} }
+
+// Power turns a server on, or cuts its power.
+func (p *Project) Power(ctx context.Context, name string, on bool) error {
+	s, err := p.Named(name)
+	if err != nil || s.Running == on {
+		return err
+	}
+	err = p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		if on {
+			return p.Server.Poweron(ctx, s.handle())
+		}
+		return p.Server.Poweroff(ctx, s.handle())
+	})
+	if s.Running = on; err == nil {
+		p.remember(s)
+	} else if !on {
+		return Unless(hcloud.ErrorCodeNotFound, err)
+	}
+	return err
+}
+
+// SetPhase records how far a server has come.
+func (p *Project) SetPhase(ctx context.Context, name string, phase rollout.Phase) error {
+	s, err := p.Named(name)
+	if err != nil || s.Phase == phase {
+		return err
+	}
+	s.Phase, s.labels = phase, maps.Clone(s.labels) // an update replaces them all
+	s.labels[phaseLabel] = string(phase)
+	return p.Call(ctx, func() error {
+		_, _, err := p.Server.Update(ctx, s.handle(), hcloud.ServerUpdateOpts{Labels: s.labels})
+		if err == nil {
+			p.remember(s)
+		}
+		return err
+	})
+}
+
+// NoteJoined is SetPhase for a caller that keeps the fact elsewhere. It sends no request.
+func (p *Project) NoteJoined(s Server) {
+	s.Phase = rollout.Joined
+	p.remember(s)
+}
+
+// DeleteServer returns once it is gone.
+func (p *Project) DeleteServer(ctx context.Context, s Server) error {
+	err := Unless(hcloud.ErrorCodeNotFound, p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		result, response, err := p.Server.DeleteWithResult(ctx, s.handle())
+		return cmp.Or(result, &hcloud.ServerDeleteResult{}).Action, response, err
+	}))
+	if err == nil {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		delete(p.servers, s.Name)
+	}
+	return err
+}

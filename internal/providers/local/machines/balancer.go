@@ -1,0 +1,185 @@
+package machines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"log"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/store"
+)
+
+const balancerRecord store.Record[Balancer] = "balancer"
+
+const (
+	balancerProcess = "balancer"
+	apiPort         = 6443
+	// Chosen ports lie below the ephemeral range, so that they are likely still free after a reboot.
+	firstPort, portCount = 20000, 10000
+)
+
+// A Balancer spreads connections over the control planes' API servers.
+type Balancer struct {
+	// Address is where machines reach it.
+	Address netip.AddrPort `json:"address"`
+	// Port is where the host does, on 127.0.0.1.
+	Port uint16 `json:"port"`
+}
+
+// HostAddress returns where the host reaches the balancer.
+func (b Balancer) HostAddress() netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), b.Port)
+}
+
+// Balancer returns the cluster's balancer, if it has one.
+func (h *Host) Balancer(ctx context.Context) (balancer Balancer, found, running bool, err error) {
+	if balancer, found, err = balancerRecord.Read(ctx, h.Records); err == nil && found {
+		running, err = h.running(ctx, balancerProcess)
+	}
+	return balancer, found, running, err
+}
+
+// StartBalancer starts, or restarts, the balancer on a port of 127.0.0.1. Port 0 chooses a free one.
+func (h *Host) StartBalancer(ctx context.Context, port uint16) (Balancer, error) {
+	network, _, err := networkRecord.Read(ctx, h.Records)
+	if err != nil {
+		return Balancer{}, err
+	}
+	old, _, running, err := h.Balancer(ctx)
+	// On another port the old one serves until the new port is certain.
+	if err == nil && (!running || old.Port == port) {
+		err = h.stop(ctx, balancerProcess)
+	}
+	if err != nil {
+		return Balancer{}, err
+	}
+	balancer := Balancer{Address: netip.AddrPortFrom(network.Gateway(), apiPort), Port: port}
+	listener, err := h.listen(ctx, &balancer)
+	if err != nil {
+		return Balancer{}, fmt.Errorf("%w; free that port, or choose another with provider.local.apiPort", err)
+	}
+	defer listener.Close()
+	if err := h.stop(ctx, balancerProcess); err != nil {
+		return Balancer{}, err
+	}
+	if err := balancerRecord.Write(ctx, h.Records, balancer); err != nil {
+		return Balancer{}, err
+	}
+	return balancer, h.startBalancer(ctx, balancer, listener)
+}
+
+// listen takes the balancer's port, choosing it if need be. The same cluster gets the same port where it can.
+func (h *Host) listen(ctx context.Context, balancer *Balancer) (listener *net.TCPListener, err error) {
+	if balancer.Port != 0 {
+		return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(balancer.HostAddress()))
+	}
+	// A stopped cluster will want its port back.
+	var promised []uint16
+	siblings, _ := afero.ReadDir(h.fs, filepath.Dir(h.dir))
+	for _, sibling := range siblings {
+		other, _, _ := balancerRecord.Read(ctx, Open(h.fs, h.path("..", sibling.Name())).Records)
+		promised = append(promised, other.Port)
+	}
+	start := crc32.ChecksumIEEE([]byte(h.dir)) % portCount
+	for i := range uint32(portCount) {
+		if balancer.Port = uint16(firstPort + (start+i)%portCount); !slices.Contains(promised, balancer.Port) {
+			if listener, err = net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(balancer.HostAddress())); err == nil {
+				break
+			}
+		}
+	}
+	return listener, err
+}
+
+// DeleteBalancer stops and forgets the balancer.
+func (h *Host) DeleteBalancer(ctx context.Context) error {
+	if err := h.stop(ctx, balancerProcess); err != nil {
+		return err
+	}
+	return balancerRecord.Delete(ctx, h.Records)
+}
+
+// A proxy is the balancer's process. It finds its targets in the machines' records, as a cloud's would by tag.
+type proxy struct {
+	host  *Host
+	mutex sync.Mutex
+	turn  int
+}
+
+func (p *proxy) serve(ctx context.Context, listener net.Listener) error {
+	for {
+		client, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return err
+		} else if err != nil { // out of file descriptors, which passes
+			log.Print(err)
+			time.Sleep(time.Second)
+			continue
+		}
+		go func() {
+			defer client.Close()
+			if server := p.connect(ctx); server != nil {
+				defer server.Close()
+				var both sync.WaitGroup
+				both.Go(func() { forward(server, client) })
+				both.Go(func() { forward(client, server) })
+				both.Wait()
+			}
+		}()
+	}
+}
+
+func (p *proxy) connect(ctx context.Context) net.Conn {
+	targets, err := p.targets(ctx)
+	if err != nil {
+		log.Print(err)
+	}
+	dialer := net.Dialer{Timeout: time.Second}
+	for _, target := range targets {
+		if server, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(target, apiPort)); err == nil {
+			return server
+		}
+	}
+	return nil
+}
+
+// targets returns the joined control planes in turn, and then the others: kubeadm init goes through the balancer too.
+func (p *proxy) targets(ctx context.Context) ([]netip.Addr, error) {
+	machines, err := p.host.Machines(ctx)
+	var joined, others []netip.Addr
+	for _, m := range machines {
+		switch {
+		case m.Role != nodeconfig.ControlPlane || !m.Running:
+		case m.Phase == rollout.Joined:
+			joined = append(joined, m.Address)
+		default:
+			others = append(others, m.Address)
+		}
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.turn++
+	first := p.turn % max(1, len(joined))
+	return slices.Concat(joined[first:], joined[:first], others), err
+}
+
+func forward(to, from net.Conn) {
+	_, err := io.Copy(to, from)
+	if tcp, ok := to.(*net.TCPConn); ok && err == nil {
+		_ = tcp.CloseWrite()
+		return
+	}
+	_ = to.Close()
+}

@@ -1,0 +1,111 @@
+package machines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/planner/planner/internal/state/store"
+)
+
+// A claim ties a store and a host's folder to each other, with a record in each.
+type (
+	owner struct {
+		StoreID string `json:"storeID"`
+		// Store is the location that held it at the last apply.
+		Store string `json:"store"`
+	}
+	placement struct {
+		Host string `json:"host"`
+		Dir  string `json:"dir"`
+	}
+)
+
+const (
+	ownerRecord     store.Record[owner]     = "owner"
+	placementRecord store.Record[placement] = "placement"
+)
+
+func (h *Host) placement() placement {
+	name, _ := os.Hostname()
+	return placement{name, h.dir}
+}
+
+// CheckFolders refuses a store that shares a folder with the machines.
+func (a Access) CheckFolders() error {
+	for _, pair := range [][2]string{{a.Host.dir, a.Store.String()}, {a.Store.String(), a.Host.dir}} {
+		if relative, err := filepath.Rel(pair[0], pair[1]); err == nil && filepath.IsLocal(relative) {
+			return fmt.Errorf("the store %s overlaps the machines' folder %s; choose another with --store", a.Store, a.Host.dir)
+		}
+	}
+	return nil
+}
+
+// CheckClaim refuses a store and a host's folder of which either is tied to another.
+func (a Access) CheckClaim(ctx context.Context) error {
+	tag, _, err := ownerRecord.Read(ctx, a.Host.Records)
+	if err != nil {
+		return err
+	} else if tag.StoreID == "" {
+		place, found, err := placementRecord.Read(ctx, a.Store)
+		if found && place != a.Host.placement() {
+			return fmt.Errorf("the machines of the cluster %s are in %s on %s, not in %s here; run planner there, with the same PLANNER_LOCAL_DIR; %w",
+				a.Host.Cluster(), place.Dir, place.Host, a.Host.dir, store.ErrElsewhere)
+		}
+		return errors.Join(err, a.Store.CheckFolder(ctx))
+	}
+	id, err := a.Store.ID(ctx)
+	if err != nil || id == tag.StoreID {
+		return err
+	}
+	const remedy = "If its store is lost for good, `planner destroy --lost-store` removes the cluster"
+	if tag.Store != a.Store.Location {
+		return fmt.Errorf("the cluster %s exists on this host, and belongs to the store in %s, not to the one in %s; pass that with --store. %s", a.Host.Cluster(), tag.Store, a.Store.Location, remedy)
+	}
+	return fmt.Errorf("the cluster %s exists on this host, but its store %s has been deleted or replaced; restore it from a backup. %s", a.Host.Cluster(), a.Store, remedy)
+}
+
+// CheckStoreIsLost looks for the cluster's store where it is said to be, and where it last was.
+func (a Access) CheckStoreIsLost(ctx context.Context) error {
+	tag, _, _ := ownerRecord.Read(ctx, a.Host.Records) // one that cannot be read leads to no store
+	if tag.StoreID == "" {
+		return nil
+	}
+	stores := []*store.Store{a.Store}
+	if last, err := store.At(a.Host.fs, tag.Store, a.Host.Cluster()); err == nil {
+		stores = append(stores, last)
+	}
+	for _, s := range stores {
+		if lost, err := s.IsLost(ctx, tag.StoreID); err != nil {
+			return fmt.Errorf("%w; a store that cannot be read is not lost. If it is out of reach for good, remove %s.json first", err, a.Host.Records.Locate(string(ownerRecord)))
+		} else if !lost {
+			return fmt.Errorf("the store %s is this cluster's, so use it and drop --lost-store; if it is beyond repair, move it away first", s)
+		}
+	}
+	return nil
+}
+
+// Claim comes ahead of an apply's first write. The caller holds both locks, and has called CheckClaim.
+func (a Access) Claim(ctx context.Context) error {
+	id, err := a.Store.EnsureID(ctx)
+	if err == nil {
+		err = placementRecord.Write(ctx, a.Store, a.Host.placement())
+	}
+	if err != nil {
+		return err
+	}
+	return ownerRecord.Write(ctx, a.Host.Records, owner{StoreID: id, Store: a.Store.Location})
+}
+
+// Disclaim is for a cluster that has been destroyed. Its Store may be nil.
+func (a Access) Disclaim(ctx context.Context) error {
+	// The host's record goes first: one that outlived the store's ID would refuse the next run.
+	if err := ownerRecord.Delete(ctx, a.Host.Records); err != nil || a.Store == nil {
+		return err
+	} else if err := placementRecord.Delete(ctx, a.Store); err != nil {
+		return err
+	}
+	return a.Store.DeleteID(ctx)
+}

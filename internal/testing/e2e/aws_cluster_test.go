@@ -1,0 +1,173 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"crypto/rand"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/planner/planner/internal/providers/aws/awsrig"
+	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/testing/testrig"
+)
+
+func TestMain(m *testing.M) {
+	machines.RunHelper()
+	// So that the SDK in this process looks for credentials nowhere else.
+	for name, value := range map[string]string{"AWS_ACCESS_KEY_ID": awsrig.AdminKey, "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"} {
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+// An awsCluster has an account of its own in the emulator, with a bucket for its store.
+type awsCluster struct {
+	*cluster
+	account  *awsrig.Account
+	internet *awsrig.Internet
+	bucket   string
+	// flags go to every plan and apply.
+	flags []string
+}
+
+// newAWSCluster writes the input, in which NAME stands for a name that is unique on this host.
+func newAWSCluster(t *testing.T, moto *awsrig.Moto, input string, flags ...string) *awsCluster {
+	c := &awsCluster{
+		cluster: &cluster{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:6]), dir: t.TempDir()},
+		account: moto.NewAccount(t), internet: awsrig.StartInternet(t, sites(t)), flags: flags,
+	}
+	c.bucket = "store-" + c.account.ID
+	c.write("cluster.yaml", strings.ReplaceAll(input, "NAME", c.name))
+	c.wrapper = slices.Concat([]string{"env", "PLANNER_STORE=s3://" + c.bucket}, c.internet.Environment(), c.account.Environment())
+	c.with(func() { c.ok("store", "create", "s3://"+c.bucket) }, "AWS_ACCESS_KEY_ID="+awsrig.AdminKey)
+	return c
+}
+
+// with runs f with more of an environment.
+func (c *awsCluster) with(f func(), environment ...string) {
+	before := c.wrapper
+	c.wrapper = slices.Concat(before, environment)
+	defer func() { c.wrapper = before }()
+	f()
+}
+
+// smallNodeup keeps a test that boots no machine from uploading planner itself.
+func (c *awsCluster) smallNodeup() {
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		header, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
+			Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1}, Machine: uint16(machine), Version: 1,
+		})
+		testrig.Must(c.t, err)
+		c.write("builds/planner-linux-"+arch, string(header))
+	}
+	c.flags = append(c.flags, "--nodeup", "builds")
+}
+
+func (c *awsCluster) args(args ...string) []string { return slices.Concat(args, c.flags) }
+
+func (c *awsCluster) converge(flags ...string) string {
+	c.t.Helper()
+	plan := c.ok(append(c.args("apply", "--yes"), flags...)...)
+	c.expectNoChanges()
+	return plan
+}
+
+// expectNoChanges returns the requests that the plan has made, all of which must be reads.
+func (c *awsCluster) expectNoChanges() (requests []string) {
+	c.t.Helper()
+	c.account.Requests()
+	testrig.Contains(c.t, c.ok(c.args("plan", "--detailed-exitcode")...), "No changes")
+	requests = c.account.Requests()
+	testrig.Equal(c.t, "a plan's writes", writesIn(requests), "")
+	return requests
+}
+
+func writesIn(requests []string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(requests), awsrig.IsRead), " ")
+}
+
+// expectDestroyed compares the account with what it had before, and finds the store empty.
+func (c *awsCluster) expectDestroyed(before []string) {
+	c.t.Helper()
+	testrig.Equal(c.t, "the account", c.account.Inventory(), before)
+	testrig.Equal(c.t, "the store", c.keysIn(c.bucket), nil)
+}
+
+func (c *awsCluster) s3() *s3.Client {
+	return s3.NewFromConfig(c.account.Config(awsrig.AdminKey), func(o *s3.Options) { o.UsePathStyle = true })
+}
+
+func (c *awsCluster) keysIn(bucket string) (keys []string) {
+	list, err := c.s3().ListObjectsV2(c.t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket})
+	testrig.Must(c.t, err)
+	for _, object := range list.Contents {
+		keys = append(keys, *object.Key)
+	}
+	return keys
+}
+
+func (c *awsCluster) object(bucket, key string) string {
+	object, err := c.s3().GetObject(c.t.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+	testrig.Must(c.t, err)
+	defer object.Body.Close()
+	data, err := io.ReadAll(object.Body)
+	testrig.Must(c.t, err)
+	return string(data)
+}
+
+// instances returns a group's.
+func (c *awsCluster) instances(group string) []awsrig.Instance {
+	return slices.DeleteFunc(c.account.Instances(), func(i awsrig.Instance) bool { return i.Group != group })
+}
+
+// sites has the hash of every download, and the presets' charts at their own addresses.
+// Those of AWS are the real ones. Cilium's and the autoscaler's are in no Go module, so an empty chart stands in for each.
+func sites(t *testing.T) http.Handler {
+	served := registry{}
+	archive := func(name, version string) string {
+		contents := map[string]string{}
+		dir := filepath.Join(testrig.Tool(t, ".tools/charts"), name)
+		_ = filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error {
+			if data, err := os.ReadFile(path); err == nil {
+				contents[name+strings.TrimPrefix(path, dir)] = string(data)
+			}
+			return nil
+		})
+		// A source tree's own version lags behind its release's.
+		contents[name+"/Chart.yaml"] = fmt.Sprintf("{apiVersion: v2, name: %s, version: %[2]s, appVersion: %[2]s}", name, version)
+		return string(testrig.Gzip(t, testrig.Tarball(t, contents)))
+	}
+	for _, chart := range []struct{ repository, name, version string }{
+		{"", "cilium", "1.18.6"}, {"/cloud-provider-aws", "aws-cloud-controller-manager", "0.0.9"}, {"/aws-ebs-csi-driver", "aws-ebs-csi-driver", "2.55.1"}, {"/autoscaler", "cluster-autoscaler", "9.52.1"},
+	} {
+		served[chart.repository+"/index.yaml"] = fmt.Sprintf("{apiVersion: v1, entries: {%s: [{apiVersion: v2, name: %[1]s, version: %s, urls: [chart.tgz]}]}}", chart.name, chart.version)
+		served[chart.repository+"/chart.tgz"] = archive(chart.name, chart.version)
+	}
+	served.push("karpenter/karpenter", "1.13.0", blob{"application/vnd.cncf.helm.config.v1+json", `{"apiVersion": "v2", "name": "karpenter", "version": "1.13.0"}`},
+		blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive("karpenter", "1.13.0")})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ".sha256") {
+			fmt.Fprintln(w, files.Hash([]byte(r.URL.Path)))
+		} else {
+			served.ServeHTTP(w, r)
+		}
+	})
+}
+
+// ownMachineType is one that this host can stand in for.
+var ownMachineType = map[string]string{"amd64": "m7i.large", "arm64": "m7g.large"}[runtime.GOARCH]

@@ -1,0 +1,280 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/planner/planner/internal/providers/aws/awsrig"
+	"github.com/planner/planner/internal/testing/testrig"
+)
+
+func readFile(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
+	testrig.Must(t, err)
+	return string(data)
+}
+
+var storeField = regexp.MustCompile(`(?m)^  store: .*\n`)
+
+func TestTheAWSExample(t *testing.T) {
+	t.Parallel()
+	c := newAWSCluster(t, awsrig.Start(t), storeField.ReplaceAllString(readFile(t, testrig.Root("examples/aws.yaml")), ""))
+	c.name = "shop"
+	c.smallNodeup()
+	empty := c.account.Inventory()
+	c.firstApply()
+	get := func(path string, args ...string) string {
+		return c.plane.Run(append([]string{"get", "-o", "jsonpath=" + path}, args...)...)
+	}
+	general := c.instances("general")[0].ScalingGroup
+
+	c.step("the add-ons are installed, and Karpenter's own definitions take its objects", func(t *testing.T) {
+		testrig.Equal(t, "the releases", get("{.items[*].metadata.labels.name}", "-n", "kube-system", "secrets", "-l", "owner=helm"), "aws-cloud-controller-manager aws-ebs-csi-driver cilium karpenter")
+		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "daemonset/aws-cloud-controller-manager"), "--cluster-name=shop", ":v1.34.0", `"hostNetwork":true`)
+		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "deployment/ebs-csi-controller"), "planner/cluster=shop", "node-role.kubernetes.io/control-plane")
+		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "deployment/karpenter"), "INTERRUPTION_QUEUE", "StaticCapacity=true", ".elb.")
+		testrig.Contains(t, get("{.spec}", "ec2nodeclass/burst"), awsrig.Image, awsrig.ArmImage, "amd64) sha256=", "arm64) sha256=")
+		testrig.Contains(t, get("{.spec.template.spec.taints}", "nodepool/burst"), "burst")
+		testrig.Equal(t, "the machines of burst", len(c.instances("burst")), 0)
+		testrig.Contains(t, c.ok("status"), c.instances("general")[0].ID, "Ready")
+	})
+
+	c.step("no user data holds a secret", func(t *testing.T) {
+		for _, i := range c.account.Instances() {
+			testrig.Contains(t, string(i.UserData), "planner-nodeup")
+			testrig.Lacks(t, string(i.UserData), "PRIVATE KEY")
+		}
+	})
+
+	c.step("a job that can read no key and write nothing plans, and its saved plan is applied", func(*testing.T) { c.planAsAReader() })
+
+	c.step("an autoscaler's capacity is not drift, and a rule that is taken away is", func(t *testing.T) {
+		c.account.Do("", "autoscaling:SetDesiredCapacity", "AutoScalingGroupName", general, "DesiredCapacity", "5")
+		c.expectNoChanges()
+		const public = "//securityGroupRuleSet/item[cidrIpv4='203.0.113.0/24']/"
+		c.account.Do("", "ec2:RevokeSecurityGroupIngress",
+			"GroupId", c.account.Do(public+"groupId", "ec2:DescribeSecurityGroupRules")[0], "SecurityGroupRuleId.1", c.account.Do(public+"securityGroupRuleId", "ec2:DescribeSecurityGroupRules")[0])
+		testrig.Contains(t, c.converge(), "203.0.113.0/24", "1 to create")
+	})
+
+	c.step("a setting makes a version of the template, and can be held back from the machines", func(t *testing.T) {
+		before := c.account.Instances()
+		c.edit("m7g.xlarge", "m7g.2xlarge\n      labels: {tier: web}\n      rollout: {maxSurge: 3}")
+		c.edit(`["burst=true:NoSchedule"]`, `["burst=yes:NoSchedule"]`)
+		testrig.Contains(t, c.ok(c.args("apply", "--yes", "--no-rollout")...), `"m7g.xlarge" -> "m7g.2xlarge"`, "EC2NodeClass", "NodePool", "holds back the replacement of")
+		testrig.Equal(t, "the instances", c.account.Instances(), before)
+		c.ok(c.args("plan", "--no-rollout", "--detailed-exitcode")...)
+		testrig.Contains(t, c.transcript.String(), "outdated, and held back: ", "burst cannot be held back")
+	})
+
+	c.step("the next apply replaces them, though it is killed, and keeps the autoscaler's capacity", func(t *testing.T) {
+		before := c.instances("general")
+		testrig.Contains(t, c.ok(c.args("plan")...), "replaces 5 of 5 machines, 3 at a time with 3 spare")
+		c.killAt("terminating ", c.args("apply")...)
+		c.converge()
+		after := c.instances("general")
+		testrig.Equal(t, "the new machines", len(newAmong(after, before)), 5)
+		testrig.Equal(t, "the machines", len(after), 5)
+	})
+
+	c.step("Nodes and kubeadm's add-ons are read back, and only through the cluster's own kubeconfig", func(t *testing.T) {
+		id := c.instances("general")[0].ID
+		c.expectNodeReadBack(id, "tier", "planner apply --replace "+id)
+		c.plane.Run("-n", "kube-system", "delete", "deployment/coredns", "daemonset/kube-proxy")
+		testrig.Contains(t, c.converge(), "~ SystemAddon/coredns", "~ SystemAddon/kube-proxy", "0 to create, 2 to update")
+		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "daemonset/kube-proxy"), "registry.k8s.io/kube-proxy:v1.34.3")
+		c.expectAnotherClusterRefused()
+	})
+
+	c.step("tags change in place, and a machine that is named is replaced", func(t *testing.T) {
+		before := c.instances("general")
+		c.edit("labels: {tier: web}", "labels: {tier: web}\n      tags: {team: shop}")
+		testrig.Contains(t, c.converge("--replace", before[0].ID), "replaces 1 of 5 machines")
+		testrig.Equal(t, "the machines that went", newAmong(before, c.instances("general")), []string{before[0].ID})
+		testrig.Equal(t, "the tag", c.account.Do("//tagSet/item[key='team']/value", "ec2:DescribeInstances", "InstanceId.1", before[1].ID), []string{"shop"})
+		testrig.Contains(t, c.refused(c.args("plan", "--replace", before[0].ID)...), "none of the cluster's scaling groups has "+before[0].ID)
+	})
+
+	c.step("a lower maximum drains the machines that it terminates", func(t *testing.T) {
+		for _, i := range c.instances("general") {
+			c.eventuallyOnPlane(i.ID, "get", "node", i.ID, "-o", "name")
+			c.plane.Run("run", "on-"+i.ID, "--image=web", fmt.Sprintf(`--overrides={"spec": {"nodeName": %q, "terminationGracePeriodSeconds": 0}}`, i.ID))
+		}
+		c.edit("max: 12", "max: 3")
+		testrig.Contains(t, c.converge("--allow-delete"), "drains and terminates")
+		var left []string
+		for _, i := range c.instances("general") {
+			left = append(left, i.ID)
+		}
+		testrig.Equal(t, "the Nodes with pods", strings.Fields(get("{.items[*].spec.nodeName}", "pods")), left)
+		testrig.Equal(t, "the machines", len(left), 3)
+	})
+
+	c.step("what would lose data is refused", func(*testing.T) {
+		c.with(func() { c.ok("store", "create", "s3://"+c.bucket+"-issuer") }, "AWS_ACCESS_KEY_ID="+awsrig.AdminKey)
+		others := c.account.Do("securityGroupInfo/item/groupId", "ec2:DescribeSecurityGroups", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "worker")[0]
+		for _, change := range [][3]string{
+			{"10.20.0.0/16", "10.30.0.0/16", "10.30.0.0/16"}, {"count: 3", "count: 3\n      securityGroupOverride: " + others, "would lose their role or their security group"},
+			{"    aws:\n", "    aws:\n      issuer: {bucket: s3://" + c.bucket + "-issuer}\n", "issuer cannot change"},
+			{"version: 1.34.3", "version: 1.33.4", "cannot go back"}, {"count: 3", "count: 3\n      spot: {}", "replace the control planes together"},
+		} {
+			c.expectRefusal(change[0], change[1], change[2])
+		}
+	})
+
+	c.step("removing a group takes --allow-delete, and drains it", func(t *testing.T) {
+		c.write("cluster.yaml", regexp.MustCompile(`(?s)    - name: general.*    - name: burst`).ReplaceAllString(c.read("cluster.yaml"), "    - name: burst"))
+		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "--allow-delete")
+		c.converge("--allow-delete")
+		testrig.Equal(t, "the pods", get("{.items}", "pods"), "[]")
+		testrig.Equal(t, "the machines", len(c.instances("general")), 0)
+	})
+
+	c.step("destroy removes what the controllers made, and keeps their volume unless asked", func(t *testing.T) {
+		own := func(path, action, name string) string {
+			return c.account.Do(path, action, "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", name)[0]
+		}
+		volume := c.account.PlantRemnants(c.name, own("//vpcId", "ec2:DescribeVpcs", "main"), own("//subnetId", "ec2:DescribeSubnets", "private-eu-west-1a"),
+			own("securityGroupInfo/item/groupId", "ec2:DescribeSecurityGroups", "worker"))
+		c.expectNoChanges()
+		testrig.Contains(t, c.ok("destroy", "--yes"), "aws.Remnant/security-group", "aws.Remnant/load-balancer (web)", "This leaves the volume "+volume)
+		testrig.Contains(t, strings.Join(c.account.Inventory(), " "), volume)
+		c.ok("destroy", "--yes", "--delete-volumes")
+		c.expectDestroyed(empty)
+	})
+}
+
+// newAmong returns the IDs of those that the others lack.
+func newAmong(instances, others []awsrig.Instance) (ids []string) {
+	for _, i := range instances {
+		if !slices.ContainsFunc(others, func(other awsrig.Instance) bool { return other.ID == i.ID }) {
+			ids = append(ids, i.ID)
+		}
+	}
+	return ids
+}
+
+func (c *awsCluster) eventuallyOnPlane(want string, args ...string) {
+	c.t.Helper()
+	c.plane.Eventually(time.Minute, want, args...)
+}
+
+// privateCluster has three control planes in three private zones, and a number of worker groups.
+func privateCluster(groups int) string {
+	spec := `apiVersion: planner/v1
+kind: Cluster
+metadata: {name: NAME}
+spec:
+  provider:
+    aws: {region: eu-west-1, zones: [eu-west-1a, eu-west-1b, eu-west-1c], topology: private}
+  network: {apiAccess: [203.0.113.0/24]}
+  kubernetes: {version: 1.34.3}
+  nodeGroups:
+    - {name: control, role: control-plane, count: 3, machineType: m7i.large}
+`
+	for i := range groups {
+		spec += fmt.Sprintf("    - {name: workers-%d, min: %d, max: 5, machineType: m7i.large}\n", i, max(0, 3-i))
+	}
+	return spec
+}
+
+func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
+	t.Parallel()
+	c := newAWSCluster(t, awsrig.Start(t), privateCluster(3))
+	c.smallNodeup()
+	c.firstApply()
+	for _, size := range []struct{ groups, limit int }{{3, 70}, {50, 120}} {
+		c.write("cluster.yaml", strings.ReplaceAll(privateCluster(size.groups), "NAME", c.name))
+		c.ok(c.args("apply", "--yes")...)
+		requests := c.expectNoChanges()
+		if t.Logf("%d groups: %d requests", size.groups, len(requests)); len(requests) > size.limit {
+			t.Errorf("the limit is %d: %s", size.limit, requests)
+		}
+		if os.Getenv("SOAK") != "" { // a busy host could raise it
+			c.account.SetFaults(awsrig.Faults{InWaves: true})
+			c.expectNoChanges()
+			c.account.SetFaults(awsrig.Faults{})
+			for i, wave := range c.account.Waves.Take() {
+				if t.Logf("round trip %d: %s", i+1, wave); i >= 8 {
+					t.Error("the limit is 8")
+				}
+			}
+		}
+	}
+}
+
+func TestAWSMisbehaves(t *testing.T) {
+	t.Parallel()
+	moto := awsrig.Start(t)
+	c := newAWSCluster(t, moto, privateCluster(2), "--cloud-only")
+	c.smallNodeup()
+	empty := c.account.Inventory()
+
+	c.step("a denied call stops the apply at once, by name", func(t *testing.T) {
+		c.account.SetFaults(awsrig.Faults{Deny: "ec2:CreateVpc"})
+		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "aws.VPC/main", "ec2:CreateVpc")
+		testrig.Equal(t, "the tries", strings.Count(strings.Join(c.account.Requests(), " "), "ec2:CreateVpc"), 1)
+	})
+
+	c.step("killed applies converge, through paging, throttling and lagging reads", func(t *testing.T) {
+		c.account.SetFaults(awsrig.Faults{PageSize: 2, ThrottleEvery: 23, Lag: time.Second})
+		for _, progress := range []string{"aws.Subnet/", "aws.NATGateway/", "aws.AutoScalingGroup/"} {
+			apply, _ := c.applyUntil(progress, c.flags...)
+			testrig.Must(t, apply.Process.Kill())
+			testrig.Fails(t, apply.Wait(), "killed")
+			c.ok("unlock", "--yes")
+		}
+		c.converge()
+		for path, action := range map[string]string{"natGatewaySet/item": "DescribeNatGateways", "addressesSet/item": "DescribeAddresses", "volumeSet/item/tagSet/item[key='planner/name']": "DescribeVolumes"} {
+			testrig.Equal(t, action, len(c.account.Do(path, "ec2:"+action)), 3)
+		}
+		c.account.SetFaults(awsrig.Faults{})
+	})
+
+	c.step("another region or store is refused", func(t *testing.T) {
+		spec := c.read("cluster.yaml")
+		c.write("cluster.yaml", strings.ReplaceAll(spec, "eu-west-1", "eu-west-2"))
+		testrig.Contains(t, c.refused("apply", "--yes"), "is in the account "+c.account.ID+" and eu-west-1", "eu-west-2")
+		c.write("cluster.yaml", spec)
+		testrig.Contains(t, c.refused("apply", "--yes", "--store", "s3://"+c.bucket+"/other"), "store")
+		testrig.Equal(t, "the writes", writesIn(c.account.Requests()), "")
+	})
+
+	c.step("a moved store is refused, since the machines know the old place", func(t *testing.T) {
+		c.ok("store", "copy", "s3://"+c.bucket+"/moved")
+		testrig.Contains(t, c.refused(c.args("plan", "--store", "s3://"+c.bucket+"/moved")...), "store cannot change")
+		for _, key := range c.keysIn(c.bucket) {
+			if strings.HasPrefix(key, "moved/") {
+				_, err := c.s3().DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &c.bucket, Key: &key})
+				testrig.Must(t, err)
+			}
+		}
+	})
+
+	c.step("another account is refused", func(t *testing.T) {
+		other := moto.NewAccount(t)
+		c.ok("store", "copy", "copy")
+		c.with(func() {
+			testrig.Contains(t, c.refused("destroy", "--yes", "--store", "copy"), "is in the account "+c.account.ID, other.ID)
+		}, other.Environment()...)
+		testrig.Equal(t, "the writes", writesIn(other.Requests()), "")
+	})
+
+	c.step("the tags alone are enough to destroy it", func(t *testing.T) {
+		c.account.SetFaults(awsrig.Faults{PageSize: 2, ThrottleEvery: 23})
+		testrig.Contains(t, c.refused("destroy", "--yes", "--lost-store"), "is this cluster's")
+		c.ok("destroy", "--yes", "--lost-store", "--store", "s3://"+c.bucket+"/other")
+		testrig.Equal(t, "the account", c.account.Inventory(), empty)
+		c.ok("destroy", "--yes")
+		c.expectDestroyed(empty)
+	})
+}

@@ -1,0 +1,135 @@
+package contents
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/models"
+	"github.com/planner/planner/tasks/kube"
+)
+
+// An addedAddon is a task, and what to use so as to come after its objects are ready.
+type addedAddon struct {
+	task  engine.Ref[kube.Addon, kube.Installed]
+	ready engine.Value[struct{}]
+	// through names it, and every add-on that comes before it.
+	through []string
+}
+
+func (b *builder) addon(addon models.Addon) addedAddon {
+	if task, added := b.addons[addon.Name]; added {
+		return task
+	}
+	wanted := kube.Addon{
+		Values: b.values(addon), SecretValues: map[string]engine.Value[string]{},
+		KeepVersion: addon.HasDefaultVersion && !b.Upgrade, Wait: *addon.Wait, Position: b.cluster.Locate(addon.Path),
+	}
+	b.errs = append(b.errs, b.findChart(addon, &wanted))
+	for _, path := range slices.Sorted(maps.Keys(addon.SecretValues)) {
+		wanted.SecretValues[path] = b.secret(addon.Path+".secretValues."+path, addon.SecretValues[path])
+	}
+	wanted.Offline = b.Offline
+	wanted.SkippedDefinitions = addon.SkipCRDNames
+	if addon.SkipCRDs {
+		wanted.SkippedDefinitions = []string{"*"}
+	}
+	b.order(addon, &wanted)
+	added := addedAddon{task: engine.Add(b.scope, nameOf(addon), wanted)}
+	added.through = append(slices.Clone(wanted.Around.After), nameOf(addon))
+	if added.ready = Settled(added.task); wanted.Wait {
+		added.ready = engine.Await(b.scope, added.task, kube.AwaitAddon)
+	}
+	b.addons[addon.Name] = added
+	return added
+}
+
+func nameOf(addon models.Addon) string { return addon.Namespace + "/" + addon.Name }
+
+// order puts an add-on after all that it may need, and tells it what that is.
+func (b *builder) order(addon models.Addon, wanted *kube.Addon) {
+	version, _, _ := strings.Cut(b.cluster.Spec.Kubernetes.Version, "+")
+	around := helm.Surroundings{Input: b.set, Kubernetes: version}
+	var needs []engine.Value[struct{}]
+	if !addon.Bootstrap {
+		needs = append(needs, b.Workers...)
+	}
+	for _, other := range b.cluster.Spec.Addons {
+		around.Releases = append(around.Releases, nameOf(other))
+		isNamed := slices.Contains(addon.DependsOn, other.Name)
+		if isNamed {
+			wanted.Needs = append(wanted.Needs, nameOf(other))
+		}
+		if isNamed || (other.Bootstrap && !addon.Bootstrap) {
+			earlier := b.addon(other)
+			needs = append(needs, earlier.ready)
+			around.After = append(around.After, earlier.through...)
+		}
+	}
+	slices.Sort(wanted.Needs)
+	slices.Sort(around.After)
+	around.After = slices.Compact(around.After)
+	for _, m := range b.cluster.Manifests {
+		if key := objects.KeyOf(m.Object); kube.AddonMayNeed(addon.Namespace, key) {
+			needs = append(needs, b.object(key))
+			around.Ahead = append(around.Ahead, m.Object)
+		}
+	}
+	wanted.Around = around
+	wanted.Settled = allOf(needs)
+}
+
+func (b *builder) values(addon models.Addon) engine.Value[json.RawMessage] {
+	base, given := b.Values[addon.Name]
+	if !given {
+		return engine.Known(addon.Values)
+	}
+	return engine.Map(base, func(base json.RawMessage) (json.RawMessage, error) {
+		merged, err := helm.Merge(base, addon.Values, slices.Collect(maps.Keys(addon.SecretValues)))
+		return merged, b.cluster.Blame(addon.Path, err)
+	})
+}
+
+func (b *builder) secret(path string, secret models.Secret) engine.Value[string] {
+	if b.Offline {
+		return engine.Unknown[string]()
+	}
+	value, err := b.cluster.ReadSecret(b.FS, path, secret)
+	b.errs = append(b.errs, err)
+	return engine.Known(value)
+}
+
+func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) (err error) {
+	wanted.Chart, wanted.Version = addon.Chart, addon.Version
+	if addon.IsLocal() {
+		if wanted.Source, wanted.Version, err = helm.OpenLocal(b.cluster.Path(addon.Chart)); errors.Is(err, fs.ErrNotExist) {
+			return b.cluster.Blame(addon.Path+".chart", fmt.Errorf("%w; a chart with no repository is a path", err))
+		} else if err != nil {
+			return b.cluster.Blame(addon.Path+".chart", err)
+		} else if addon.Version != "" && addon.Version != wanted.Version {
+			return b.cluster.Blame(addon.Path+".version", fmt.Errorf("the chart at %s has the version %s; correct this, or leave it out", addon.Chart, wanted.Version))
+		}
+		wanted.Chart, wanted.Digest = filepath.ToSlash(filepath.Clean(addon.Chart)), wanted.Source.Digest
+		return nil
+	}
+	wanted.Source = &helm.Chart{Name: addon.Chart, Repository: addon.Repository, Username: addon.Username, PlainHTTP: addon.PlainHTTP}
+	if addon.Repository != "" {
+		wanted.Chart = strings.TrimSuffix(addon.Repository, "/") + "/" + addon.Chart
+	}
+	if addon.Password != nil && !b.Offline {
+		wanted.Source.Password = b.secret(addon.Path+".password", *addon.Password).Get()
+	}
+	if b.NoClusterYet != nil {
+		source := wanted.Source
+		b.NoClusterYet(addon.Name, func() error { return b.cluster.Blame(addon.Path, source.Check(addon.Version)) })
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package contents
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/kubeaddons"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/nodes"
+	"github.com/planner/planner/tasks/system"
+)
+
+// System is what it takes to read a provider's Nodes back.
+type System struct {
+	Store *store.Store
+	// Found are the machines as the run began. List returns them as they are now.
+	Found engine.Value[[]system.Machine]
+	List  func(context.Context) ([]system.Machine, error)
+	// RestartKubelet is nil where planner cannot log in to a machine.
+	RestartKubelet func(ctx context.Context, machine string) error
+	// Settled is set where labels and taints come with new machines. A group's are unknown while it has a change pending.
+	Settled map[string][]engine.Value[struct{}]
+}
+
+// AddSystem declares each group's Nodes and kubeadm's add-ons, and has the plan warn of what keeps the cluster from being ready.
+// They show no change while there is no cluster, since its machines then make them. An offline plan leaves them out.
+func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provider System) {
+	client := systemOf(cluster)
+	client.Config, client.Store, client.RestartKubelet = server.way, provider.Store, provider.RestartKubelet
+
+	type subject struct {
+		Config   engine.Value[*rest.Config]
+		Machines engine.Value[[]system.Machine]
+	}
+	subjects := engine.NewScope(b.Graph, "kubernetes", engine.Whole(subject{server.config, provider.Found}))
+	survey := nodes.LookupOnce(subjects, "the Nodes and system add-ons", func(ctx context.Context, s subject) (system.Survey, error) {
+		if s.Config.Get() == nil {
+			return system.Survey{}, nil
+		}
+		return client.Survey(ctx, s.Config.Get(), s.Machines.Get())
+	})
+
+	scope := engine.NewScope(b.Graph, "kubernetes", engine.Known(client))
+	for _, group := range slices.Sorted(maps.Keys(client.Groups)) {
+		found, wanted := split(survey, func(s system.Survey) system.Drift[system.NodeState] { return s.Nodes[group] })
+		engine.Add(scope, group, system.Nodes{
+			Found: found, Wanted: wanted, Settled: allOf(provider.Settled[group]), InTurn: slices.Contains(client.ControlPlanes, group),
+			Evictions: nodes.Pick(survey, func(s system.Survey) []engine.Loss { return s.Evictions[group] }),
+		})
+	}
+	for _, addon := range client.Addons {
+		found, wanted := split(survey, func(s system.Survey) system.Drift[kubeaddons.Fields] { return s.Addons[addon] })
+		engine.Add(scope, string(addon), system.Addon{Found: found, Wanted: wanted})
+	}
+	b.Warn(nodes.Pick(survey, func(s system.Survey) (warnings []string) {
+		for _, problem := range s.Problems {
+			warnings = append(warnings, problem.Text)
+		}
+		return warnings
+	}))
+
+	b.Survey = func(ctx context.Context) (system.Survey, error) {
+		config, err := server.way(ctx)
+		if err != nil {
+			return system.Survey{}, err
+		}
+		machines, err := provider.List(ctx)
+		if err != nil {
+			return system.Survey{}, err
+		}
+		return client.Survey(ctx, config, machines)
+	}
+}
+
+func split[T any](survey engine.Value[system.Survey], pick func(system.Survey) system.Drift[T]) (found, wanted engine.Value[map[string]T]) {
+	found = nodes.Pick(survey, func(s system.Survey) map[string]T { return pick(s).Found })
+	wanted = nodes.Pick(survey, func(s system.Survey) map[string]T { return pick(s).Wanted })
+	return found, wanted
+}
+
+// systemOf returns what a spec wants of its Nodes and add-ons.
+func systemOf(cluster *models.Cluster) *system.Cluster {
+	spec := cluster.Spec
+	usesKubeadm := spec.Provider.EKS == nil && !spec.Kubernetes.IsK3s()
+	wanted := &system.Cluster{Groups: map[string]kubeapi.Marks{}, HasPodNetwork: spec.Network.CNI != nodeconfig.NoCNI}
+	for _, group := range spec.NodeGroups {
+		switch {
+		case group.Role == nodeconfig.ControlPlane:
+			wanted.Groups[group.Name] = controlPlaneMarks(group, usesKubeadm)
+			wanted.ControlPlanes = append(wanted.ControlPlanes, group.Name)
+		case group.Role == nodeconfig.Worker && group.Manager != models.Karpenter: // which looks after its own Nodes
+			wanted.Groups[group.Name] = nodes.Marks(group)
+		}
+	}
+	if usesKubeadm {
+		wanted.Addons = append(wanted.Addons, kubeaddons.CoreDNS)
+	}
+	if usesKubeadm && !slices.ContainsFunc(spec.Addons, replacesKubeProxy) {
+		wanted.Addons = append(wanted.Addons, kubeaddons.KubeProxy)
+	}
+	for _, m := range cluster.Manifests {
+		wanted.Declared = append(wanted.Declared, objects.KeyOf(m.Object))
+	}
+	return wanted
+}
+
+// controlPlaneMarks adds what a control plane gets as it joins, and would lack if its Node were to register again.
+func controlPlaneMarks(group models.NodeGroup, usesKubeadm bool) kubeapi.Marks {
+	marks := kubeapi.Marks{Labels: map[string]string{}, Taints: nodes.Marks(group).Taints}
+	if usesKubeadm {
+		marks.Labels[nodeconfig.ControlPlaneTaint.Key] = ""
+		marks.Labels[corev1.LabelNodeExcludeBalancers] = ""
+	}
+	maps.Copy(marks.Labels, group.Labels)
+	isReserved := func(text string) bool {
+		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
+		return taint.MatchTaint(&nodeconfig.ControlPlaneTaint)
+	}
+	if !slices.ContainsFunc(marks.Taints, isReserved) {
+		marks.Taints = append(marks.Taints, nodeconfig.ControlPlaneTaint.ToString())
+	}
+	return marks
+}
+
+// replacesKubeProxy recognises Cilium's setting, with which its manual has kube-proxy deleted.
+func replacesKubeProxy(addon models.Addon) bool {
+	var values struct {
+		KubeProxyReplacement json.RawMessage `json:"kubeProxyReplacement"`
+	}
+	err := json.Unmarshal(addon.Values, &values)
+	return err == nil && slices.Contains([]string{`true`, `"true"`}, string(values.KubeProxyReplacement))
+}

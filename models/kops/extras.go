@@ -1,0 +1,71 @@
+package kops
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/text/decode"
+	"github.com/planner/planner/models"
+)
+
+type cloudConfig struct {
+	Packages []string    `yaml:"packages,omitempty"`
+	Files    []cloudFile `yaml:"write_files,omitempty"`
+	Commands []string    `yaml:"runcmd,omitempty"`
+}
+
+type cloudFile struct {
+	Path        string `yaml:"path"`
+	Content     string `yaml:"content"`
+	Encoding    string `yaml:"encoding,omitempty"`
+	Permissions string `yaml:"permissions"`
+}
+
+func (s source) checkFileRoles(assets []fileAsset) {
+	for i, asset := range assets {
+		for j, role := range asset.Roles {
+			if _, known := roles[role]; !known {
+				s.Errorf(fmt.Sprintf("spec.fileAssets[%d].roles[%d]", i, j), "unknown value %q; %s", role, decode.Suggest(role, slices.Sorted(maps.Keys(roles))...))
+			}
+		}
+	}
+}
+
+// extras leaves to cloud-init the packages, files and kernel settings that kops's nodeup would see to.
+func (t *translator) extras(spec groupSpec, g *models.NodeGroup) {
+	all := []machineExtras{t.cluster.Spec.machineExtras, spec.machineExtras}
+	if g.Role == nodeconfig.Bastion {
+		all = all[1:]
+	}
+	var config cloudConfig
+	var sysctls []string
+	for _, extras := range all {
+		config.Packages, sysctls = append(config.Packages, extras.Packages...), append(sysctls, extras.SysctlParameters...)
+		for _, asset := range extras.FileAssets {
+			file := cloudFile{Path: cmp.Or(asset.Path, path.Join("/srv/kubernetes/assets", asset.Name)), Content: asset.Content, Permissions: cmp.Or(asset.Mode, "0440")}
+			if asset.IsBase64 {
+				file.Encoding = "b64"
+			}
+			if len(asset.Roles) == 0 || slices.ContainsFunc(asset.Roles, func(role string) bool { return roles[role].role == g.Role }) {
+				config.Files = append(config.Files, file)
+			}
+		}
+	}
+	if len(sysctls) > 0 {
+		const file = "/etc/sysctl.d/99-kops.conf"
+		config.Files = append(config.Files, cloudFile{Path: file, Content: strings.Join(sysctls, "\n") + "\n", Permissions: "0644"})
+		config.Commands = []string{"sysctl --ignore --load=" + file}
+	}
+	if len(config.Packages)+len(config.Files) > 0 {
+		content, _ := yaml.Marshal(config) // plain data cannot fail
+		g.UserData = append(g.UserData, userdata.Part{Name: "kops-extras", Type: userdata.CloudConfig, Content: string(content)})
+	}
+}

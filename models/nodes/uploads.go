@@ -1,0 +1,99 @@
+package nodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/node/assets"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/tasks"
+)
+
+// A Host is where a cloud's cluster finds the assets that are not pinned yet.
+type Host struct {
+	FS           afero.Fs
+	AssetsFolder string
+	// Nodeup returns the path of the planner build for an architecture.
+	Nodeup func(arch string) string
+	// Upgrade pins every asset and image afresh, and moves the presets to this planner's versions.
+	Upgrade bool
+}
+
+// AddUploads pins the assets for each group's architectures, and puts those of this host in the store.
+func (b *Builder) AddUploads(host Host, archs map[string]engine.Value[[]string], copyURL func(sha256 string) string) Assets {
+	type request struct {
+		Store *store.Store
+		Archs map[string]engine.Value[[]string]
+	}
+	asked := engine.Map2(b.store, engine.Whole(archs), func(s *store.Store, archs map[string]engine.Value[[]string]) (request, error) {
+		return request{s, archs}, nil
+	})
+	set := LookupOnce(engine.NewScope(b.Graph, "store", asked), "assets", func(ctx context.Context, r request) (assets.Set, error) {
+		return b.resolveAssets(ctx, host, r.Store, r.Archs)
+	})
+	uploads := engine.Add(b.Store, tasks.PinsName, tasks.Uploads{
+		FS: host.FS, Sources: Pick(set, func(s assets.Set) map[string]string { return s.Paths }),
+		Files: Pick(set, func(s assets.Set) map[string]engine.ID[tasks.Uploads] {
+			hashes := map[string]engine.ID[tasks.Uploads]{}
+			for key, pin := range s.Pins {
+				if pin.URL == "" {
+					hashes[key] = engine.ID[tasks.Uploads](pin.SHA256)
+				}
+			}
+			return hashes
+		}),
+	})
+	pins := Pick(set, func(s assets.Set) Pins { return s.Pins })
+	pinned := engine.Add(b.Store, tasks.PinsName, tasks.Pins{Assets: pins})
+	// A file is pinned only once the store has it, or a crash and a rebuild would leave a pin that nothing meets.
+	pinned.DependsOn(uploads)
+	return Assets{Spec: b.Cluster.Spec, Pins: engine.After(pins, pinned), CopyURL: copyURL}
+}
+
+func (b *Builder) resolveAssets(ctx context.Context, host Host, s *store.Store, archsByGroup map[string]engine.Value[[]string]) (assets.Set, error) {
+	all := assets.Set{Pins: Pins{}, Paths: map[string]string{}}
+	earlier, err := tasks.Pinned(ctx, s)
+	if err != nil {
+		return all, err
+	} else if host.Upgrade {
+		earlier = nil
+	}
+	uploaded, err := s.List(ctx, store.AssetFolder)
+	if err != nil {
+		return all, err
+	}
+	images := map[nodeconfig.Image]bool{}
+	for _, arch := range Archs {
+		needs := assets.Needs{
+			FS: host.FS, Folder: host.AssetsFolder, Mirrors: b.Cluster.Spec.Assets.Mirrors, Downloads: true,
+			Release: Assets{Spec: b.Cluster.Spec}.release(arch), Pinned: map[string]assets.File{},
+		}
+		build := assets.File{Path: host.Nodeup(arch), Check: needs.Release.CheckProgram, Remedy: "machines of " + arch + " need planner-linux-" + arch + " beside this program, or in the folder that --nodeup names; `make cross` builds it"}
+		for group, archs := range archsByGroup {
+			if slices.Contains(archs.Get(), arch) {
+				needs.Pinned[assets.NodeupKey(group, arch)] = build
+			}
+		}
+		if len(needs.Pinned) == 0 {
+			continue
+		}
+		set, resolveErr := needs.Resolve(ctx, earlier, func(hash string) bool { return slices.Contains(uploaded, hash) })
+		maps.Copy(all.Pins, set.Pins)
+		maps.Copy(all.Paths, set.Paths)
+		err = errors.Join(err, resolveErr)
+		if keys := needs.Release.ImageKeys(nodeconfig.Worker); len(keys) > 0 {
+			images[set.Pins[keys[0]].Image] = true
+		}
+	}
+	if err == nil && len(images) > 1 {
+		err = fmt.Errorf("%s must have the same system images for both architectures, or none, since the cluster names each image once", host.AssetsFolder)
+	}
+	return all, err
+}

@@ -1,0 +1,181 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/internal/text/decode"
+)
+
+const maxFileSize = 32 << 20
+
+// A Source is one input file.
+type Source struct {
+	// Name is for messages.
+	Name string `json:"name"`
+	// Dir is where relative paths in it start from.
+	Dir  string `json:"dir"`
+	Data []byte `json:"data,omitempty"`
+	// Reread is set, in place of Data, for a file that holds a secret.
+	Reread bool `json:"reread,omitempty"`
+	// Below is set on the first file of a folder. It has one file of each subfolder that was not read, relative to Dir.
+	Below []string `json:"below,omitempty"`
+}
+
+const stdinName = "<stdin>"
+
+// WithoutSecrets returns sources that can be saved: those with a Secret only say where it is.
+func (c *Cluster) WithoutSecrets(sources []Source) ([]Source, error) {
+	withSecrets := map[string]bool{}
+	for _, m := range c.Manifests {
+		if objects.KeyOf(m.Object).GroupKind != objects.Secret {
+			continue
+		} else if m.Source == stdinName || strings.HasPrefix(m.Source, "/dev/") {
+			return nil, fmt.Errorf("%s: a saved plan holds no Secret, and this input cannot be read again; put the Secret in a file", m.Position)
+		}
+		withSecrets[m.Source] = true
+	}
+	sources = slices.Clone(sources)
+	for i := range sources {
+		if withSecrets[sources[i].Name] {
+			sources[i].Data, sources[i].Reread = nil, true
+		}
+	}
+	return sources, nil
+}
+
+// RereadSources fills in what WithoutSecrets left out.
+func RereadSources(fsys afero.Fs, sources []Source) error {
+	for i, saved := range sources {
+		if saved.Reread {
+			source, err := readSource(fsys, filepath.Join(saved.Dir, filepath.Base(saved.Name)), nil)
+			if err != nil {
+				return fmt.Errorf("%w; it holds a Secret, so the saved plan has no copy of it", err)
+			}
+			sources[i].Data = source.Data
+		}
+	}
+	return nil
+}
+
+// ReadSources reads files, the YAML and JSON files directly in folders, and "-" for stdin.
+// Each path must give a document, since a command that fails ahead of a pipe would otherwise have every object deleted.
+func ReadSources(fsys afero.Fs, paths []string, stdin io.Reader) ([]Source, error) {
+	r := reader{fs: fsys, stdin: stdin, places: map[string]int{}}
+	var errs []error
+	for _, path := range paths {
+		errs = append(errs, r.readPath(path))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	for _, first := range r.folders {
+		r.sources[first].Below = r.unreadBelow(r.sources[first].Dir)
+	}
+	return r.sources, nil
+}
+
+// A reader reads each file once, however often it is named.
+type reader struct {
+	fs      afero.Fs
+	stdin   io.Reader
+	sources []Source
+	// places are the indexes of the sources, by absolute path.
+	places map[string]int
+	// folders has the index of each folder's first file.
+	folders []int
+}
+
+func (r *reader) readPath(path string) error {
+	if isDir, _ := afero.IsDir(r.fs, path); isDir && path != "-" {
+		return r.readFolder(path)
+	}
+	place, err := r.readFile(path)
+	if err != nil {
+		return err
+	}
+	if source := r.sources[place]; decode.IsEmpty(source.Data) {
+		return fmt.Errorf("%s: there is no document in it; check the command that wrote it, or leave it out of -f", source.Name)
+	}
+	return nil
+}
+
+// readFolder allows files with no document among the others, since people comment an object out and keep its file.
+func (r *reader) readFolder(dir string) error {
+	entries, err := afero.ReadDir(r.fs, dir)
+	if err != nil {
+		return err
+	}
+	var places []int
+	var errs []error
+	for _, entry := range entries {
+		if isInputFile(entry) {
+			place, err := r.readFile(filepath.Join(dir, entry.Name()))
+			places, errs = append(places, place), append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if len(places) == 0 {
+		return fmt.Errorf("%s: the folder has no .yaml, .yml or .json file, and subfolders are not read", dir)
+	}
+	if !slices.ContainsFunc(places, func(place int) bool { return !decode.IsEmpty(r.sources[place].Data) }) {
+		return fmt.Errorf("%s: there is no document in the folder's files; check the command that wrote them, or leave it out of -f", dir)
+	}
+	r.folders = append(r.folders, places[0])
+	return nil
+}
+
+func (r *reader) readFile(name string) (place int, _ error) {
+	if place, read := r.places[absolute(name)]; read {
+		return place, nil
+	}
+	source, err := readSource(r.fs, name, r.stdin)
+	if err != nil {
+		return 0, err
+	}
+	r.places[absolute(name)] = len(r.sources)
+	r.sources = append(r.sources, source)
+	return len(r.sources) - 1, nil
+}
+
+func isInputFile(entry fs.FileInfo) bool {
+	extension := strings.ToLower(filepath.Ext(entry.Name()))
+	return !entry.IsDir() && !isHidden(entry) && slices.Contains([]string{".yaml", ".yml", ".json"}, extension)
+}
+
+func isHidden(entry fs.FileInfo) bool { return strings.HasPrefix(entry.Name(), ".") }
+
+// absolute gives every spelling of a path the same form.
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return filepath.Clean(path)
+}
+
+func readSource(fsys afero.Fs, name string, stdin io.Reader) (Source, error) {
+	source, from := Source{Name: stdinName, Dir: filepath.Dir(name)}, stdin
+	if name != "-" {
+		file, err := fsys.Open(name)
+		if err != nil {
+			return source, err
+		}
+		defer file.Close()
+		source.Name, from = name, file
+	}
+	var err error
+	if source.Data, err = io.ReadAll(io.LimitReader(from, maxFileSize+1)); len(source.Data) > maxFileSize {
+		err = fmt.Errorf("%s: the file is larger than the limit of %d MiB", source.Name, maxFileSize>>20)
+	}
+	return source, err
+}

@@ -1,0 +1,199 @@
+// Package models holds the cluster spec: its types, its defaults and its
+// validation. A package per provider turns a spec into tasks.
+package models
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/netip"
+	"reflect"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/text/decode"
+
+	kubelet "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/userdata"
+)
+
+const (
+	apiVersion  = "planner/v1"
+	clusterKind = "Cluster"
+)
+
+// A Cluster is a spec. Load returns it with its defaults filled in. The fields' tags make the JSON Schema and docs/reference.md.
+type Cluster struct {
+	APIVersion string   `json:"apiVersion" doc:"The format's version." default:"required" enum:"planner/v1"`
+	Kind       string   `json:"kind" doc:"Every other document of the input is an object for the cluster." default:"required" enum:"Cluster"`
+	Metadata   Metadata `json:"metadata" doc:"Names the cluster." default:"required"`
+	Spec       Spec     `json:"spec" doc:"What the cluster should be." default:"required"`
+
+	// Dir is the folder that the spec's relative paths start from.
+	Dir string `json:"-"`
+	// Manifests are the input's other documents, and those that spec.flux stands for.
+	Manifests []Manifest `json:"-"`
+	// Warnings are about what is allowed, but probably not meant.
+	Warnings []string `json:"-"`
+	// Locate returns file:line:column for a path such as spec.store.
+	Locate func(path string) string `json:"-"`
+	// Orders are the command line's, for one run.
+	Orders rollout.Orders `json:"-"`
+
+	// document is the spec as it was read.
+	document *decode.Document
+}
+
+// ShortName returns the cluster's name, or a stand-in where that could not be a label and part of an object's name.
+func (c *Cluster) ShortName() string {
+	name := c.Metadata.Name
+	plain := strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	if len(name) <= validation.LabelValueMaxLength && strings.TrimRight(plain, "-") == name {
+		return name
+	}
+	return strings.TrimRight(plain[:min(len(plain), maxNameLength)], ".-") + "-" + files.Hash([]byte(name))[:8]
+}
+
+// Metadata names a cluster.
+type Metadata struct {
+	Name string `json:"name" doc:"Up to 40 lower-case letters, digits and dashes. On aws and hetzner it may have dots, and on aws 100 characters; eks has EKS's own rules." default:"required" change:"is another cluster"`
+}
+
+// Spec is what a cluster should be.
+type Spec struct {
+	Store              string              `json:"store" doc:"The folder or s3:// URL that holds the store." default:"$PLANNER_STORE" change:"needs store copy first"`
+	DeletionProtection bool                `json:"deletionProtection" doc:"Blocks destroy until it is turned off and applied." default:"false" change:"in place"`
+	Provider           Provider            `json:"provider" doc:"Where the cluster runs. It has one field." default:"required" change:"is another cluster"`
+	Network            Network             `json:"network" doc:"The cluster's ranges, its pod network, and who may reach it."`
+	Kubernetes         Kubernetes          `json:"kubernetes" doc:"Which Kubernetes to run, and the settings of its control plane."`
+	Assets             Assets              `json:"assets" doc:"Where machines get their programs, ahead of the official sites."`
+	RegistryMirrors    map[string][]string `json:"registryMirrors" doc:"For a registry such as docker.io, URLs to pull from first, in order. One with /v2/ in it is taken as the API's whole path." change:"machines"`
+	NodeGroups         []NodeGroup         `json:"nodeGroups" doc:"Machines that are alike. But on eks and existing, a cluster needs control planes."`
+
+	Objects        Objects        `json:"objects" doc:"How the input's objects are adopted and removed."`
+	Kustomizations Kustomizations `json:"kustomizations" doc:"How Flux's Kustomizations are treated."`
+	// Addons include, once loaded, those that network.cni and flux stand for.
+	Addons []Addon `json:"addons" doc:"Helm releases." change:"in place"`
+	Flux   *Flux   `json:"flux" doc:"Installs Flux, and generates a source and its Kustomizations." change:"in place"`
+}
+
+// Provider has exactly one field set.
+type Provider struct {
+	Local    *Local    `json:"local" doc:"Machines that are Linux namespaces on this host."`
+	Existing *Existing `json:"existing" doc:"A cluster in a kubeconfig, of which planner manages only contents."`
+	AWS      *AWS      `json:"aws" doc:"kubeadm on EC2."`
+	EKS      *EKS      `json:"eks" doc:"An EKS cluster."`
+	Hetzner  *Hetzner  `json:"hetzner" doc:"kubeadm or k3s on Hetzner Cloud."`
+}
+
+// Site returns where a cluster is on AWS, or nil for another provider.
+func (p Provider) Site() *Site {
+	switch {
+	case p.AWS != nil:
+		return &p.AWS.Site
+	case p.EKS != nil:
+		return &p.EKS.Site
+	}
+	return nil
+}
+
+// Path returns the place of an AWS provider's fields in the spec.
+func (p Provider) Path() string {
+	if p.EKS != nil {
+		return eksPath
+	}
+	return awsPath
+}
+
+// Local runs the machines as namespaces on this host.
+type Local struct {
+	Egress        *bool    `json:"egress" doc:"Lets machines reach the outside." default:"true" change:"in place"`
+	APIPort       uint16   `json:"apiPort" doc:"The API server's port on 127.0.0.1." default:"a free one" change:"in place"`
+	PreloadImages []string `json:"preloadImages" doc:"Tarballs from docker save, loaded on every machine." change:"machines"`
+}
+
+// Existing is a cluster that something else provisioned.
+type Existing struct {
+	Kubeconfig string `json:"kubeconfig" doc:"The file." default:"kubectl's"`
+	Context    string `json:"context" doc:"The cluster in it." default:"the current one, with a warning"`
+	Namespace  string `json:"namespace" doc:"Where planner's inventory and lock are. Keep it the same, or planner loses track of what it owns." default:"kube-system"`
+}
+
+// Network holds the cluster's ranges and names its pod network.
+type Network struct {
+	CIDR           netip.Prefix   `json:"cidr" doc:"The machines' range. On Hetzner from /16 to /22." default:"10.77.0.0/24; aws 172.20.0.0/16; eks 192.168.0.0/16; hetzner 10.0.0.0/16" change:"fixed"`
+	PodCIDR        netip.Prefix   `json:"podCIDR" doc:"The pods' range, a /24 for each machine. On Hetzner, bridge needs 7 bits more than cidr." default:"10.244.0.0/16; hetzner with bridge 10.128.0.0/9" change:"fixed"`
+	ServiceCIDR    netip.Prefix   `json:"serviceCIDR" doc:"The Services' range." default:"10.96.0.0/16; eks chooses" change:"fixed"`
+	CNI            nodeconfig.CNI `json:"cni" doc:"The pod network. With none, nothing waits for Nodes to be Ready." default:"bridge; aws cilium; eks aws-vpc; k3s flannel" enum:"bridge,aws-vpc,calico,cilium,flannel,none" change:"fixed"`
+	APIAccess      []string       `json:"apiAccess" doc:"On a cloud, the ranges that may reach the API server; on AWS also prefix lists." change:"in place"`
+	SSHAccess      []string       `json:"sshAccess" doc:"Likewise for SSH. Hetzner requires those that planner runs from." change:"in place"`
+	NodePortAccess []string       `json:"nodePortAccess" doc:"Likewise for node ports." change:"in place"`
+}
+
+// Ranges returns the network as machines are told of it.
+func (n Network) Ranges() nodeconfig.Network {
+	return nodeconfig.Network{Nodes: n.CIDR, Pods: n.PodCIDR, Services: n.ServiceCIDR, CNI: n.CNI}
+}
+
+// Kubernetes says which one to install, and how its control plane is set up.
+type Kubernetes struct {
+	Version      string `json:"version" doc:"All three numbers, 1.31 or later; on EKS a minor. Only the existing provider can do without." change:"machines"`
+	Distribution string `json:"distribution" doc:"k3s is for Hetzner." default:"kubeadm" enum:"kubeadm,k3s" change:"fixed"`
+	nodeconfig.Components
+}
+
+// IsK3s reports whether that takes the place of kubeadm.
+func (k Kubernetes) IsK3s() bool { return k.Distribution == k3s }
+
+// Assets says where to find what machines install, ahead of the official sites.
+type Assets struct {
+	Folder  string   `json:"folder" doc:"A folder of what machines install." default:"$PLANNER_ASSETS" change:"affects new pins"`
+	Mirrors []string `json:"mirrors" doc:"URLs laid out like that folder." change:"machines"`
+}
+
+// A NodeGroup is a number of machines that are alike.
+type NodeGroup struct {
+	Name  string          `json:"name" doc:"Up to 40 lower-case letters, digits and dashes; eks has EKS's own rules." default:"required" change:"is another group"`
+	Role  nodeconfig.Role `json:"role" doc:"A bastion is for aws." default:"worker" enum:"worker,control-plane,bastion" change:"fixed"`
+	Count *int            `json:"count" doc:"How many machines; odd for control planes." default:"1; with Karpenter as many as pods need" change:"adds or drains"`
+	CloudGroup
+	EKSGroup
+	HetznerGroup
+	Labels   map[string]string `json:"labels" doc:"Node labels. On eks only a Karpenter group takes reserved prefixes." change:"in place; on EC2 machines"`
+	Taints   []string          `json:"taints" doc:"Each key=value:Effect, or key:Effect." change:"in place; on EC2 machines"`
+	Kubelet  KubeletSettings   `json:"kubelet" doc:"KubeletConfiguration fields, but for the few that planner sets." change:"machines"`
+	UserData []userdata.Part   `json:"userData" doc:"Parts for cloud-init. They appear in plans, so keep secrets out." change:"machines"`
+	Rollout  Rollout           `json:"rollout" doc:"How its machines are replaced."`
+}
+
+// A Rollout says how a group's machines are replaced.
+type Rollout struct {
+	MaxSurge              *int            `json:"maxSurge" doc:"The spares. On AWS the group's capacity and maximum rise by that much meanwhile." default:"1"`
+	MaxUnavailable        int             `json:"maxUnavailable" doc:"How many more may be away. In a managed group, how many EKS replaces at once." default:"0; 1 in a managed group" change:"in place"`
+	MaxUnavailablePercent int             `json:"maxUnavailablePercent" doc:"Managed groups: that as a share, in its place." change:"in place"`
+	DrainTimeout          metav1.Duration `json:"drainTimeout" doc:"After this the apply stops, and names the pod and its budget." default:"5m"`
+}
+
+// Policy returns that of a group, with its defaults.
+func (c *Cluster) Policy(group NodeGroup) rollout.Policy {
+	r := group.Rollout
+	return rollout.Policy{MaxSurge: *cmp.Or(r.MaxSurge, new(1)), MaxUnavailable: r.MaxUnavailable, DrainLimit: r.DrainTimeout.Duration, Hold: c.Orders.Holds(group.Name)}
+}
+
+// Spares returns how many machines a rollout of a group with a count may add.
+func (c *Cluster) Spares(group NodeGroup) int { return min(*group.Count, c.Policy(group).MaxSurge) }
+
+// ReplacesItself reports whether EKS or Karpenter replaces the group's machines.
+func (g NodeGroup) ReplacesItself() bool { return g.Manager == Managed || g.Manager == Karpenter }
+
+// KubeletSettings are fields of a KubeletConfiguration. They stay JSON so that an explicit zero is not lost.
+type KubeletSettings map[string]json.RawMessage
+
+// Shape returns the type that the settings are checked against.
+func (KubeletSettings) Shape() reflect.Type { return reflect.TypeFor[kubelet.KubeletConfiguration]() }

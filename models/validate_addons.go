@@ -1,0 +1,140 @@
+package models
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/text/decode"
+)
+
+// maxReleaseLength is Helm's limit.
+const maxReleaseLength = 53
+
+// IsLocal reports whether the chart is a path.
+func (a Addon) IsLocal() bool { return a.Repository == "" && !strings.Contains(a.Chart, "://") }
+
+// addons also completes them, from the presets and the defaults.
+func (v validator) addons() {
+	addons, presets := v.cluster.Spec.Addons, v.cluster.Spec.presets()
+	for i := range addons {
+		addons[i].Path = fmt.Sprintf("spec.addons[%d]", i)
+	}
+	presetValues := map[string]json.RawMessage{}
+	for _, preset := range presets {
+		i := slices.IndexFunc(addons, func(a Addon) bool { return a.Name == preset.Name })
+		if i < 0 {
+			i, addons = len(addons), append(addons, Addon{Name: preset.Name, Path: preset.Path})
+		}
+		addons[i], presetValues[preset.Name] = addons[i].over(preset), preset.Values
+	}
+	byName := map[string]Addon{}
+	for i := range addons {
+		a := &addons[i]
+		// With no pod network of planner's, a preset's pods cannot start until the user has brought one.
+		_, isPreset := presetValues[a.Name]
+		stuck := isPreset && (v.cluster.Spec.Provider.Site() != nil || v.cluster.Spec.Provider.Hetzner != nil) && v.cluster.Spec.Network.CNI == nodeconfig.NoCNI
+		a.Namespace, a.Wait = cmp.Or(a.Namespace, "default"), cmp.Or(a.Wait, new(!a.Bootstrap && !stuck))
+		if first, taken := byName[a.Name]; !isLabel(a.Name) || len(a.Name) > maxReleaseLength {
+			v.Errorf(a.Path+".name", "%q cannot name an add-on; use up to %d lower-case letters, digits and inner dashes", a.Name, maxReleaseLength)
+		} else if taken {
+			v.Errorf(a.Path+".name", "duplicate add-on %q, first defined on line %d; rename one", a.Name, v.Position(first.Path).Line)
+		} else {
+			byName[a.Name] = *a
+		}
+		if v.Has(a.Path + ".namespace") {
+			v.namespace(a.Path+".namespace", a.Namespace)
+		}
+		v.chart(*a)
+		v.skippedDefinitions(*a)
+		v.values(a, presetValues[a.Name])
+	}
+	v.addonOrder(addons, byName)
+	v.cluster.Spec.Addons = addons
+}
+
+func (v validator) chart(a Addon) {
+	isOCI := strings.HasPrefix(a.Chart, "oci://")
+	switch {
+	case a.Chart == "":
+		v.Errorf(a.Path+".chart", "a chart is required: a name with its repository, an oci:// reference, or a path")
+		return
+	case strings.HasPrefix(a.Repository, "oci://") || (isOCI && a.Repository != ""):
+		v.Errorf(a.Path+".repository", "an OCI chart has no repository; write it whole, as `chart: oci://HOST/PATH/NAME`")
+	case a.Repository != "":
+		v.url(a.Path+".repository", a.Repository, "https", "http")
+	case !a.IsLocal():
+		v.url(a.Path+".chart", a.Chart, "oci")
+	}
+	if _, err := semver.StrictNewVersion(strings.TrimPrefix(a.Version, "v")); a.Version == "" && !a.IsLocal() {
+		v.Errorf(a.Path+".version", "a version is required, so that the plan stays the same when the chart gets a new one")
+	} else if a.Version != "" && err != nil {
+		v.Errorf(a.Path+".version", "%q is not an exact version, such as 1.2.3", a.Version)
+	}
+	switch {
+	case a.PlainHTTP && !isOCI:
+		v.Errorf(a.Path+".plainHTTP", "this is for an oci:// chart; remove it")
+	case (a.Username != "" || a.Password != nil) && a.IsLocal():
+		v.Errorf(a.Path+".username", "a chart at a path needs no login; remove it, or add the repository")
+	case (a.Username == "") != (a.Password == nil):
+		v.Errorf(a.Path+".username", "username and password go together")
+	case a.Password != nil:
+		v.secret(a.Path+".password", *a.Password)
+	}
+}
+
+var definitionPattern = regexp.MustCompile(`^[a-z0-9.*-]+$`)
+
+func (v validator) skippedDefinitions(a Addon) {
+	if a.SkipCRDs && len(a.SkipCRDNames) > 0 {
+		v.Errorf(a.Path+".skipCRDNames", "skipCRDs skips them all already; remove either")
+	}
+	for i, name := range a.SkipCRDNames {
+		if !definitionPattern.MatchString(name) {
+			v.Errorf(fmt.Sprintf("%s.skipCRDNames[%d]", a.Path, i),
+				"%q is not a definition's name, such as gateways.example.com or *.example.com", name)
+		}
+	}
+}
+
+func (v validator) values(a *Addon, preset json.RawMessage) {
+	paths := slices.Sorted(maps.Keys(a.SecretValues))
+	for _, path := range paths {
+		v.secret(a.Path+".secretValues."+path, a.SecretValues[path])
+		if slices.Contains(strings.Split(path, "."), "") || strings.ContainsAny(path, "[]") {
+			v.Errorf(a.Path+".secretValues."+path, "%q is not a dotted path through mappings, such as auth.password", path)
+		}
+	}
+	var err error
+	if len(a.Values) > 0 && a.Values[0] != '{' {
+		v.Errorf(a.Path+".values", "expected a mapping of names to values")
+	} else if a.Values, err = helm.Merge(preset, a.Values, paths); err != nil {
+		v.Errorf(a.Path+".secretValues", "%v", err)
+	}
+}
+
+func (v validator) addonOrder(addons []Addon, byName map[string]Addon) {
+	names := slices.Sorted(maps.Keys(byName))
+	for _, a := range addons {
+		for i, name := range a.DependsOn {
+			path := fmt.Sprintf("%s.dependsOn[%d]", a.Path, i)
+			if need, exists := byName[name]; !exists {
+				v.Errorf(path, "there is no add-on %q; %s", name, decode.Suggest(name, names...))
+			} else if a.Bootstrap && !need.Bootstrap {
+				v.Errorf(path, "%s comes after the workers, and this add-on before them; make %[1]s a bootstrap add-on too", name)
+			}
+		}
+	}
+	if cycle := findCycle(names, func(name string) []string { return byName[name].DependsOn }); cycle != nil {
+		v.Errorf(byName[cycle[0]].Path+".dependsOn", "dependency cycle: %s; drop one of these edges", strings.Join(cycle, " -> "))
+	}
+}

@@ -1,0 +1,72 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/tasks"
+)
+
+// ServerName is in every API server's certificate. Asking for it lets a public balancer come and go without a new one.
+const ServerName = "kubernetes"
+
+// ErrNoBalancer marks a cluster that has no way in.
+var ErrNoBalancer = errors.New("the cluster has no load balancer; `planner apply` makes it")
+
+// Server returns the API server's URL: the public balancer's if there is one, and else the internal one's.
+func (c *Client) Server(ctx context.Context) (string, error) {
+	balancers, err := c.allBalancers(ctx)
+	for _, name := range []string{PublicAPI, InternalAPI} {
+		for _, b := range balancers {
+			if *b.LoadBalancerName == c.Short(name, maxELBName) {
+				return "https://" + Endpoint{Alias: Alias{Host: *b.DNSName}, public: name == PublicAPI}.Address(tasks.APIServer), nil
+			}
+		}
+	}
+	return "", cmp.Or(err, ErrNoBalancer)
+}
+
+// APIConfig returns planner's own way to the API server.
+func (c *Client) APIConfig(ctx context.Context) (*rest.Config, error) {
+	if c.Login != nil {
+		return c.Login, nil
+	} else if c.EKS {
+		return c.eksConfig(ctx)
+	}
+	var server string
+	var ca pki.Signer
+	err := together(func() (err error) {
+		server, err = c.Server(ctx)
+		return err
+	}, func() (err error) {
+		ca, err = pki.LoadSigner(ctx, c.Store, pki.ClusterCA)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	config, err := kubeapi.Config(server, ca)
+	config.ServerName = ServerName
+	return config, err
+}
+
+func (c *Client) api(ctx context.Context) (*kubeapi.Client, error) {
+	config, err := c.APIConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return kubeapi.Connect(config)
+}
+
+func (c *Client) initialised(ctx context.Context) (bool, error) {
+	if c.EKS { // a group comes after its cluster
+		return true, nil
+	}
+	return rollout.Serving(ctx, c.Store)
+}

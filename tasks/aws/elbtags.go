@@ -1,0 +1,49 @@
+package aws
+
+import (
+	"context"
+	"slices"
+
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// maxELBName bounds the names of load balancers and target groups.
+const maxELBName = 32
+
+// elbTags returns tags by ARN, since no list of this service has them or filters by them.
+func (c *Client) elbTags(ctx context.Context, arns []string) (map[string]allTags, error) {
+	tags := map[string]allTags{}
+	for some := range slices.Chunk(arns, 20) {
+		found, err := c.elb().DescribeTags(ctx, &elb.DescribeTagsInput{ResourceArns: some})
+		if awsapi.IsMissing(err) { // one has gone since it was listed
+			return nil, engine.Transient(err)
+		} else if err != nil {
+			return nil, err
+		}
+		for _, description := range found.TagDescriptions {
+			tags[*description.ResourceArn] = tagMap(description.Tags, func(tag types.Tag) (*string, *string) { return tag.Key, tag.Value })
+		}
+	}
+	return tags, nil
+}
+
+func (t allTags) forELB() []types.Tag {
+	return tagList(t, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
+}
+
+// updateELB is updateEC2 for this service.
+func updateELB[R, O any](ctx context.Context, c *Client, object engine.Object[R, O], spec R, current, wanted Tags) (engine.Object[R, O], error) {
+	arns := []string{string(object.ID)}
+	object.Spec = spec
+	return object, c.retag(object.Name, current, wanted, func(keys []string) error {
+		_, err := c.elb().RemoveTags(ctx, &elb.RemoveTagsInput{ResourceArns: arns, TagKeys: keys})
+		return err
+	}, func(tags allTags) error {
+		_, err := c.elb().AddTags(ctx, &elb.AddTagsInput{ResourceArns: arns, Tags: tags.forELB()})
+		return err
+	})
+}

@@ -1,0 +1,138 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/tasks"
+)
+
+// An EtcdVolume holds one member's data, and outlives its machines. Its task's name is the member's.
+type EtcdVolume struct {
+	Zone engine.Value[string] `plan:"zone,immutable"`
+	// Size is in GiB, and can only grow.
+	Size       int32  `plan:"size,update"`
+	Type       string `plan:"type,update"`
+	IOPS       int32  `plan:"iops,update,default"`
+	Throughput int32  `plan:"throughput,update,default"`
+	// KMSKey is kept in a tag, since EC2 gives back neither an alias nor a bare ID.
+	KMSKey string `plan:"kmsKey,immutable"`
+	Tags   Tags   `plan:"tags,update,detail"`
+	// AllLost says that the cluster has no volume left, and is neither new nor being restored.
+	AllLost engine.Value[bool] `plan:"-"`
+	// Restore is set on one of a cluster's volumes, whose plan then speaks for all.
+	Restore engine.Value[Restore] `plan:"-"`
+}
+
+const kmsKeyTag = "planner/kms-key"
+
+// VolumeStatus is an EtcdVolume's output.
+type VolumeStatus struct{ cloudOnly bool }
+
+type volumeObject = engine.Object[EtcdVolume, VolumeStatus]
+
+// Kind implements engine.Kind.
+func (EtcdVolume) Kind() string { return "aws.EtcdVolume" }
+
+// List leaves out those that a restore discards.
+func (EtcdVolume) List(ctx context.Context, c *Client) ([]volumeObject, error) {
+	kept, _, err := c.sortVolumes(ctx)
+	return kept, err
+}
+
+func (c *Client) allVolumes(ctx context.Context) ([]volumeObject, error) {
+	volumes, err := awsapi.Volumes(ctx, c.Config, c.Cluster, awsapi.Filter("tag-key", awsapi.NameTag))
+	return collect(c, volumes, err, func(volume types.Volume) (volumeObject, allTags) {
+		tags := ec2Tags(volume.Tags)
+		// The store must not forget that the cluster exists while its data does.
+		uses := []engine.Reference{engine.ID[tasks.Cluster](c.Cluster), engine.ID[tasks.Keyset](pki.Encryption)}
+		for _, name := range pki.ControlPlaneKeysets {
+			uses = append(uses, engine.ID[tasks.Keyset](name))
+		}
+		return volumeObject{ID: idOf[EtcdVolume](volume.VolumeId), Uses: uses, Out: VolumeStatus{c.CloudOnly}, Spec: EtcdVolume{
+			Zone: engine.Known(*volume.AvailabilityZone), Size: *volume.Size, Type: string(volume.VolumeType),
+			IOPS: sdk.ToInt32(volume.Iops), Throughput: sdk.ToInt32(volume.Throughput), KMSKey: tags[kmsKeyTag], Tags: tags.wanted(),
+		}}, tags
+	})
+}
+
+// Create implements engine.Kind.
+func (v EtcdVolume) Create(ctx context.Context, c *Client, request engine.Request) (volumeObject, error) {
+	if err := c.clearIfRestoring(ctx); err != nil {
+		return volumeObject{}, err
+	}
+	tags := c.tagsFor(request.Name, v.Tags)
+	if v.KMSKey != "" {
+		tags[kmsKeyTag] = v.KMSKey
+	}
+	made, err := c.ec2().CreateVolume(ctx, &ec2.CreateVolumeInput{
+		ClientToken: c.token(request), AvailabilityZone: text(v.Zone), Size: &v.Size, VolumeType: types.VolumeType(v.Type),
+		Iops: optional(v.IOPS), Throughput: optional(v.Throughput), Encrypted: new(true), KmsKeyId: optional(v.KMSKey), TagSpecifications: tags.on(types.ResourceTypeVolume),
+	})
+	if err != nil || made.State == types.VolumeStateDeleting || made.State == types.VolumeStateDeleted {
+		return createdByToken(ctx, c, v, request.Name, "", err)
+	}
+	object, err := createdByToken(ctx, c, v, request.Name, *made.VolumeId, nil)
+	if !errors.Is(err, engine.ErrTokenSpent) {
+		return object, err
+	} else if v.KMSKey != "" && time.Since(sdk.ToTime(made.CreateTime)) < 2*c.lag() {
+		return object, fmt.Errorf("%s vanished as it was made, as it does when the KMS key %s cannot be used", *made.VolumeId, v.KMSKey)
+	}
+	return object, c.unlessJustMade(*made.VolumeId, made.CreateTime)
+}
+
+// Update implements engine.Updater.
+func (v EtcdVolume) Update(ctx context.Context, c *Client, current volumeObject) (volumeObject, error) {
+	had := current.Spec
+	if v.Size != had.Size || v.Type != had.Type || cmp.Or(v.IOPS, had.IOPS) != had.IOPS || cmp.Or(v.Throughput, had.Throughput) != had.Throughput {
+		_, err := c.ec2().ModifyVolume(ctx, &ec2.ModifyVolumeInput{
+			VolumeId: new(string(current.ID)), Size: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: optional(v.IOPS), Throughput: optional(v.Throughput),
+		})
+		if err != nil {
+			return current, err
+		}
+	}
+	return updateEC2(ctx, c, current, v, had.Tags, v.Tags)
+}
+
+// Delete implements engine.Kind.
+func (EtcdVolume) Delete(ctx context.Context, c *Client, object volumeObject) error {
+	if !c.Destroying { // its group may have been deleted by hand
+		if err := c.unseat(ctx, object.Name); err != nil {
+			return err
+		}
+	}
+	_, err := c.ec2().DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}
+
+// Review implements engine.Reviewer.
+func (v EtcdVolume) Review(p engine.Proposal[EtcdVolume, VolumeStatus]) (verdict engine.Verdict) {
+	switch {
+	case p.Action == engine.Delete && !p.Destroy && p.Current.Out.cloudOnly:
+		verdict.Refusal = "its member must leave etcd before it goes, which --cloud-only cannot see to"
+	case p.Action == engine.Delete && !p.Destroy:
+		verdict.Losses = []engine.Loss{loss.EtcdVolume(p.Name)}
+		verdict.Notes = []string{"takes its member out of etcd first, by the vote of the others"}
+	case p.Action == engine.Create && v.Restore.IsKnown() && v.Restore.Get().Snapshot != "":
+		verdict = v.Restore.Get().verdict()
+	case p.Action == engine.Create && v.AllLost.IsKnown() && v.AllLost.Get():
+		verdict.Refusal = "the cluster has been initialised, and all its etcd volumes are gone; an empty cluster is never started in its place. `planner restore` rebuilds the control plane from a snapshot"
+	case p.Action == engine.Update && v.Size < p.Current.Spec.Size:
+		verdict.Refusal = fmt.Sprintf("a volume cannot shrink; give at least %d", p.Current.Spec.Size)
+	case p.Action == engine.Update && v.Size > p.Current.Spec.Size:
+		verdict.Notes = []string{"its file system grows when its machine is next replaced"}
+	}
+	return verdict
+}

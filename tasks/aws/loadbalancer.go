@@ -1,0 +1,151 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// A LoadBalancer is a network load balancer.
+type LoadBalancer struct {
+	Public  bool                              `plan:"public,immutable"`
+	Subnets engine.Value[[]engine.ID[Subnet]] `plan:"subnets,update,set"`
+	// SecurityGroups must not be empty: a balancer that is made without one can never get one.
+	SecurityGroups []engine.Value[engine.ID[SecurityGroup]] `plan:"securityGroups,update,set"`
+	// Listeners are by port.
+	Listeners map[int32]engine.Value[engine.ID[TargetGroup]] `plan:"listeners,update"`
+	CrossZone bool                                           `plan:"crossZone,update,detail"`
+	Tags      Tags                                           `plan:"tags,update,detail"`
+	// InUse says that machines know its address.
+	InUse engine.Value[bool] `plan:"-"`
+}
+
+const crossZone = "load_balancing.cross_zone.enabled"
+
+type balancerObject = engine.Object[LoadBalancer, Endpoint]
+
+// Kind implements engine.Kind.
+func (LoadBalancer) Kind() string { return "aws.LoadBalancer" }
+
+// balancers returns those that keep accepts, and their tags by ARN.
+func (c *Client) balancers(ctx context.Context, keep func(types.LoadBalancer) bool) ([]types.LoadBalancer, map[string]allTags, error) {
+	balancers, err := c.allBalancers(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	balancers = slices.DeleteFunc(balancers, func(balancer types.LoadBalancer) bool { return !keep(balancer) })
+	var arns []string
+	for _, balancer := range balancers {
+		arns = append(arns, *balancer.LoadBalancerArn)
+	}
+	tags, err := c.elbTags(ctx, arns)
+	return balancers, tags, err
+}
+
+func (c *Client) allBalancers(ctx context.Context) ([]types.LoadBalancer, error) {
+	in := &elb.DescribeLoadBalancersInput{PageSize: sdk.Int32(400)}
+	return awsapi.Pages(ctx, c.elb().DescribeLoadBalancers, in, &in.Marker,
+		func(page *elb.DescribeLoadBalancersOutput) ([]types.LoadBalancer, *string) {
+			return page.LoadBalancers, page.NextMarker
+		})
+}
+
+// List implements engine.Kind.
+func (LoadBalancer) List(ctx context.Context, c *Client) ([]balancerObject, error) {
+	balancers, tags, err := c.balancers(ctx, func(b types.LoadBalancer) bool { return strings.HasPrefix(*b.LoadBalancerName, c.Stem()) })
+	objects, err := collect(c, balancers, err, func(b types.LoadBalancer) (balancerObject, allTags) {
+		var subnets []engine.ID[Subnet]
+		for _, zone := range b.AvailabilityZones {
+			subnets = append(subnets, idOf[Subnet](zone.SubnetId))
+		}
+		return balancerObject{
+			ID: idOf[LoadBalancer](b.LoadBalancerArn), Out: Endpoint{Alias: Alias{sdk.ToString(b.DNSName), sdk.ToString(b.CanonicalHostedZoneId)}},
+			Spec: LoadBalancer{
+				Public: b.Scheme == types.LoadBalancerSchemeEnumInternetFacing, Subnets: engine.Known(subnets),
+				SecurityGroups: knownAll[SecurityGroup](b.SecurityGroups), Tags: tags[*b.LoadBalancerArn].wanted(),
+			},
+		}, tags[*b.LoadBalancerArn]
+	})
+	err = cmp.Or(err, forEach(objects, func(object *balancerObject) error {
+		object.Out.public = object.Spec.Public
+		return together(func() error { return readCrossZone(ctx, c, object) }, func() error { return readListeners(ctx, c, object) })
+	}))
+	return before(ctx, c, objects, err, InternetGateway{})
+}
+
+func readCrossZone(ctx context.Context, c *Client, object *balancerObject) error {
+	found, err := c.elb().DescribeLoadBalancerAttributes(ctx, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: new(string(object.ID))})
+	if err != nil {
+		return err
+	}
+	object.Spec.CrossZone = tagMap(found.Attributes, func(a types.LoadBalancerAttribute) (*string, *string) { return a.Key, a.Value })[crossZone] == "true"
+	return nil
+}
+
+func (b LoadBalancer) subnets() (ids []string) {
+	for _, id := range b.Subnets.Get() {
+		ids = append(ids, string(id))
+	}
+	return ids
+}
+
+// Create implements engine.Kind.
+func (b LoadBalancer) Create(ctx context.Context, c *Client, request engine.Request) (balancerObject, error) {
+	in := &elb.CreateLoadBalancerInput{
+		Name: new(c.Short(request.Name, maxELBName)), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnumInternal,
+		Subnets: b.subnets(), SecurityGroups: texts(b.SecurityGroups), Tags: c.tagsFor(request.Name, b.Tags).forELB(),
+	}
+	if b.Public {
+		in.Scheme = types.LoadBalancerSchemeEnumInternetFacing
+	}
+	_, err := c.elb().CreateLoadBalancer(ctx, in)
+	return createdByName(ctx, c, b, request.Name, "", err, "DuplicateLoadBalancerName")
+}
+
+// Update implements engine.Updater.
+func (b LoadBalancer) Update(ctx context.Context, c *Client, current balancerObject) (_ balancerObject, err error) {
+	arn, had := new(string(current.ID)), current.Spec
+	if !sameSet(b.subnets(), had.subnets()) {
+		_, err = c.elb().SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: b.subnets()})
+	}
+	if err == nil && !sameSet(texts(b.SecurityGroups), texts(had.SecurityGroups)) {
+		_, err = c.elb().SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: texts(b.SecurityGroups)})
+	}
+	if err == nil && b.CrossZone != had.CrossZone {
+		_, err = c.elb().ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
+			LoadBalancerArn: arn, Attributes: []types.LoadBalancerAttribute{{Key: new(crossZone), Value: new(strconv.FormatBool(b.CrossZone))}},
+		})
+	}
+	if err == nil {
+		err = b.setListeners(ctx, c, current)
+	}
+	if err != nil {
+		return current, err
+	}
+	return updateELB(ctx, c, current, b, had.Tags, b.Tags)
+}
+
+func sameSet(a, b []string) bool { return len(without(a, b))+len(without(b, a)) == 0 }
+
+// Delete implements engine.Kind.
+func (LoadBalancer) Delete(ctx context.Context, c *Client, object balancerObject) error {
+	_, err := c.elb().DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerArn: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}
+
+// Review implements engine.Reviewer.
+func (b LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict engine.Verdict) {
+	if p.Action == engine.Create && b.InUse.IsKnown() && b.InUse.Get() {
+		verdict.Refusal = "the cluster's machines know their API server by this balancer's name, which a new one would not have; `planner destroy` clears the rest"
+	}
+	return verdict
+}

@@ -1,0 +1,201 @@
+package aws
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/tasks"
+)
+
+// A Machine is one version of a launch template.
+type Machine struct {
+	Image          engine.Value[string]                     `plan:"image"`
+	InstanceType   string                                   `plan:"instanceType"`
+	Profile        engine.Value[engine.ID[InstanceProfile]] `plan:"instanceProfile"`
+	KeyPair        engine.Value[engine.ID[KeyPair]]         `plan:"keyPair"`
+	SecurityGroups []engine.Value[engine.ID[SecurityGroup]] `plan:"securityGroups,set"`
+	PublicIP       bool                                     `plan:"publicIP"`
+	Metadata       Metadata                                 `plan:"metadata,detail"`
+	RootDevice     engine.Value[string]                     `plan:"rootDevice,detail"`
+	RootVolume     Volume                                   `plan:"rootVolume"`
+	// Volumes are the others, by device.
+	Volumes      map[string]Volume `plan:"volumes"`
+	Monitoring   bool              `plan:"detailedMonitoring,omitempty"`
+	EBSOptimized bool              `plan:"ebsOptimized,omitempty"`
+	CPUCredits   string            `plan:"cpuCredits"`
+	Tenancy      string            `plan:"tenancy"`
+	// EFACards is how many of its network cards get an EFA.
+	EFACards       engine.Value[int32]                     `plan:"efaCards,omitempty"`
+	PlacementGroup engine.Value[engine.ID[PlacementGroup]] `plan:"placementGroup"`
+
+	UserData   engine.Value[string] `plan:"userData,detail"`
+	Compressed engine.Value[bool]   `plan:"compressed,detail"`
+	// UserDataID and Kubernetes become tags. The first keeps a machine's config in the store.
+	UserDataID  engine.Value[engine.ID[tasks.UserData]] `plan:"userDataID"`
+	Kubernetes  string                                  `plan:"kubernetes,detail"`
+	MachineTags Tags                                    `plan:"machineTags,detail"`
+}
+
+// Metadata says who may ask the metadata service.
+type Metadata struct {
+	Tokens   string `plan:"tokens"`
+	HopLimit int32  `plan:"hopLimit"`
+}
+
+// A Volume is a machine's own. Size is in GiB.
+type Volume struct {
+	Size       int32  `plan:"size"`
+	Type       string `plan:"type"`
+	IOPS       int32  `plan:"iops,omitempty"`
+	Throughput int32  `plan:"throughput,omitempty"`
+	Encrypted  bool   `plan:"encrypted,detail"`
+	KMSKey     string `plan:"kmsKey"`
+	Keep       bool   `plan:"keep,omitempty"`
+}
+
+const (
+	kubernetesTag = "planner/kubernetes"
+	// bootTag is on a machine, and on its group.
+	bootTag = "planner/boot"
+	// rootNote starts a version's description, since nothing else says which of its volumes is the root.
+	rootNote = "root device "
+)
+
+// Fingerprint is a hash of all that a running machine cannot be given, and then its type.
+// Machines carry it, so a setting that is added must leave it alone while unset.
+func (m Machine) Fingerprint() string {
+	volumes := map[string]Volume{m.RootDevice.Get(): m.RootVolume}
+	maps.Copy(volumes, m.Volumes)
+	var text strings.Builder
+	fmt.Fprintln(&text, m.Image.Get(), m.Profile.Get(), m.KeyPair.Get(), slices.Sorted(slices.Values(texts(m.SecurityGroups))), m.PublicIP,
+		m.Metadata.Tokens, m.Metadata.HopLimit, m.Monitoring, m.EBSOptimized, m.CPUCredits, m.Tenancy, m.EFACards.Get(), m.PlacementGroup.Get())
+	for _, device := range slices.Sorted(maps.Keys(volumes)) {
+		v := volumes[device]
+		fmt.Fprintln(&text, device, v.Size, v.Type, v.IOPS, v.Throughput, v.Encrypted, v.KMSKey, v.Keep)
+	}
+	return files.Hash([]byte(text.String()+m.UserData.Get())) + " " + m.InstanceType
+}
+
+func (m Machine) description() *string { return new(rootNote + m.RootDevice.Get()) }
+
+// MachineTags returns all those of a group's machines and their volumes.
+func MachineTags(cluster, group string, userData engine.ID[tasks.UserData], wanted Tags) map[string]string {
+	tags := map[string]string{"Name": group + "." + cluster, awsapi.ClusterTag: cluster, awsapi.GroupTag: group}
+	if maps.Copy(tags, wanted); userData != "" {
+		tags[awsapi.UserDataTag] = string(userData)
+	}
+	return tags
+}
+
+func (m Machine) data(c *Client, group string) *types.RequestLaunchTemplateData {
+	tags := allTags(MachineTags(c.Cluster, group, m.UserDataID.Get(), m.MachineTags))
+	tags[kubernetesTag], tags[bootTag], tags[tagsMark] = m.Kubernetes, m.Fingerprint(), markOf(maps.Keys(m.MachineTags))
+	content := []byte(m.UserData.Get())
+	if m.Compressed.Get() {
+		content = userdata.Compress(m.UserData.Get())
+	}
+	data := &types.RequestLaunchTemplateData{
+		ImageId: text(m.Image), InstanceType: types.InstanceType(m.InstanceType), KeyName: text(m.KeyPair),
+		NetworkInterfaces: m.interfaces(),
+		MetadataOptions: &types.LaunchTemplateInstanceMetadataOptionsRequest{
+			HttpEndpoint: types.LaunchTemplateInstanceMetadataEndpointStateEnabled, HttpTokens: types.LaunchTemplateHttpTokensState(m.Metadata.Tokens), HttpPutResponseHopLimit: &m.Metadata.HopLimit,
+			// An account may turn this on by default, and then no tag's key may have a slash.
+			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
+		},
+		Monitoring: &types.LaunchTemplatesMonitoringRequest{Enabled: &m.Monitoring}, EbsOptimized: optional(m.EBSOptimized),
+		BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMappingRequest{m.RootVolume.mapping(m.RootDevice.Get())},
+		UserData:            optional(base64.StdEncoding.EncodeToString(content)),
+		TagSpecifications: []types.LaunchTemplateTagSpecificationRequest{
+			{ResourceType: types.ResourceTypeInstance, Tags: tags.forEC2()}, {ResourceType: types.ResourceTypeVolume, Tags: tags.forEC2()},
+		},
+	}
+	for _, device := range slices.Sorted(maps.Keys(m.Volumes)) {
+		data.BlockDeviceMappings = append(data.BlockDeviceMappings, m.Volumes[device].mapping(device))
+	}
+	if m.CPUCredits != "" {
+		data.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &m.CPUCredits}
+	}
+	if m.Tenancy != "" || m.PlacementGroup.Get() != "" {
+		data.Placement = &types.LaunchTemplatePlacementRequest{Tenancy: types.Tenancy(m.Tenancy), GroupName: text(m.PlacementGroup)}
+	}
+	if m.Profile.Get() != "" { // EKS refuses even an empty one
+		data.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: text(m.Profile)}
+	}
+	return data
+}
+
+const efaInterface = "efa"
+
+func (m Machine) interfaces() (cards []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest) {
+	for i := range max(1, m.EFACards.Get()) {
+		card := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{DeviceIndex: new(min(i, 1)), DeleteOnTermination: new(true), Groups: texts(m.SecurityGroups)}
+		if m.EFACards.Get() > 0 {
+			card.InterfaceType, card.NetworkCardIndex = new(efaInterface), &i
+		}
+		if m.EFACards.Get() < 2 { // EC2 takes this only for a machine with one interface
+			card.AssociatePublicIpAddress = &m.PublicIP
+		}
+		cards = append(cards, card)
+	}
+	return cards
+}
+
+func (v Volume) mapping(device string) types.LaunchTemplateBlockDeviceMappingRequest {
+	return types.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{
+		VolumeSize: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: optional(v.IOPS), Throughput: optional(v.Throughput),
+		Encrypted: &v.Encrypted, KmsKeyId: optional(v.KMSKey), DeleteOnTermination: new(!v.Keep),
+	}}
+}
+
+// orZero returns what a part of a response points to.
+func orZero[T any](part *T) T { return *cmp.Or(part, new(T)) }
+
+func readMachine(version types.LaunchTemplateVersion) Machine {
+	data, root := orZero(version.LaunchTemplateData), strings.TrimPrefix(sdk.ToString(version.VersionDescription), rootNote)
+	content, _ := base64.StdEncoding.DecodeString(sdk.ToString(data.UserData)) // EC2 has checked it
+	document, compressed := userdata.Expand(content)
+	m := Machine{
+		Image: engine.Known(sdk.ToString(data.ImageId)), InstanceType: string(data.InstanceType), KeyPair: known[KeyPair](data.KeyName),
+		Profile:    known[InstanceProfile](orZero(data.IamInstanceProfile).Name),
+		Metadata:   Metadata{string(orZero(data.MetadataOptions).HttpTokens), sdk.ToInt32(orZero(data.MetadataOptions).HttpPutResponseHopLimit)},
+		Monitoring: sdk.ToBool(orZero(data.Monitoring).Enabled), EBSOptimized: sdk.ToBool(data.EbsOptimized),
+		CPUCredits: sdk.ToString(orZero(data.CreditSpecification).CpuCredits), Tenancy: string(orZero(data.Placement).Tenancy),
+		RootDevice: engine.Known(root), Volumes: map[string]Volume{}, UserData: engine.Known(document), Compressed: engine.Known(compressed),
+	}
+	var efaCards int32
+	for _, card := range data.NetworkInterfaces {
+		if sdk.ToInt32(card.DeviceIndex) == 0 {
+			m.SecurityGroups, m.PublicIP = knownAll[SecurityGroup](card.Groups), sdk.ToBool(card.AssociatePublicIpAddress)
+		}
+		if sdk.ToString(card.InterfaceType) == efaInterface {
+			efaCards++
+		}
+	}
+	m.EFACards, m.PlacementGroup = engine.Known(efaCards), known[PlacementGroup](orZero(data.Placement).GroupName)
+	for _, mapping := range data.BlockDeviceMappings {
+		ebs := orZero(mapping.Ebs)
+		m.Volumes[sdk.ToString(mapping.DeviceName)] = Volume{
+			sdk.ToInt32(ebs.VolumeSize), string(ebs.VolumeType), sdk.ToInt32(ebs.Iops), sdk.ToInt32(ebs.Throughput),
+			sdk.ToBool(ebs.Encrypted), sdk.ToString(ebs.KmsKeyId), !sdk.ToBool(ebs.DeleteOnTermination),
+		}
+	}
+	m.RootVolume = m.Volumes[root]
+	delete(m.Volumes, root)
+	for _, specification := range data.TagSpecifications {
+		if tags := ec2Tags(specification.Tags); specification.ResourceType == types.ResourceTypeInstance {
+			m.UserDataID, m.Kubernetes, m.MachineTags = known[tasks.UserData](new(tags[awsapi.UserDataTag])), tags[kubernetesTag], tags.wanted()
+		}
+	}
+	return m
+}

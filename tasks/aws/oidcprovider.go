@@ -1,0 +1,130 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/providers/aws/issuer"
+)
+
+// An OIDCProvider has IAM trust the cluster's service accounts. It owns the two documents under its URL. Its ID is its ARN.
+type OIDCProvider struct {
+	URL string `plan:"url,immutable"`
+	// Discovery and Keys are those documents.
+	Discovery string               `plan:"discovery,update,detail"`
+	Keys      engine.Value[string] `plan:"keys,update,detail"`
+}
+
+// Audience is that of a token for a role.
+const Audience = "sts.amazonaws.com"
+
+// amazonRoot is the thumbprint of the root of Amazon's certificates. Given none, IAM would look for the documents to find one, and
+// they must come after the provider, or a kill would leak them.
+const amazonRoot = "9e99a48a9960b14926bb7f3b02e22da2b0ab7280"
+
+type providerObject = engine.Object[OIDCProvider, struct{}]
+
+// Kind implements engine.Kind.
+func (OIDCProvider) Kind() string { return "aws.OIDCProvider" }
+
+type foundIssuer struct {
+	arn, url string
+	tags     allTags
+}
+
+// issuers returns those of IAM's whose ARN keep accepts.
+func (c *Client) issuers(ctx context.Context, keep func(arn string) bool) (all []foundIssuer, _ error) {
+	listed, err := c.iam().ListOpenIDConnectProviders(ctx, nil)
+	for _, entry := range orZero(listed).OpenIDConnectProviderList {
+		if !keep(*entry.Arn) {
+			continue
+		} else if found, err := c.iam().GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: entry.Arn}); err == nil {
+			all = append(all, foundIssuer{*entry.Arn, "https://" + strings.TrimPrefix(*found.Url, "https://"), iamTags(found.Tags)})
+		} else if !awsapi.IsMissing(err) {
+			return nil, err
+		}
+	}
+	return all, err
+}
+
+// List implements engine.Kind.
+func (OIDCProvider) List(ctx context.Context, c *Client) ([]providerObject, error) {
+	found, err := c.issuers(ctx, func(arn string) bool { return strings.HasSuffix(arn, "/"+c.Stem()) })
+	objects, err := collect(c, found, err, func(i foundIssuer) (providerObject, allTags) {
+		return providerObject{ID: engine.ID[OIDCProvider](i.arn), Spec: OIDCProvider{URL: i.url}}, i.tags
+	})
+	for i := range objects {
+		p := &objects[i].Spec
+		discovery, discoveryErr := p.read(ctx, c, issuer.DiscoveryPath)
+		keys, keysErr := p.read(ctx, c, issuer.KeysPath)
+		p.Discovery, p.Keys, err = discovery, engine.Known(keys), cmp.Or(err, discoveryErr, keysErr)
+	}
+	return objects, err
+}
+
+func (p OIDCProvider) locate(path string) (bucket, key *string) {
+	name, folder := issuer.Locate(p.URL)
+	return &name, new(folder + path)
+}
+
+// read returns "" for a document that is missing.
+func (p OIDCProvider) read(ctx context.Context, c *Client, path string, options ...func(*s3.Options)) (string, error) {
+	bucket, key := p.locate(path)
+	object, err := c.s3().GetObject(ctx, &s3.GetObjectInput{Bucket: bucket, Key: key}, options...)
+	if err != nil {
+		return "", awsapi.UnlessMissing(err)
+	}
+	defer object.Body.Close()
+	data, err := io.ReadAll(object.Body)
+	return string(data), engine.Transient(err)
+}
+
+// Create implements engine.Kind.
+func (p OIDCProvider) Create(ctx context.Context, c *Client, request engine.Request) (providerObject, error) {
+	_, err := c.iam().CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
+		Url: &p.URL, ClientIDList: []string{Audience}, ThumbprintList: []string{amazonRoot}, Tags: c.tagsFor(request.Name, nil).forIAM(),
+	})
+	return createdByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
+}
+
+// Update implements engine.Updater.
+func (p OIDCProvider) Update(ctx context.Context, c *Client, current providerObject) (providerObject, error) {
+	for path, document := range map[string]string{issuer.DiscoveryPath: p.Discovery, issuer.KeysPath: p.Keys.Get()} {
+		bucket, key := p.locate(path)
+		if _, err := c.s3().PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader(document), ContentType: new("application/json")}); err != nil {
+			return current, err
+		}
+	}
+	current.Spec = p
+	return current, nil
+}
+
+// Ready reads the keys as STS will, with no login.
+func (p OIDCProvider) Ready(ctx context.Context, c *Client, _ providerObject) error {
+	_, err := p.read(ctx, c, issuer.KeysPath, func(o *s3.Options) { o.Credentials = nil })
+	if awsapi.IsRefusal(err) {
+		bucket, key := p.locate("/*")
+		return fmt.Errorf("STS could not read %s; let everyone do s3:GetObject on %s/%s in the bucket's policy", p.URL+issuer.KeysPath, *bucket, *key)
+	}
+	return err
+}
+
+// Delete implements engine.Kind.
+func (p OIDCProvider) Delete(ctx context.Context, c *Client, object providerObject) error {
+	for _, path := range []string{issuer.DiscoveryPath, issuer.KeysPath} {
+		bucket, key := p.locate(path)
+		if _, err := c.s3().DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key}); awsapi.UnlessMissing(err) != nil {
+			return err
+		}
+	}
+	_, err := c.iam().DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}

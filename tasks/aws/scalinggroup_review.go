@@ -1,0 +1,148 @@
+package aws
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
+	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
+)
+
+// Review says what becomes of the machines.
+func (g AutoScalingGroup) Review(p engine.Proposal[AutoScalingGroup, Members]) (verdict engine.Verdict) {
+	members := p.Current.Out
+	if p.Action == engine.Delete {
+		g.MaxSize = 0
+	}
+	surplus := g.surplus(p.Current, g.size(p.Current))
+	switch leaving := strings.Join(slices.Sorted(slices.Values(surplus)), ", "); {
+	case p.Action == engine.Delete && !p.Destroy && g.Role == nodeconfig.ControlPlane && members.cloudOnly:
+		verdict.Refusal = "a control plane must leave etcd before it goes, which --cloud-only cannot see to"
+	case leaving == "" && p.Current.Spec.Draining && !members.cloudOnly && len(p.Current.Spec.Outdated) == 0:
+		verdict.Notes = []string{"uncordons its Nodes, which an earlier apply began to drain"}
+	case leaving == "":
+	case p.Destroy || g.Role == nodeconfig.Bastion:
+		verdict.Notes = []string{"terminates " + leaving}
+	case members.cloudOnly:
+		verdict.Notes = []string{"terminates " + leaving + ", without draining"}
+	default:
+		verdict.Notes = []string{"drains and terminates " + leaving}
+	}
+	if p.Action == engine.Create || (p.Action == engine.Update && !g.Version.IsKnown()) {
+		verdict.Notes = append(verdict.Notes, noteOf(g.MaxPods)...)
+	}
+	switch {
+	case p.Action == engine.Replace && g.Role == p.Current.Spec.Role:
+		verdict.Refusal = "its running machines would lose their way into the cluster with their role; add a group with the new role, and remove this one"
+	case p.Action != engine.Delete && g.Role == nodeconfig.Worker:
+		verdict.Refusal = g.Terms.CheckCeiling()
+	}
+	if p.Action == engine.Update {
+		g.reviewUpdate(p.Current, surplus, &verdict)
+	}
+	if !p.Destroy {
+		g.reviewLosses(p, surplus, &verdict)
+	}
+	return verdict
+}
+
+// reviewLosses says what goes with the machines that go, whether planner or EC2 terminates them.
+func (g AutoScalingGroup) reviewLosses(p engine.Proposal[AutoScalingGroup, Members], surplus []string, verdict *engine.Verdict) {
+	members := p.Current.Out
+	var drained, undrained []string
+	switch p.Action {
+	case engine.Delete:
+		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(p.Name))
+		drained = members.ids()
+	case engine.Update:
+		going, _ := g.outdated(members)
+		drained = slices.Concat(surplus, without(going, surplus))
+		if g.evensOutZones(p.Current.Spec) || g.changesShare(p.Current.Spec) {
+			drained, undrained = nil, members.ids()
+		}
+		if g.Terms.LastWorkers && len(members.instances) > 0 && g.size(p.Current) == 0 && members.size > 0 {
+			verdict.Losses = append(verdict.Losses, loss.LastWorkers(p.Name))
+		}
+	}
+	survey := members.survey
+	if g.Role == nodeconfig.Bastion || survey.IsOfNoCluster() {
+		return
+	}
+	if members.cloudOnly {
+		drained, undrained = nil, slices.Concat(drained, undrained)
+	}
+	survey.Review(verdict, survey.NodesOf(drained))
+	if len(drained) > 0 {
+		survey.NoteFailure(verdict)
+	}
+	verdict.Losses = slices.Concat(verdict.Losses, loss.UndrainedMachines(undrained), survey.LossesOn(survey.NodesOf(undrained)))
+}
+
+// evensOutZones reports whether EC2 may move workers, as it does when their group gains or loses a zone.
+func (g AutoScalingGroup) evensOutZones(had AutoScalingGroup) bool {
+	return g.Role == nodeconfig.Worker && !slices.Contains(g.SuspendedProcesses, "AZRebalance") && len(g.Subnets) != len(had.Subnets)
+}
+
+func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, verdict *engine.Verdict) {
+	note := func(text string) { verdict.Notes = append(verdict.Notes, text) }
+	if g.evensOutZones(current.Spec) {
+		note("EC2 may replace machines to even out the zones, without draining")
+	}
+	if len(current.Out.instances) > 0 && g.changesShare(current.Spec) {
+		note("EC2 replaces machines to match the new share of spot instances, without draining")
+		if g.Role == nodeconfig.ControlPlane && g.Alone.IsKnown() && !g.Alone.Get() {
+			verdict.Refusal = cmp.Or(verdict.Refusal, "EC2 would replace the control planes together to match the new share of spot instances; go down to one, change that, and go up again")
+		}
+	}
+	going, held := g.outdated(current.Out)
+	if held = without(held, surplus); len(held) > 0 {
+		note("holds back the replacement of " + strings.Join(held, ", ") + "; new machines get the change")
+	}
+	serving := g.Terms.Serving.IsKnown() && g.Terms.Serving.Get()
+	if g.Role == nodeconfig.ControlPlane && serving {
+		for _, m := range current.Out.instances {
+			// EC2 does not know whether it has joined, so only the user can say that it never did.
+			if why := rollout.CheckUpgrade(m.Name, m.Version, g.Terms.Version); why != "" && (!current.Out.cloudOnly || !g.isOrdered(m)) {
+				verdict.Refusal = cmp.Or(verdict.Refusal, why+"; if that machine never joined, pass --cloud-only --allow-delete --replace "+m.Name)
+			}
+		}
+	}
+	if going = without(going, surplus); len(going) == 0 {
+		return
+	}
+	verdict.Because = []string{"version", "replace", "instanceTypes"}
+	switch names := strings.Join(going, ", "); {
+	case current.Out.cloudOnly:
+		note("replaces " + names + " at once, without draining or a look at etcd")
+	case g.Role != nodeconfig.ControlPlane:
+		note(fmt.Sprintf("replaces %d of %d machines, %s: %s", len(going), g.size(current), g.Terms.Pace(g.Role, len(going)), names))
+	case !serving:
+		note("replaces " + names + ", which has no cluster to serve yet")
+	default:
+		note("replaces " + names + " in its slot, keeping its volume: one control plane at a time, after a snapshot of etcd")
+		if g.Alone.IsKnown() && g.Alone.Get() {
+			note("it is the only control plane, so the API pauses until the new one has booted; workloads keep running")
+		}
+	}
+}
+
+// changesShare reports whether a group of any size up to its maximum would have another number of machines on demand.
+func (g AutoScalingGroup) changesShare(had AutoScalingGroup) bool {
+	for size := range g.MaxSize + 1 {
+		if g.Mix.onDemand(size) != had.Mix.onDemand(size) {
+			return true
+		}
+	}
+	return false
+}
+
+func noteOf(text engine.Value[string]) []string {
+	if !text.IsKnown() || text.Get() == "" {
+		return nil
+	}
+	return []string{text.Get()}
+}

@@ -1,0 +1,62 @@
+package aws
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// A SecurityGroup lets everything out. Each rule for what it lets in is a task of its own.
+type SecurityGroup struct {
+	VPC  engine.Value[engine.ID[VPC]] `plan:"vpc,immutable"`
+	Tags Tags                         `plan:"tags,update,detail"`
+}
+
+type securityGroupObject = engine.Object[SecurityGroup, struct{}]
+
+// Kind implements engine.Kind.
+func (SecurityGroup) Kind() string { return "aws.SecurityGroup" }
+
+func (c *Client) securityGroups(ctx context.Context, filters ...types.Filter) ([]types.SecurityGroup, error) {
+	in := &ec2.DescribeSecurityGroupsInput{Filters: filters}
+	return awsapi.Pages(ctx, c.ec2().DescribeSecurityGroups, in, &in.NextToken,
+		func(page *ec2.DescribeSecurityGroupsOutput) ([]types.SecurityGroup, *string) {
+			return page.SecurityGroups, page.NextToken
+		})
+}
+
+// List implements engine.Kind.
+func (SecurityGroup) List(ctx context.Context, c *Client) ([]securityGroupObject, error) {
+	groups, err := c.securityGroups(ctx, c.ownedFilter()...)
+	return collect(c, groups, err, func(group types.SecurityGroup) (securityGroupObject, allTags) {
+		tags := ec2Tags(group.Tags)
+		return securityGroupObject{ID: idOf[SecurityGroup](group.GroupId), Spec: SecurityGroup{known[VPC](group.VpcId), tags.wanted()}}, tags
+	})
+}
+
+// Create implements engine.Kind.
+func (g SecurityGroup) Create(ctx context.Context, c *Client, request engine.Request) (securityGroupObject, error) {
+	_, err := c.ec2().CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+		VpcId: text(g.VPC), GroupName: new(c.Long(request.Name)), Description: new(request.Name + " of " + c.Cluster),
+		TagSpecifications: c.tagsFor(request.Name, g.Tags).on(types.ResourceTypeSecurityGroup),
+	})
+	return createdByName(ctx, c, g, request.Name, "", err, "InvalidGroup.Duplicate")
+}
+
+// Update implements engine.Updater.
+func (g SecurityGroup) Update(ctx context.Context, c *Client, current securityGroupObject) (securityGroupObject, error) {
+	return updateEC2(ctx, c, current, g, current.Spec.Tags, g.Tags)
+}
+
+// Delete implements engine.Kind.
+func (SecurityGroup) Delete(ctx context.Context, c *Client, object securityGroupObject) error {
+	if err := c.releaseInterfaces(ctx, awsapi.Filter("group-id", string(object.ID))); err != nil {
+		return err
+	}
+	_, err := c.ec2().DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}

@@ -1,0 +1,91 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// A Subnet cannot change, since whatever is in it would have to move first.
+type Subnet struct {
+	VPC  engine.Value[engine.ID[VPC]] `plan:"vpc,immutable"`
+	Zone string                       `plan:"zone,immutable"`
+	CIDR netip.Prefix                 `plan:"cidr,immutable"`
+	Tags Tags                         `plan:"tags,update,detail"`
+	// PublicIPs gives each new machine one, which a managed group in a public subnet requires.
+	PublicIPs bool `plan:"publicIPs,update,omitempty"`
+	// Neighbours are the subnets that the VPC has now.
+	Neighbours engine.Value[[]FoundSubnet] `plan:"-"`
+}
+
+type subnetObject = engine.Object[Subnet, struct{}]
+
+// Kind implements engine.Kind.
+func (Subnet) Kind() string { return "aws.Subnet" }
+
+func (c *Client) subnets(ctx context.Context, filters ...types.Filter) ([]types.Subnet, error) {
+	in := &ec2.DescribeSubnetsInput{Filters: filters}
+	return awsapi.Pages(ctx, c.ec2().DescribeSubnets, in, &in.NextToken, func(page *ec2.DescribeSubnetsOutput) ([]types.Subnet, *string) { return page.Subnets, page.NextToken })
+}
+
+// List implements engine.Kind.
+func (Subnet) List(ctx context.Context, c *Client) ([]subnetObject, error) {
+	subnets, err := c.subnets(ctx, c.ownedFilter()...)
+	return collect(c, subnets, err, func(subnet types.Subnet) (subnetObject, allTags) {
+		tags := ec2Tags(subnet.Tags)
+		return subnetObject{ID: idOf[Subnet](subnet.SubnetId), Spec: Subnet{
+			VPC: known[VPC](subnet.VpcId), Zone: sdk.ToString(subnet.AvailabilityZone), CIDR: prefixOf(subnet.CidrBlock), PublicIPs: sdk.ToBool(subnet.MapPublicIpOnLaunch), Tags: tags.wanted(),
+		}}, tags
+	})
+}
+
+// Create implements engine.Kind.
+func (s Subnet) Create(ctx context.Context, c *Client, request engine.Request) (subnetObject, error) {
+	_, err := c.ec2().CreateSubnet(ctx, &ec2.CreateSubnetInput{
+		VpcId: text(s.VPC), AvailabilityZone: &s.Zone, CidrBlock: new(s.CIDR.String()), TagSpecifications: c.tagsFor(request.Name, s.Tags).on(types.ResourceTypeSubnet),
+	})
+	if awsapi.Code(err) == "InvalidSubnet.Range" { // the VPC may just have gained it
+		err = engine.NotVisible(err)
+	}
+	return createdByName(ctx, c, s, request.Name, "", err, "InvalidSubnet.Conflict")
+}
+
+// Update implements engine.Updater.
+func (s Subnet) Update(ctx context.Context, c *Client, current subnetObject) (subnetObject, error) {
+	if s.PublicIPs != current.Spec.PublicIPs {
+		_, err := c.ec2().ModifySubnetAttribute(ctx, &ec2.ModifySubnetAttributeInput{SubnetId: new(string(current.ID)), MapPublicIpOnLaunch: &types.AttributeBooleanValue{Value: &s.PublicIPs}})
+		if err != nil {
+			return current, err
+		}
+	}
+	return updateEC2(ctx, c, current, s, current.Spec.Tags, s.Tags)
+}
+
+// Delete implements engine.Kind.
+func (Subnet) Delete(ctx context.Context, c *Client, object subnetObject) error {
+	if err := c.releaseInterfaces(ctx, awsapi.Filter("subnet-id", string(object.ID))); err != nil {
+		return err
+	}
+	_, err := c.ec2().DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}
+
+// Review implements engine.Reviewer.
+func (s Subnet) Review(p engine.Proposal[Subnet, struct{}]) (verdict engine.Verdict) {
+	if p.Action != engine.Create || !s.Neighbours.IsKnown() {
+		return verdict
+	}
+	for _, other := range s.Neighbours.Get() {
+		if other.CIDR.Overlaps(s.CIDR) && other.Task != p.Name {
+			verdict.Refusal = fmt.Sprintf("%s overlaps %s (%s), and the two cannot both exist; choose another range, or give a renamed subnet its name back", s.CIDR, other.ID, other.CIDR)
+		}
+	}
+	return verdict
+}

@@ -1,0 +1,27 @@
+package aws
+
+import (
+	"context"
+	"errors"
+
+	"github.com/planner/planner/internal/node/rollout"
+)
+
+var errCloudOnly = errors.New("--cloud-only leaves it alone")
+
+// survey reads what the cluster's Nodes hold, for the groups to say what would go with their machines.
+func (c *Client) survey(ctx context.Context) rollout.Survey {
+	if c.Destroying {
+		return rollout.Survey{}
+	}
+	connect := rollout.Connector(func(ctx context.Context) (rollout.API, error) {
+		if c.CloudOnly {
+			return nil, errCloudOnly
+		}
+		return c.api(ctx) // This uses the login, if there is one.
+	})
+	if c.EKS {
+		return connect.Survey(ctx, nil)
+	}
+	return connect.SurveyOnceInitialised(ctx, c.Store, nil)
+}

@@ -1,0 +1,114 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// A TargetGroup is one TCP port of some machines.
+type TargetGroup struct {
+	VPC  engine.Value[engine.ID[VPC]] `plan:"vpc,immutable"`
+	Port int32                        `plan:"port,immutable"`
+	// HealthPath is asked for over HTTPS. Without one, a target is healthy if it takes a connection.
+	HealthPath string `plan:"healthPath,update"`
+	// PreserveClientIP hangs a target that calls its own balancer.
+	PreserveClientIP bool `plan:"preserveClientIP,update"`
+	Tags             Tags `plan:"tags,update,detail"`
+}
+
+const preserveClientIP = "preserve_client_ip.enabled"
+
+type targetGroupObject = engine.Object[TargetGroup, struct{}]
+
+// Kind implements engine.Kind.
+func (TargetGroup) Kind() string { return "aws.TargetGroup" }
+
+// targetGroups returns those that keep accepts, and their tags by ARN.
+func (c *Client) targetGroups(ctx context.Context, keep func(types.TargetGroup) bool) ([]types.TargetGroup, map[string]allTags, error) {
+	in := &elb.DescribeTargetGroupsInput{PageSize: sdk.Int32(400)}
+	groups, err := awsapi.Pages(ctx, c.elb().DescribeTargetGroups, in, &in.Marker,
+		func(page *elb.DescribeTargetGroupsOutput) ([]types.TargetGroup, *string) {
+			return page.TargetGroups, page.NextMarker
+		})
+	if err != nil {
+		return nil, nil, err
+	}
+	groups = slices.DeleteFunc(groups, func(group types.TargetGroup) bool { return !keep(group) })
+	var arns []string
+	for _, group := range groups {
+		arns = append(arns, *group.TargetGroupArn)
+	}
+	tags, err := c.elbTags(ctx, arns)
+	return groups, tags, err
+}
+
+// List implements engine.Kind.
+func (TargetGroup) List(ctx context.Context, c *Client) ([]targetGroupObject, error) {
+	groups, tags, err := c.targetGroups(ctx, func(group types.TargetGroup) bool { return strings.HasPrefix(*group.TargetGroupName, c.Stem()) })
+	objects, err := collect(c, groups, err, func(group types.TargetGroup) (targetGroupObject, allTags) {
+		spec := TargetGroup{VPC: known[VPC](group.VpcId), Port: sdk.ToInt32(group.Port), Tags: tags[*group.TargetGroupArn].wanted()}
+		if group.HealthCheckProtocol != types.ProtocolEnumTcp {
+			spec.HealthPath = sdk.ToString(group.HealthCheckPath)
+		}
+		return targetGroupObject{ID: idOf[TargetGroup](group.TargetGroupArn), Spec: spec}, tags[*group.TargetGroupArn]
+	})
+	return objects, cmp.Or(err, forEach(objects, func(object *targetGroupObject) error {
+		found, err := c.elb().DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: new(string(object.ID))})
+		if err == nil {
+			object.Spec.PreserveClientIP = tagMap(found.Attributes, func(a types.TargetGroupAttribute) (*string, *string) { return a.Key, a.Value })[preserveClientIP] != "false"
+		}
+		return err
+	}))
+}
+
+func (g TargetGroup) healthProtocol() types.ProtocolEnum {
+	if g.HealthPath == "" {
+		return types.ProtocolEnumTcp
+	}
+	return types.ProtocolEnumHttps
+}
+
+// Create implements engine.Kind.
+func (g TargetGroup) Create(ctx context.Context, c *Client, request engine.Request) (targetGroupObject, error) {
+	_, err := c.elb().CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
+		Name: new(c.Short(request.Name, maxELBName)), VpcId: text(g.VPC), Protocol: types.ProtocolEnumTcp, Port: &g.Port, TargetType: types.TargetTypeEnumInstance,
+		HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: optional(g.HealthPath), HealthCheckIntervalSeconds: sdk.Int32(10), HealthCheckTimeoutSeconds: sdk.Int32(6),
+		HealthyThresholdCount: sdk.Int32(2), UnhealthyThresholdCount: sdk.Int32(2), Tags: c.tagsFor(request.Name, g.Tags).forELB(),
+	})
+	return createdByName(ctx, c, g, request.Name, "", err, "DuplicateTargetGroupName")
+}
+
+// Update implements engine.Updater.
+func (g TargetGroup) Update(ctx context.Context, c *Client, current targetGroupObject) (_ targetGroupObject, err error) {
+	arn := new(string(current.ID))
+	if g.HealthPath != current.Spec.HealthPath {
+		_, err = c.elb().ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: arn, HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: optional(g.HealthPath)})
+	}
+	if err == nil && g.PreserveClientIP != current.Spec.PreserveClientIP {
+		_, err = c.elb().ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{TargetGroupArn: arn, Attributes: []types.TargetGroupAttribute{
+			{Key: new(preserveClientIP), Value: new(strconv.FormatBool(g.PreserveClientIP))},
+			// The default of five minutes would hold up every replacement of a control plane.
+			{Key: new("deregistration_delay.timeout_seconds"), Value: new("30")},
+		}})
+	}
+	if err != nil {
+		return current, err
+	}
+	return updateELB(ctx, c, current, g, current.Spec.Tags, g.Tags)
+}
+
+// Delete implements engine.Kind.
+func (TargetGroup) Delete(ctx context.Context, c *Client, object targetGroupObject) error {
+	_, err := c.elb().DeleteTargetGroup(ctx, &elb.DeleteTargetGroupInput{TargetGroupArn: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}

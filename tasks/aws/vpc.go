@@ -1,0 +1,111 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// A VPC is the cluster's own network.
+type VPC struct {
+	CIDR netip.Prefix `plan:"cidr,immutable"`
+	// ExtraCIDRs can only be added to. Those that someone else has added are left alone.
+	ExtraCIDRs   []string `plan:"extraCIDRs,update,set"`
+	DNSHostnames bool     `plan:"dnsHostnames,update,detail"`
+	Tags         Tags     `plan:"tags,update,detail"`
+}
+
+const rangesMark = "planner/ranges"
+
+type vpcObject = engine.Object[VPC, struct{}]
+
+// Kind implements engine.Kind.
+func (VPC) Kind() string { return "aws.VPC" }
+
+func (c *Client) vpcs(ctx context.Context, filters ...types.Filter) ([]types.Vpc, error) {
+	in := &ec2.DescribeVpcsInput{Filters: filters}
+	return awsapi.Pages(ctx, c.ec2().DescribeVpcs, in, &in.NextToken, func(page *ec2.DescribeVpcsOutput) ([]types.Vpc, *string) { return page.Vpcs, page.NextToken })
+}
+
+func prefixOf(cidr *string) netip.Prefix {
+	prefix, _ := netip.ParsePrefix(sdk.ToString(cidr)) // zero where there is no IPv4
+	return prefix
+}
+
+func rangesOf(vpc types.Vpc) (ranges []string) {
+	for _, block := range vpc.CidrBlockAssociationSet {
+		if state := block.CidrBlockState.State; state == types.VpcCidrBlockStateCodeAssociated || state == types.VpcCidrBlockStateCodeAssociating {
+			ranges = append(ranges, *block.CidrBlock)
+		}
+	}
+	return ranges
+}
+
+// List implements engine.Kind.
+func (VPC) List(ctx context.Context, c *Client) ([]vpcObject, error) {
+	vpcs, err := c.vpcs(ctx, c.ownedFilter()...)
+	objects, err := collect(c, vpcs, err, func(vpc types.Vpc) (vpcObject, allTags) {
+		tags := ec2Tags(vpc.Tags)
+		extra := slices.DeleteFunc(rangesOf(vpc), func(cidr string) bool { return !tags.marks(rangesMark, cidr) })
+		return vpcObject{ID: idOf[VPC](vpc.VpcId), Spec: VPC{CIDR: prefixOf(vpc.CidrBlock), ExtraCIDRs: extra, Tags: tags.wanted()}}, tags
+	})
+	for i, object := range objects {
+		found, err := c.ec2().DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: new(string(object.ID)), Attribute: types.VpcAttributeNameEnableDnsHostnames})
+		if err != nil {
+			return nil, err
+		}
+		objects[i].Spec.DNSHostnames = sdk.ToBool(found.EnableDnsHostnames.Value)
+	}
+	return objects, err
+}
+
+// Create implements engine.Kind.
+func (v VPC) Create(ctx context.Context, c *Client, request engine.Request) (vpcObject, error) {
+	return createOnce(ctx, c, v, request.Name, func() (*string, error) {
+		made, err := c.ec2().CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new(v.CIDR.String()), TagSpecifications: c.tagsFor(request.Name, v.Tags).on(types.ResourceTypeVpc)}, once)
+		if err != nil {
+			return nil, err
+		}
+		return made.Vpc.VpcId, nil
+	})
+}
+
+// Update implements engine.Updater.
+func (v VPC) Update(ctx context.Context, c *Client, current vpcObject) (vpcObject, error) {
+	id := string(current.ID)
+	for _, cidr := range without(v.ExtraCIDRs, current.Spec.ExtraCIDRs) {
+		if err := c.tagEC2(ctx, id, allTags{rangesMark: markOf(slices.Values(v.ExtraCIDRs))}); err != nil {
+			return current, err
+		} else if _, err := c.ec2().AssociateVpcCidrBlock(ctx, &ec2.AssociateVpcCidrBlockInput{VpcId: &id, CidrBlock: &cidr}); err != nil {
+			return current, err
+		}
+	}
+	if v.DNSHostnames != current.Spec.DNSHostnames {
+		if _, err := c.ec2().ModifyVpcAttribute(ctx, &ec2.ModifyVpcAttributeInput{VpcId: &id, EnableDnsHostnames: &types.AttributeBooleanValue{Value: &v.DNSHostnames}}); err != nil {
+			return current, err
+		}
+	}
+	return updateEC2(ctx, c, current, v, current.Spec.Tags, v.Tags)
+}
+
+// Delete implements engine.Kind.
+func (VPC) Delete(ctx context.Context, c *Client, object vpcObject) error {
+	_, err := c.ec2().DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}
+
+// Review implements engine.Reviewer.
+func (v VPC) Review(p engine.Proposal[VPC, struct{}]) (verdict engine.Verdict) {
+	if removed := without(p.Current.Spec.ExtraCIDRs, v.ExtraCIDRs); len(removed) > 0 {
+		verdict.Refusal = fmt.Sprintf("a range stays for the life of its VPC; put %s back", removed[0])
+	}
+	return verdict
+}

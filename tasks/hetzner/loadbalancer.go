@@ -1,0 +1,151 @@
+package hetzner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
+	"github.com/planner/planner/tasks"
+)
+
+// A LoadBalancer fronts the API servers, for the machines and perhaps for everyone. A cluster has one.
+type LoadBalancer struct {
+	Location string                           `plan:"location,replace"`
+	Type     string                           `plan:"type,update"`
+	Network  engine.Value[engine.ID[Network]] `plan:"network,update"`
+	Address  netip.Addr                       `plan:"address,update"`
+	Public   bool                             `plan:"public,update"`
+	// Serving is always asked for. It is false while the service or its target is missing.
+	Serving bool `plan:"serving,update,detail"`
+}
+
+// An Endpoint is where a LoadBalancer is. Public is zero unless that interface is on.
+type Endpoint struct{ Private, Public netip.Addr }
+
+// Address implements tasks.HasAddress.
+func (e Endpoint) Address(service tasks.Service) string {
+	if service != tasks.APIServer || !e.Private.IsValid() {
+		return ""
+	}
+	return netip.AddrPortFrom(e.Private, hetznerapi.APIPort).String()
+}
+
+// LongestAddress implements tasks.HasAddress.
+func (Endpoint) LongestAddress() string { return "255.255.255.255:6443" }
+
+type loadBalancerObject = engine.Object[LoadBalancer, Endpoint]
+
+// Kind implements engine.Kind.
+func (LoadBalancer) Kind() string { return "hetzner.LoadBalancer" }
+
+func toLoadBalancer(found *hcloud.LoadBalancer) loadBalancerObject {
+	l := LoadBalancer{Location: found.Location.Name, Type: found.LoadBalancerType.Name, Public: found.PublicNet.Enabled}
+	l.Serving = slices.ContainsFunc(found.Services, func(s hcloud.LoadBalancerService) bool { return s.ListenPort == hetznerapi.APIPort }) &&
+		slices.ContainsFunc(found.Targets, func(t hcloud.LoadBalancerTarget) bool { return t.LabelSelector != nil })
+	if len(found.PrivateNet) > 0 {
+		l.Network, l.Address = engine.Known(idOf[Network](found.PrivateNet[0].Network.ID)), hetznerapi.Addr(found.PrivateNet[0].IP)
+	}
+	object := loadBalancerObject{ID: idOf[LoadBalancer](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: l, Out: Endpoint{Private: l.Address}}
+	if l.Public {
+		object.Out.Public = hetznerapi.Addr(found.PublicNet.IPv4.IP)
+	}
+	return object
+}
+
+// List implements engine.Kind.
+func (LoadBalancer) List(ctx context.Context, c *Client) ([]loadBalancerObject, error) {
+	found, err := hetznerapi.Owned(ctx, c.Project, func(o hcloud.ListOpts) ([]*hcloud.LoadBalancer, error) {
+		return c.LoadBalancer.AllWithOpts(ctx, hcloud.LoadBalancerListOpts{ListOpts: o})
+	}, func(found *hcloud.LoadBalancer) map[string]string { return found.Labels })
+	objects := toObjects(c, found, toLoadBalancer)
+	if len(objects) > 0 {
+		c.SetPublicAPI(objects[0].Out.Public)
+	}
+	return objects, err
+}
+
+// Create implements engine.Kind.
+func (l LoadBalancer) Create(ctx context.Context, c *Client, request engine.Request) (loadBalancerObject, error) {
+	return create(ctx, c, request.Name, func() (loadBalancerObject, []*hcloud.Action, error) {
+		// Only attaching it can choose its address. Until Update has done so it is public, and so it has no service yet.
+		made, _, err := c.LoadBalancer.Create(ctx, hcloud.LoadBalancerCreateOpts{
+			Name: c.fullName(request.Name), Labels: c.Labels(request.Name), LoadBalancerType: &hcloud.LoadBalancerType{Name: l.Type}, Location: &hcloud.Location{Name: l.Location},
+		})
+		if err != nil {
+			return loadBalancerObject{}, nil, err
+		}
+		return toLoadBalancer(made.LoadBalancer), []*hcloud.Action{made.Action}, nil
+	})
+}
+
+// Delete implements engine.Kind.
+func (LoadBalancer) Delete(ctx context.Context, c *Client, object loadBalancerObject) error {
+	return hetznerapi.Unless(hcloud.ErrorCodeNotFound, c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		result, response, err := c.LoadBalancer.DeleteWithResult(ctx, &hcloud.LoadBalancer{ID: number(object.ID)})
+		return result.Action, response, err
+	}))
+}
+
+// Update closes the public interface before it adds the service.
+func (l LoadBalancer) Update(ctx context.Context, c *Client, current loadBalancerObject) (loadBalancerObject, error) {
+	handle, had, api := &hcloud.LoadBalancer{ID: number(current.ID)}, current.Spec, &c.LoadBalancer
+	var err error
+	// done is the error of a step that an earlier run has taken.
+	step := func(needed bool, done hcloud.ErrorCode, start func() (*hcloud.Action, *hcloud.Response, error)) {
+		if needed && err == nil {
+			err = hetznerapi.Unless(done, c.Act(ctx, start))
+		}
+	}
+	step(!had.Address.IsValid(), hcloud.ErrorCodeLoadBalancerAlreadyAttached, func() (*hcloud.Action, *hcloud.Response, error) {
+		return api.AttachToNetwork(ctx, handle, hcloud.LoadBalancerAttachToNetworkOpts{Network: &hcloud.Network{ID: number(l.Network.Get())}, IP: l.Address.AsSlice()})
+	})
+	step(l.Public != had.Public, "", func() (*hcloud.Action, *hcloud.Response, error) {
+		if l.Public {
+			return api.EnablePublicInterface(ctx, handle)
+		}
+		return api.DisablePublicInterface(ctx, handle)
+	})
+	step(l.Type != had.Type, "", func() (*hcloud.Action, *hcloud.Response, error) {
+		return api.ChangeType(ctx, handle, hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: &hcloud.LoadBalancerType{Name: l.Type}})
+	})
+	step(!had.Serving, hcloud.ErrorCodeSourcePortAlreadyUsed, func() (*hcloud.Action, *hcloud.Response, error) {
+		port, tcp := new(hetznerapi.APIPort), hcloud.LoadBalancerServiceProtocolTCP
+		return api.AddService(ctx, handle, hcloud.LoadBalancerAddServiceOpts{Protocol: tcp, ListenPort: port, DestinationPort: port, Proxyprotocol: new(false),
+			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{Protocol: tcp, Port: port, Interval: new(3 * time.Second), Timeout: new(2 * time.Second), Retries: new(2)},
+		})
+	})
+	step(!had.Serving, hcloud.ErrorCodeTargetAlreadyDefined, func() (*hcloud.Action, *hcloud.Response, error) {
+		return api.AddLabelSelectorTarget(ctx, handle, hcloud.LoadBalancerAddLabelSelectorTargetOpts{
+			Selector: hetznerapi.Targets(c.Cluster), UsePrivateIP: new(true),
+		})
+	})
+	if err != nil {
+		return current, err
+	}
+	listed, err := l.List(ctx, c)
+	if i := slices.IndexFunc(listed, func(object loadBalancerObject) bool { return object.ID == current.ID }); i >= 0 {
+		return listed[i], err
+	}
+	return current, cmp.Or(err, errors.New("it has gone"))
+}
+
+// Review implements engine.Reviewer.
+func (l LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict engine.Verdict) {
+	switch had := p.Current.Spec; {
+	case p.Action == engine.Replace:
+		verdict.DeleteFirst, verdict.Notes = true, []string{"the API is away until the new one serves, and a public address changes"}
+	case p.Action != engine.Update:
+	case had.Address.IsValid() && (had.Address != l.Address || !l.Network.IsKnown() || had.Network.Get() != l.Network.Get()):
+		verdict.Blocker = "someone has attached it elsewhere; detach it, or delete it, and apply again"
+	case had.Public != l.Public && had.Serving:
+		verdict.Notes = []string{"the API's address changes; `planner kubeconfig` prints the new one"}
+	}
+	return verdict
+}

@@ -1,0 +1,214 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/kube/loss"
+	"github.com/planner/planner/internal/kube/objects"
+)
+
+// An Addon is a Helm release. Its name is its namespace and name, and its objects are its parts.
+//
+// Its fields are what it is made from. While they stay the same the chart is not rendered again, since
+// some give a new key each time, and its objects are compared with what its revision has.
+type Addon struct {
+	Chart        string                          `plan:"chart,update"`
+	Version      string                          `plan:"version,update"`
+	Digest       string                          `plan:"digest,update"`
+	Values       engine.Value[json.RawMessage]   `plan:"values,update,exact,keys=name"`
+	SecretValues map[string]engine.Value[string] `plan:"secretValues,update,secret"`
+	// Needs are the names of the add-ons that must outlive this one.
+	Needs []string `plan:"dependsOn,update,set"`
+	// Condition is what is wrong with a live release.
+	Condition string `plan:"condition,update"`
+
+	Source *helm.Chart `plan:"-"`
+	// KeepVersion makes Version only the one to start from: an installed release stays at its own.
+	KeepVersion bool `plan:"-"`
+	// SkippedDefinitions are patterns for the names of those in the chart's crds/ that are left alone.
+	SkippedDefinitions []string `plan:"-"`
+	// Wait turns Ready on. See also AwaitAddon.
+	Wait bool `plan:"-"`
+	// Offline keeps a chart that is not on this host from being fetched.
+	Offline bool              `plan:"-"`
+	Around  helm.Surroundings `plan:"-"`
+	// Position and Settled are as in a Source.
+	Position string                 `plan:"-"`
+	Settled  engine.Value[struct{}] `plan:"-"`
+
+	// work is set by Prepare, and for a release that is to be removed by List.
+	work *work
+}
+
+// A work is the plan for a release, and how that is shown.
+type work struct {
+	plan    *helm.Plan
+	verdict engine.Verdict
+}
+
+// Installed is a release as it was read.
+type Installed struct {
+	release *helm.Installed
+	// kept is the release's version, where that stands in for the wanted one.
+	kept string
+}
+
+type addonObject = engine.Object[Addon, Installed]
+
+// Kind implements engine.Kind.
+func (Addon) Kind() string { return "Addon" }
+
+func addonAddress(name string) engine.Address { return engine.Address(Addon{}.Kind() + "/" + name) }
+
+// release takes a nil client for a cluster that cannot be asked yet.
+func (c *Client) release(name string) helm.Release {
+	var release helm.Release
+	release.Namespace, release.Name, _ = strings.Cut(name, "/")
+	if c == nil {
+		return release
+	}
+	release.Client = c.Objects
+	release.Run = &c.releases
+	release.Adopt = c.Policy.Adopt
+	release.DeleteData = c.cascades(addonAddress(name))
+	release.Timeout = c.Policy.Timeout
+	return release
+}
+
+// List leaves out the releases that the spec declares, since each of those observes its own.
+func (Addon) List(ctx context.Context, c *Client) ([]addonObject, error) {
+	census, err := c.takeCensus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var listed []addonObject
+	for _, release := range census.releases {
+		if c.Policy.Needed[objects.Key{GroupKind: helm.Kind, Namespace: release.Namespace, Name: release.Name}] {
+			continue
+		}
+		object, err := c.readForRemoval(ctx, release.Path())
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", release.Path(), err)
+		}
+		if object == nil {
+			continue
+		}
+		for _, o := range census.objects {
+			if key := objects.KeyOf(o); AddonMayNeed(release.Namespace, key) {
+				object.Uses = append(object.Uses, referenceTo(key))
+			}
+		}
+		listed = append(listed, *object)
+	}
+	return listed, nil
+}
+
+// readForRemoval returns nil for a release that has gone, or is no longer this cluster's.
+func (c *Client) readForRemoval(ctx context.Context, name string) (*addonObject, error) {
+	installed, err := c.release(name).Read(ctx, nil)
+	if err != nil || installed == nil || installed.Owner != c.Objects.Owner {
+		return nil, err
+	}
+	plan, err := c.release(name).PlanRemoval(ctx, installed)
+	if err != nil {
+		return nil, err
+	}
+	verdict := c.verdictOf(ctx, name, plan)
+	verdict.Losses = loss.OfRelease(addonAddress(name))
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{work: &work{plan, verdict}}}
+	for _, need := range installed.Needs {
+		object.Uses = append(object.Uses, engine.ID[Addon](need))
+	}
+	return object, nil
+}
+
+// AddonMayNeed reports whether an object comes before the add-ons of a namespace, and goes after them.
+func AddonMayNeed(namespace string, key objects.Key) bool {
+	switch key.GroupKind {
+	case objects.Namespace:
+		return key.Name == namespace
+	case objects.Secret, objects.ConfigMap:
+		return key.Namespace == namespace
+	}
+	return key.GroupKind == objects.Definition
+}
+
+// Observe implements engine.Observer.
+func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObject, error) {
+	installed, err := c.release(name).Read(ctx, slices.Collect(maps.Keys(a.SecretValues)))
+	if err != nil || installed == nil {
+		return nil, err
+	}
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Out: Installed{release: installed}, Spec: Addon{
+		Chart: installed.Chart, Version: installed.Version, Digest: installed.Digest, Needs: installed.Needs,
+		Values: engine.Known(installed.Plain), SecretValues: map[string]engine.Value[string]{}, Condition: installed.Status,
+	}}
+	if a.KeepVersion && installed.Chart == a.Chart && installed.EverDeployed {
+		object.Spec.Version = a.Version
+		object.Out.kept = installed.Version
+	}
+	for path, secret := range installed.Secret {
+		object.Spec.SecretValues[path] = engine.Known(secret)
+	}
+	if installed.Owner != c.Objects.Owner || !slices.Contains(c.Objects.Tracked(), helm.Kind) {
+		object.Spec.Condition = unowned
+	}
+	if installed.Owner != c.Objects.Owner { // What is in another spec's input is not for this one's plan to show.
+		object.Spec.Values = engine.Value[json.RawMessage]{}
+	}
+	return object, nil
+}
+
+// Create implements engine.Kind.
+func (a Addon) Create(ctx context.Context, c *Client, request engine.Request) (addonObject, error) {
+	return a.Update(ctx, c, addonObject{Name: request.Name})
+}
+
+// Update implements engine.Updater.
+func (a Addon) Update(ctx context.Context, c *Client, current addonObject) (addonObject, error) {
+	c.mayGainKinds.Store(true)
+	if err := a.work.plan.Apply(ctx); err != nil {
+		return current, fmt.Errorf("%s: %w", a.Position, err)
+	}
+	object, err := a.Observe(ctx, c, current.Name)
+	if err != nil {
+		return current, err
+	}
+	if object == nil {
+		return current, errors.New("the release has gone")
+	}
+	return *object, nil
+}
+
+// Ready waits only for a release that extends the API, since objects of its kinds come next. One that does not may itself need them.
+func (a Addon) Ready(ctx context.Context, c *Client, object addonObject) error {
+	if !a.Wait || !object.Out.release.ExtendsAPI() {
+		return nil
+	}
+	return AwaitAddon(ctx, c, object.Out)
+}
+
+// AwaitAddon waits until a release's objects are ready.
+func AwaitAddon(ctx context.Context, c *Client, installed Installed) error {
+	err := c.Objects.AwaitCurrent(ctx, "its objects to be ready", c.Policy.Timeout, installed.release.Objects...)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w; to go on without it, set the add-on's wait to false", err)
+	}
+	return err
+}
+
+// Delete implements engine.Kind.
+func (a Addon) Delete(ctx context.Context, _ *Client, _ addonObject) error {
+	return a.work.plan.Uninstall(ctx)
+}
+
+// Review implements engine.Reviewer.
+func (a Addon) Review(engine.Proposal[Addon, Installed]) engine.Verdict { return a.work.verdict }

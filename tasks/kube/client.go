@@ -1,0 +1,169 @@
+// Package kube holds the kinds that live inside a cluster: objects, Flux Kustomizations and Helm releases.
+package kube
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/kube/objects"
+)
+
+// A Policy is what the spec says about objects beyond those that it declares.
+type Policy struct {
+	// Adopt takes over a declared object or release that exists, and that nothing else manages.
+	Adopt bool
+	// Cascade names what takes its data or workloads with it when it goes.
+	Cascade []engine.Address
+	// Exclusive also removes the Kustomizations that nothing manages, but for those in Needed.
+	Exclusive bool
+	// Needed are the declared objects and releases, and the Kustomizations that they depend on.
+	Needed map[objects.Key]bool
+	// Timeout bounds each wait.
+	Timeout time.Duration
+}
+
+// A Client is what the kinds act through. It serves one run.
+type Client struct {
+	Objects *objects.Client
+	Policy  Policy
+
+	// mayGainKinds is set once this run has written an add-on, whose operator may define kinds as it starts.
+	mayGainKinds atomic.Bool
+	releases     helm.Run
+
+	mutex  sync.Mutex
+	census *census
+}
+
+// Manage has every kind of this package listed, and so pruned.
+func Manage(scope *engine.Scope[*Client]) {
+	engine.Manage(scope, Object{})
+	engine.Manage(scope, Kustomization{})
+	engine.Manage(scope, Addon{})
+}
+
+// AddressOf returns the address of an object's task.
+func AddressOf(key objects.Key) engine.Address {
+	if key.GroupKind == objects.Kustomization {
+		return engine.Address(Kustomization{}.Kind() + "/" + key.Path())
+	}
+	return engine.Address(Object{}.Kind() + "/" + key.String())
+}
+
+func (c *Client) cascades(address engine.Address) bool {
+	return slices.Contains(c.Policy.Cascade, address)
+}
+
+// cascadeHint says how to ask for more than the safe removal.
+func cascadeHint(what string, address engine.Address) string {
+	return "to delete " + what + ", list " + string(address) + " in spec.objects.cascade"
+}
+
+// A census is all that the cluster may remove. The kinds share it, because the order of their deletes depends on each other's.
+type census struct {
+	objects  []*objects.Object
+	set      objects.Set
+	releases []helm.Release
+}
+
+func (c *Client) takeCensus(ctx context.Context) (*census, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.census != nil {
+		return c.census, nil
+	}
+	var all []*objects.Object
+	kinds := slices.DeleteFunc(c.Objects.Tracked(), func(kind schema.GroupKind) bool { return kind == helm.Kind })
+	if c.Policy.Exclusive && !slices.Contains(kinds, objects.Kustomization) {
+		kinds = append(kinds, objects.Kustomization)
+	}
+	for _, kind := range kinds {
+		selector := c.Objects.Selector()
+		if c.Policy.Exclusive && kind == objects.Kustomization {
+			selector = ""
+		}
+		listed, err := c.Objects.List(ctx, kind, selector)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, c.removable(listed)...)
+	}
+	releases, err := helm.Owned(ctx, c.Objects)
+	if err != nil {
+		return nil, err
+	}
+	c.census = &census{all, objects.NewSet(all), releases}
+	return c.census, nil
+}
+
+// removable spares a stranger's Kustomization that another depends on, if that one stays.
+func (c *Client) removable(listed []*objects.Object) []*objects.Object {
+	strangers := map[objects.Key]*objects.Object{}
+	for _, live := range listed {
+		if key := objects.KeyOf(live); key.GroupKind == objects.Kustomization && !c.Objects.Owns(live) {
+			strangers[key] = live
+		}
+	}
+	spared := map[objects.Key]bool{}
+	var spare func(objects.Key)
+	spare = func(key objects.Key) {
+		if live := strangers[key]; live != nil && !spared[key] {
+			spared[key] = true
+			dependencies, _ := objects.KustomizationNeeds(live)
+			for _, dependency := range dependencies {
+				spare(dependency)
+			}
+		}
+	}
+	for key, live := range strangers {
+		if !c.mayRemove(live) {
+			spare(key)
+		}
+	}
+	return slices.DeleteFunc(listed, func(live *objects.Object) bool { return spared[objects.KeyOf(live)] || !c.mayRemove(live) })
+}
+
+// mayRemove is asked when an object is listed, and again just before it is deleted.
+func (c *Client) mayRemove(live *objects.Object) bool {
+	key := objects.KeyOf(live)
+	switch {
+	case c.Objects.Rival(live) != "":
+		return false
+	case c.Objects.Owns(live):
+		return true
+	}
+	return c.Policy.Exclusive && key.GroupKind == objects.Kustomization && !isFluxsOwn(live) && !c.Policy.Needed[key]
+}
+
+// hasLeftTheInput reports whether an object is one that the prune removes.
+func (c *Client) hasLeftTheInput(live *objects.Object) bool {
+	return c.Objects.Owns(live) && !c.Policy.Needed[objects.KeyOf(live)]
+}
+
+// uses returns what must outlive an object.
+func (c *census) uses(live *objects.Object) (uses []engine.Reference) {
+	for _, key := range c.set.Needs(live) {
+		uses = append(uses, referenceTo(key))
+	}
+	// Any add-on may be the controller that has to finalize it.
+	if !objects.IsBuiltIn(live.GroupVersionKind().Group) {
+		for _, release := range c.releases {
+			uses = append(uses, engine.ID[Addon](release.Namespace+"/"+release.Name))
+		}
+	}
+	return uses
+}
+
+func referenceTo(key objects.Key) engine.Reference {
+	if key.GroupKind == objects.Kustomization {
+		return engine.ID[Kustomization](key.Path())
+	}
+	return engine.ID[Object](key.String())
+}

@@ -1,0 +1,241 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
+	"github.com/planner/planner/internal/kube/objects"
+)
+
+// A Document is an object of the input, applied server-side. Make one with NewDocument.
+type Document struct {
+	// Manifest, Schema and Data are the object's fields, split by how a plan shows them. Data has nearly all of a Secret.
+	Manifest json.RawMessage `plan:"manifest,update,exact,inline,keys=name|mountPath|containerPort|port|ip|type|topologyKey"`
+	Schema   json.RawMessage `plan:"schema,update,exact,inline,detail,keys=name"`
+	Data     json.RawMessage `plan:"data,update,inline,secret"`
+	// Late are more fields of its spec, by name, which come from other tasks.
+	Late         map[string]engine.Value[json.RawMessage] `plan:"spec,update,exact,keys=name|mountPath|containerPort|port|ip|type|topologyKey"`
+	LateMetadata LateMetadata                             `plan:"metadata,update"`
+	// Condition is what is wrong with a live object, beyond its fields.
+	Condition string `plan:"condition,update"`
+
+	Source Source `plan:"-"`
+}
+
+// LateMetadata comes from other tasks too.
+type LateMetadata struct {
+	Annotations map[string]engine.Value[string] `plan:"annotations"`
+}
+
+// A Source is an object's place in the input.
+type Source struct {
+	Object *objects.Object
+	// Position is file:line:column.
+	Position string
+	// Settled is unknown while anything that the object needs has a change pending.
+	Settled engine.Value[struct{}]
+	// Defined says that the input has the definition of its kind, which takes a moment to be served.
+	Defined bool
+	// InAddonNamespace says that its namespace is made on demand.
+	InAddonNamespace bool
+	// BringsNamespace says that no add-on's plan shows that, so its own must.
+	BringsNamespace bool
+}
+
+// The conditions.
+const (
+	unowned     = "not owned"
+	terminating = "being deleted"
+)
+
+// Found is an object as it was read, and what a change to it would mean.
+type Found struct {
+	live    *objects.Object
+	verdict engine.Verdict
+	// write is the one that was rehearsed, if the object is declared.
+	write *objects.Write
+}
+
+// NewDocument returns the fields of an object.
+func NewDocument(source Source) Document {
+	d := split(source.Object)
+	d.Source = source
+	return d
+}
+
+func split(o *objects.Object) Document {
+	// The kind, the name and the namespace are in the address.
+	rest := maps.Clone(o.Object)
+	delete(rest, "kind")
+	metadata := withoutMembers(rest["metadata"], "name", "namespace")
+	rest["metadata"] = metadata
+	if len(metadata) == 0 {
+		delete(rest, "metadata")
+	}
+	var d Document
+	switch objects.KeyOf(o).GroupKind {
+	case objects.Secret: // A value may have strayed into any of its fields.
+		d.Data = toJSON(withoutMembers(rest, "apiVersion"))
+		rest = mapping{"apiVersion": o.GetAPIVersion()}
+	case objects.Definition:
+		if spec, _ := rest["spec"].(mapping); spec["versions"] != nil {
+			d.Schema = toJSON(mapping{"spec": mapping{"versions": spec["versions"]}})
+			rest["spec"] = withoutMembers(spec, "versions")
+		}
+	}
+	d.Manifest = toJSON(rest)
+	return d
+}
+
+// A mapping is a part of an object, whose kind is not known until run time.
+type mapping = map[string]any
+
+func withoutMembers(value any, names ...string) mapping {
+	members, _ := value.(mapping)
+	members = maps.Clone(members)
+	for _, name := range names {
+		delete(members, name)
+	}
+	return members
+}
+
+func toJSON(fields mapping) json.RawMessage {
+	data, _ := json.Marshal(fields) // It was decoded from JSON.
+	return data
+}
+
+// liveFields returns those of the live object that a write is to, in the terms of the wanted one.
+func liveFields(write *objects.Write, wanted *objects.Object) Document {
+	current := write.Current(wanted)
+	current.SetKind(wanted.GetKind())
+	return split(current)
+}
+
+// object returns the wanted one, with those of its Late fields that are known.
+func (d Document) object() *objects.Object {
+	if len(d.Late)+len(d.LateMetadata.Annotations) == 0 {
+		return d.Source.Object
+	}
+	whole := d.Source.Object.DeepCopy()
+	for name, late := range d.Late {
+		var value any // whatever the field holds
+		if late.IsKnown() && utiljson.Unmarshal(late.Get(), &value) == nil {
+			_ = unstructured.SetNestedField(whole.Object, value, "spec", name) // a spec is a mapping
+		}
+	}
+	for name, late := range d.LateMetadata.Annotations {
+		if late.IsKnown() {
+			_ = unstructured.SetNestedField(whole.Object, late.Get(), "metadata", "annotations", name) // so are these
+		}
+	}
+	return whole
+}
+
+// observe returns the live object in the wanted one's terms. Its Found is zero if there is none.
+func (d Document) observe(ctx context.Context, c *Client) (current Document, found Found, err error) {
+	wanted := d.object()
+	key := objects.KeyOf(wanted)
+	if found.live, err = c.Objects.Get(ctx, wanted); err != nil {
+		return current, found, d.blame(err)
+	}
+	found.write = &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: found.live, IsGoing: c.hasLeftTheInput}
+	found.verdict.Refusal = objects.RefuseNarrowing(found.live, wanted)
+	if err := c.Objects.Rehearse(ctx, found.write); err != nil && found.verdict.Refusal == "" && !d.mayPass(c, err) {
+		return current, found, d.blame(objects.WithRemedy(err, found.live != nil))
+	}
+	if found.live == nil {
+		return current, found, nil
+	}
+	current = liveFields(found.write, wanted)
+	switch owned := c.Objects.Owns(found.live); {
+	case found.live.GetDeletionTimestamp() != nil:
+		current.Condition = terminating
+	case !owned || !slices.Contains(c.Objects.Tracked(), key.GroupKind):
+		current.Condition = unowned
+	}
+	if rival := c.Objects.Rival(found.live); rival != "" {
+		found.verdict.Refusal = "it is managed by " + rival + "; drop it from the input, or take it from that owner and remove the mark"
+	} else if current.Condition == unowned && !c.Objects.Owns(found.live) && !c.Objects.OnceOwned(found.live) {
+		found.verdict = c.adoption()
+	}
+	next := found.write.Next()
+	found.verdict.Losses = slices.Concat(loss.OfUpdate(found.live, next), c.machineLosses(ctx, found.live, next))
+	return current, found, nil
+}
+
+func (c *Client) adoption() engine.Verdict {
+	if c.Policy.Adopt {
+		return engine.Verdict{Notes: []string{"it exists already, and planner takes it over"}}
+	}
+	return engine.Verdict{Refusal: "it exists already, and planner did not make it; set spec.objects.adopt to take it over"}
+}
+
+// mayPass reports whether an apply could succeed although its dry run failed.
+func (d Document) mayPass(c *Client, err error) bool {
+	switch {
+	case objects.IsMalformed(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group):
+		return false // no other change can alter those rules
+	case !d.Source.Settled.IsKnown():
+		return true
+	case errors.Is(err, objects.ErrNoKind):
+		return d.Source.Defined || c.mayGainKinds.Load()
+	case objects.IsMissingNamespace(err):
+		return d.Source.InAddonNamespace
+	}
+	return objects.PassesByItself(err)
+}
+
+func (d Document) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", d.Source.Position, err)
+}
+
+func (d Document) apply(ctx context.Context, c *Client, current Found) (Found, error) {
+	wanted := c.Objects.Labelled(d.object())
+	write := current.write
+	isGoing := current.live != nil && current.live.GetDeletionTimestamp() != nil
+	if isGoing {
+		if err := c.Objects.AwaitGone(ctx, current.live, c.Policy.Timeout); err != nil {
+			return Found{}, err
+		}
+	}
+	if write == nil || isGoing {
+		write = &objects.Write{Manager: objects.Planner, Wanted: wanted}
+	}
+	if err := c.Objects.Track(ctx, objects.KeyOf(wanted).GroupKind); err != nil {
+		return Found{}, err
+	}
+	if d.Source.InAddonNamespace {
+		if err := c.Objects.EnsureNamespace(ctx, wanted.GetNamespace()); err != nil {
+			return Found{}, err
+		}
+	}
+	live, err := c.Objects.Perform(ctx, write)
+	if errors.Is(err, objects.ErrNoKind) || objects.PassesByItself(err) {
+		err = engine.Transient(err) // observe has refused a kind that cannot follow.
+	}
+	return Found{live: live}, d.blame(err)
+}
+
+// reread returns the live form of an object that is to be removed, or nil if it has gone.
+func (c *Client) reread(ctx context.Context, listed *objects.Object) (*objects.Object, error) {
+	live, err := c.Objects.Get(ctx, listed)
+	if err != nil || live == nil {
+		return nil, err
+	} else if live.GetUID() != listed.GetUID() || !c.mayRemove(live) {
+		return nil, errors.New("it has been replaced or has changed hands since it was listed, and was left alone; plan again")
+	}
+	return live, nil
+}
