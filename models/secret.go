@@ -2,7 +2,6 @@ package models
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -28,7 +27,7 @@ func (v validator) secret(path string, secret Secret) {
 
 // ReadSecret returns the secret at a path of the spec. A file's one line is taken without its line break.
 func (c *Cluster) ReadSecret(fsys afero.Fs, path string, secret Secret) (string, error) {
-	value, from := os.Getenv(secret.FromEnv), "the variable "+secret.FromEnv
+	value, from := c.Environment.Get(secret.FromEnv), "the variable "+secret.FromEnv
 	if secret.FromFile != "" {
 		data, err := afero.ReadFile(fsys, c.Path(secret.FromFile))
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/text/decode"
 
@@ -45,6 +46,8 @@ type Cluster struct {
 	Locate func(path string) string `json:"-"`
 	// Orders are the command line's, for one run.
 	Orders rollout.Orders `json:"-"`
+	// Environment has the variables that the spec's secrets name.
+	Environment environment.Variables `json:"-"`
 
 	// document is the spec as it was read.
 	document *decode.Document

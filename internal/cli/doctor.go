@@ -95,7 +95,7 @@ func (a *app) checksOf(spec *models.Cluster, in *input) []check {
 	switch {
 	case provider.Site() != nil:
 		return []check{{"AWS credentials", func(ctx context.Context) error {
-			config, err := awsapi.Load(ctx, provider.Site().Region)
+			config, err := awsapi.Load(ctx, spec.Environment, provider.Site().Region)
 			if err == nil {
 				_, err = config.Credentials.Retrieve(ctx)
 			}
@@ -103,7 +103,7 @@ func (a *app) checksOf(spec *models.Cluster, in *input) []check {
 		}, "set AWS_PROFILE, or run `aws sso login`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"}, storeCheck(spec, in)}
 	case provider.Hetzner != nil:
 		checks := []check{{"a Hetzner token", func(context.Context) error {
-			_, err := hetznerapi.FromEnvironment()
+			_, err := hetznerapi.FromEnvironment(spec.Environment)
 			return err
 		}, ""}}
 		seen := map[string]bool{}

@@ -57,7 +57,7 @@ func (a *app) buildSnapshots(ctx context.Context, spec *models.Cluster) error {
 	if os := spec.Spec.Provider.Hetzner.OS; os != nodeconfig.MicroOS {
 		return fmt.Errorf("the spec's os is %s, of which Hetzner has an image; only microos needs one built", os)
 	}
-	options, err := hetznerapi.FromEnvironment()
+	options, err := hetznerapi.FromEnvironment(spec.Environment)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (a *app) openAWS(ctx context.Context, spec *models.Cluster, in *input) (p *
 		return p, nil
 	}
 	in.Store = location
-	if p.store, err = store.At(a.fs, location, spec.Metadata.Name); err != nil {
+	if p.store, err = store.At(a.fs, spec.Environment, location, spec.Metadata.Name); err != nil {
 		return nil, err
 	}
 	var snapshot *store.Store
@@ -62,7 +62,7 @@ func (a *app) openAWS(ctx context.Context, spec *models.Cluster, in *input) (p *
 			return err
 		})
 	}
-	p.client, err = aws.Connect(ctx, awsmodel.Names(spec))
+	p.client, err = aws.Connect(ctx, spec.Environment, awsmodel.Names(spec))
 	if err := cmp.Or(err, reading.Wait()); err != nil {
 		return nil, err
 	}

@@ -39,12 +39,12 @@ func (a *app) openHetzner(ctx context.Context, spec *models.Cluster, in *input) 
 	if in.offline {
 		return p, nil
 	}
-	options, err := hetznerapi.FromEnvironment()
+	options, err := hetznerapi.FromEnvironment(spec.Environment)
 	if err != nil {
 		return nil, err
 	} else if in.Store, err = in.storeLocation(spec); err != nil {
 		return nil, err
-	} else if p.store, err = store.At(a.fs, in.Store, spec.Metadata.Name); err != nil {
+	} else if p.store, err = store.At(a.fs, spec.Environment, in.Store, spec.Metadata.Name); err != nil {
 		return nil, err
 	}
 	own, project, layout := spec.Spec.Provider.Hetzner, hetznerapi.Open(spec.Metadata.Name, options), hetznermodel.Layout(spec.Spec)

@@ -48,10 +48,10 @@ func (a *app) openLocal(spec *models.Cluster, in *input) (p *localProvider, err 
 		return nil, err
 	}
 	a.usesHost = true
-	if p.Store, err = store.At(a.fs, in.Store, spec.Metadata.Name); err != nil {
+	if p.Store, err = store.At(a.fs, spec.Environment, in.Store, spec.Metadata.Name); err != nil {
 		return nil, err
 	}
-	dir, err := filepath.Abs(filepath.Join(machines.Dir(), spec.Metadata.Name))
+	dir, err := filepath.Abs(filepath.Join(machines.Dir(spec.Environment), spec.Metadata.Name))
 	p.Host = machines.Open(a.fs, dir)
 	return p, cmp.Or(err, p.CheckFolders())
 }
@@ -116,7 +116,7 @@ func (p *localProvider) lock(ctx context.Context, operation string) (store.Lock,
 	}
 	stores := []*store.Store{p.Store, p.Host.Records}
 	if p.input.lostStore {
-		if err := p.CheckStoreIsLost(ctx); err != nil {
+		if err := p.CheckStoreIsLost(ctx, p.spec.Environment); err != nil {
 			return nil, err
 		}
 		p.Store, stores = nil, stores[1:]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/internal/state/environment"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +32,7 @@ func (a *app) storeCreateCommand() *cobra.Command {
 		}
 		address, err := store.ParseURL(args[0])
 		if err == nil {
-			err = store.CreateBucket(cmd.Context(), address, *kmsKey, func(step string) { fmt.Fprintln(a.stderr, step) })
+			err = store.CreateBucket(cmd.Context(), environment.Variables{}, address, *kmsKey, func(step string) { fmt.Fprintln(a.stderr, step) })
 		}
 		if err == nil {
 			_, err = fmt.Fprintf(a.stdout, "%s can hold stores. Set it as spec.store.\n", args[0])
@@ -55,7 +56,7 @@ func (a *app) storeCopyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		target, err := store.At(a.fs, args[0], c.name())
+		target, err := store.At(a.fs, c.Environment, args[0], c.name())
 		if local, isLocal := source.(*localProvider); err == nil && isLocal {
 			err = machines.Access{Host: local.Host, Store: target}.CheckFolders()
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/tasks/aws"
 )
 
@@ -24,7 +25,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	}
 	region := cmd.Flags().String("region", "", "the cluster's region")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config, err := awsapi.Load(cmd.Context(), *region)
+		config, err := awsapi.Load(cmd.Context(), environment.Variables{}, *region)
 		if err != nil {
 			return err
 		} else if config.Region == "" {

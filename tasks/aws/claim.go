@@ -11,6 +11,7 @@ import (
 
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/tasks"
 )
@@ -25,8 +26,8 @@ type placement struct {
 const placementRecord store.Record[placement] = "aws/placement"
 
 // Connect returns the client of whichever account the SDK's credentials are for. It has no Store yet.
-func Connect(ctx context.Context, names awsapi.Names) (*Client, error) {
-	config, err := awsapi.Load(ctx, names.Region)
+func Connect(ctx context.Context, env environment.Variables, names awsapi.Names) (*Client, error) {
+	config, err := awsapi.Load(ctx, env, names.Region)
 	if err != nil {
 		return nil, err
 	}

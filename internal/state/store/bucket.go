@@ -23,6 +23,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/lease"
 )
 
@@ -35,6 +36,7 @@ const (
 // A bucket holds each key as an object under its prefix.
 type bucket struct {
 	Address
+	env environment.Variables
 
 	connecting sync.Mutex
 	client     *s3.Client
@@ -46,16 +48,16 @@ type bucket struct {
 	onMachine bool
 }
 
-func (a Address) newClient(ctx context.Context) (*s3.Client, error) {
+func (b *bucket) newClient(ctx context.Context) (*s3.Client, error) {
 	settings, err := config.LoadDefaultConfig(ctx,
-		config.WithRegion(a.Region), config.WithDefaultRegion("us-east-1"), config.WithRetryMaxAttempts(maxAttempts),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}))
+		config.WithRegion(b.Region), config.WithDefaultRegion("us-east-1"), config.WithRetryMaxAttempts(maxAttempts),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}), b.env.ConfigureSDK)
 	if err != nil {
 		return nil, err
 	}
 	return s3.NewFromConfig(settings, func(o *s3.Options) {
-		if a.Endpoint != "" {
-			o.BaseEndpoint = &a.Endpoint
+		if b.Endpoint != "" {
+			o.BaseEndpoint = &b.Endpoint
 		}
 		if o.BaseEndpoint != nil { // other services seldom have a host for each bucket, or AWS's newer checksums
 			o.UsePathStyle, o.RequestChecksumCalculation = true, aws.RequestChecksumCalculationWhenRequired

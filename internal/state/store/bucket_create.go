@@ -11,17 +11,19 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/planner/planner/internal/state/environment"
 )
 
 const oldVersionDays = 30
 
 // CreateBucket makes a private, encrypted and versioned bucket, and checks that it can hold a store.
 // One that holds anything keeps its settings. report is told of each step.
-func CreateBucket(ctx context.Context, address Address, kmsKey string, report func(string)) error {
-	b := &bucket{Address: address}
+func CreateBucket(ctx context.Context, env environment.Variables, address Address, kmsKey string, report func(string)) error {
+	b := &bucket{Address: address, env: env}
 	client, err := b.connect(ctx)
 	if errors.Is(err, errNoBucket) {
-		if client, err = address.newClient(ctx); err != nil {
+		if client, err = b.newClient(ctx); err != nil {
 			return err
 		}
 		input := &s3.CreateBucketInput{Bucket: &b.Bucket}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/lease"
 )
 
@@ -52,15 +53,15 @@ func Open(fsys afero.Fs, dir string) *Store { return &Store{folder{fsys, dir}, f
 // IsURL reports whether a location is not a folder.
 func IsURL(location string) bool { return strings.Contains(location, "://") }
 
-// At returns a cluster's store under a location, which is a folder or an s3:// URL.
-func At(fsys afero.Fs, location, cluster string) (*Store, error) {
+// At returns a cluster's store under a location, which is a folder or an s3:// URL. env has the credentials for a bucket.
+func At(fsys afero.Fs, env environment.Variables, location, cluster string) (*Store, error) {
 	if !IsURL(location) {
 		dir, err := filepath.Abs(filepath.Join(location, cluster))
 		return Open(fsys, dir), err
 	}
 	address, err := ParseURL(location)
 	address.Prefix = path.Join(address.Prefix, cluster)
-	return &Store{&bucket{Address: address}, location}, err
+	return &Store{&bucket{Address: address, env: env}, location}, err
 }
 
 // String returns where the store is.

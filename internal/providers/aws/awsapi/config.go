@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/planner/planner/internal/state/environment"
 )
 
 const (
@@ -18,9 +20,9 @@ const (
 )
 
 // Load returns the SDK's usual settings for a region.
-func Load(ctx context.Context, region string) (aws.Config, error) {
+func Load(ctx context.Context, env environment.Variables, region string) (aws.Config, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithRetryMaxAttempts(maxAttempts),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}))
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}), env.ConfigureSDK)
 	// Or each service's client would copy it, and every call would open a connection of its own.
 	if buildable, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 		settings.HTTPClient = buildable.Freeze()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/environment"
 )
 
 const (
@@ -32,7 +33,7 @@ type Instance struct {
 
 // Open asks the metadata service who this is.
 func Open(ctx context.Context, region, cluster string) (*Instance, error) {
-	config, err := awsapi.Load(ctx, region)
+	config, err := awsapi.Load(ctx, environment.Variables{}, region)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	providerv1 "k8s.io/kubelet/pkg/apis/credentialprovider/v1"
 
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/state/environment"
 )
 
 // Registries are the images that AnswerKubelet has logins for, as the kubelet matches them.
@@ -34,7 +35,7 @@ func AnswerKubelet(ctx context.Context, in io.Reader, out io.Writer) error {
 	if match == nil {
 		return fmt.Errorf("%s is not in ECR", request.Image)
 	}
-	config, err := awsapi.Load(ctx, match[1])
+	config, err := awsapi.Load(ctx, environment.Variables{}, match[1])
 	if err != nil {
 		return err
 	}

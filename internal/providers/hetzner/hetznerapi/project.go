@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/state/environment"
 )
 
 // A Project is one cluster's view of one.
@@ -48,8 +48,8 @@ type Options struct {
 const TokenVariable = "HCLOUD_TOKEN"
 
 // FromEnvironment returns the options that the user has set.
-func FromEnvironment() (Options, error) {
-	options := Options{Token: strings.TrimSpace(os.Getenv(TokenVariable)), Endpoint: os.Getenv("HCLOUD_ENDPOINT")}
+func FromEnvironment(env environment.Variables) (Options, error) {
+	options := Options{Token: strings.TrimSpace(env.Get(TokenVariable)), Endpoint: env.Get("HCLOUD_ENDPOINT")}
 	if options.Token == "" {
 		return options, errors.New("set " + TokenVariable + " to an API token of the cluster's project; `planner plan --offline` needs none")
 	}

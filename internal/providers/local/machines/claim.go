@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/store"
 )
 
@@ -68,13 +69,13 @@ func (a Access) CheckClaim(ctx context.Context) error {
 }
 
 // CheckStoreIsLost looks for the cluster's store where it is said to be, and where it last was.
-func (a Access) CheckStoreIsLost(ctx context.Context) error {
+func (a Access) CheckStoreIsLost(ctx context.Context, env environment.Variables) error {
 	tag, _, _ := ownerRecord.Read(ctx, a.Host.Records) // one that cannot be read leads to no store
 	if tag.StoreID == "" {
 		return nil
 	}
 	stores := []*store.Store{a.Store}
-	if last, err := store.At(a.Host.fs, tag.Store, a.Host.Cluster()); err == nil {
+	if last, err := store.At(a.Host.fs, env, tag.Store, a.Host.Cluster()); err == nil {
 		stores = append(stores, last)
 	}
 	for _, s := range stores {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/state/store"
 )
@@ -24,7 +25,9 @@ import (
 var ErrUnsupported = fmt.Errorf("the local provider runs machines as Linux namespaces, and this is %s; `planner plan --offline` works here", runtime.GOOS)
 
 // Dir returns the folder under which the provider keeps its clusters.
-func Dir() string { return cmp.Or(os.Getenv("PLANNER_LOCAL_DIR"), "/var/lib/planner/local") }
+func Dir(env environment.Variables) string {
+	return cmp.Or(env.Get("PLANNER_LOCAL_DIR"), "/var/lib/planner/local")
+}
 
 // A Host holds one cluster's resources on this machine.
 type Host struct {
