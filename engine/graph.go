@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 )
@@ -13,13 +12,15 @@ type Graph struct {
 	steps     []*step
 	byAddress map[Address]*step
 	kinds     map[string]managedKind
-	mistakes  []error
-	reordered bool // an edge points at a later step, so there may be a cycle
+	// destroyOrder has, for a kind, the kinds that a destroy deletes after it.
+	destroyOrder map[string][]string
+	mistakes     []error
+	reordered    bool // an edge points at a later step, so there may be a cycle
 }
 
 // NewGraph returns an empty graph. The owner keeps its idempotency tokens apart from those of other graphs.
 func NewGraph(owner string) *Graph {
-	return &Graph{owner: owner, byAddress: map[Address]*step{}, kinds: map[string]managedKind{}}
+	return &Graph{owner: owner, byAddress: map[Address]*step{}, kinds: map[string]managedKind{}, destroyOrder: map[string][]string{}}
 }
 
 // A step is a node of the walk: a task, a lookup, or the listing of a kind.
@@ -83,32 +84,16 @@ func Add[C, O any, R Kind[C, R, O]](scope *Scope[C], name string, wanted R) Ref[
 // Manage has a kind listed, and so pruned, even when no task declares it.
 func Manage[C, O any, R Kind[C, R, O]](scope *Scope[C], _ R) { manage[C, O, R](scope) }
 
-// Lookup reads something that the graph does not own, once per run.
-func Lookup[C, T any](scope *Scope[C], name string, read func(context.Context, C) (T, error)) Value[T] {
-	s := &step{address: Address("lookup " + name), needs: scope.client.sources()}
-	s.run = func(ctx context.Context, r *run) error {
-		client, err := scope.client.eval(evaluator{run: r})
-		found := Value[T]{marks: marks{unknown: client.unknown, cause: client.cause}}
-		if err == nil && !client.unknown {
-			err = r.read(ctx, s, func(ctx context.Context) (err error) {
-				found.value, err = read(ctx, client.value)
-				return err
-			})
-		}
-		if errors.Is(err, ErrNotYet) {
-			found.unknown, err = true, nil
-		}
-		r.outcomes[s.index].result = found
-		return err
+// A Named is a [Kind] of any type.
+type Named interface{ Kind() string }
+
+// DestroyBefore has a destroy delete every object of one kind before any object of the later kinds.
+// It is for a dependency that no object can name, such as that of an address in a subnet on the network's gateway.
+func DestroyBefore[C any](scope *Scope[C], first Named, later ...Named) {
+	order := scope.graph.destroyOrder
+	for _, kind := range later {
+		order[first.Kind()] = append(order[first.Kind()], kind.Kind())
 	}
-	scope.graph.add(s)
-	return Value[T]{expr: &expr[T]{sources: []*step{s}, eval: func(e evaluator) (Value[T], error) {
-		outcome := &e.run.outcomes[s.index]
-		if !outcome.done {
-			return Unknown[T](), nil
-		}
-		return outcome.result.(Value[T]), nil
-	}}}
 }
 
 // Await adds a wait for a task's object that, unlike a [Readier]'s, holds back only

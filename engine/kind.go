@@ -101,6 +101,8 @@ type Object[R, O any] struct {
 	Out  O
 	// Uses names objects that must outlive this one, beyond the IDs in Spec.
 	Uses []Reference
+	// Unfinished is what is left to do on the object. What Create or Update returns must have none, unless Update is to follow.
+	Unfinished []Work
 }
 
 // A Request is what Create needs beyond the receiver.
@@ -122,7 +124,7 @@ type objectKey struct{ kind, id string }
 func (id ID[R]) key() objectKey { return objectKey{kindOf(reflect.TypeFor[R]()), string(id)} }
 
 var kindOf = perType(func(t reflect.Type) string {
-	if kind, ok := reflect.Zero(t).Interface().(interface{ Kind() string }); ok {
+	if kind, ok := reflect.Zero(t).Interface().(Named); ok {
 		return kind.Kind()
 	}
 	return "" // something that is looked up, never owned

@@ -37,32 +37,35 @@ func (r *run) prune(ctx context.Context) []failure {
 }
 
 func (r *run) deleteUnused(ctx context.Context, deleted map[objectKey]bool) []failure {
-	var doomed []existing
+	var unused []existing
 	var referrers [][]int
 	err := recovering(func() (err error) {
-		doomed = slices.DeleteFunc(r.unused(), func(e existing) bool { return deleted[e.key()] })
-		referrers, err = deleteOrder(doomed)
+		unused = slices.DeleteFunc(r.unused(), func(e existing) bool { return deleted[e.key()] })
+		if r.options.Destroy {
+			addKindOrder(unused, r.graph.destroyOrder)
+		}
+		referrers, err = deleteOrder(unused)
 		return err
 	})
 	if err != nil {
 		return []failure{{"prune", err}}
 	}
 
-	gone := make([]bool, len(doomed))
+	gone := make([]bool, len(unused))
 	errs := walk(ctx, referrers, func(i int) (err error) {
-		change := doomed[i].change
+		change := unused[i].change
 		for _, referrer := range referrers[i] {
-			change.DependsOn = append(change.DependsOn, doomed[referrer].change.Address)
+			change.DependsOn = append(change.DependsOn, unused[referrer].change.Address)
 		}
 		change.DependsOn = slices.Compact(change.DependsOn)
-		gone[i], err = r.offer(ctx, change, func() error { return r.write(ctx, change.Address, false, doomed[i].delete) })
+		gone[i], err = r.offer(ctx, change, func() error { return r.write(ctx, change.Address, false, unused[i].delete) })
 		return err
 	})
 	var failures []failure
 	for i, err := range errs {
-		deleted[doomed[i].key()] = gone[i] && err == nil
+		deleted[unused[i].key()] = gone[i] && err == nil
 		if err != nil {
-			failures = append(failures, failure{doomed[i].change.Address, err})
+			failures = append(failures, failure{unused[i].change.Address, err})
 		}
 	}
 	return failures
@@ -93,19 +96,32 @@ func (r *run) unused() []existing {
 	})
 }
 
+// addKindOrder has each object use all those of the kinds that [DestroyBefore] puts after its own.
+func addKindOrder(unused []existing, laterKinds map[string][]string) {
+	byKind := map[string][]objectKey{}
+	for _, e := range unused {
+		byKind[e.change.Kind] = append(byKind[e.change.Kind], e.key())
+	}
+	for i := range unused {
+		for _, kind := range laterKinds[unused[i].change.Kind] {
+			unused[i].uses = append(unused[i].uses, byKind[kind]...)
+		}
+	}
+}
+
 // deleteOrder returns, for each object, those that must go before it.
-func deleteOrder(doomed []existing) ([][]int, error) {
-	index := make(map[objectKey]int, len(doomed))
-	for i, e := range doomed {
+func deleteOrder(unused []existing) ([][]int, error) {
+	index := make(map[objectKey]int, len(unused))
+	for i, e := range unused {
 		index[e.key()] = i
 	}
-	referrers := make([][]int, len(doomed))
-	for i, e := range doomed {
+	referrers := make([][]int, len(unused))
+	for i, e := range unused {
 		for _, key := range e.uses {
 			if used, ok := index[key]; ok && used != i {
 				referrers[used] = append(referrers[used], i)
 			}
 		}
 	}
-	return referrers, findCycle(referrers, func(i int) Address { return doomed[i].change.Address })
+	return referrers, findCycle(referrers, func(i int) Address { return unused[i].change.Address })
 }

@@ -21,6 +21,8 @@ type Options struct {
 	RetryFor time.Duration
 	// Destroy tells each [Reviewer] that the graph is empty on purpose.
 	Destroy bool
+	// Now is what [Now] gives. Zero is the time at which the run begins.
+	Now time.Time
 	// OnEvent receives progress, one event at a time.
 	OnEvent func(Event)
 }
@@ -64,6 +66,9 @@ func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result
 		return nil, err
 	}
 	options.RetryFor = cmp.Or(options.RetryFor, 2*time.Minute)
+	if options.Now.IsZero() {
+		options.Now = time.Now()
+	}
 	r := &run{graph: g, target: target, options: options, outcomes: make([]outcome, len(g.steps))}
 	if options.Concurrency > 0 {
 		r.slots, r.remaining = &slots{free: options.Concurrency}, g.remainingPaths()

@@ -103,7 +103,7 @@ func (d *decision[C, O, R]) observe(ctx context.Context, listed []*Object[R, O])
 func (d *decision[C, O, R]) match(namesakes []*Object[R, O]) difference {
 	var best difference
 	for _, candidate := range namesakes {
-		diff := compare(flatten(candidate.Spec), d.leaves)
+		diff := candidate.differenceFrom(d.leaves)
 		if d.object == nil || diff.worst < best.worst {
 			d.object, best = candidate, diff
 		}
@@ -169,7 +169,7 @@ func (d *decision[C, O, R]) perform(ctx context.Context, change Change) error {
 		d.run.outcomes[d.index].action = change.Action // from here on it may be "not visible yet"
 	}
 	// After a create too: a replayed token returns what the earlier request made.
-	diff := compare(flatten(d.object.Spec), d.leaves)
+	diff := d.object.differenceFrom(d.leaves)
 	onlyParts := change.Action == Update && diff.worst == inherit
 	if updater, ok := any(d.spec).(Updater[C, R, O]); ok && (diff.worst == update || onlyParts) {
 		err := d.run.write(ctx, d.address, d.justCreated(d.run), func(ctx context.Context) error {
@@ -182,7 +182,7 @@ func (d *decision[C, O, R]) perform(ctx context.Context, change Change) error {
 		if err != nil {
 			return err
 		}
-		diff = compare(flatten(d.object.Spec), d.leaves)
+		diff = d.object.differenceFrom(d.leaves)
 	}
 	if diff.worst != inherit {
 		return fmt.Errorf("the %s was accepted, but these fields did not take the wanted value: %s", change.Action, diff.paths())
