@@ -34,11 +34,11 @@ func (s *Spec) setAWSDefaults() {
 		} else if g.Role == nodeconfig.ControlPlane && a.Issuer == nil {
 			hops = 3 // so that the controllers' pods there get the machine's role
 		}
-		g.setCloudDefaults(&a.Site, ScalingGroup, size, hops)
+		g.setCloudDefaults(&a.AWSSettings, ScalingGroup, size, hops)
 	}
 }
 
-func (a *Site) setDefaults(network netip.Prefix) {
+func (a *AWSSettings) setDefaults(network netip.Prefix) {
 	if a.Topology = cmp.Or(a.Topology, Private); len(a.Subnets) == 0 {
 		a.carveSubnets(network)
 	}
@@ -48,14 +48,14 @@ func (a *Site) setDefaults(network netip.Prefix) {
 }
 
 // zoneIndex goes by a zone's letter, so that adding or reordering zones moves no subnet. It is negative if there is no room for it.
-func (a *Site) zoneIndex(zone string) int {
+func (a *AWSSettings) zoneIndex(zone string) int {
 	if len(zone) != len(a.Region)+1 || int(zone[len(zone)-1]-'a') >= 1<<subnetShare-1 {
 		return -1
 	}
 	return int(zone[len(zone)-1] - 'a')
 }
 
-func (a *Site) carveSubnets(network netip.Prefix) {
+func (a *AWSSettings) carveSubnets(network netip.Prefix) {
 	for _, zone := range a.Zones {
 		if !network.Addr().Is4() || network.Bits() > longestCarved || a.zoneIndex(zone) < 0 {
 			continue // which is refused
@@ -69,7 +69,7 @@ func (a *Site) carveSubnets(network netip.Prefix) {
 
 func (d *Disk) setDefaults(size int32) { d.Size, d.Type = cmp.Or(d.Size, size), cmp.Or(d.Type, "gp3") }
 
-func (g *NodeGroup) setCloudDefaults(a *Site, manager Manager, size, hops int32) {
+func (g *NodeGroup) setCloudDefaults(a *AWSSettings, manager Manager, size, hops int32) {
 	g.Manager = cmp.Or(g.Manager, manager)
 	g.Min, g.Max = cmp.Or(g.Min, g.Count), cmp.Or(g.Max, g.Count)
 	if g.Manager != Karpenter {
@@ -94,7 +94,7 @@ func (g *NodeGroup) setCloudDefaults(a *Site, manager Manager, size, hops int32)
 }
 
 // subnetsFor returns a group's private subnets, in the order of its zones, or else its public ones. A bastion has it the other way round.
-func (a *Site) subnetsFor(g *NodeGroup) (names []string) {
+func (a *AWSSettings) subnetsFor(g *NodeGroup) (names []string) {
 	preferred := []SubnetType{Private, Public}
 	if g.Role == nodeconfig.Bastion {
 		slices.Reverse(preferred)

@@ -50,7 +50,7 @@ func (s *Spec) setEKSDefaults() {
 
 func (g *NodeGroup) setEKSDefaults(e *EKS) {
 	// Two hops, so that a pod with no role of its own gets its node's.
-	g.setCloudDefaults(&e.Site, Managed, 80, 2)
+	g.setCloudDefaults(&e.AWSSettings, Managed, 80, 2)
 	g.Family, g.IAM.DefaultPolicies = cmp.Or(g.Family, eksboot.AL2023), cmp.Or(g.IAM.DefaultPolicies, new(true))
 	for i := range g.UserData {
 		g.UserData[i].Type = cmp.Or(g.UserData[i].Type, g.Family.PartTypes()[0])

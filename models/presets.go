@@ -49,7 +49,7 @@ const (
 
 func (s Spec) awsPresets() (presets []Addon) {
 	a := s.Provider.AWS
-	if s.Provider.Site() == nil {
+	if s.Provider.AWSSettings() == nil {
 		return nil
 	}
 	add := func(wanted bool, name, repository, version, path string) {

@@ -44,8 +44,8 @@ type Cluster struct {
 	Warnings []string `json:"-"`
 	// Locate returns file:line:column for a path such as spec.store.
 	Locate func(path string) string `json:"-"`
-	// Orders are the command line's, for one run.
-	Orders rollout.Orders `json:"-"`
+	// RunOptions are the command line's, for one run.
+	RunOptions rollout.RunOptions `json:"-"`
 	// Environment has the variables that the spec's secrets name.
 	Environment environment.Variables `json:"-"`
 
@@ -95,13 +95,13 @@ type Provider struct {
 	Hetzner  *Hetzner  `json:"hetzner" doc:"kubeadm or k3s on Hetzner Cloud."`
 }
 
-// Site returns where a cluster is on AWS, or nil for another provider.
-func (p Provider) Site() *Site {
+// AWSSettings returns where a cluster is on AWS, or nil for another provider.
+func (p Provider) AWSSettings() *AWSSettings {
 	switch {
 	case p.AWS != nil:
-		return &p.AWS.Site
+		return &p.AWS.AWSSettings
 	case p.EKS != nil:
-		return &p.EKS.Site
+		return &p.EKS.AWSSettings
 	}
 	return nil
 }
@@ -186,7 +186,7 @@ type Rollout struct {
 // Policy returns that of a group, with its defaults.
 func (c *Cluster) Policy(group NodeGroup) rollout.Policy {
 	r := group.Rollout
-	return rollout.Policy{MaxSurge: *cmp.Or(r.MaxSurge, new(1)), MaxUnavailable: r.MaxUnavailable, DrainLimit: r.DrainTimeout.Duration, Hold: c.Orders.Holds(group.Name)}
+	return rollout.Policy{MaxSurge: *cmp.Or(r.MaxSurge, new(1)), MaxUnavailable: r.MaxUnavailable, DrainLimit: r.DrainTimeout.Duration, Hold: c.RunOptions.Holds(group.Name)}
 }
 
 // Spares returns how many machines a rollout of a group with a count may add.

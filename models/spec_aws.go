@@ -11,8 +11,8 @@ import (
 	"github.com/planner/planner/internal/providers/aws/iampolicy"
 )
 
-// A Site is where a cluster is on AWS, whoever runs its control plane.
-type Site struct {
+// A AWSSettings is where a cluster is on AWS, whoever runs its control plane.
+type AWSSettings struct {
 	Region     string         `json:"region" doc:"Recorded with the account; a run against others is refused." default:"required" change:"fixed"`
 	Zones      []string       `json:"zones" doc:"Subnets are carved from network.cidr by the zone's letter, so a new zone moves none."`
 	Topology   SubnetType     `json:"topology" doc:"A private zone gets a NAT gateway." default:"private" enum:"private,public"`
@@ -28,7 +28,7 @@ type Site struct {
 
 // AWS runs the machines on EC2.
 type AWS struct {
-	Site
+	AWSSettings
 	API             API                  `json:"api" doc:"How people reach the API server. Machines always use an internal balancer."`
 	SSH             SSH                  `json:"ssh" doc:"The machines' key pair."`
 	IAM             IAM                  `json:"iam" doc:"Additions to the roles that planner makes."`
@@ -214,7 +214,7 @@ func (g CloudGroup) Types() []string {
 }
 
 // Subnet returns the one with a name, or zero.
-func (a *Site) Subnet(name string) Subnet {
+func (a *AWSSettings) Subnet(name string) Subnet {
 	for _, subnet := range a.Subnets {
 		if subnet.Name == name {
 			return subnet
@@ -227,12 +227,12 @@ func (a *Site) Subnet(name string) Subnet {
 func (s Subnet) Exists() bool { return s.ID != "" || s.Existing }
 
 // HasOwnVPC reports whether planner makes it. Otherwise it is named, or is that of the subnets.
-func (a *Site) HasOwnVPC() bool {
+func (a *AWSSettings) HasOwnVPC() bool {
 	return a.VPC == "" && !slices.ContainsFunc(a.Subnets, Subnet.Exists)
 }
 
 // NATFor returns the subnet whose zone and address give a subnet its NAT gateway.
-func (a *Site) NATFor(s Subnet) Subnet {
+func (a *AWSSettings) NATFor(s Subnet) Subnet {
 	if a.SingleNAT {
 		return a.Subnets[slices.IndexFunc(a.Subnets, Subnet.NeedsNAT)]
 	}

@@ -10,7 +10,7 @@ import (
 
 // EKS has AWS run the control plane.
 type EKS struct {
-	Site
+	AWSSettings
 	API           EKSAPI      `json:"api" doc:"Where the API server is."`
 	ClusterRole   ClusterRole `json:"clusterRole" doc:"The control plane's role, or its ARN alone." default:"planner's"`
 	Logging       Logging     `json:"logging" doc:"The control plane's logs. Their group goes with the cluster, unless it was there first." change:"in place"`

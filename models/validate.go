@@ -47,7 +47,7 @@ func (v validator) validate() {
 	spec := v.cluster.Spec
 	oneOf(v, "apiVersion", v.cluster.APIVersion, apiVersion)
 	oneOf(v, "kind", v.cluster.Kind, clusterKind)
-	if spec.Provider.Site() == nil && spec.Provider.Hetzner == nil {
+	if spec.Provider.AWSSettings() == nil && spec.Provider.Hetzner == nil {
 		v.name("metadata.name", v.cluster.Metadata.Name)
 	}
 	if named := slices.DeleteFunc(decode.Fields[Provider](), func(name string) bool { return !v.Has("spec.provider." + name) }); len(named) > 1 {

@@ -42,7 +42,7 @@ func (v validator) addons() {
 		a := &addons[i]
 		// With no pod network of planner's, a preset's pods cannot start until the user has brought one.
 		_, isPreset := presetValues[a.Name]
-		stuck := isPreset && (v.cluster.Spec.Provider.Site() != nil || v.cluster.Spec.Provider.Hetzner != nil) && v.cluster.Spec.Network.CNI == nodeconfig.NoCNI
+		stuck := isPreset && (v.cluster.Spec.Provider.AWSSettings() != nil || v.cluster.Spec.Provider.Hetzner != nil) && v.cluster.Spec.Network.CNI == nodeconfig.NoCNI
 		a.Namespace, a.Wait = cmp.Or(a.Namespace, "default"), cmp.Or(a.Wait, new(!a.Bootstrap && !stuck))
 		if first, taken := byName[a.Name]; !isLabel(a.Name) || len(a.Name) > maxReleaseLength {
 			v.Errorf(a.Path+".name", "%q cannot name an add-on; use up to %d lower-case letters, digits and inner dashes", a.Name, maxReleaseLength)

@@ -54,7 +54,7 @@ func (v validator) aws(spec Spec) {
 }
 
 func (v validator) site(spec Spec) {
-	a, path := spec.Provider.Site(), spec.Provider.Path()
+	a, path := spec.Provider.AWSSettings(), spec.Provider.Path()
 	if !regionPattern.MatchString(a.Region) {
 		v.Errorf(path+".region", "%q is not a region, such as eu-west-1", a.Region)
 	}

@@ -60,7 +60,7 @@ func (v validator) awsGroup(path string, group NodeGroup) {
 }
 
 func (v validator) cloudGroup(path string, group NodeGroup, managers ...Manager) {
-	a := v.cluster.Spec.Provider.Site()
+	a := v.cluster.Spec.Provider.AWSSettings()
 	v.bounds(path, group)
 	v.machineTypes(path, group)
 	v.placement(path, group)

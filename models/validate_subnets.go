@@ -16,7 +16,7 @@ import (
 const longestCarved = 27 - 2*subnetShare
 
 func (v validator) awsNetwork(spec Spec) {
-	a, network, at := spec.Provider.Site(), spec.Network, spec.Provider.Path()
+	a, network, at := spec.Provider.AWSSettings(), spec.Network, spec.Provider.Path()
 	v.id(at+".vpc", a.VPC, "vpc")
 	if !network.CIDR.IsValid() && (len(a.ExtraCIDRs) > 0 || len(a.Subnets) == 0 || slices.ContainsFunc(a.Subnets, func(s Subnet) bool { return !s.Exists() })) {
 		v.Errorf("spec.network.cidr", "the range of %s is required, unless every subnet exists", cmp.Or(a.VPC, "the VPC"))
@@ -58,7 +58,7 @@ func (v validator) vpcRange(path string, cidr netip.Prefix) bool {
 }
 
 func (v validator) zones(spec Spec) {
-	a, at := spec.Provider.Site(), spec.Provider.Path()
+	a, at := spec.Provider.AWSSettings(), spec.Provider.Path()
 	oneOf(v, at+".topology", a.Topology, Private, Public)
 	if len(a.Zones) == 0 {
 		v.Errorf(at+".zones", "either zones, such as [%sa, %[1]sb, %[1]sc], or subnets are required", a.Region)
@@ -77,7 +77,7 @@ func (v validator) zones(spec Spec) {
 }
 
 func (v validator) zone(path, zone string) bool {
-	region := v.cluster.Spec.Provider.Site().Region
+	region := v.cluster.Spec.Provider.AWSSettings().Region
 	sound := strings.HasPrefix(zone, region) && zone != region && namePattern.MatchString(zone)
 	if !sound && regionPattern.MatchString(region) {
 		v.Errorf(path, "%q is not a zone of %s, such as %[2]sa", zone, region)
@@ -85,7 +85,7 @@ func (v validator) zone(path, zone string) bool {
 	return sound && regionPattern.MatchString(region)
 }
 
-func (v validator) subnet(a *Site, i int, ranges []netip.Prefix) {
+func (v validator) subnet(a *AWSSettings, i int, ranges []netip.Prefix) {
 	list := v.cluster.Spec.Provider.Path() + ".subnets"
 	subnet, path := a.Subnets[i], fmt.Sprintf("%s[%d]", list, i)
 	v.name(path+".name", subnet.Name)
@@ -130,7 +130,7 @@ func (s Subnet) NeedsNAT() bool {
 	return !s.Exists() && s.Type == Private && (s.Egress == "" || strings.HasPrefix(s.Egress, "eipalloc-"))
 }
 
-func (v validator) egress(path string, a *Site, subnet Subnet) {
+func (v validator) egress(path string, a *AWSSettings, subnet Subnet) {
 	switch {
 	case subnet.Egress == NoEgress:
 	case subnet.Type == Public && subnet.Egress != "":
@@ -156,13 +156,13 @@ func (v validator) egress(path string, a *Site, subnet Subnet) {
 }
 
 // hasPublicSubnet gives one whose zone is not stated the benefit of the doubt, until it is looked up.
-func (a *Site) hasPublicSubnet(zone string) bool {
+func (a *AWSSettings) hasPublicSubnet(zone string) bool {
 	return slices.ContainsFunc(a.Subnets, func(s Subnet) bool { return s.Type == Public && (s.Zone == zone || s.Zone == "" || zone == "") })
 }
 
 // placement checks where a group's machines go.
 func (v validator) placement(path string, group NodeGroup) {
-	a, own := v.cluster.Spec.Provider.Site(), v.cluster.Spec.Provider.AWS
+	a, own := v.cluster.Spec.Provider.AWSSettings(), v.cluster.Spec.Provider.AWS
 	var names, zones []string
 	for _, subnet := range a.Subnets {
 		names, zones = append(names, subnet.Name), append(zones, subnet.Zone)

@@ -83,7 +83,7 @@ func (a *app) apply(ctx context.Context, c *cluster, held cloud.Lock, options ap
 		return err
 	}
 	// The rest gets a plan of its own, in which nothing that has been done is asked for again.
-	c.Warnings, c.Orders.Replace = warnings, notReplaced(c.Orders.Replace, first.Plan)
+	c.Warnings, c.RunOptions.Replace = warnings, notReplaced(c.RunOptions.Replace, first.Plan)
 	options.prepare = nil
 	if model, err = c.model(); err != nil {
 		return err

@@ -95,8 +95,8 @@ func (a *app) open(ctx context.Context, in *input) (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{Cluster: spec, input: in, onPlanEvent: a.retryPrinter()}
-	spec.Orders = in.Orders
-	if err := checkOrders(spec); err != nil {
+	spec.RunOptions = in.RunOptions
+	if err := checkRunOptions(spec); err != nil {
 		return nil, err
 	}
 	if in.kubeconfig != "" {
@@ -105,7 +105,7 @@ func (a *app) open(ctx context.Context, in *input) (*cluster, error) {
 		}
 	}
 	switch {
-	case spec.Spec.Provider.Site() != nil:
+	case spec.Spec.Provider.AWSSettings() != nil:
 		c.provider, err = a.openAWS(ctx, spec, in)
 	case in.CloudOnly || in.deleteVolumes:
 		err = errors.New("--cloud-only and --delete-volumes are for the aws and eks providers")

@@ -84,7 +84,7 @@ func (a *app) runChecks(ctx context.Context, checks []check) (failed int) {
 }
 
 func planRemedy(spec *models.Cluster) string {
-	if spec.Spec.Provider.Site() != nil {
+	if spec.Spec.Provider.AWSSettings() != nil {
 		return "if access is denied, attach the policies in docs/aws-policy-read.json and docs/aws-policy-write.json"
 	}
 	return ""
@@ -93,9 +93,9 @@ func planRemedy(spec *models.Cluster) string {
 func (a *app) checksOf(spec *models.Cluster, in *input) []check {
 	provider := spec.Spec.Provider
 	switch {
-	case provider.Site() != nil:
+	case provider.AWSSettings() != nil:
 		return []check{{"AWS credentials", func(ctx context.Context) error {
-			config, err := awsapi.Load(ctx, spec.Environment, provider.Site().Region)
+			config, err := awsapi.Load(ctx, spec.Environment, provider.AWSSettings().Region)
 			if err == nil {
 				_, err = config.Credentials.Retrieve(ctx)
 			}

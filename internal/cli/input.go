@@ -42,7 +42,7 @@ type input struct {
 	Upgrade           bool            `json:"upgrade,omitempty"`
 	IgnoreUnsupported bool            `json:"ignoreUnsupported,omitempty"`
 	CloudOnly         bool            `json:"cloudOnly,omitempty"`
-	rollout.Orders
+	rollout.RunOptions
 	// Server is where an existing cluster's context led.
 	Server string `json:"server,omitempty"`
 

@@ -14,10 +14,10 @@ import (
 )
 
 // checkOrders refuses a flag that names nothing, or that would do nothing.
-func checkOrders(cluster *models.Cluster) error {
-	orders, provider := cluster.Orders, cluster.Spec.Provider
+func checkRunOptions(cluster *models.Cluster) error {
+	runOptions, provider := cluster.RunOptions, cluster.Spec.Provider
 	if provider.Existing != nil {
-		if orders.NoRollout || orders.ForceDrain || len(orders.Only)+len(orders.Replace) > 0 {
+		if runOptions.NoRollout || runOptions.ForceDrain || len(runOptions.Only)+len(runOptions.Replace) > 0 {
 			return errors.New("--only, --no-rollout, --replace and --force-drain are for a cluster whose machines planner makes")
 		}
 		return nil
@@ -31,8 +31,8 @@ func checkOrders(cluster *models.Cluster) error {
 		}
 		groups = append(groups, group.Name)
 		names := rollout.Names(prefix, *group.Count)
-		if provider.Site() != nil {
-			if names = nil; group.ReplacesItself() && slices.Contains(orders.Replace, group.Name) {
+		if provider.AWSSettings() != nil {
+			if names = nil; group.ReplacesItself() && slices.Contains(runOptions.Replace, group.Name) {
 				return fmt.Errorf("--replace: the manager of %s, and not planner, replaces its machines", group.Name)
 			}
 		}
@@ -40,17 +40,17 @@ func checkOrders(cluster *models.Cluster) error {
 			groupOf[name] = group.Name
 		}
 	}
-	for _, name := range orders.Only {
+	for _, name := range runOptions.Only {
 		if !slices.Contains(groups, name) {
 			return fmt.Errorf("--only: there is no group %q; %s", name, decode.Suggest(name, groups...))
 		}
 	}
-	for _, name := range orders.Replace {
+	for _, name := range runOptions.Replace {
 		switch {
-		case provider.Site() != nil && awsapi.IsInstanceID(name): // the plan looks it up
+		case provider.AWSSettings() != nil && awsapi.IsInstanceID(name): // the plan looks it up
 		case groupOf[name] == "":
 			return fmt.Errorf("--replace: there is no group or machine %q; %s", name, decode.Suggest(name, slices.Sorted(maps.Keys(groupOf))...))
-		case orders.Holds(groupOf[name]):
+		case runOptions.Holds(groupOf[name]):
 			return fmt.Errorf("--replace: %s is held back by --only or --no-rollout; drop one of them", name)
 		}
 	}

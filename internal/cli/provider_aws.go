@@ -45,7 +45,7 @@ func (a *app) openAWS(ctx context.Context, spec *models.Cluster, in *input) (p *
 		return nil, errors.New("a cluster on AWS needs a store: pass --store s3://BUCKET/PREFIX, or set spec.store or $PLANNER_STORE; `planner store create` makes a bucket")
 	case in.offline:
 		if address, err := store.ParseURL(location); err == nil {
-			address.Prefix, address.Region = strings.TrimPrefix(address.Prefix+"/"+spec.Metadata.Name, "/"), cmp.Or(address.Region, spec.Spec.Provider.Site().Region)
+			address.Prefix, address.Region = strings.TrimPrefix(address.Prefix+"/"+spec.Metadata.Name, "/"), cmp.Or(address.Region, spec.Spec.Provider.AWSSettings().Region)
 			p.shared = &address
 		}
 		return p, nil
@@ -67,7 +67,7 @@ func (a *app) openAWS(ctx context.Context, spec *models.Cluster, in *input) (p *
 		return nil, err
 	}
 	p.client.EKS, p.client.CloudOnly, p.client.DeleteVolumes, p.client.Login = p.isEKS(), in.CloudOnly, in.deleteVolumes, in.login
-	p.client.Store, p.client.Run.Orders = snapshot, spec.Orders
+	p.client.Store, p.client.Run.RunOptions = snapshot, spec.RunOptions
 	return p, nil
 }
 
@@ -120,7 +120,7 @@ func (p *awsProvider) lock(ctx context.Context, operation string) (store.Lock, e
 func (p *awsProvider) demolition(ctx context.Context) (demolition, error) {
 	c := p.client
 	c.Destroying = true
-	work := wholeDemolition(awsmodel.Empty(p.spec, c), p.spec, c.Disclaim)
+	work := wholeDemolition(awsmodel.Empty(p.spec, c), p.spec, c.ReleaseClaim)
 	if c.Store != nil {
 		if err := c.AwaitIntents(ctx); err != nil {
 			return work, err
@@ -155,7 +155,7 @@ func (p *awsProvider) planRestore(ctx context.Context, snapshot string) (begin f
 	p.client.Run.Restore = snapshot
 	return func(ctx context.Context) error {
 		// The marks come first, since the apply that finishes a restore after a kill would not make them.
-		if err := p.client.Doom(ctx, young); err != nil {
+		if err := p.client.MarkForReplacement(ctx, young); err != nil {
 			return err
 		}
 		return p.client.BeginRestore(ctx, snapshot)

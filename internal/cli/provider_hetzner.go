@@ -51,7 +51,7 @@ func (a *app) openHetzner(ctx context.Context, spec *models.Cluster, in *input) 
 	p.ownToken, p.access = options.Token, &hetznerapi.Access{
 		Project: project, Store: p.store, Layout: layout, K3s: spec.Spec.Kubernetes.IsK3s(), SSHKeys: hetznermodel.SSHKeys(own), AdminPeer: own.Endpoint == nodeconfig.WireGuard,
 	}
-	p.client = &hetzner.Client{Project: project, Layout: layout, Nodes: p.access, Login: in.login, Run: rollout.Run{Orders: spec.Orders}}
+	p.client = &hetzner.Client{Project: project, Layout: layout, Nodes: p.access, Login: in.login, Run: rollout.Run{RunOptions: spec.RunOptions}}
 	if in.lostStore {
 		project.AnyStore = true
 		return p, nil
@@ -108,7 +108,7 @@ func (p *hetznerProvider) demolition(ctx context.Context) (demolition, error) {
 		}
 		return p.store.DeleteID(ctx)
 	})
-	left, err := p.client.Strays(ctx)
+	left, err := p.client.Leftovers(ctx)
 	work.left = left
 	return work, err
 }

@@ -77,7 +77,7 @@ func (p *localProvider) client() *local.Client {
 	if p.input.offline {
 		return nil
 	}
-	return &local.Client{Host: p.Host, Store: p.Store, Nodes: p.Access, Login: p.input.login, Run: rollout.Run{Orders: p.spec.Orders}}
+	return &local.Client{Host: p.Host, Store: p.Store, Nodes: p.Access, Login: p.input.login, Run: rollout.Run{RunOptions: p.spec.RunOptions}}
 }
 
 func (p *localProvider) model() (models.Model, error) {
@@ -156,7 +156,7 @@ func (l localLocks) Release(ctx context.Context) (err error) {
 func (p *localProvider) demolition(context.Context) (demolition, error) {
 	client := p.client()
 	client.Destroying = true
-	return wholeDemolition(localmodel.Empty(p.spec, client), p.spec, p.Disclaim), nil
+	return wholeDemolition(localmodel.Empty(p.spec, client), p.spec, p.ReleaseClaim), nil
 }
 
 func (p *localProvider) keys() *store.Store { return p.Store }

@@ -89,7 +89,7 @@ func (a *app) restore(ctx context.Context, c *cluster, keeper keyKeeper, held cl
 
 // planRestore has the cluster's next model plan a restore, and returns the function that puts that on record.
 func planRestore(ctx context.Context, c *cluster, keeper keyKeeper, snapshot string) (begin func(context.Context) error, _ error) {
-	c.Orders.Restore = snapshot
+	c.RunOptions.Restore = snapshot
 	if onAWS, isAWS := keeper.(*awsProvider); isAWS {
 		return onAWS.planRestore(ctx, snapshot)
 	}
@@ -98,7 +98,7 @@ func planRestore(ctx context.Context, c *cluster, keeper keyKeeper, snapshot str
 
 // endRestore has the next model plan the cluster as it is.
 func endRestore(c *cluster, keeper keyKeeper) {
-	c.Orders.Restore = ""
+	c.RunOptions.Restore = ""
 	if onAWS, isAWS := keeper.(*awsProvider); isAWS {
 		onAWS.client.Run.Restore = ""
 	}
@@ -106,7 +106,7 @@ func endRestore(c *cluster, keeper keyKeeper) {
 
 // chooseSnapshot returns one that can be read, since a restore deletes the present data before it uses the snapshot.
 func chooseSnapshot(ctx context.Context, s *store.Store, given []string) (string, error) {
-	standing, err := rollout.ReadStanding(ctx, s, "")
+	standing, err := rollout.ReadControlPlaneState(ctx, s, "")
 	if err != nil {
 		return "", err
 	}

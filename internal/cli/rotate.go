@@ -191,7 +191,7 @@ func (r *rotation) resume(ctx context.Context, held cloud.Lock) error {
 // begin plans a new step and, once that is agreed to, takes it.
 func (r *rotation) begin(ctx context.Context, held cloud.Lock, begun tasks.BegunStage) error {
 	r.resumed = false
-	r.cluster.Orders.Rotation = begun.Step
+	r.cluster.RunOptions.Rotation = begun.Step
 	var snapshots *controlplane.Reencrypter
 	options := r.options
 	options.prepare = func(ctx context.Context) (err error) {

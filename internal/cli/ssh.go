@@ -69,7 +69,7 @@ func (a *app) logsCommand() *cobra.Command {
 
 // openMachine opens the cluster, and checks that it has the machine.
 func (a *app) openMachine(ctx context.Context, in *input, name string) (loginKeeper, error) {
-	if spec, err := a.load(in); err == nil && spec.Spec.Provider.Site() != nil {
+	if spec, err := a.load(in); err == nil && spec.Spec.Provider.AWSSettings() != nil {
 		return nil, errors.New("planner has no login of its own on EC2; `planner status` lists the machines, which take the spec's SSH key")
 	}
 	c, _, err := a.openKeys(ctx, in)

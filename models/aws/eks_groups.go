@@ -139,7 +139,7 @@ func (b *eksBuilder) addManaged(group models.NodeGroup, id nodeIdentity, templat
 		AMIType: nodes.Pick(hardware, func(h eksHardware) string { return h.amiType }), Template: template, TemplateVersion: version, Release: engine.Known(group.ReleaseVersion),
 		MinSize: int32(*group.Min), MaxSize: int32(*group.Max), Desired: desiredOf(group), Labels: group.Labels, Repair: group.Repair,
 		Rollout: managedRollout(group.Rollout),
-		Tags:    b.tags(group.Tags), MaxPods: b.maxPods(group), LastWorkers: b.rollouts.Terms(group).LastWorkers,
+		Tags:    b.tags(group.Tags), MaxPods: b.maxPods(group), LastWorkers: b.rollouts.GroupSettings(group).LastWorkers,
 	}
 	for _, text := range group.Taints {
 		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it

@@ -88,7 +88,7 @@ func (b *site) scalingGroup(task string, group models.NodeGroup, template templa
 		LifetimeSeconds: int32(group.MaxInstanceLifetime.Seconds()), CapacityRebalance: group.CapacityRebalance, ScaleInProtection: group.ScaleInProtection,
 		SuspendedProcesses: group.SuspendedProcesses, TargetGroups: existing[aws.TargetGroup](group.TargetGroups...), LoadBalancers: group.LoadBalancers,
 		Tags:        b.tags(group.Tags),
-		Fingerprint: nodes.Pick(engine.Whole(machine), aws.Machine.Fingerprint), Replace: b.ordered(task, group), Terms: b.rollouts.Terms(group),
+		Fingerprint: nodes.Pick(engine.Whole(machine), aws.Machine.Fingerprint), Replace: b.ordered(task, group), GroupSettings: b.rollouts.GroupSettings(group),
 		DrainTimeout: b.Cluster.Policy(group).DrainTimeout(),
 	}
 	if spot := cmp.Or(group.Spot, &models.Spot{OnDemandPercent: 100}); group.Spot != nil || len(group.Types()) > 1 {

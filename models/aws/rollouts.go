@@ -42,14 +42,14 @@ func (b *site) addRollouts() {
 	}))
 	for _, group := range b.groups {
 		if isKarpenter(group) { // it has no task of its own to refuse this
-			b.Warn(engine.Map(engine.Whole(b.rollouts.Terms(group)), func(terms rollout.Terms) ([]string, error) {
+			b.Warn(engine.Map(engine.Whole(b.rollouts.GroupSettings(group)), func(terms rollout.GroupSettings) ([]string, error) {
 				if why := terms.CheckCeiling(); why != "" {
 					return nil, errors.New(group.Name + ": " + why)
 				}
 				return nil, nil
 			}))
 		}
-		if b.Cluster.Orders.Holds(group.Name) && group.ReplacesItself() {
+		if b.Cluster.RunOptions.Holds(group.Name) && group.ReplacesItself() {
 			b.Warn(engine.Known([]string{group.Name + " cannot be held back: its manager, and not planner, replaces its machines"}))
 		}
 	}
@@ -57,7 +57,7 @@ func (b *site) addRollouts() {
 
 // checkOrdered refuses an instance that is in none of the cluster's scaling groups.
 func (b *site) checkOrdered(groups []scalingGroup) error {
-	for _, name := range b.Cluster.Orders.Replace {
+	for _, name := range b.Cluster.RunOptions.Replace {
 		has := func(g scalingGroup) bool {
 			return slices.ContainsFunc(g.Out.Machines(), func(m rollout.Machine) bool { return m.Name == name })
 		}
@@ -70,14 +70,14 @@ func (b *site) checkOrdered(groups []scalingGroup) error {
 
 // ordered returns those of a scaling group's machines that the run is told to replace, by their group or their ID.
 func (b *site) ordered(task string, group models.NodeGroup) engine.Value[[]string] {
-	orders := b.Cluster.Orders
-	if len(orders.Replace) == 0 {
+	runOptions := b.Cluster.RunOptions
+	if len(runOptions.Replace) == 0 {
 		return engine.Value[[]string]{}
 	}
 	return nodes.Pick(b.scaling, func(groups []scalingGroup) (ids []string) {
 		for _, found := range groups {
 			for _, m := range found.Out.Machines() {
-				if found.Name == task && slices.ContainsFunc([]string{group.Name, m.Name}, func(name string) bool { return slices.Contains(orders.Replace, name) }) {
+				if found.Name == task && slices.ContainsFunc([]string{group.Name, m.Name}, func(name string) bool { return slices.Contains(runOptions.Replace, name) }) {
 					ids = append(ids, m.Name)
 				}
 			}

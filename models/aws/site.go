@@ -18,7 +18,7 @@ import (
 type site struct {
 	*nodes.Builder
 	Options
-	place *models.Site
+	place *models.AWSSettings
 	// path is that of the provider's fields in the spec.
 	path   string
 	names  awsapi.Names
@@ -32,7 +32,7 @@ type site struct {
 
 // Names returns those of a cluster's resources.
 func Names(cluster *models.Cluster) awsapi.Names {
-	return awsapi.Names{Region: cluster.Spec.Provider.Site().Region, Cluster: cluster.Metadata.Name}
+	return awsapi.Names{Region: cluster.Spec.Provider.AWSSettings().Region, Cluster: cluster.Metadata.Name}
 }
 
 func newSite(cluster *models.Cluster, options Options) *site {
@@ -41,7 +41,7 @@ func newSite(cluster *models.Cluster, options Options) *site {
 		s = options.Client.Store
 	}
 	provider := cluster.Spec.Provider
-	b := &site{Builder: nodes.New(cluster, s), Options: options, place: provider.Site(), path: provider.Path(), names: Names(cluster), client: nodes.UnknownIfNil(options.Client)}
+	b := &site{Builder: nodes.New(cluster, s), Options: options, place: provider.AWSSettings(), path: provider.Path(), names: Names(cluster), client: nodes.UnknownIfNil(options.Client)}
 	b.cloud = engine.NewScope(b.Graph, "aws", b.client)
 	aws.Manage(b.cloud)
 	return b

@@ -92,14 +92,14 @@ func split[T any](survey engine.Value[system.Survey], pick func(system.Survey) s
 func systemOf(cluster *models.Cluster) *system.Cluster {
 	spec := cluster.Spec
 	usesKubeadm := spec.Provider.EKS == nil && !spec.Kubernetes.IsK3s()
-	wanted := &system.Cluster{Groups: map[string]kubeapi.Marks{}, HasPodNetwork: spec.Network.CNI != nodeconfig.NoCNI}
+	wanted := &system.Cluster{Groups: map[string]kubeapi.LabelsAndTaints{}, HasPodNetwork: spec.Network.CNI != nodeconfig.NoCNI}
 	for _, group := range spec.NodeGroups {
 		switch {
 		case group.Role == nodeconfig.ControlPlane:
 			wanted.Groups[group.Name] = controlPlaneMarks(group, usesKubeadm)
 			wanted.ControlPlanes = append(wanted.ControlPlanes, group.Name)
 		case group.Role == nodeconfig.Worker && group.Manager != models.Karpenter: // which looks after its own Nodes
-			wanted.Groups[group.Name] = nodes.Marks(group)
+			wanted.Groups[group.Name] = nodes.LabelsAndTaints(group)
 		}
 	}
 	if usesKubeadm {
@@ -115,8 +115,8 @@ func systemOf(cluster *models.Cluster) *system.Cluster {
 }
 
 // controlPlaneMarks adds what a control plane gets as it joins, and would lack if its Node were to register again.
-func controlPlaneMarks(group models.NodeGroup, usesKubeadm bool) kubeapi.Marks {
-	marks := kubeapi.Marks{Labels: map[string]string{}, Taints: nodes.Marks(group).Taints}
+func controlPlaneMarks(group models.NodeGroup, usesKubeadm bool) kubeapi.LabelsAndTaints {
+	marks := kubeapi.LabelsAndTaints{Labels: map[string]string{}, Taints: nodes.LabelsAndTaints(group).Taints}
 	if usesKubeadm {
 		marks.Labels[nodeconfig.ControlPlaneTaint.Key] = ""
 		marks.Labels[corev1.LabelNodeExcludeBalancers] = ""

@@ -33,10 +33,10 @@ type kubeletRestarter interface {
 func AddOwnSystem[M nodes.Machine](b *nodes.Builder, server Server, own OwnMachines[M]) {
 	provider := System{
 		Store: own.Store,
-		Found: nodes.Pick(own.Found, func(all []M) []system.Machine { return own.describe(b.Cluster, all, b.Cluster.Orders) }),
+		Found: nodes.Pick(own.Found, func(all []M) []system.Machine { return own.describe(b.Cluster, all, b.Cluster.RunOptions) }),
 		List: func(ctx context.Context) ([]system.Machine, error) {
 			all, err := own.List(ctx)
-			return own.describe(b.Cluster, all, rollout.Orders{}), err // the orders have been carried out by now
+			return own.describe(b.Cluster, all, rollout.RunOptions{}), err // the orders have been carried out by now
 		},
 	}
 	if restarter, ok := own.ControlPlane.(kubeletRestarter); ok {
@@ -45,11 +45,11 @@ func AddOwnSystem[M nodes.Machine](b *nodes.Builder, server Server, own OwnMachi
 	AddSystem(b, server, b.Cluster, provider)
 }
 
-func (own OwnMachines[M]) describe(cluster *models.Cluster, all []M, orders rollout.Orders) (machines []system.Machine) {
+func (own OwnMachines[M]) describe(cluster *models.Cluster, all []M, runOptions rollout.RunOptions) (machines []system.Machine) {
 	staying := map[string]bool{}
 	for _, group := range cluster.Spec.NodeGroups {
 		names := rollout.Names(own.Prefix(group.Name), *group.Count)
-		doomed := orders.Doomed(group.Name, names)
+		doomed := runOptions.ToReplace(group.Name, names)
 		for _, name := range names {
 			staying[name] = !slices.Contains(doomed, name)
 		}

@@ -67,9 +67,9 @@ func (t *translator) translate(name string) bool {
 	}
 	in := t.in
 	t.eks = &models.EKS{
-		Site:       models.Site{Region: in.Metadata.Region, Tags: in.Metadata.Tags},
-		Logging:    models.Logging{Types: in.CloudWatch.ClusterLogging.EnableTypes, RetentionDays: in.CloudWatch.ClusterLogging.LogRetentionInDays},
-		SecretsKey: in.SecretsEncryption.KeyARN, UpgradePolicy: strings.ToLower(in.UpgradePolicy.SupportType), ScalingTier: in.ControlPlaneScalingConfig.Tier,
+		AWSSettings: models.AWSSettings{Region: in.Metadata.Region, Tags: in.Metadata.Tags},
+		Logging:     models.Logging{Types: in.CloudWatch.ClusterLogging.EnableTypes, RetentionDays: in.CloudWatch.ClusterLogging.LogRetentionInDays},
+		SecretsKey:  in.SecretsEncryption.KeyARN, UpgradePolicy: strings.ToLower(in.UpgradePolicy.SupportType), ScalingTier: in.ControlPlaneScalingConfig.Tier,
 		ZonalShift: in.ZonalShiftConfig.Enabled, OIDC: in.IAM.WithOIDC,
 	}
 	t.eks.ClusterRole.ARN, t.eks.ClusterRole.PermissionsBoundary = in.IAM.ServiceRoleARN, in.IAM.ServiceRolePermissionsBoundary

@@ -60,10 +60,10 @@ func (b *builder) addCost() {
 		}
 		for _, group := range b.Cluster.Spec.NodeGroups {
 			for i := range *group.Count {
-				after += catalog.ServerPrice(group.MachineType, b.shapeOf(group).Seat(i+1).Location)
+				after += catalog.ServerPrice(group.MachineType, b.shapeOf(group).Slot(i+1).Location)
 			}
 			for i := 0; b.spec.Communication == nodeconfig.Public && i < b.Cluster.Spares(group); i++ { // the firewall must know a spare's address
-				after += catalog.AddressPrice(b.shapeOf(group).Seat(*group.Count + i + 1).Location)
+				after += catalog.AddressPrice(b.shapeOf(group).Slot(*group.Count + i + 1).Location)
 			}
 		}
 		cents := func(amount float64) float64 { return math.Round(amount*100) / 100 }

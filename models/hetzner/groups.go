@@ -24,7 +24,7 @@ type groupRef = engine.Ref[hetzner.NodeGroup, hetzner.GroupStatus]
 func (b *builder) shapeOf(group models.NodeGroup) hetzner.Shape {
 	return hetzner.Shape{
 		Count: *group.Count, MachineType: group.MachineType, Image: group.Image, Locations: group.Locations, Addresses: b.layout.Range(group.AddressBlock),
-		Marks: nodes.Marks(group), SSHKeys: SSHKeys(b.spec), AdminPeer: b.spec.Endpoint == nodeconfig.WireGuard,
+		LabelsAndTaints: nodes.LabelsAndTaints(group), SSHKeys: SSHKeys(b.spec), AdminPeer: b.spec.Endpoint == nodeconfig.WireGuard,
 		DrainTimeout: b.Cluster.Policy(group).DrainTimeout(),
 	}
 }
@@ -36,15 +36,15 @@ func (b *builder) addAddresses() (engine.Value[[]nodeconfig.Peer], map[string][]
 	for _, group := range b.Cluster.Spec.NodeGroups {
 		shape := b.shapeOf(group)
 		for i, name := range rollout.Names(group.Name, *group.Count+b.Cluster.Spares(group)) {
-			seat, public := shape.Seat(i+1), engine.Value[hetzner.PublicAddress]{}
+			slot, public := shape.Slot(i+1), engine.Value[hetzner.PublicAddress]{}
 			if isNodeAddress := b.spec.Communication == nodeconfig.Public; isNodeAddress || (group.Role == nodeconfig.ControlPlane && i < *group.Count) {
-				ip := engine.Add(b.cloud, name, hetzner.PrimaryIP{Location: seat.Location})
+				ip := engine.Add(b.cloud, name, hetzner.PrimaryIP{Location: slot.Location})
 				if kept[group.Name] = append(kept[group.Name], ip.ID()); isNodeAddress {
 					public = ip.Out()
 				}
 			}
 			peers = append(peers, nodes.Pick(public, func(public hetzner.PublicAddress) nodeconfig.Peer {
-				return b.layout.Peer(hetznerapi.FullName(b.Cluster.Metadata.Name, name), seat.Private, public.IP)
+				return b.layout.Peer(hetznerapi.FullName(b.Cluster.Metadata.Name, name), slot.Private, public.IP)
 			}))
 		}
 	}
@@ -115,13 +115,13 @@ func (b *builder) addDocuments(path string, group models.NodeGroup, apiServers e
 			return b.Cluster.Blame(path+".userData", userdata.CheckForHetzner(document, group.UserData))
 		},
 	})
-	name, terms := b.Cluster.Metadata.Name, b.census.Rollouts.Terms(group)
+	name, terms := b.Cluster.Metadata.Name, b.census.Rollouts.GroupSettings(group)
 	prefix := hetznerapi.FullName(name, group.Name)
 	terms.Keysets = slices.Concat(terms.Keysets, b.tokenKeysets())
 	return hetzner.NodeGroup{
 		Role: group.Role, Shape: b.shapeOf(group), Machines: rollout.WantedStates(prefix, *group.Count), UserData: documents.UserData.ID,
-		Replace: b.Cluster.Orders.Doomed(group.Name, rollout.Names(prefix, *group.Count)), Restore: nodes.Snapshot(terms),
-		Launch: hetzner.Launch{Terms: terms, Cluster: name, UserData: documents.UserData.Contents, Config: documents.Config.Contents, Assets: engine.Map2(nodeup, installed, delivered)},
+		Replace: b.Cluster.RunOptions.ToReplace(group.Name, rollout.Names(prefix, *group.Count)), Restore: nodes.Snapshot(terms),
+		Launch: hetzner.Launch{GroupSettings: terms, Cluster: name, UserData: documents.UserData.Contents, Config: documents.Config.Contents, Assets: engine.Map2(nodeup, installed, delivered)},
 	}, err
 }
 

@@ -31,23 +31,23 @@ func TestAVolumeIsNamedHoweverItsServerGoes(t *testing.T) {
 	w.nodes.Cluster.Holdings.Volumes = []corev1.PersistentVolume{testrig.LocalVolume("data", "edge-web-2")}
 	spec, volume := w.spec, []string{"PersistentVolume/data"}
 	for name, c := range map[string]struct {
-		from, to string
-		orders   rollout.Orders
-		want     []string
+		from, to   string
+		runOptions rollout.RunOptions
+		want       []string
 	}{
 		"replaced":       {from: "cx33", to: "cx43", want: volume},
-		"held back":      {from: "cx33", to: "cx43", orders: rollout.Orders{NoRollout: true}},
+		"held back":      {from: "cx33", to: "cx43", runOptions: rollout.RunOptions{NoRollout: true}},
 		"scaled in":      {from: "count: 2", to: "count: 1", want: volume},
 		"removed":        {from: "{name: web, count: 2, machineType: cx33}, ", want: []string{"NodeGroup/web", "PersistentVolume/data"}},
-		"asked for":      {orders: rollout.Orders{Replace: []string{"edge-web-2"}}, want: volume},
-		"another server": {orders: rollout.Orders{Replace: []string{"edge-web-1"}}},
+		"asked for":      {runOptions: rollout.RunOptions{Replace: []string{"edge-web-2"}}, want: volume},
+		"another server": {runOptions: rollout.RunOptions{Replace: []string{"edge-web-1"}}},
 	} {
-		w.spec, w.orders = spec, c.orders
+		w.spec, w.runOptions = spec, c.runOptions
 		w.edit(c.from, c.to)
 		testrig.Equal(t, name, w.losses(), c.want)
 	}
 
-	w.spec, w.orders = spec, rollout.Orders{}
+	w.spec, w.runOptions = spec, rollout.RunOptions{}
 	w.deleteServer("edge-web-2")
 	testrig.Contains(t, w.plan(), "makes the claim of PersistentVolume/data Lost")
 	testrig.Equal(t, "the losses of making a vanished server again", w.losses(), nil)
@@ -71,12 +71,12 @@ func TestARestoreReplacesTheControlPlanesThatAreLeft(t *testing.T) {
 	snapshot, err := rollout.SaveSnapshot(t.Context(), w.store, []byte("data"))
 	testrig.Must(t, err)
 	w.deleteServer("edge-control-2")
-	w.orders.Restore = snapshot
+	w.runOptions.Restore = snapshot
 	testrig.Equal(t, "the losses", w.losses(), []string{"etcd", "Machine/edge-control-1", "Machine/edge-control-3"})
 
 	before := w.Servers()
 	testrig.Must(t, rollout.BeginRestore(t.Context(), w.store, snapshot))
-	w.orders.Restore = ""
+	w.runOptions.Restore = ""
 	testrig.Equal(t, "the losses that still need consent", w.losses(), nil)
 	testrig.Fails(t, w.apply(), cloud.ErrIncomplete.Error())
 	w.converge()

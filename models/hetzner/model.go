@@ -39,7 +39,7 @@ type builder struct {
 	client engine.Value[*hetzner.Client]
 	cloud  *engine.Scope[*hetzner.Client]
 
-	census  nodes.Census[hetznerapi.Server]
+	census  nodes.FoundMachines[hetznerapi.Server]
 	catalog engine.Value[*hetznerapi.Catalog]
 	// secrets are the keysets that servers need, and that no document names.
 	secrets []engine.Task
@@ -95,7 +95,7 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 }
 
 func (b *builder) lookUp() {
-	b.census = nodes.AddCensus(b.Builder, b.cloud, "servers", func(ctx context.Context, c *hetzner.Client) ([]hetznerapi.Server, error) { return c.ListServers(ctx) })
+	b.census = nodes.FindMachines(b.Builder, b.cloud, "servers", func(ctx context.Context, c *hetzner.Client) ([]hetznerapi.Server, error) { return c.ListServers(ctx) })
 	b.catalog = nodes.LookupOnce(b.cloud, "server types, images and prices", func(ctx context.Context, c *hetzner.Client) (*hetznerapi.Catalog, error) { return c.ReadCatalog(ctx) })
 }
 

@@ -30,14 +30,14 @@ import (
 // A world is a project whose servers do not run, and a spec for it.
 type world struct {
 	*hetznerrig.Project
-	t      *testing.T
-	spec   string
-	fs     afero.Fs
-	store  *store.Store
-	fuse   testrig.Fuse
-	nodes  hetznerrig.Nodes
-	pause  time.Duration
-	orders rollout.Orders
+	t          *testing.T
+	spec       string
+	fs         afero.Fs
+	store      *store.Store
+	fuse       testrig.Fuse
+	nodes      hetznerrig.Nodes
+	pause      time.Duration
+	runOptions rollout.RunOptions
 }
 
 func newWorld(t *testing.T, provider, groups string) *world {
@@ -79,8 +79,8 @@ func noAPIServer(context.Context) (*rest.Config, error) { return nil, engine.Err
 func (w *world) start() (*hetzner.Client, models.Model) {
 	cluster, err := models.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
 	testrig.Must(w.t, err)
-	client := &hetzner.Client{Project: w.Open("edge", &w.fuse, w.pause), Store: w.store, Layout: hetznermodel.Layout(cluster.Spec), Nodes: &w.nodes, Run: rollout.Run{Orders: w.orders}}
-	cluster.Orders = w.orders
+	client := &hetzner.Client{Project: w.Open("edge", &w.fuse, w.pause), Store: w.store, Layout: hetznermodel.Layout(cluster.Spec), Nodes: &w.nodes, Run: rollout.Run{RunOptions: w.runOptions}}
+	cluster.RunOptions = w.runOptions
 	testrig.Must(w.t, client.CheckClaim(w.t.Context()))
 	model, err := hetznermodel.Build(cluster, hetznermodel.Options{Client: client, APIConfig: noAPIServer, Host: nodes.Host{FS: w.fs, AssetsFolder: "/assets", Nodeup: func(arch string) string { return arch }}})
 	testrig.Must(w.t, err)
@@ -113,7 +113,7 @@ func (w *world) apply() error {
 func (w *world) converge() {
 	w.t.Helper()
 	testrig.Must(w.t, w.apply())
-	w.orders.Replace, w.orders.Rotation = nil, pki.Rotation{}
+	w.runOptions.Replace, w.runOptions.Rotation = nil, pki.Rotation{}
 	testrig.Equal(w.t, "the violations", w.nodes.Cluster.Violations, nil)
 	testrig.Equal(w.t, "the next plan", w.plan(), "No changes for edge.\n")
 }

@@ -63,13 +63,13 @@ func TestPlansSayWhereAnOldNodeupEnforcesNoPolicy(t *testing.T) {
 
 	// With no pins, each is taken afresh, as with --upgrade.
 	testrig.Must(t, tasks.Pins{}.Delete(t.Context(), w.store, engine.Object[tasks.Pins, struct{}]{Name: tasks.PinsName}))
-	w.orders = rollout.Orders{Only: []string{"control"}}
+	w.runOptions = rollout.RunOptions{Only: []string{"control"}}
 	w.converge()
 	testrig.Contains(t, warnings(), "not enforced on some nodes", "machines of web have", "holds back")
 
-	w.orders = rollout.Orders{}
+	w.runOptions = rollout.RunOptions{}
 	w.converge()
-	w.orders = rollout.Orders{NoRollout: true}
+	w.runOptions = rollout.RunOptions{NoRollout: true}
 	testrig.Lacks(t, warnings(), "NetworkPolicy")
 }
 

@@ -53,16 +53,16 @@ func TestAChangeReplacesOnlyItsGroup(t *testing.T) {
 func TestOrdersForAnIncident(t *testing.T) {
 	w := newWorld(t, "", twoGroups)
 	w.converge()
-	w.orders.Replace = []string{"edge-web-2", "batch"}
+	w.runOptions.Replace = []string{"edge-web-2", "batch"}
 	testrig.Equal(t, "the servers", w.replaced(), []string{"batch-1", "web-2"})
 
 	w.edit("version: 1.34.3", "version: 1.34.3}\n  registryMirrors: {docker.io: [https://mirror.test]")
-	w.orders = rollout.Orders{NoRollout: true}
+	w.runOptions = rollout.RunOptions{NoRollout: true}
 	testrig.Contains(t, w.plan(), "holds back the replacement of edge-web-1, edge-web-2")
 	testrig.Equal(t, "the servers", w.replaced(), nil)
-	w.orders = rollout.Orders{Only: []string{"batch"}}
+	w.runOptions = rollout.RunOptions{Only: []string{"batch"}}
 	testrig.Equal(t, "the servers", w.replaced(), everyServer[:1])
-	w.orders = rollout.Orders{}
+	w.runOptions = rollout.RunOptions{}
 	testrig.Contains(t, w.plan(), `machines.edge-web-1 = "outdated" -> "running"`)
 	testrig.Equal(t, "the servers", w.replaced(), everyServer[1:])
 }
@@ -70,10 +70,10 @@ func TestOrdersForAnIncident(t *testing.T) {
 func TestAReplacementThatWasAskedForOutlastsAFailure(t *testing.T) {
 	w := newWorld(t, "", twoGroups)
 	w.converge()
-	w.orders.Replace = []string{"web"}
+	w.runOptions.Replace = []string{"web"}
 	w.Fail("POST /servers", "resource_limit_exceeded")
 	testrig.Fails(t, w.apply(), "edge-web-3")
-	w.orders.Replace = nil
+	w.runOptions.Replace = nil
 	testrig.Equal(t, "the servers", w.replaced(), []string{"web-1", "web-2"})
 }
 
@@ -85,9 +85,9 @@ func TestAnUpgradeGoesOneMinorForward(t *testing.T) {
 	w.edit("1.34.2", "1.36.0")
 	testrig.Fails(t, w.apply(), "apply 1.35 first")
 	w.edit("1.36.0", "1.35.0")
-	w.orders.Only = []string{"web"}
+	w.runOptions.Only = []string{"web"}
 	testrig.Fails(t, w.apply(), "a kubelet of 1.35.0 would be newer")
-	w.orders.Only = nil
+	w.runOptions.Only = nil
 	testrig.Equal(t, "the servers", w.replaced(), everyServer)
 	if servers := w.Servers(); servers["edge-control-3"].ID > min(servers["edge-web-1"].ID, servers["edge-batch-1"].ID) {
 		t.Fatal("a worker was replaced ahead of a control plane")
@@ -104,7 +104,7 @@ func TestEachStageOfARotationReplacesWhatUsesTheKeyset(t *testing.T) {
 			stages := []pki.Stage{pki.None, pki.Added, pki.Trusted, pki.Added, pki.None, pki.Added, pki.Trusted, pki.Promoted, pki.None}
 			for i, stage := range stages[1:] {
 				step, want := pki.Rotation{Keyset: keyset, From: stages[i], To: stage}, users
-				if w.orders.Rotation = step; step.KeepsBundle() {
+				if w.runOptions.Rotation = step; step.KeepsBundle() {
 					testrig.Lacks(t, w.plan(), "NodeGroup")
 					want = nil
 				}

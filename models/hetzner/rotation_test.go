@@ -25,7 +25,7 @@ func (w *world) unfinishedStage(keyset string) (*pki.Rotation, error) {
 func (w *world) killDuring(step pki.Rotation, halfWrites int) bool {
 	w.Spend(3600) // So many runs would reach the rate limit.
 	testrig.Must(w.t, tasks.BegunStage{Step: step, Input: w.spec}.Record(w.t.Context(), w.store))
-	w.orders.Rotation = step
+	w.runOptions.Rotation = step
 	w.fuse.Set(halfWrites)
 	err := w.apply()
 	killed := w.fuse.Blown()
@@ -33,7 +33,7 @@ func (w *world) killDuring(step pki.Rotation, halfWrites int) bool {
 		testrig.Must(w.t, err)
 	}
 	w.fuse.Set(0)
-	w.orders.Rotation = pki.Rotation{}
+	w.runOptions.Rotation = pki.Rotation{}
 	return killed
 }
 
@@ -92,7 +92,7 @@ func (w *world) finish(step pki.Rotation, what string) {
 		_, err := w.unfinishedStage(pki.FrontProxyCA)
 		testrig.Fails(w.t, err, "the plan is not empty")
 	case w.stageOf(step.Keyset) == step.From:
-		w.orders.Rotation = step
+		w.runOptions.Rotation = step
 	default:
 		testrig.Contains(w.t, w.plan(), "No changes")
 	}

@@ -80,7 +80,7 @@ func (t *translator) translate(others []source) bool {
 		return false
 	}
 	t.Report(strangers, remedy)
-	t.aws = &models.AWS{Site: models.Site{Tags: t.cluster.Spec.CloudLabels}}
+	t.aws = &models.AWS{AWSSettings: models.AWSSettings{Tags: t.cluster.Spec.CloudLabels}}
 	t.out = models.Cluster{APIVersion: "planner/v1", Kind: "Cluster", Metadata: models.Metadata{Name: cmp.Or(t.Name, t.cluster.Metadata.Name)}}
 	t.out.Spec.Provider.AWS, t.out.Spec.Kubernetes.Version = t.aws, strings.TrimPrefix(t.cluster.Spec.KubernetesVersion, "v")
 	t.From("", "")

@@ -43,7 +43,7 @@ type builder struct {
 	client engine.Value[*local.Client]
 
 	apiServers engine.Value[[]string]
-	census     nodes.Census[machines.Machine]
+	census     nodes.FoundMachines[machines.Machine]
 	assets     nodes.Assets
 	image      engine.Value[engine.ID[local.Image]]
 	archs      engine.Value[[]string]
@@ -69,7 +69,7 @@ func newBuilder(cluster *models.Cluster, client *local.Client) *builder {
 func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b, spec := newBuilder(cluster, options.Client), cluster.Spec
 	record := b.AddRecord(tasks.Cluster{Provider: "local"})
-	b.census = nodes.AddCensus(b.Builder, b.host, "machines", func(ctx context.Context, c *local.Client) ([]machines.Machine, error) { return c.Host.Machines(ctx) })
+	b.census = nodes.FindMachines(b.Builder, b.host, "machines", func(ctx context.Context, c *local.Client) ([]machines.Machine, error) { return c.Host.Machines(ctx) })
 	// Only the contents of the cluster take this client from here on.
 	b.client = nodes.AfterRestore(b.census.Rollouts, b.client)
 	b.AddKeysets(b.census.InUse)
@@ -124,13 +124,13 @@ func (b *builder) addGroup(group models.NodeGroup) (ref groupRef, err error) {
 	documents := b.AddDocuments(
 		tasks.NodeupConfig{Settings: settings, APIServers: b.apiServers, Assets: b.assets.ForRole(group.Role, b.archs)},
 		tasks.UserData{Nodeup: b.assets.Nodeup(group.Name, b.archs), Parts: group.UserData})
-	terms := b.census.Rollouts.Terms(group)
+	terms := b.census.Rollouts.GroupSettings(group)
 	ref = engine.Add(b.host, group.Name, local.NodeGroup{
 		Role: group.Role, Count: *group.Count, Machines: rollout.WantedStates(group.Name, *group.Count), Image: b.image, UserData: documents.UserData.ID,
-		Marks: nodes.Marks(group), Replace: b.Cluster.Orders.Doomed(group.Name, rollout.Names(group.Name, *group.Count)),
+		LabelsAndTaints: nodes.LabelsAndTaints(group), Replace: b.Cluster.RunOptions.ToReplace(group.Name, rollout.Names(group.Name, *group.Count)),
 		DrainTimeout: terms.DrainTimeout(), Restore: nodes.Snapshot(terms),
 		Launch: local.Launch{
-			Terms: terms, Network: settings.Network, UserData: documents.UserData.Contents, Config: documents.Config.Contents,
+			GroupSettings: terms, Network: settings.Network, UserData: documents.UserData.Contents, Config: documents.Config.Contents,
 			AuthorizedKeys: b.Bundles[pki.SSH], Room: nodes.Pick(b.census.Machines, b.room),
 		},
 	})

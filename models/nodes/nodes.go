@@ -66,7 +66,7 @@ func (b *Builder) AddRecord(record tasks.Cluster) engine.Task {
 
 // AddKeyset declares one. inUse says that machines would not trust a new one.
 func (b *Builder) AddKeyset(name string, kind pki.Type, inUse engine.Value[bool]) engine.Task {
-	wanted, rotation := tasks.Keyset{Type: kind, InUse: inUse}, b.Cluster.Orders.Rotation
+	wanted, rotation := tasks.Keyset{Type: kind, InUse: inUse}, b.Cluster.RunOptions.Rotation
 	if rotation.Keyset == name {
 		wanted.Stage = rotation.To
 	}

@@ -34,7 +34,7 @@ func (b *Builder) policyWarnings(wanted map[string]engine.Value[builds], old map
 		for _, build := range wanted[group.Name].Get() {
 			isPinned = isPinned || slices.Contains(old[group.Name], build.SHA256)
 		}
-		isHeld := len(old[group.Name]) > 0 && b.Cluster.Orders.Holds(group.Name)
+		isHeld := len(old[group.Name]) > 0 && b.Cluster.RunOptions.Holds(group.Name)
 		if !isPinned && !isHeld {
 			continue
 		}

@@ -33,9 +33,9 @@ func rotating(signing, login string) (bundles string, _ error) {
 	return bundles, nil
 }
 
-// Marks returns a group's labels and taints, for a provider that changes them on the running Nodes.
-func Marks(group models.NodeGroup) kubeapi.Marks {
-	return kubeapi.Marks{Labels: group.Labels, Taints: slices.Sorted(slices.Values(group.Taints))}
+// LabelsAndTaints returns a group's labels and taints, for a provider that changes them on the running Nodes.
+func LabelsAndTaints(group models.NodeGroup) kubeapi.LabelsAndTaints {
+	return kubeapi.LabelsAndTaints{Labels: group.Labels, Taints: slices.Sorted(slices.Values(group.Taints))}
 }
 
 // Rollouts gives groups what their rollouts need.
@@ -60,19 +60,19 @@ func (b *Builder) AddRollouts(controlPlanes engine.Value[[]rollout.Machine], all
 		}
 		return warnings
 	}))
-	ordered := b.Cluster.Orders.Restore
-	standing := engine.Lookup(b.Store, "whether the cluster serves", func(ctx context.Context, s *store.Store) (rollout.Standing, error) {
-		return rollout.ReadStanding(ctx, s, ordered)
+	ordered := b.Cluster.RunOptions.Restore
+	standing := engine.Lookup(b.Store, "whether the cluster serves", func(ctx context.Context, s *store.Store) (rollout.ControlPlaneState, error) {
+		return rollout.ReadControlPlaneState(ctx, s, ordered)
 	})
-	r := Rollouts{builder: b, Serving: Pick(standing, func(s rollout.Standing) bool { return s.Serving })}
+	r := Rollouts{builder: b, Serving: Pick(standing, func(s rollout.ControlPlaneState) bool { return s.Serving })}
 	if b.store.IsKnown() { // Offline there is no cluster to restore.
-		r.Restore = Pick(standing, func(s rollout.Standing) rollout.Restore { return s.Restore })
+		r.Restore = Pick(standing, func(s rollout.ControlPlaneState) rollout.Restore { return s.Restore })
 	}
 	if !allHeld {
 		r.restored = engine.Lookup(engine.NewScope(b.Graph, "store", r.Restore), "the restored cluster", awaitRestore)
 	}
 	if allHeld || slices.ContainsFunc(b.Cluster.Spec.NodeGroups, func(g models.NodeGroup) bool {
-		return g.Role == nodeconfig.ControlPlane && b.Cluster.Orders.Holds(g.Name)
+		return g.Role == nodeconfig.ControlPlane && b.Cluster.RunOptions.Holds(g.Name)
 	}) {
 		r.ceiling = Pick(controlPlanes, rollout.Oldest)
 	}
@@ -93,15 +93,15 @@ func AfterRestore[C any](r Rollouts, client engine.Value[C]) engine.Value[C] {
 }
 
 // Snapshot returns the name of the one that a group is to be rebuilt from, or "".
-func Snapshot(terms rollout.Terms) engine.Value[string] {
+func Snapshot(terms rollout.GroupSettings) engine.Value[string] {
 	return Pick(terms.Restore, func(restore rollout.Restore) string { return restore.Snapshot })
 }
 
-// Terms returns a group's.
-func (r Rollouts) Terms(group models.NodeGroup) rollout.Terms {
+// GroupSettings returns a group's.
+func (r Rollouts) GroupSettings(group models.NodeGroup) rollout.GroupSettings {
 	cluster := r.builder.Cluster
 	version, _, _ := strings.Cut(cluster.Spec.Kubernetes.Version, "+")
-	terms := rollout.Terms{
+	terms := rollout.GroupSettings{
 		Policy: cluster.Policy(group), Version: version, Serving: r.Serving, Ceiling: r.ceiling,
 		HasPodNetwork: cluster.Spec.Network.CNI != nodeconfig.NoCNI, Keysets: cluster.Spec.Kubernetes.Keysets(),
 	}

@@ -129,8 +129,8 @@ func (c *Client) Claim(ctx context.Context) (err error) {
 	return placementRecord.Write(ctx, c.Store, placement{c.Account, c.Region, c.EKS})
 }
 
-// Disclaim is for a cluster that has been destroyed.
-func (c *Client) Disclaim(ctx context.Context) error {
+// ReleaseClaim is for a cluster that has been destroyed.
+func (c *Client) ReleaseClaim(ctx context.Context) error {
 	if c.Store == nil {
 		return nil
 	} else if err := errors.Join(c.ForgetIntents(ctx), placementRecord.Delete(ctx, c.Store)); err != nil {

@@ -60,7 +60,7 @@ func (c *Client) unseat(ctx context.Context, member string) error {
 	if serving, err := c.initialised(ctx); !serving {
 		return err
 	}
-	return engine.Wait(ctx, member+" to leave etcd", goneLimit, func(ctx context.Context) error { return c.Etcd().Unseat(ctx, member) })
+	return engine.Wait(ctx, member+" to leave etcd", goneLimit, func(ctx context.Context) error { return c.Etcd().RemoveMember(ctx, member) })
 }
 
 // awaitAddons waits, once every control plane has a version, until they have moved kube-proxy and CoreDNS to it.

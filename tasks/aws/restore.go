@@ -42,7 +42,7 @@ func (c *Client) sortVolumes(ctx context.Context) (kept, discarded []volumeObjec
 	if err != nil || c.Destroying || len(volumes) == 0 {
 		return volumes, nil, err
 	}
-	standing, err := rollout.ReadStanding(ctx, c.Store, c.Run.Restore)
+	standing, err := rollout.ReadControlPlaneState(ctx, c.Store, c.Run.Restore)
 	switch {
 	case err != nil || standing.Restore.Snapshot == "":
 		return volumes, nil, err
@@ -79,7 +79,7 @@ func indexOfVolume(volumes []volumeObject, group groupObject) int {
 
 // FindRestore returns the one that the run is told to make or finds unfinished, or zero.
 func FindRestore(ctx context.Context, c *Client) (Restore, error) {
-	standing, err := rollout.ReadStanding(ctx, c.Store, c.Run.Restore)
+	standing, err := rollout.ReadControlPlaneState(ctx, c.Store, c.Run.Restore)
 	if err != nil || standing.Restore.Snapshot == "" {
 		return Restore{}, err
 	}

@@ -53,7 +53,7 @@ type AutoScalingGroup struct {
 	// Draining is never asked for. It is true of a group that an apply began to empty, and did not finish.
 	Draining bool `plan:"draining,update,omitempty"`
 
-	Terms rollout.Terms `plan:"-"`
+	GroupSettings rollout.GroupSettings `plan:"-"`
 	// Alone says that it is the only control plane that is running.
 	Alone engine.Value[bool] `plan:"-"`
 	// MaxPods says how many a node runs, where its addresses limit that.

@@ -74,7 +74,7 @@ func (g AutoScalingGroup) Ready(ctx context.Context, c *Client, object groupObje
 }
 
 func (g AutoScalingGroup) works(node kubeapi.Node) bool {
-	return g.Role == nodeconfig.ControlPlane || !g.Terms.HasPodNetwork || strings.HasPrefix(node.Status, "Ready")
+	return g.Role == nodeconfig.ControlPlane || !g.GroupSettings.HasPodNetwork || strings.HasPrefix(node.Status, "Ready")
 }
 
 // inService returns a Transient error, with EC2's own cause, while there are too few.

@@ -162,7 +162,7 @@ func (g AutoScalingGroup) remove(ctx context.Context, c *Client, object groupObj
 func (g AutoScalingGroup) unseat(ctx context.Context, c *Client, object groupObject) error {
 	if g.Role != nodeconfig.ControlPlane {
 		return nil
-	} else if err := c.Doom(ctx, object.Out.ids()); err != nil {
+	} else if err := c.MarkForReplacement(ctx, object.Out.ids()); err != nil {
 		return err
 	}
 	detached := g

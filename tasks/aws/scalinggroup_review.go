@@ -39,7 +39,7 @@ func (g AutoScalingGroup) Review(p engine.Proposal[AutoScalingGroup, Members]) (
 	case p.Action == engine.Replace && g.Role == p.Current.Spec.Role:
 		verdict.Refusal = "its running machines would lose their way into the cluster with their role; add a group with the new role, and remove this one"
 	case p.Action != engine.Delete && g.Role == nodeconfig.Worker:
-		verdict.Refusal = g.Terms.CheckCeiling()
+		verdict.Refusal = g.GroupSettings.CheckCeiling()
 	}
 	if p.Action == engine.Update {
 		g.reviewUpdate(p.Current, surplus, &verdict)
@@ -64,7 +64,7 @@ func (g AutoScalingGroup) reviewLosses(p engine.Proposal[AutoScalingGroup, Membe
 		if g.evensOutZones(p.Current.Spec) || g.changesShare(p.Current.Spec) {
 			drained, undrained = nil, members.ids()
 		}
-		if g.Terms.LastWorkers && len(members.instances) > 0 && g.size(p.Current) == 0 && members.size > 0 {
+		if g.GroupSettings.LastWorkers && len(members.instances) > 0 && g.size(p.Current) == 0 && members.size > 0 {
 			verdict.Losses = append(verdict.Losses, loss.LastWorkers(p.Name))
 		}
 	}
@@ -102,11 +102,11 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 	if held = without(held, surplus); len(held) > 0 {
 		note("holds back the replacement of " + strings.Join(held, ", ") + "; new machines get the change")
 	}
-	serving := g.Terms.Serving.IsKnown() && g.Terms.Serving.Get()
+	serving := g.GroupSettings.Serving.IsKnown() && g.GroupSettings.Serving.Get()
 	if g.Role == nodeconfig.ControlPlane && serving {
 		for _, m := range current.Out.instances {
 			// EC2 does not know whether it has joined, so only the user can say that it never did.
-			if why := rollout.CheckUpgrade(m.Name, m.Version, g.Terms.Version); why != "" && (!current.Out.cloudOnly || !g.isOrdered(m)) {
+			if why := rollout.CheckUpgrade(m.Name, m.Version, g.GroupSettings.Version); why != "" && (!current.Out.cloudOnly || !g.isOrdered(m)) {
 				verdict.Refusal = cmp.Or(verdict.Refusal, why+"; if that machine never joined, pass --cloud-only --allow-delete --replace "+m.Name)
 			}
 		}
@@ -119,7 +119,7 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 	case current.Out.cloudOnly:
 		note("replaces " + names + " at once, without draining or a look at etcd")
 	case g.Role != nodeconfig.ControlPlane:
-		note(fmt.Sprintf("replaces %d of %d machines, %s: %s", len(going), g.size(current), g.Terms.Pace(g.Role, len(going)), names))
+		note(fmt.Sprintf("replaces %d of %d machines, %s: %s", len(going), g.size(current), g.GroupSettings.Pace(g.Role, len(going)), names))
 	case !serving:
 		note("replaces " + names + ", which has no cluster to serve yet")
 	default:

@@ -52,8 +52,8 @@ func (g AutoScalingGroup) roll(ctx context.Context, c *Client, current groupObje
 	return p.current, nil
 }
 
-// Doom has machines replaced by whichever apply comes next.
-func (c *Client) Doom(ctx context.Context, instances []string) (err error) {
+// MarkForReplacement has machines replaced by whichever apply comes next.
+func (c *Client) MarkForReplacement(ctx context.Context, instances []string) (err error) {
 	for _, id := range instances {
 		err = errors.Join(err, awsapi.UnlessMissing(c.tagEC2(ctx, id, allTags{replaceTag: "true"})))
 	}
@@ -82,10 +82,10 @@ func (p *pool) replace(ctx context.Context, size *int32) error {
 			err = errors.Join(err, p.Terminate(ctx, id, false))
 		}
 		return err
-	} else if err := c.Doom(ctx, g.Replace.Get()); err != nil {
+	} else if err := c.MarkForReplacement(ctx, g.Replace.Get()); err != nil {
 		return err
 	}
-	refresh := &rollout.Refresh{Policy: g.Terms.Policy, Pool: p, Size: int(*size), Run: c.Run}
+	refresh := &rollout.Refresh{Policy: g.GroupSettings.Policy, Pool: p, Size: int(*size), Run: c.Run}
 	if g.Role != nodeconfig.ControlPlane {
 		err := refresh.Workers(ctx)
 		*size = min(int32(refresh.Size), g.MaxSize)
@@ -94,7 +94,7 @@ func (p *pool) replace(ctx context.Context, size *int32) error {
 		command := "planner apply --cloud-only --allow-delete --replace " + cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE")
 		return fmt.Errorf("%w; if the API server is beyond reach, `%s` replaces the machine without it", err, command)
 	}
-	return c.awaitAddons(ctx, g.Terms.Version)
+	return c.awaitAddons(ctx, g.GroupSettings.Version)
 }
 
 // await reads the group until it shows what has been terminated.

@@ -29,7 +29,7 @@ func (f fleet) rollout(ctx context.Context) (*rollout.Rollout, error) {
 	api, err := f.Nodes.API(ctx)
 	return &rollout.Rollout{
 		Group: f.fullName(f.group), Role: f.record.Role, Count: f.record.Count, Fingerprint: f.record.UserData, Config: []byte(f.launch.Config.Get()),
-		Marks: f.record.Marks, Earlier: f.record.Earlier, Reached: f.record.Reached, Terms: f.launch.Terms,
+		LabelsAndTaints: f.record.LabelsAndTaints, Earlier: f.record.Earlier, Reached: f.record.Reached, GroupSettings: f.launch.GroupSettings,
 		Fleet: f, API: api, ControlPlane: f.Nodes.ControlPlane(), Store: f.Store, Run: &f.Run,
 	}, err
 }
@@ -104,7 +104,7 @@ func (f fleet) Launch(ctx context.Context, name string) (rollout.Machine, error)
 	n, record, launch := numberIn(name), f.record, f.launch
 	wanted := hetznerapi.Server{
 		Name: name, Group: f.group, Role: record.Role, Seed: strings.ToLower(rand.Text()), UserData: record.UserData, Image: record.Image, Type: record.MachineType,
-		Location: record.Seat(n).Location, Private: record.Seat(n).Private,
+		Location: record.Slot(n).Location, Private: record.Slot(n).Private,
 		Network: number(launch.Network.Get()), Version: launch.Version,
 	}
 	if i := (n - 1) / PlacementGroupSize; i < len(launch.PlacementGroups) {

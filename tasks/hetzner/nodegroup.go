@@ -39,27 +39,27 @@ type Shape struct {
 	Locations []string     `json:"locations"`
 	Addresses netip.Prefix `json:"addresses" plan:"addresses,immutable"`
 	// These change on the running servers.
-	kubeapi.Marks
+	kubeapi.LabelsAndTaints
 	SSHKeys   []string `json:"sshKeys,omitempty"`
 	AdminPeer bool     `json:"adminPeer,omitempty"`
 
 	DrainTimeout rollout.DrainTimeout `json:"drainTimeout,omitempty"`
 }
 
-// A Seat is what follows from a server's number in its group, which starts at 1.
-type Seat struct {
+// A Slot is what follows from a server's number in its group, which starts at 1.
+type Slot struct {
 	Location string
 	Private  netip.Addr
 }
 
-// Seat returns a server's.
-func (s Shape) Seat(number int) Seat {
-	return Seat{s.Locations[(number-1)%len(s.Locations)], mesh.Private(s.Addresses, number)}
+// Slot returns a server's.
+func (s Shape) Slot(number int) Slot {
+	return Slot{s.Locations[(number-1)%len(s.Locations)], mesh.Private(s.Addresses, number)}
 }
 
 // Launch is what it takes to bring a group's servers up.
 type Launch struct {
-	rollout.Terms
+	rollout.GroupSettings
 	Cluster          string
 	UserData, Config engine.Value[string]
 	// Assets are the hashes of those that planner delivers.
@@ -122,7 +122,7 @@ func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (g
 	if err != nil {
 		return object, err
 	}
-	record := groupRecord{Role: g.Role, Shape: g.Shape, UserData: string(g.UserData.Get()), Progress: had.Begin(had.Marks, had.toMachines(object.Out.servers), g.Replace)}
+	record := groupRecord{Role: g.Role, Shape: g.Shape, UserData: string(g.UserData.Get()), Progress: had.Begin(had.LabelsAndTaints, had.toMachines(object.Out.servers), g.Replace)}
 	if err := c.writeGroup(ctx, object.Name, record); err != nil {
 		return object, err
 	} else if err := (fleet{c, object.Name, record, g.Launch}).converge(ctx, object.Out.survey); err != nil {

@@ -121,15 +121,15 @@ func (s Shape) misfit(server hetznerapi.Server) string {
 	if len(s.Locations) == 0 { // its record is lost
 		return ""
 	}
-	switch seat := s.Seat(numberIn(server.Name)); {
+	switch slot := s.Slot(numberIn(server.Name)); {
 	case cmp.Or(server.Type, s.MachineType) != s.MachineType:
 		return "of the type " + server.Type
-	case cmp.Or(server.Location, seat.Location) != seat.Location:
+	case cmp.Or(server.Location, slot.Location) != slot.Location:
 		return "in " + server.Location
 	case server.Image != s.Image:
 		return "of another image"
-	case server.Private != seat.Private:
-		return "not at " + seat.Private.String()
+	case server.Private != slot.Private:
+		return "not at " + slot.Private.String()
 	}
 	return ""
 }

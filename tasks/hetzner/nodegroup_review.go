@@ -17,7 +17,7 @@ func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verd
 	forecast := rollout.Forecast{
 		Name: p.Name, Survey: status.survey,
 		Group: hetznerapi.FullName(g.Launch.Cluster, p.Name), Role: g.Role, Count: g.Count, Causes: []string{"image", "locations", "machineType", "userData"},
-		Replace: g.Replace, Terms: g.Launch.Terms, Progress: status.record.Progress, Machines: groupRecord{Shape: g.Shape, Progress: status.record.Progress}.toMachines(status.servers),
+		Replace: g.Replace, GroupSettings: g.Launch.GroupSettings, Progress: status.record.Progress, Machines: groupRecord{Shape: g.Shape, Progress: status.record.Progress}.toMachines(status.servers),
 	}
 	if g.UserData.IsKnown() {
 		forecast.Fingerprint = string(g.UserData.Get())
@@ -25,7 +25,7 @@ func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verd
 	verdict := forecast.Verdict(p.Action, p.Destroy)
 	if offer := g.Launch.Offer; p.Action != engine.Delete && offer.IsKnown() {
 		for _, name := range forecast.Launched() {
-			verdict.Refusal = cmp.Or(verdict.Refusal, offer.Get().Refusals[g.Seat(numberIn(name)).Location])
+			verdict.Refusal = cmp.Or(verdict.Refusal, offer.Get().Refusals[g.Slot(numberIn(name)).Location])
 		}
 	}
 	if p.Action != engine.Delete && g.Launch.Existing.IsKnown() {
@@ -40,7 +40,7 @@ func (g NodeGroup) crowding(added []string) string {
 	existing := g.Launch.Existing.Get()
 	total := len(existing)
 	for _, name := range added {
-		address := g.Seat(numberIn(name)).Private
+		address := g.Slot(numberIn(name)).Private
 		if slices.ContainsFunc(existing, func(s hetznerapi.Server) bool { return s.Name == name }) {
 			continue
 		} else if i := slices.IndexFunc(existing, func(s hetznerapi.Server) bool { return s.Private == address }); i >= 0 {

@@ -20,9 +20,9 @@ type NodeGroup struct {
 	Machines map[string]rollout.State                `plan:"machines,update"`
 	Image    engine.Value[engine.ID[Image]]          `plan:"image,update"`
 	UserData engine.Value[engine.ID[tasks.UserData]] `plan:"userData,update"`
-	// Marks change on the running Nodes.
-	kubeapi.Marks `plan:",update"`
-	DrainTimeout  rollout.DrainTimeout `plan:"drainTimeout,update,omitempty"`
+	// LabelsAndTaints change on the running Nodes.
+	kubeapi.LabelsAndTaints `plan:",update"`
+	DrainTimeout            rollout.DrainTimeout `plan:"drainTimeout,update,omitempty"`
 	// Restore is the snapshot that a control plane is to be rebuilt from.
 	Restore engine.Value[string] `plan:"restore,update,omitempty"`
 	// Replace are the machines that this run is told to. Unfinished is never asked for.
@@ -34,7 +34,7 @@ type NodeGroup struct {
 
 // Launch is what it takes to bring a group's machines up. All that they keep of it is covered by the user data's ID.
 type Launch struct {
-	rollout.Terms
+	rollout.GroupSettings
 	Network                          nodeconfig.Network
 	UserData, Config, AuthorizedKeys engine.Value[string]
 	// Room is how many slots the network has left, beyond the machines that exist and the ones that the spec adds.
@@ -47,7 +47,7 @@ type groupRecord struct {
 	Image        string               `json:"image"`
 	UserData     string               `json:"userData"`
 	DrainTimeout rollout.DrainTimeout `json:"drainTimeout,omitempty"`
-	kubeapi.Marks
+	kubeapi.LabelsAndTaints
 	rollout.Progress
 }
 
@@ -80,8 +80,8 @@ func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (g
 		had, err = groupRecord{}, destroyGroup(ctx, c, object)
 	}
 	record := groupRecord{
-		Role: g.Role, Count: g.Count, Image: string(g.Image.Get()), UserData: string(g.UserData.Get()), Marks: g.Marks,
-		DrainTimeout: g.DrainTimeout, Progress: had.Begin(had.Marks, object.Out.machines, g.Replace),
+		Role: g.Role, Count: g.Count, Image: string(g.Image.Get()), UserData: string(g.UserData.Get()), LabelsAndTaints: g.LabelsAndTaints,
+		DrainTimeout: g.DrainTimeout, Progress: had.Begin(had.LabelsAndTaints, object.Out.machines, g.Replace),
 	}
 	if err == nil {
 		err = g.converge(ctx, c, object, record)
@@ -157,7 +157,7 @@ func (g NodeGroup) rollout(ctx context.Context, c *Client, name string, record g
 	api, err := c.Nodes.API(ctx)
 	return &rollout.Rollout{
 		Group: name, Role: record.Role, Count: record.Count, Fingerprint: machines.Fingerprint(record.Image, record.UserData), Config: []byte(g.Launch.Config.Get()),
-		Marks: record.Marks, Earlier: record.Earlier, Reached: record.Reached, Terms: g.Launch.Terms,
+		LabelsAndTaints: record.LabelsAndTaints, Earlier: record.Earlier, Reached: record.Reached, GroupSettings: g.Launch.GroupSettings,
 		Fleet: fleet{c, name, record, g.Launch}, API: api, ControlPlane: c.Nodes.ControlPlane(), Store: c.Store, Run: &c.Run,
 	}, err
 }

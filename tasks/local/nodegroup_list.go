@@ -78,7 +78,7 @@ func listGroups(ctx context.Context, c *Client) (map[string]groupObject, error) 
 
 func toGroupObject(ctx context.Context, c *Client, name string, record groupRecord, members []machines.Machine, needed []engine.Reference) (groupObject, error) {
 	object := groupObject{ID: engine.ID[NodeGroup](name), Name: name, Out: GroupStatus{record: record}, Uses: slices.Clone(needed), Spec: NodeGroup{
-		Role: record.Role, Count: record.Count, Marks: record.Marks, DrainTimeout: record.DrainTimeout, Unfinished: record.Unfinished,
+		Role: record.Role, Count: record.Count, LabelsAndTaints: record.LabelsAndTaints, DrainTimeout: record.DrainTimeout, Unfinished: record.Unfinished,
 		Image: engine.Known(engine.ID[Image](record.Image)), UserData: engine.Known(engine.ID[tasks.UserData](record.UserData)),
 	}}
 	for _, m := range members {

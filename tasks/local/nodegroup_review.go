@@ -14,7 +14,7 @@ func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verd
 	status := p.Current.Out
 	forecast := rollout.Forecast{
 		Name: p.Name, Group: p.Name, Role: g.Role, Count: g.Count, Causes: []string{"image", "userData"}, Replace: g.Replace,
-		Terms: g.Launch.Terms, Progress: status.record.Progress, Machines: status.machines, Survey: status.survey,
+		GroupSettings: g.Launch.GroupSettings, Progress: status.record.Progress, Machines: status.machines, Survey: status.survey,
 	}
 	if g.Image.IsKnown() && g.UserData.IsKnown() {
 		forecast.Fingerprint = machines.Fingerprint(string(g.Image.Get()), string(g.UserData.Get()))

@@ -23,7 +23,7 @@ type Cluster struct {
 	// Config returns the way to the API server.
 	Config func(context.Context) (*rest.Config, error)
 	// Groups has the labels and taints that each group's Nodes keep, by the group's name.
-	Groups map[string]kubeapi.Marks
+	Groups map[string]kubeapi.LabelsAndTaints
 	// RestartKubelet is nil where planner cannot log in to a machine.
 	RestartKubelet func(ctx context.Context, machine string) error
 	// HasPodNetwork is false where the user is to bring one, so that waiting for a Node would be in vain.

@@ -35,7 +35,7 @@ type Nodes struct {
 // A NodeState has the parts of a Node that differ.
 type NodeState struct {
 	Status Status `json:"status"`
-	kubeapi.Marks
+	kubeapi.LabelsAndTaints
 }
 
 // A Status says whether a Node needs its kubelet restarted.
@@ -128,7 +128,7 @@ func (c *Cluster) repairNode(ctx context.Context, api *kubeapi.Client, name stri
 		if exists, err := api.HasNode(ctx, name); !exists {
 			return err
 		}
-		return api.Mark(ctx, name, kubeapi.Marks{}, wanted.Marks)
+		return api.Mark(ctx, name, kubeapi.LabelsAndTaints{}, wanted.LabelsAndTaints)
 	})
 }
 

@@ -114,7 +114,7 @@ func (c *Cluster) surveyNodes(survey *Survey, nodes []corev1.Node, machines []Ma
 }
 
 // surveyMachine takes a nil node for a machine that has none.
-func (c *Cluster) surveyMachine(survey *Survey, troubles *nodeTroubles, machine Machine, node *corev1.Node, marks kubeapi.Marks) {
+func (c *Cluster) surveyMachine(survey *Survey, troubles *nodeTroubles, machine Machine, node *corev1.Node, marks kubeapi.LabelsAndTaints) {
 	name, status := machine.Name, statusOf(node)
 	if node != nil {
 		name = node.Name
@@ -136,7 +136,7 @@ func (c *Cluster) surveyMachine(survey *Survey, troubles *nodeTroubles, machine 
 		troubles.add(name, Problem{Text: notReady(kubeapi.NotReady(node)) + "; " + machine.Remedy, Awaited: c.RestartKubelet != nil})
 	}
 	if !machine.Outdated && (node != nil || found.Status != "") {
-		found.Marks, wanted.Marks = marks.Compare(node)
+		found.LabelsAndTaints, wanted.LabelsAndTaints = marks.Compare(node)
 	}
 	if wanted.Status != "" || len(wanted.Labels)+len(wanted.Taints) > 0 {
 		survey.Nodes[machine.Group] = survey.Nodes[machine.Group].with(name, found, wanted)

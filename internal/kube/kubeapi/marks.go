@@ -12,14 +12,14 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-// Marks are a Node's labels and taints.
-type Marks struct {
+// LabelsAndTaints are a Node's labels and taints.
+type LabelsAndTaints struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []string          `json:"taints,omitempty"`
 }
 
 // Compare returns those of the marks that a Node lacks, and what it has in their place. A nil Node lacks them all.
-func (m Marks) Compare(node *corev1.Node) (found, lacking Marks) {
+func (m LabelsAndTaints) Compare(node *corev1.Node) (found, lacking LabelsAndTaints) {
 	if node == nil {
 		node = &corev1.Node{}
 	}
@@ -65,7 +65,7 @@ func isStartupTaint(text string) bool {
 }
 
 // Mark takes the earlier marks off a Node, and puts the wanted ones on. It leaves those of anyone else.
-func (c *Client) Mark(ctx context.Context, name string, earlier, wanted Marks) error {
+func (c *Client) Mark(ctx context.Context, name string, earlier, wanted LabelsAndTaints) error {
 	node, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return Classify(err)
@@ -76,7 +76,7 @@ func (c *Client) Mark(ctx context.Context, name string, earlier, wanted Marks) e
 }
 
 // remark leaves the wanted startup taints as they are: a Node registers with them, and never gets them again.
-func remark(node *corev1.Node, earlier, wanted Marks) {
+func remark(node *corev1.Node, earlier, wanted LabelsAndTaints) {
 	for key := range earlier.Labels {
 		delete(node.Labels, key)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAStartupTaintIsNeverPutBack(t *testing.T) {
-	marks := Marks{Taints: []string{
+	marks := LabelsAndTaints{Taints: []string{
 		"node.cilium.io/agent-not-ready=true:NoExecute", "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule",
 		"gpu=yes:NoSchedule",
 	}}

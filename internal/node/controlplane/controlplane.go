@@ -213,14 +213,14 @@ pkill -KILL -x kube-apiserver || true`
 // keepK3sDown is for when it exits on losing its member, since a restart would join again. Stopping it first could cost the quorum.
 const keepK3sDown = `mkdir -p /run/systemd/system/k3s.service.d && printf '[Service]\nRestart=no\n' >/run/systemd/system/k3s.service.d/leaving.conf && systemctl daemon-reload`
 
-// Unseat implements rollout.ControlPlane. The API server goes first, or it would fail requests.
-func (p Plane) Unseat(ctx context.Context, name string) error {
+// RemoveMember implements rollout.ControlPlane. The API server goes first, or it would fail requests.
+func (p Plane) RemoveMember(ctx context.Context, name string) error {
 	leave := stopAPIServer
 	if p.K3s {
 		leave = keepK3sDown
 	}
 	_ = p.run(ctx, name, leave) // a dead machine does not answer
-	err := p.etcd().Unseat(ctx, name)
+	err := p.etcd().RemoveMember(ctx, name)
 	if err == nil && p.K3s { // a run that follows a kill starts the machine, in case it still has a vote
 		_ = p.run(ctx, name, "systemctl disable k3s")
 	}

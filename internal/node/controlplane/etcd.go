@@ -129,8 +129,8 @@ func (e Etcd) keepOnly(ctx context.Context, hosts []Host) error {
 	})
 }
 
-// Unseat implements rollout.Etcd.
-func (e Etcd) Unseat(ctx context.Context, name string) error {
+// RemoveMember implements rollout.Etcd.
+func (e Etcd) RemoveMember(ctx context.Context, name string) error {
 	hosts, err := e.Hosts(ctx)
 	i := slices.IndexFunc(hosts, func(h Host) bool { return h.Name == name })
 	if err != nil || i < 0 {

@@ -20,7 +20,7 @@ import (
 )
 
 // A seat is a cloud control plane's place in etcd.
-type seat struct {
+type slot struct {
 	member, initialCluster string
 	// founds says that this machine starts the cluster.
 	founds bool
@@ -49,7 +49,7 @@ func (n *nodeup) becomeControlPlane(ctx context.Context, address netip.Addr) err
 	candidate := rollout.Candidate{Store: n.store, Machine: member, Instance: n.cloud.ID(), IsGone: n.cloud.IsGone}
 	membership := etcd.Membership{Name: member, CA: pki.Signer{Bundle: n.config.Trust[pki.EtcdCA], Key: credentials.Keys[pki.EtcdCA]}, Addresses: n.cloud.ControlPlanes}
 	ca := pki.Signer{Bundle: n.config.Trust[pki.ClusterCA], Key: credentials.Keys[pki.ClusterCA]}
-	if n.seat, err = n.takeSeat(ctx, candidate, membership, ca); err != nil {
+	if n.slot, err = n.takeSeat(ctx, candidate, membership, ca); err != nil {
 		return err
 	} else if err := n.startControlPlane(ctx, address, credentials, membership); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (n *nodeup) becomeControlPlane(ctx context.Context, address netip.Addr) err
 	if err == nil {
 		err = n.poll(ctx, "the API server", func(ctx context.Context) error { return cmp.Or(n.publish(ctx, api), api.GuardDNS(ctx)) })
 	}
-	if err == nil && n.seat.founds {
+	if err == nil && n.slot.founds {
 		if err = candidate.Finish(ctx); err == nil {
 			n.log.Info("initialised the cluster")
 			err = n.markVolume(volumeMark{Founder: candidate.Instance, Initialised: true})
@@ -81,12 +81,12 @@ func connect(server string, ca pki.Signer) (*kubeapi.Client, error) {
 }
 
 // takeSeat decides whether this machine founds the cluster, resumes from its volume, or enters as a new member.
-func (n *nodeup) takeSeat(ctx context.Context, candidate rollout.Candidate, membership etcd.Membership, ca pki.Signer) (*seat, error) {
+func (n *nodeup) takeSeat(ctx context.Context, candidate rollout.Candidate, membership etcd.Membership, ca pki.Signer) (*slot, error) {
 	mark, err := n.readVolumeMark()
 	if err != nil {
 		return nil, err
 	}
-	s := &seat{member: membership.Name, initialCluster: membership.Name + "=" + etcd.PeerURL(membership.Name)}
+	s := &slot{member: membership.Name, initialCluster: membership.Name + "=" + etcd.PeerURL(membership.Name)}
 	var founder string
 	err = n.poll(ctx, "the cluster to be initialised", func(ctx context.Context) (err error) {
 		switch founder, s.snapshot, err = rollout.Founder(ctx, n.store); {
@@ -138,9 +138,9 @@ func (n *nodeup) startControlPlane(ctx context.Context, address netip.Addr, cred
 		return err
 	}
 	command := []string{kubeadmPath, "init", "--config", kubeadmConfigPath, "--skip-token-print"}
-	if !n.seat.founds {
+	if !n.slot.founds {
 		command = append(command, "--skip-phases=upload-config,upload-certs,bootstrap-token,addon,show-join-command")
-	} else if n.seat.snapshot != "" {
+	} else if n.slot.snapshot != "" {
 		command = append(command, keepDNS)
 	}
 	// Together, since kubeadm waits for an API server, which a learner does not serve.
@@ -152,10 +152,10 @@ func (n *nodeup) startControlPlane(ctx context.Context, address netip.Addr, cred
 
 // restoreSeat gives the founder of a cluster that is being restored its data, once.
 func (n *nodeup) restoreSeat(ctx context.Context) error {
-	if n.seat.snapshot == "" || n.hasEtcdData() {
+	if n.slot.snapshot == "" || n.hasEtcdData() {
 		return nil
 	}
-	compressed, err := n.store.Get(ctx, rollout.SnapshotKey(n.seat.snapshot))
+	compressed, err := n.store.Get(ctx, rollout.SnapshotKey(n.slot.snapshot))
 	if err != nil {
 		return err
 	}
@@ -164,8 +164,8 @@ func (n *nodeup) restoreSeat(ctx context.Context) error {
 	} else if err := n.Exec(ctx, "gunzip", "--force", nodeconfig.SnapshotPath+".gz"); err != nil {
 		return err
 	}
-	n.log.Info("restoring", "snapshot", n.seat.snapshot)
-	return errors.Join(n.restore(ctx, n.seat.member, etcd.PeerURL(n.seat.member), etcdDataDir), files.Remove(n.FS, nodeconfig.SnapshotPath))
+	n.log.Info("restoring", "snapshot", n.slot.snapshot)
+	return errors.Join(n.restore(ctx, n.slot.member, etcd.PeerURL(n.slot.member), etcdDataDir), files.Remove(n.FS, nodeconfig.SnapshotPath))
 }
 
 // rerunErrors are kubeadm's complaints about what an earlier run, or the volume, has left.
@@ -180,7 +180,7 @@ func rerunErrors() []string {
 	return ignored
 }
 
-func (s seat) etcdFlags() []argument {
+func (s slot) etcdFlags() []argument {
 	state := "existing"
 	if s.founds {
 		state = "new"

@@ -80,7 +80,7 @@ func (n *nodeup) registration(address netip.Addr, credentials nodeconfig.Credent
 	if n.isInCloud() && !n.config.SharedKernel {
 		r.IgnorePreflightErrors = []string{"NumCPU"} // a small control plane is the user's to choose
 	}
-	if n.seat != nil {
+	if n.slot != nil {
 		r.IgnorePreflightErrors = append(r.IgnorePreflightErrors, rerunErrors()...)
 	}
 	return r, err
@@ -119,9 +119,9 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 	c.APIServer.component, c.Etcd.Local.imageSource = apiServer(components), n.imageSource("etcd")
 	c.ControllerManager, c.Scheduler = withFlags(components.ControllerManager.Args), withFlags(components.Scheduler.Args)
 	c.Etcd.Local.ExtraArgs = arguments(components.Etcd.Args)
-	if n.seat != nil {
-		c.Etcd.Local.ExtraArgs = append(c.Etcd.Local.ExtraArgs, n.seat.etcdFlags()...)
-		c.Etcd.Local.DataDir, c.Etcd.Local.PeerCertSANs = etcdDataDir, []string{etcd.Host(n.seat.member)}
+	if n.slot != nil {
+		c.Etcd.Local.ExtraArgs = append(c.Etcd.Local.ExtraArgs, n.slot.etcdFlags()...)
+		c.Etcd.Local.DataDir, c.Etcd.Local.PeerCertSANs = etcdDataDir, []string{etcd.Host(n.slot.member)}
 	}
 	if n.cloud != nil && components.APIServer.Args["service-account-issuer"] != "" { // tokens from before it was set stay valid
 		c.APIServer.ExtraArgs = append(c.APIServer.ExtraArgs, argument{"service-account-issuer", nodeconfig.DefaultIssuer})

@@ -50,7 +50,7 @@ type nodeup struct {
 	// cloud and store are nil where planner delivers all, and seat but for a cloud's control plane.
 	cloud Cloud
 	store *store.Store
-	seat  *seat
+	slot  *slot
 	// place is zero but where planner delivers one.
 	place nodeconfig.Place
 }

@@ -22,7 +22,7 @@ func (n *nodeup) writePodPatches() error {
 			}
 			container.WithResources(corev1apply.ResourceRequirements().WithRequests(requests).WithLimits(limits))
 		}
-		if program == "etcd" && n.seat != nil {
+		if program == "etcd" && n.slot != nil {
 			container.WithVolumeMounts(corev1apply.VolumeMount().WithName("hosts").WithMountPath("/etc/hosts").WithReadOnly(true))
 			spec.WithVolumes(corev1apply.Volume().WithName("hosts").WithHostPath(corev1apply.HostPathVolumeSource().WithPath(etcdHostsPath).WithType(corev1.HostPathFile)))
 		}

@@ -101,7 +101,7 @@ type API interface {
 	// NodeReady returns nil if the Node has been Ready since the given boot.
 	NodeReady(ctx context.Context, name, bootID string) error
 	// Mark takes the earlier labels and taints off a Node, and puts the wanted ones on.
-	Mark(ctx context.Context, name string, earlier, wanted kubeapi.Marks) error
+	Mark(ctx context.Context, name string, earlier, wanted kubeapi.LabelsAndTaints) error
 	// Cordon, Drain and DeleteNode take a missing Node for done.
 	Cordon(ctx context.Context, name string, cordoned bool) error
 	Drain(ctx context.Context, name string) error
@@ -116,8 +116,8 @@ type API interface {
 type Etcd interface {
 	// Unhealthy returns the machines whose member of etcd does not answer. It fails without a quorum.
 	Unhealthy(ctx context.Context) ([]string, error)
-	// Unseat takes a machine out of etcd. Doing so twice is no error.
-	Unseat(ctx context.Context, name string) error
+	// RemoveMember takes a machine out of etcd. Doing so twice is no error.
+	RemoveMember(ctx context.Context, name string) error
 	// Snapshot saves etcd's data to the store, and returns its name.
 	Snapshot(ctx context.Context) (string, error)
 }

@@ -56,12 +56,12 @@ func newWorld(t *testing.T) *world {
 func (w *world) converge(controlPlanes, workers int) error {
 	for _, r := range []rollout.Rollout{
 		{Group: "control", Role: nodeconfig.ControlPlane, Count: controlPlanes},
-		{Group: "workers", Role: nodeconfig.Worker, Count: workers, Marks: kubeapi.Marks{Labels: map[string]string{"a": "b"}}},
+		{Group: "workers", Role: nodeconfig.Worker, Count: workers, LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}}},
 	} {
 		r.Fleet, r.API, r.Store = fleet{w, r.Group, r.Role}, w.cluster, w.store
 		r.Fingerprint, r.ControlPlane, r.Run = w.fingerprint, w.cluster, &w.run
 		r.Survey = w.survey
-		r.Terms = rollout.Terms{Policy: w.policy, HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
+		r.GroupSettings = rollout.GroupSettings{Policy: w.policy, HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
 		if err := r.Converge(w.t.Context()); err != nil {
 			return err
 		}

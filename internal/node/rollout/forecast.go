@@ -27,7 +27,7 @@ type Forecast struct {
 	Causes      []string
 	// Replace are the machines that the run is told to.
 	Replace []string
-	Terms
+	GroupSettings
 	Progress
 	Machines []Machine
 	Survey   Survey
@@ -243,7 +243,7 @@ func Oldest(machines []Machine) (version string) {
 }
 
 // CheckCeiling returns why a worker cannot be launched, or "".
-func (t Terms) CheckCeiling() string {
+func (t GroupSettings) CheckCeiling() string {
 	if !t.Ceiling.IsKnown() || minorOf(t.Ceiling.Get()) == 0 || minorOf(t.Version) <= minorOf(t.Ceiling.Get()) {
 		return ""
 	}

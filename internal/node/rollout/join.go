@@ -89,7 +89,7 @@ func (r *Rollout) join(ctx context.Context, m Machine, resumed bool) error {
 
 	err = call(ctx, "revoke the token of "+m.Name, func(ctx context.Context) error { return r.API.RevokeJoinToken(ctx, m.Instance) })
 	if err == nil {
-		err = r.mark(ctx, m.Name, kubeapi.Marks{})
+		err = r.mark(ctx, m.Name, kubeapi.LabelsAndTaints{})
 	}
 	if err == nil && !initialised {
 		err = r.finishInitialising(ctx, m)
@@ -194,7 +194,7 @@ func (s *session) credentials(ctx context.Context) (c nodeconfig.Credentials, er
 		}
 		s.machine.Phase = Joining
 	}
-	c = nodeconfig.Credentials{FormatVersion: nodeconfig.FormatVersion, NodeName: s.machine.Name, Initialise: s.initialise, Taints: s.Marks.Taints}
+	c = nodeconfig.Credentials{FormatVersion: nodeconfig.FormatVersion, NodeName: s.machine.Name, Initialise: s.initialise, Taints: s.LabelsAndTaints.Taints}
 	if s.Role == nodeconfig.ControlPlane {
 		c.Keys = map[string]string{}
 		for _, name := range s.Keysets {

@@ -8,8 +8,8 @@ import (
 	"github.com/planner/planner/internal/state/pki"
 )
 
-// Orders are what one run is told beyond its spec.
-type Orders struct {
+// RunOptions are what one run is told beyond its spec.
+type RunOptions struct {
 	// Only, if set, are the groups whose machines may be replaced. With NoRollout none may.
 	Only      []string `json:"only,omitempty"`
 	NoRollout bool     `json:"noRollout,omitempty"`
@@ -23,12 +23,12 @@ type Orders struct {
 }
 
 // Holds reports whether a group keeps its outdated machines for now.
-func (o Orders) Holds(group string) bool {
+func (o RunOptions) Holds(group string) bool {
 	return o.NoRollout || (len(o.Only) > 0 && !slices.Contains(o.Only, group))
 }
 
-// Doomed returns those of a group's machines that the run is told to replace.
-func (o Orders) Doomed(group string, machines []string) []string {
+// ToReplace returns those of a group's machines that the run is told to replace.
+func (o RunOptions) ToReplace(group string, machines []string) []string {
 	return slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return !slices.Contains(o.Replace, group) && !slices.Contains(o.Replace, name) })
 }
 
@@ -58,8 +58,8 @@ func (t DrainTimeout) Limit() time.Duration {
 	return limit
 }
 
-// Terms are what a provider's group takes from the model, for its rollout.
-type Terms struct {
+// GroupSettings are what a provider's group takes from the model, for its rollout.
+type GroupSettings struct {
 	Policy
 	// Version is of Kubernetes.
 	Version string

@@ -22,37 +22,37 @@ type Progress struct {
 	// Reached is the count at which the group last converged. A machine within it that is missing has been lost.
 	Reached int `json:"reached"`
 	// Unfinished is set from the first write of a change until its last. Earlier are then the marks that a Node may still have.
-	Unfinished bool          `json:"unfinished,omitempty"`
-	Earlier    kubeapi.Marks `json:"earlier,omitzero"`
-	// Doomed are the instances that someone has asked to have replaced.
-	Doomed []string `json:"doomed,omitempty"`
+	Unfinished bool                    `json:"unfinished,omitempty"`
+	Earlier    kubeapi.LabelsAndTaints `json:"earlier,omitzero"`
+	// ToReplace are the instances that someone has asked to have replaced.
+	ToReplace []string `json:"doomed,omitempty"`
 	// Destroying is set for good before the first control plane is deleted.
 	Destroying bool `json:"destroying,omitempty"`
 }
 
 // Begin returns the progress of a new change, to a group that had some marks. replace names machines.
-func (p Progress) Begin(had kubeapi.Marks, machines []Machine, replace []string) Progress {
+func (p Progress) Begin(had kubeapi.LabelsAndTaints, machines []Machine, replace []string) Progress {
 	next := Progress{Reached: p.Reached, Unfinished: true}
-	next.Earlier = kubeapi.Marks{Labels: map[string]string{}, Taints: slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Earlier.Taints, had.Taints))))}
+	next.Earlier = kubeapi.LabelsAndTaints{Labels: map[string]string{}, Taints: slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Earlier.Taints, had.Taints))))}
 	maps.Copy(next.Earlier.Labels, p.Earlier.Labels)
 	maps.Copy(next.Earlier.Labels, had.Labels)
 	for _, m := range machines {
-		if slices.Contains(p.Doomed, m.Instance) || slices.Contains(replace, m.Name) {
-			next.Doomed = append(next.Doomed, m.Instance)
+		if slices.Contains(p.ToReplace, m.Instance) || slices.Contains(replace, m.Name) {
+			next.ToReplace = append(next.ToReplace, m.Instance)
 		}
 	}
 	return next
 }
 
 // Finish returns the progress of a group that has converged. A doomed instance that is gone matches no machine.
-func (p Progress) Finish(count int) Progress { return Progress{Reached: count, Doomed: p.Doomed} }
+func (p Progress) Finish(count int) Progress { return Progress{Reached: count, ToReplace: p.ToReplace} }
 
 // Judge adds what the record and the clock say of a machine.
 func (p Progress) Judge(m Machine, role nodeconfig.Role) Machine {
 	switch {
 	case p.Destroying:
 		m.Phase = Deleting
-	case slices.Contains(p.Doomed, m.Instance):
+	case slices.Contains(p.ToReplace, m.Instance):
 		m.Stale = "marked for replacement"
 	case role == nodeconfig.ControlPlane && !m.Created.IsZero() && time.Since(m.Created) > CertificateLife-RenewalTime:
 		m.Stale = "certificates expiring"

@@ -17,23 +17,23 @@ type Restore struct {
 	Begun bool
 }
 
-// Standing is how far a cluster's control plane has come.
-type Standing struct {
+// ControlPlaneState is how far a cluster's control plane has come.
+type ControlPlaneState struct {
 	// Serving says that it has been initialised, and is not to be restored.
 	Serving bool
 	Restore Restore
 }
 
-// ReadStanding returns the cluster's. ordered is the snapshot that this run is told to restore, if any.
-func ReadStanding(ctx context.Context, s *store.Store, ordered string) (Standing, error) {
+// ReadControlPlaneState returns the cluster's. ordered is the snapshot that this run is told to restore, if any.
+func ReadControlPlaneState(ctx context.Context, s *store.Store, ordered string) (ControlPlaneState, error) {
 	record, _, err := initialisationRecord.Read(ctx, s)
 	switch {
 	case err != nil:
-		return Standing{}, err
+		return ControlPlaneState{}, err
 	case ordered != "" && ordered != record.Restore:
-		return Standing{Restore: Restore{Snapshot: ordered}}, nil
+		return ControlPlaneState{Restore: Restore{Snapshot: ordered}}, nil
 	}
-	return Standing{Serving: record.serving(), Restore: Restore{Snapshot: record.Restore, Begun: record.Restore != ""}}, nil
+	return ControlPlaneState{Serving: record.serving(), Restore: Restore{Snapshot: record.Restore, Begun: record.Restore != ""}}, nil
 }
 
 // ErrNothingToRestore marks a cluster that has never had any data.

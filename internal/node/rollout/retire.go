@@ -117,7 +117,7 @@ func (r *Rollout) remove(ctx context.Context, m Machine, initialised bool) error
 		return err
 	}
 	if initialised && r.isControlPlane() {
-		if err := engine.Wait(ctx, m.Name+" to leave etcd", readyLimit, func(ctx context.Context) error { return r.ControlPlane.Unseat(ctx, m.Name) }); err != nil {
+		if err := engine.Wait(ctx, m.Name+" to leave etcd", readyLimit, func(ctx context.Context) error { return r.ControlPlane.RemoveMember(ctx, m.Name) }); err != nil {
 			return err
 		}
 	}

@@ -34,9 +34,9 @@ type Rollout struct {
 	Fingerprint string
 	// Config is the group's node config, as stored.
 	Config []byte
-	// Marks are the Nodes' labels and taints. Earlier are those that a Node may have from before.
-	Marks, Earlier kubeapi.Marks
-	Terms
+	// LabelsAndTaints are the Nodes' labels and taints. Earlier are those that a Node may have from before.
+	LabelsAndTaints, Earlier kubeapi.LabelsAndTaints
+	GroupSettings
 	// Reached is the count at which the group last converged, and Survey what the plan knew of the Nodes.
 	Reached int
 	Survey  Survey
@@ -162,11 +162,11 @@ func (r *Rollout) remark(ctx context.Context, names []string) error {
 	return Each(names, func(name string) error { return r.mark(ctx, name, earlier) })
 }
 
-func (r *Rollout) mark(ctx context.Context, name string, earlier kubeapi.Marks) error {
-	if len(earlier.Labels)+len(earlier.Taints)+len(r.Marks.Labels)+len(r.Marks.Taints) == 0 {
+func (r *Rollout) mark(ctx context.Context, name string, earlier kubeapi.LabelsAndTaints) error {
+	if len(earlier.Labels)+len(earlier.Taints)+len(r.LabelsAndTaints.Labels)+len(r.LabelsAndTaints.Taints) == 0 {
 		return nil
 	}
-	return call(ctx, "label and taint "+name, func(ctx context.Context) error { return r.API.Mark(ctx, name, earlier, r.Marks) })
+	return call(ctx, "label and taint "+name, func(ctx context.Context) error { return r.API.Mark(ctx, name, earlier, r.LabelsAndTaints) })
 }
 
 // AwaitReady waits for the API server if the group is the control plane, and otherwise for its Nodes.

@@ -12,7 +12,7 @@ import (
 
 // A Run is what the groups of one apply share.
 type Run struct {
-	Orders
+	RunOptions
 	// turn lets one group at a time replace machines, since a workload may span several.
 	turn        sync.Mutex
 	hasSnapshot atomic.Bool

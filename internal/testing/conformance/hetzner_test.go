@@ -54,7 +54,7 @@ func TestHetznerKinds(t *testing.T) {
 	shape := hetzner.Shape{Count: 1, MachineType: "cx23", Locations: []string{"fsn1"}, Addresses: hetznerLayout.Range(1)}
 	other := hetzner.Shape{
 		Count: 2, MachineType: "cx33", Image: "ubuntu-26.04", Locations: []string{"hel1"}, Addresses: hetznerLayout.Range(2),
-		Marks: kubeapi.Marks{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, SSHKeys: []string{"a key"}, AdminPeer: true,
+		LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, SSHKeys: []string{"a key"}, AdminPeer: true,
 		DrainTimeout: "30m0s",
 	}
 	userData := func(digit string) engine.Value[engine.ID[tasks.UserData]] {
@@ -63,10 +63,10 @@ func TestHetznerKinds(t *testing.T) {
 	launch := func(w *hetznerWorld, g *hetzner.NodeGroup) {
 		var peers []nodeconfig.Peer
 		for i, name := range rollout.Names("kinds-subject", 2) {
-			peers = append(peers, hetznerLayout.Peer(name, shape.Seat(i+1).Private, netip.Addr{}))
+			peers = append(peers, hetznerLayout.Peer(name, shape.Slot(i+1).Private, netip.Addr{}))
 		}
 		g.Launch = hetzner.Launch{
-			Cluster: "kinds", Terms: termsIn(w.storeScope), Offer: engine.Known(hetzner.Offer{Image: 1}), Peers: engine.Known(peers),
+			Cluster: "kinds", GroupSettings: termsIn(w.storeScope), Offer: engine.Known(hetzner.Offer{Image: 1}), Peers: engine.Known(peers),
 			Network: engine.Add(w.scope, "main", privateNetwork).ID(), SSHKey: engine.Add(w.scope, "planner", key).ID(),
 			PlacementGroups: []engine.Value[engine.ID[hetzner.PlacementGroup]]{engine.Add(w.scope, "spread", spread).ID()},
 		}
@@ -76,8 +76,8 @@ func TestHetznerKinds(t *testing.T) {
 	onHetzner(t, control, hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}, launch, "Machines", "Replace", "Restore", "Unfinished")
 }
 
-func termsIn(scope *engine.Scope[*store.Store]) rollout.Terms {
-	return rollout.Terms{Policy: rollout.Policy{MaxSurge: 1}, Serving: engine.Lookup(scope, "serving", rollout.Serving), HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
+func termsIn(scope *engine.Scope[*store.Store]) rollout.GroupSettings {
+	return rollout.GroupSettings{Policy: rollout.Policy{MaxSurge: 1}, Serving: engine.Lookup(scope, "serving", rollout.Serving), HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
 }
 
 func onHetzner[O any, R engine.Kind[*hetzner.Client, R, O]](t *testing.T, base, changed R, prepare func(*hetznerWorld, *R), fixed ...string) {

@@ -58,11 +58,11 @@ func TestLocalKinds(t *testing.T) {
 	conformance.Run(t, onHost(
 		local.NodeGroup{Role: nodeconfig.ControlPlane, Count: 1, Image: image.SHA256, UserData: engine.Known[engine.ID[tasks.UserData]]("1")},
 		local.NodeGroup{Role: nodeconfig.Worker, Count: 2, Image: otherImage.SHA256, UserData: engine.Known[engine.ID[tasks.UserData]]("2"),
-			Marks: kubeapi.Marks{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, DrainTimeout: "30m0s"},
+			LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, DrainTimeout: "30m0s"},
 		[]string{"Machines", "Replace", "Restore", "Unfinished"},
 		func(w *localWorld, g local.NodeGroup) {
 			g.Machines, g.Launch.Network = rollout.WantedStates("group", g.Count), ranges
-			g.Launch.Terms = termsIn(w.storeScope)
+			g.Launch.GroupSettings = termsIn(w.storeScope)
 			group := engine.Add(w.scope, "group", g)
 			group.DependsOn(engine.Add(w.scope, local.NetworkName, network))
 			group.DependsOn(engine.Add(w.scope, local.ImageName, image))

@@ -125,7 +125,7 @@ func TestCloudInitRunsEKSUserData(t *testing.T) {
 	testrig.NeedRoot(t)
 	const scripts = "first\nsecond, olé\n"
 	const joinAs = "join families --apiserver-endpoint " + standInEndpoint + " --b64-cluster-ca %s --dns-cluster-ip 10.100.0.10 (" + registration + " --max-pods=20)\n"
-	orders := map[string]string{
+	runOptions := map[string]string{
 		"al2023-custom": "early\n" + scripts,
 		"al2-stock":     "efa -y -g\nearly\nyum install -y amazon-ssm-agent\nagent\n" + scripts + "join families (--max-pods=737 --max-pods=20)\n",
 		"al2-override":  "early\n" + scripts + "join families --container-runtime containerd (" + registration + " --max-pods=20)\n",
@@ -140,7 +140,7 @@ func TestCloudInitRunsEKSUserData(t *testing.T) {
 	t.Cleanup(func() { testrig.Must(t, errors.Join(host.DeleteNetwork(ctx), host.DeleteImage(ctx, image))) })
 	testrig.Must(t, errors.Join(host.StartNetwork(ctx, machines.Network{CIDR: ranges.Nodes}), host.UnpackImage(ctx, image, tarball)))
 	disk := func(group, path string) string { return filepath.Join(dir, "machines", group, "upper", path) }
-	for group := range orders {
+	for group := range runOptions {
 		userData := goldenUserData(t, group)
 		if group == "al2-stock" { // as EKS adds its join step
 			userData = strings.Replace(userData, "--planner-boundary--", "--planner-boundary\r\nContent-Type: text/x-shellscript\r\n\r\n"+
@@ -153,7 +153,7 @@ func TestCloudInitRunsEKSUserData(t *testing.T) {
 		}
 		testrig.Must(t, host.StartMachine(ctx, group))
 	}
-	for group, want := range orders {
+	for group, want := range runOptions {
 		var result []byte
 		for deadline := time.Now().Add(3 * time.Minute); len(result) == 0 && time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
 			result, _ = os.ReadFile(disk(group, "var/lib/cloud/data/result.json"))

@@ -242,6 +242,6 @@ func (a agent) KubeletError(context.Context) (string, error) {
 func (agent) Close() error { return nil }
 
 // Mark implements rollout.API.
-func (c *Cluster) Mark(_ context.Context, name string, _, wanted kubeapi.Marks) error {
+func (c *Cluster) Mark(_ context.Context, name string, _, wanted kubeapi.LabelsAndTaints) error {
 	return c.editNode(name, func(n *Node) { n.Labels = wanted.Labels })
 }

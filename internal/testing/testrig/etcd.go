@@ -18,8 +18,8 @@ func (c *Cluster) Unhealthy(context.Context) ([]string, error) {
 	return nil, c.read(func() error { return nil })
 }
 
-// Unseat implements rollout.ControlPlane.
-func (c *Cluster) Unseat(_ context.Context, name string) error {
+// RemoveMember implements rollout.ControlPlane.
+func (c *Cluster) RemoveMember(_ context.Context, name string) error {
 	return c.write(func() {
 		if delete(c.members, name); len(c.members) == 0 {
 			c.Violations = append(c.Violations, name+" was the last member of etcd")

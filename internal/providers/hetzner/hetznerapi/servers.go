@@ -167,8 +167,8 @@ func (p *Project) create(ctx context.Context, options hcloud.ServerCreateOpts) (
 	return s, err
 }
 
-// Standing implements nodes.Machine.
-func (s Server) Standing() (nodeconfig.Role, rollout.Phase) { return s.Role, s.Phase }
+// RoleAndPhase implements nodes.Machine.
+func (s Server) RoleAndPhase() (nodeconfig.Role, rollout.Phase) { return s.Role, s.Phase }
 
 // ToRollout returns the server as a rollout sees it.
 func (s Server) ToRollout() rollout.Machine {

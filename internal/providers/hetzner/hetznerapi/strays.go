@@ -11,8 +11,8 @@ import (
 // VolumeLabel names the cluster whose CSI driver made a volume.
 const VolumeLabel = "planner/volume-of"
 
-// Strays returns what the cluster's own controllers have ordered, as far as the API tells. A destroy leaves it, and it goes on being billed.
-func (p *Project) Strays(ctx context.Context) (strays []string, _ error) {
+// Leftovers returns what the cluster's own controllers have ordered, as far as the API tells. A destroy leaves it, and it goes on being billed.
+func (p *Project) Leftovers(ctx context.Context) (strays []string, _ error) {
 	networks, err := p.Networks(ctx)
 	if err != nil {
 		return nil, err

@@ -100,8 +100,8 @@ func (a Access) Claim(ctx context.Context) error {
 	return ownerRecord.Write(ctx, a.Host.Records, owner{StoreID: id, Store: a.Store.Location})
 }
 
-// Disclaim is for a cluster that has been destroyed. Its Store may be nil.
-func (a Access) Disclaim(ctx context.Context) error {
+// ReleaseClaim is for a cluster that has been destroyed. Its Store may be nil.
+func (a Access) ReleaseClaim(ctx context.Context) error {
 	// The host's record goes first: one that outlived the store's ID would refuse the next run.
 	if err := ownerRecord.Delete(ctx, a.Host.Records); err != nil || a.Store == nil {
 		return err

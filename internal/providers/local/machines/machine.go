@@ -53,8 +53,8 @@ type Seed struct {
 	AuthorizedKeys string
 }
 
-// Standing implements nodes.Machine.
-func (m Machine) Standing() (nodeconfig.Role, rollout.Phase) { return m.Role, m.Phase }
+// RoleAndPhase implements nodes.Machine.
+func (m Machine) RoleAndPhase() (nodeconfig.Role, rollout.Phase) { return m.Role, m.Phase }
 
 // ToRollout returns the machine as a rollout sees it.
 func (m Machine) ToRollout() rollout.Machine {
