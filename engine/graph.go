@@ -30,6 +30,7 @@ type step struct {
 	isTask  bool
 	needs   []*step
 	run     func(context.Context, *run) error
+	origin  *Origin // nil unless the model records one
 }
 
 func (g *Graph) add(s *step) {
