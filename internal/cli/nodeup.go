@@ -24,12 +24,12 @@ func (a *app) nodeupCommand() *cobra.Command {
 	}
 	boot := cmd.PersistentFlags().String("boot-config", nodeconfig.BootPath, "the boot config that the user data wrote")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return nodeup.Run(cmd.Context(), nodeup.ThisMachine(a.stderr), *boot, slog.New(slog.NewTextHandler(a.stderr, nil)))
+		return nodeup.Run(cmd.Context(), nodeup.ThisMachine(a.stderr, ec2node.Cloud{}), *boot, slog.New(slog.NewTextHandler(a.stderr, nil)))
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: "control", Hidden: true, Short: "Admit workers and find the members of etcd (run by systemd on a cloud's control planes)", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return nodeup.Control(cmd.Context(), nodeup.ThisMachine(a.stderr), *boot, slog.New(slog.NewTextHandler(a.stderr, nil)))
+			return nodeup.Control(cmd.Context(), nodeup.ThisMachine(a.stderr, ec2node.Cloud{}), *boot, slog.New(slog.NewTextHandler(a.stderr, nil)))
 		},
 	}, &cobra.Command{
 		Use:    "network",
@@ -37,12 +37,12 @@ func (a *app) nodeupCommand() *cobra.Command {
 		Short:  "Connect this machine to the cluster's others (run by systemd on Hetzner)",
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return nodeup.Network(cmd.Context(), nodeup.ThisMachine(a.stderr), *boot, slog.New(slog.NewTextHandler(a.stderr, nil)))
+			return nodeup.Network(cmd.Context(), nodeup.ThisMachine(a.stderr, ec2node.Cloud{}), *boot, slog.New(slog.NewTextHandler(a.stderr, nil)))
 		},
 	}, &cobra.Command{
 		Use: "registry-login", Hidden: true, Short: "Log in to ECR (run by the kubelet)", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return ec2node.AnswerKubelet(cmd.Context(), a.stdin, a.stdout)
+			return nodeup.LogInToRegistry(cmd.Context(), nodeup.ThisMachine(a.stderr, ec2node.Cloud{}), a.stdin, a.stdout)
 		},
 	}, a.enforcePoliciesCommand(), closePodsCommand())
 	return cmd
@@ -61,7 +61,7 @@ func (a *app) enforcePoliciesCommand() *cobra.Command {
 			}
 			log := slog.New(slog.NewTextHandler(a.stderr, nil))
 			klog.SetSlogLogger(log) // a watch that fails has no caller to tell
-			return nodeup.EnforcePolicies(cmd.Context(), nodeup.ThisMachine(a.stderr), subnet, log)
+			return nodeup.EnforcePolicies(cmd.Context(), nodeup.ThisMachine(a.stderr, ec2node.Cloud{}), subnet, log)
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/providers/aws/ec2userdata"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
@@ -74,7 +75,7 @@ type boot struct {
 
 // addBoot has the plan fail on user data that EC2 would not take, even while that is only a preview.
 func (b *builder) addBoot(path string, group models.NodeGroup) (boot, error) {
-	var room userdata.Room
+	var room ec2userdata.Room
 	if isKarpenter(group) {
 		room.Plain = "which Karpenter cannot compress"
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/providers/aws/ec2userdata"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
@@ -21,7 +21,7 @@ func after[R, O any](task engine.Ref[R, O], needs []engine.Task) engine.Ref[R, O
 	return task
 }
 
-func (b *site) measure(path string, group models.NodeGroup, room userdata.Room, document string) error {
+func (b *site) measure(path string, group models.NodeGroup, room ec2userdata.Room, document string) error {
 	if err := room.Check(document, group.UserData); err != nil {
 		return b.Cluster.Blame(path+".userData", fmt.Errorf("the group %s cannot boot: %w", group.Name, err))
 	}
@@ -61,7 +61,7 @@ func (b *site) baseMachine(group models.NodeGroup, userData engine.Value[string]
 		Monitoring: group.DetailedMonitoring, EBSOptimized: group.EBSOptimized, CPUCredits: group.CPUCredits, Tenancy: group.Tenancy,
 		UserData: userData, MachineTags: b.tags(group.Tags, b.clusterTag()),
 		Compressed: nodes.Pick(userData, func(document string) bool {
-			return len(document) > userdata.EC2Limit || (group.CompressUserData && document != "")
+			return len(document) > ec2userdata.Limit || (group.CompressUserData && document != "")
 		}),
 	}
 	for _, volume := range group.Volumes {

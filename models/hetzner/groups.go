@@ -112,7 +112,7 @@ func (b *builder) addDocuments(path string, group models.NodeGroup, apiServers e
 	documents := b.AddDocuments(tasks.NodeupConfig{Settings: settings, APIServers: apiServers, Assets: installed}, tasks.UserData{
 		Boot: nodeconfig.Boot{Delivered: true}, Nodeup: nodeup, Parts: group.UserData,
 		Check: func(document string) error {
-			return b.Cluster.Blame(path+".userData", userdata.CheckForHetzner(document, group.UserData))
+			return b.Cluster.Blame(path+".userData", checkUserDataSize(document, group.UserData))
 		},
 	})
 	name, terms := b.Cluster.Metadata.Name, b.census.Rollouts.GroupSettings(group)

@@ -2,8 +2,10 @@ package nodeup
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,17 +19,38 @@ import (
 	"github.com/planner/planner/internal/state/store"
 )
 
-// A Cloud is a machine's own way to its provider, with which it joins while planner is not running.
+// A Cloud is a provider whose machines join by themselves, while planner is not running.
 type Cloud interface {
+	// Matches reports whether a boot config was written for one of this cloud's machines.
+	Matches(boot nodeconfig.Boot) bool
+	// Open asks the cloud which machine the process is on.
+	Open(ctx context.Context, boot nodeconfig.Boot) (Instance, error)
+	// RegistryLogin returns a login for an image in the cloud's own registry. It fails for any other image.
+	RegistryLogin(ctx context.Context, image string) (user, password string, err error)
+}
+
+// An Instance is the machine that the process is on, with what it may ask of its cloud.
+type Instance interface {
+	// ID returns the cloud's name for the machine, which is also the name of its Node.
 	ID() string
+	// ProviderID returns the name by which the cloud controller finds the machine.
 	ProviderID() string
+	// Registries returns the images that the cloud has logins for, as patterns that the kubelet matches.
+	Registries() []string
+	// Prove signs a connection's binding with the machine's identity, for the join service.
 	Prove(ctx context.Context, binding string) (join.Proof, error)
 
-	// The rest is for control planes.
+	// Only control planes call the methods below.
+
+	// Member returns the machine's name in etcd.
 	Member(ctx context.Context) (string, error)
+	// AttachVolume attaches a member's etcd volume, and returns the paths at which its disk may appear.
 	AttachVolume(ctx context.Context, member string) (devices []string, err error)
+	// ControlPlanes returns the address of each member of etcd.
 	ControlPlanes(ctx context.Context) (map[string]netip.Addr, error)
+	// IsGone reports whether another machine has been terminated.
 	IsGone(ctx context.Context, instance string) (bool, error)
+	// Identify returns the machine that made a proof, or a join.Refusal.
 	Identify(ctx context.Context, binding string, proof join.Proof) (join.Caller, error)
 }
 
@@ -37,16 +60,23 @@ const (
 	kubeletCertificate = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 )
 
-// openCloud also puts the config where planner would have delivered it.
+// openCloud connects to the machine's cloud and to the store, and puts the config where planner would have delivered it.
 func (n *nodeup) openCloud(ctx context.Context, boot nodeconfig.Boot) error {
 	address, err := store.ParseURL(boot.Store)
 	if err != nil {
 		return err
 	}
 	n.store = address.Open()
-	if n.cloud, err = n.OpenCloud(ctx, boot); err != nil {
+
+	i := slices.IndexFunc(n.Clouds, func(cloud Cloud) bool { return cloud.Matches(boot) })
+	if i < 0 {
+		return errors.New("the boot config is for a cloud that this build of planner does not support")
+	}
+	n.instance, err = n.Clouds[i].Open(ctx, boot)
+	if err != nil {
 		return err
 	}
+
 	if hash, err := files.HashFile(n.FS, boot.Config); err == nil && hash == boot.SHA256 {
 		return nil
 	}
@@ -72,9 +102,9 @@ func (n *nodeup) joinUnattended(ctx context.Context, address netip.Addr) error {
 	if err != nil {
 		return err
 	}
-	credentials := nodeconfig.Credentials{NodeName: n.cloud.ID()}
+	credentials := nodeconfig.Credentials{NodeName: n.instance.ID()}
 	err = n.poll(ctx, "the join service", func(ctx context.Context) (err error) {
-		credentials.Token, err = join.Ask(ctx, net.JoinHostPort(host, strconv.Itoa(join.Port)), n.config.Trust[pki.ClusterCA], n.config.Group, n.cloud.Prove)
+		credentials.Token, err = join.Ask(ctx, net.JoinHostPort(host, strconv.Itoa(join.Port)), n.config.Trust[pki.ClusterCA], n.config.Group, n.instance.Prove)
 		return err
 	})
 	if err != nil {

@@ -86,7 +86,7 @@ func (n *nodeup) repeat(ctx context.Context, pause time.Duration, job func(conte
 
 // writeEtcdHosts writes in place, since etcd's container has the file itself mounted.
 func (n *nodeup) writeEtcdHosts(ctx context.Context) error {
-	addresses, err := n.cloud.ControlPlanes(ctx)
+	addresses, err := n.instance.ControlPlanes(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,5 +121,5 @@ func (n *nodeup) admitWorkers(ctx context.Context) error {
 	go n.repeat(ctx, controlPause, api.FinishJoins)
 	go n.repeat(ctx, 2*controlPause, func(ctx context.Context) error { return n.upgradeAddons(ctx, api) })
 	go n.repeat(ctx, snapshotPause, n.takeDueSnapshot)
-	return join.Service{Identify: n.cloud.Identify, Store: n.store, Tokens: api, Log: n.log}.Serve(ctx, listener, ca)
+	return join.Service{Identify: n.instance.Identify, Store: n.store, Tokens: api, Log: n.log}.Serve(ctx, listener, ca)
 }

@@ -31,11 +31,11 @@ type slot struct {
 // becomeControlPlane uses `kubeadm init` for every control plane, and only the founder's uploads anything.
 // It never resets, which would delete etcd's data, and each step can be repeated.
 func (n *nodeup) becomeControlPlane(ctx context.Context, address netip.Addr) error {
-	member, err := n.cloud.Member(ctx)
+	member, err := n.instance.Member(ctx)
 	if err != nil {
 		return err
 	}
-	credentials := nodeconfig.Credentials{NodeName: n.cloud.ID(), Initialise: true, Keys: map[string]string{}}
+	credentials := nodeconfig.Credentials{NodeName: n.instance.ID(), Initialise: true, Keys: map[string]string{}}
 	for _, name := range n.config.Components.Keysets() {
 		if credentials.Keys[name], err = pki.LoadKey(ctx, n.store, name, n.config.Trust[name]); err != nil {
 			return err
@@ -46,8 +46,8 @@ func (n *nodeup) becomeControlPlane(ctx context.Context, address netip.Addr) err
 	} else if err := n.startControlService(ctx); err != nil {
 		return err
 	}
-	candidate := rollout.Candidate{Store: n.store, Machine: member, Instance: n.cloud.ID(), IsGone: n.cloud.IsGone}
-	membership := etcd.Membership{Name: member, CA: pki.Signer{Bundle: n.config.Trust[pki.EtcdCA], Key: credentials.Keys[pki.EtcdCA]}, Addresses: n.cloud.ControlPlanes}
+	candidate := rollout.Candidate{Store: n.store, Machine: member, Instance: n.instance.ID(), IsGone: n.instance.IsGone}
+	membership := etcd.Membership{Name: member, CA: pki.Signer{Bundle: n.config.Trust[pki.EtcdCA], Key: credentials.Keys[pki.EtcdCA]}, Addresses: n.instance.ControlPlanes}
 	ca := pki.Signer{Bundle: n.config.Trust[pki.ClusterCA], Key: credentials.Keys[pki.ClusterCA]}
 	if n.slot, err = n.takeSeat(ctx, candidate, membership, ca); err != nil {
 		return err
@@ -56,7 +56,7 @@ func (n *nodeup) becomeControlPlane(ctx context.Context, address netip.Addr) err
 	}
 	api, err := connect(localAPIServer, ca)
 	if err == nil {
-		err = api.Label(ctx, n.cloud.ID(), nodeconfig.ReservedLabels(n.config.Labels))
+		err = api.Label(ctx, n.instance.ID(), nodeconfig.ReservedLabels(n.config.Labels))
 	}
 	if err == nil {
 		err = n.poll(ctx, "the API server", func(ctx context.Context) error { return cmp.Or(n.publish(ctx, api), api.GuardDNS(ctx)) })

@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/internal/kube/etcd"
-	"github.com/planner/planner/internal/state/pki"
-
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/planner/planner/internal/kube/etcd"
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/pki"
 )
 
 // kubeadmConfig returns the documents for kubeadm init or join.
@@ -123,7 +122,7 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 		c.Etcd.Local.ExtraArgs = append(c.Etcd.Local.ExtraArgs, n.slot.etcdFlags()...)
 		c.Etcd.Local.DataDir, c.Etcd.Local.PeerCertSANs = etcdDataDir, []string{etcd.Host(n.slot.member)}
 	}
-	if n.cloud != nil && components.APIServer.Args["service-account-issuer"] != "" { // tokens from before it was set stay valid
+	if n.instance != nil && components.APIServer.Args["service-account-issuer"] != "" { // tokens from before it was set stay valid
 		c.APIServer.ExtraArgs = append(c.APIServer.ExtraArgs, argument{"service-account-issuer", nodeconfig.DefaultIssuer})
 	}
 	c.APIServer.CertSANs = append([]string{"127.0.0.1", "localhost"}, components.APIServer.CertificateNames...) // for a forwarded port

@@ -11,13 +11,12 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/planner/planner/internal/state/store"
-
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/state/store"
 )
 
 const (
@@ -47,11 +46,12 @@ type nodeup struct {
 	log    *slog.Logger
 	stage  nodeconfig.Stage
 	config nodeconfig.Config
-	// cloud and store are nil where planner delivers all, and seat but for a cloud's control plane.
-	cloud Cloud
-	store *store.Store
-	slot  *slot
-	// place is zero but where planner delivers one.
+	// instance and store are set only on a machine that joins by itself.
+	instance Instance
+	store    *store.Store
+	// member is set only on a control plane that joins by itself.
+	slot *slot
+	// place is set only on a machine that planner delivers one to.
 	place nodeconfig.Place
 }
 
@@ -106,7 +106,7 @@ func (n *nodeup) run(ctx context.Context, boot nodeconfig.Boot) error {
 		return err
 	}
 
-	if n.cloud != nil {
+	if n.instance != nil {
 		err = n.joinUnattended(ctx, address)
 	} else {
 		err = n.joinAsTold(ctx, address)

@@ -23,7 +23,7 @@ func (n *nodeup) takeDueSnapshot(ctx context.Context) error {
 	name, err := controlplane.Etcd{
 		Store: n.store,
 		Hosts: func(context.Context) ([]controlplane.Host, error) {
-			return []controlplane.Host{{Name: n.cloud.ID()}}, nil
+			return []controlplane.Host{{Name: n.instance.ID()}}, nil
 		},
 		Dial: func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", etcd.LocalAddress)
@@ -49,9 +49,9 @@ func (n *nodeup) upgradeAddons(ctx context.Context, api *kubeapi.Client) error {
 	for name, node := range nodes {
 		if !node.IsControlPlane {
 			continue
-		} else if node.Version == nodes[n.cloud.ID()].Version {
+		} else if node.Version == nodes[n.instance.ID()].Version {
 			controlPlanes = append(controlPlanes, name)
-		} else if gone, err := n.cloud.IsGone(ctx, node.Instance); !gone {
+		} else if gone, err := n.instance.IsGone(ctx, node.Instance); !gone {
 			return err
 		}
 	}

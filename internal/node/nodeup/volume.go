@@ -36,7 +36,7 @@ type volumeMark struct {
 
 func (n *nodeup) mountVolume(ctx context.Context, member string) error {
 	n.log.Info("attaching the etcd volume", "member", member)
-	devices, err := n.cloud.AttachVolume(ctx, member)
+	devices, err := n.instance.AttachVolume(ctx, member)
 	if err != nil {
 		return err
 	} else if n.config.SharedKernel { // a container sees no disk, and has what its host has mounted

@@ -11,9 +11,9 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-type cloudWithDisk struct{ Cloud }
+type instanceWithDisk struct{ Instance }
 
-func (cloudWithDisk) AttachVolume(context.Context, string) ([]string, error) {
+func (instanceWithDisk) AttachVolume(context.Context, string) ([]string, error) {
 	return []string{"/dev/absent", "/dev/xvdu"}, nil
 }
 
@@ -33,7 +33,7 @@ func TestOnlyADiskThatIsReadAndBlankIsFormatted(t *testing.T) {
 		"ambiguous":          {map[string]exitStatus{"blkid": 8}, false, false},
 	} {
 		var ran string
-		n := &nodeup{cloud: cloudWithDisk{}, log: slog.New(slog.DiscardHandler), Machine: Machine{FS: afero.NewMemMapFs(), Exec: func(_ context.Context, command ...string) error {
+		n := &nodeup{instance: instanceWithDisk{}, log: slog.New(slog.DiscardHandler), Machine: Machine{FS: afero.NewMemMapFs(), Exec: func(_ context.Context, command ...string) error {
 			if ran += strings.Join(command, " ") + "\n"; c.statuses[command[0]] != 0 {
 				return c.statuses[command[0]]
 			}

@@ -11,10 +11,8 @@ import (
 
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
-	"github.com/planner/planner/internal/providers/aws/awsapi"
-	"github.com/planner/planner/internal/state/store"
-
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/store"
 )
 
 //go:embed bootstrap.sh.tmpl
@@ -22,10 +20,31 @@ var bootstrapText string
 
 var bootstrapTemplate = template.Must(template.New("bootstrap").Funcs(template.FuncMap{"quote": ShellQuote}).Parse(bootstrapText))
 
-// A bucket is a store as curl reaches it.
+// scriptData is what the template reads.
+type scriptData struct {
+	// Boot is the boot config, as JSON.
+	Boot string
+	// BootPath, Program, Unit and Log say where things go on the machine.
+	BootPath, Program, Unit, Log string
+	Builds                       []nodeconfig.Asset
+	// Bucket is set if nodeup comes from the store, and Delivered if it comes over SSH.
+	Bucket    *bucket
+	Delivered bool
+}
+
+// A bucket is an S3 store, as curl reaches it.
 type bucket struct {
 	store.Address
 	Server, Path string
+}
+
+func bucketAt(url string) (*bucket, error) {
+	address, err := store.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	prefix := path.Join("/", address.Bucket, address.Prefix)
+	return &bucket{Address: address, Server: address.RegionalServer(), Path: httpbinding.EscapePath(prefix, false)}, nil
 }
 
 // Bootstrap returns the parts that fetch nodeup, by architecture, and start it.
@@ -35,29 +54,32 @@ func Bootstrap(boot nodeconfig.Boot, nodeup map[string]nodeconfig.Asset) ([]Part
 	if err != nil {
 		return nil, err
 	}
-	data := struct {
-		Boot, BootPath, Program, Unit, Log string
-		Builds                             []nodeconfig.Asset
-		Bucket                             *bucket
-		Delivered                          bool
-	}{string(bootJSON), nodeconfig.BootPath, nodeconfig.ProgramPath, nodeconfig.Unit, nodeconfig.LogPath, nil, nil, boot.Delivered}
+	data := scriptData{
+		Boot:      string(bootJSON),
+		BootPath:  nodeconfig.BootPath,
+		Program:   nodeconfig.ProgramPath,
+		Unit:      nodeconfig.Unit,
+		Log:       nodeconfig.LogPath,
+		Delivered: boot.Delivered,
+	}
 	if boot.Store != "" {
-		address, err := store.ParseURL(boot.Store)
+		data.Bucket, err = bucketAt(boot.Store)
 		if err != nil {
 			return nil, err
 		}
-		data.Bucket = &bucket{address, "https://s3." + address.Region + "." + awsapi.Domain(address.Region), httpbinding.EscapePath(path.Join("/", address.Bucket, address.Prefix), false)}
 	}
 	for _, arch := range slices.Sorted(maps.Keys(nodeup)) {
 		data.Builds = append(data.Builds, nodeup[arch])
 	}
 	var script strings.Builder
-	err = bootstrapTemplate.Execute(&script, data)
+	if err := bootstrapTemplate.Execute(&script, data); err != nil {
+		return nil, err
+	}
 	parts := []Part{{Name: "planner-nodeup", Type: Shell, Content: script.String()}}
 	if boot.Delivered {
 		parts = append(parts, hostKeyPart)
 	}
-	return parts, err
+	return parts, nil
 }
 
 // ShellQuote makes text one word of a shell command, whatever it holds.

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"mime/multipart"
 	"net/textproto"
@@ -24,12 +25,11 @@ const (
 	Shell       Type = "text/x-shellscript"
 	Boothook    Type = "text/cloud-boothook"
 	CloudConfig Type = "text/cloud-config"
-	// These two are for EKS: nodeadm's settings, and a script for Windows.
-	NodeConfig Type = "application/node.eks.aws"
+	// PowerShell is a script for Windows, which has no cloud-init.
 	PowerShell Type = "text/x-powershell"
 )
 
-// Types lists those that cloud-init reads.
+// Types lists the types that cloud-init reads.
 var Types = []Type{Shell, Boothook, CloudConfig}
 
 // A Part is one document for cloud-init.
@@ -47,24 +47,34 @@ const (
 // Check returns why cloud-init would not run the part.
 func (p Part) Check() error {
 	switch p.Type {
-	case Shell, Boothook:
-		script := p.Content
-		if p.Type == Boothook {
-			script = strings.TrimPrefix(script, "#cloud-boothook\n")
-		}
-		first, _, _ := strings.Cut(script, "\n")
-		if !strings.HasPrefix(first, "#!") {
-			return errors.New("a script must start with a line such as #!/bin/sh")
-		} else if strings.HasSuffix(first, "\r") {
-			return errors.New("the script's first line ends in a carriage return, which would keep it from running")
-		}
+	case Shell:
+		return checkScript(p.Content)
+	case Boothook:
+		return checkScript(strings.TrimPrefix(p.Content, "#cloud-boothook\n"))
 	case CloudConfig:
-		var settings map[string]yaml.Node
-		if err := yaml.Unmarshal([]byte(p.Content), &settings); err != nil {
-			return fmt.Errorf("cloud-config must be a YAML mapping: %s", strings.Join(strings.Fields(err.Error()), " "))
-		} else if len(settings) == 0 {
-			return errors.New("the cloud-config sets nothing")
-		}
+		return checkCloudConfig(p.Content)
+	}
+	return nil
+}
+
+func checkScript(script string) error {
+	first, _, _ := strings.Cut(script, "\n")
+	if !strings.HasPrefix(first, "#!") {
+		return errors.New("a script must start with a line such as #!/bin/sh")
+	}
+	if strings.HasSuffix(first, "\r") {
+		return errors.New("the script's first line ends in a carriage return, which would keep it from running")
+	}
+	return nil
+}
+
+func checkCloudConfig(content string) error {
+	var settings map[string]yaml.Node
+	if err := yaml.Unmarshal([]byte(content), &settings); err != nil {
+		return fmt.Errorf("cloud-config must be a YAML mapping: %s", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	if len(settings) == 0 {
+		return errors.New("the cloud-config sets nothing")
 	}
 	return nil
 }
@@ -77,32 +87,42 @@ func Render(parts []Part) (string, error) {
 		return "", err
 	}
 	for i, part := range parts {
-		header := textproto.MIMEHeader{}
-		header.Set("Content-Type", string(part.Type)+`; charset="utf-8"`)
-		// cloud-init runs scripts in the order of their file names, not of the document.
-		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fmt.Sprintf("%03d-%s", i, part.Name)}))
-		if part.Type == CloudConfig {
-			// By default a later part's list, such as runcmd, replaces an earlier one's.
-			header.Set("Merge-Type", "list(append)+dict(no_replace,recurse_list)+str()")
-		}
-		content := part.Content
-		if part.Type != NodeConfig && !survivesAsText(content) { // nodeadm ignores the header
-			header.Set("Content-Transfer-Encoding", "base64")
-			content = wrappedBase64(content)
-		}
-		out, err := writer.CreatePart(header)
-		if err == nil {
-			_, err = out.Write([]byte(content))
-		}
-		if err != nil {
+		if err := writePart(writer, i, part); err != nil {
 			return "", err
 		}
 	}
-	err := writer.Close()
-	return fmt.Sprintf("Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n%s", writer.Boundary(), body.String()), err
+	if err := writer.Close(); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n%s", writer.Boundary(), body.String()), nil
 }
 
-// boundary returns one that no part contains.
+func writePart(writer *multipart.Writer, index int, part Part) error {
+	header := textproto.MIMEHeader{}
+	header.Set("Content-Type", string(part.Type)+`; charset="utf-8"`)
+	// cloud-init runs scripts in the order of their file names, not of the document.
+	filename := fmt.Sprintf("%03d-%s", index, part.Name)
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
+	if part.Type == CloudConfig {
+		// By default a later part's list, such as runcmd, replaces an earlier one's.
+		header.Set("Merge-Type", "list(append)+dict(no_replace,recurse_list)+str()")
+	}
+	content := part.Content
+	// An application's part is not read by cloud-init, and its reader, such as nodeadm, ignores the encoding header.
+	isForApplication := strings.HasPrefix(string(part.Type), "application/")
+	if !isForApplication && !survivesAsText(content) {
+		header.Set("Content-Transfer-Encoding", "base64")
+		content = wrappedBase64(content)
+	}
+	out, err := writer.CreatePart(header)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(out, content)
+	return err
+}
+
+// boundary returns a MIME boundary that no part contains.
 func boundary(parts []Part) string {
 	candidate := "planner-boundary"
 	for slices.ContainsFunc(parts, func(p Part) bool { return strings.Contains(p.Content, candidate) }) {

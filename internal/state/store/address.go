@@ -23,6 +23,15 @@ type Address struct {
 	KMSKey     string
 }
 
+// RegionalServer returns the URL of S3 in the address's region, for a client that has no SDK to work it out.
+func (a Address) RegionalServer() string {
+	server := "https://s3." + a.Region + ".amazonaws.com"
+	if strings.HasPrefix(a.Region, "cn-") {
+		return server + ".cn"
+	}
+	return server
+}
+
 // noEncryption accepts a service that does not encrypt what it stores.
 const noEncryption types.ServerSideEncryption = "none"
 

@@ -1,4 +1,3 @@
-// Package ec2node is what a machine on EC2 asks of AWS, with its instance role.
 package ec2node
 
 import (

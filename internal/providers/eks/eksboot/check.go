@@ -20,7 +20,7 @@ func (f Family) PartTypes() []userdata.Type {
 	case Windows:
 		return []userdata.Type{userdata.PowerShell}
 	case AL2023:
-		return append(slices.Clone(userdata.Types), userdata.NodeConfig)
+		return append(slices.Clone(userdata.Types), nodeadmSettings)
 	}
 	return userdata.Types
 }
@@ -107,7 +107,7 @@ func (n Node) configFault(content string) string {
 
 func (n Node) partFault(part userdata.Part) string {
 	switch {
-	case part.Type == userdata.NodeConfig:
+	case part.Type == nodeadmSettings:
 		return n.configFault(part.Content)
 	case part.Type == userdata.PowerShell && (strings.Contains(strings.ToLower(part.Content), "powershell>") || strings.HasPrefix(part.Content, "#!")):
 		return "give only PowerShell's commands; planner puts the <powershell> block around them"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/planner/planner/internal/node/userdata"
+	"github.com/planner/planner/internal/providers/aws/ec2userdata"
 )
 
 // A Cluster is what a node needs to join one.
@@ -72,14 +73,14 @@ const (
 )
 
 // Room returns what its user data must fit in.
-func (n Node) Room() userdata.Room {
+func (n Node) Room() ec2userdata.Room {
 	switch system := n.Family.System(); {
 	case !n.Joins:
-		return userdata.Room{Plain: "which is merged with the join step and so cannot be compressed", Reserved: joinStep}
+		return ec2userdata.Room{Plain: "which is merged with the join step and so cannot be compressed", Reserved: joinStep}
 	case system == Bottlerocket || system == Windows:
-		return userdata.Room{Plain: "which is not compressed for " + string(system)}
+		return ec2userdata.Room{Plain: "which is not compressed for " + string(system)}
 	}
-	return userdata.Room{Reserved: compressedCA}
+	return ec2userdata.Room{Reserved: compressedCA}
 }
 
 const maxPodsField = "maxPods"

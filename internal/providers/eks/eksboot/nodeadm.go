@@ -13,6 +13,9 @@ import (
 	"github.com/planner/planner/internal/node/userdata"
 )
 
+// nodeadmSettings is the type of a part of user data that nodeadm reads.
+const nodeadmSettings userdata.Type = "application/node.eks.aws"
+
 const nodeConfigVersion, nodeConfigKind = "node.eks.aws/v1alpha1", "NodeConfig"
 
 type nodeConfig struct {
@@ -57,10 +60,10 @@ func (n Node) nodeadmParts(cluster Cluster) ([]userdata.Part, error) {
 		if err != nil {
 			return nil, err
 		}
-		parts = slices.Insert(parts, 0, userdata.Part{Name: "planner-node-config", Type: userdata.NodeConfig, Content: string(content)})
+		parts = slices.Insert(parts, 0, userdata.Part{Name: "planner-node-config", Type: nodeadmSettings, Content: string(content)})
 	}
 	if n.Override != "" {
-		parts = append(parts, userdata.Part{Name: "planner-override", Type: userdata.NodeConfig, Content: n.Override})
+		parts = append(parts, userdata.Part{Name: "planner-override", Type: nodeadmSettings, Content: n.Override})
 	}
 	return parts, nil
 }
