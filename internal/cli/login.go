@@ -9,7 +9,7 @@ import (
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/state/store"
-	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 var errNotMade = errors.New("that cluster has not been made yet, so plan without the flag")
@@ -40,8 +40,8 @@ func (c *cluster) authorities(ctx context.Context) ([]byte, error) {
 	if !isAWS || !p.isEKS() {
 		return storedAuthorities(ctx, c.provider.(keyKeeper).keys())
 	}
-	plane, err := aws.FindControlPlane(ctx, p.client)
-	if errors.Is(err, aws.ErrNoControlPlane) {
+	plane, err := eks.FindControlPlane(ctx, p.client)
+	if errors.Is(err, eks.ErrNoControlPlane) {
 		return nil, errNotMade
 	}
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/planner/planner/models"
 	awsmodel "github.com/planner/planner/models/aws"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // An awsProvider is a cluster's store and its account. Offline, it has no client.
@@ -66,7 +67,10 @@ func (a *app) openAWS(ctx context.Context, spec *models.Cluster, in *input) (p *
 	if err := cmp.Or(err, reading.Wait()); err != nil {
 		return nil, err
 	}
-	p.client.EKS, p.client.CloudOnly, p.client.DeleteVolumes, p.client.Login = p.isEKS(), in.CloudOnly, in.deleteVolumes, in.login
+	if p.isEKS() {
+		p.client.EKS = eks.Service{}
+	}
+	p.client.CloudOnly, p.client.DeleteVolumes, p.client.Login = in.CloudOnly, in.deleteVolumes, in.login
 	p.client.Store, p.client.Run.RunOptions = snapshot, spec.RunOptions
 	return p, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -31,7 +32,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		} else if config.Region == "" {
 			return errors.New("no region is set; pass --region")
 		}
-		token, err := aws.EKSLogin{Config: config, Cluster: args[0]}.Token()
+		token, err := eks.Login{Config: config, Cluster: args[0]}.Token()
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ func (a *app) tokenCommand() *cobra.Command {
 
 // eksKubeconfig holds no secret. It names this program by its path only if PATH lacks it.
 func eksKubeconfig(ctx context.Context, c *aws.Client) ([]byte, error) {
-	plane, err := aws.FindControlPlane(ctx, c)
+	plane, err := eks.FindControlPlane(ctx, c)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // An eksBuilder makes a cluster whose control plane AWS runs.
@@ -26,8 +27,8 @@ type eksBuilder struct {
 	spec    *models.EKS
 	cluster engine.Task
 	// plane is unknown until EKS has made the cluster.
-	plane      engine.Value[aws.ControlPlane]
-	provider   engine.Value[engine.ID[aws.EKSOIDCProvider]]
+	plane      engine.Value[eks.ControlPlane]
+	provider   engine.Value[engine.ID[eks.OIDCProvider]]
 	principals engine.Value[[]string]
 	// shared is on every node, and sharedRules are its.
 	shared      groupID
@@ -66,11 +67,11 @@ func (b *eksBuilder) addControlPlane() {
 	trust := iampolicy.Policy{"EKS": allow("sts", "AssumeRole TagSession").For("Service", "eks.amazonaws.com")}
 	role := e.ClusterRole.Role
 	role.Policies = append(b.awsPolicies("AmazonEKSClusterPolicy", "AmazonEKSVPCResourceController"), role.Policies...)
-	wanted := aws.EKSCluster{
+	wanted := eks.Cluster{
 		Version: spec.Kubernetes.Minor(), Role: b.role("cluster", b.path+".clusterRole", role, engine.Known(trust)),
 		Zones:   b.controlPlaneZones(),
 		Subnets: b.subnetsOf(e.API.Subnets), SecurityGroups: existing[aws.SecurityGroup](e.API.SecurityGroups...),
-		Endpoint: aws.EndpointAccess{Public: *e.API.Public, Private: *e.API.Private}, Logging: slices.Compact(slices.Sorted(slices.Values(e.Logging.Types))), SecretsKey: e.SecretsKey,
+		Endpoint: eks.EndpointAccess{Public: *e.API.Public, Private: *e.API.Private}, Logging: slices.Compact(slices.Sorted(slices.Values(e.Logging.Types))), SecretsKey: e.SecretsKey,
 		Authentication: e.Access.Mode, CreatorAdmin: *e.Access.CreatorAdmin, UpgradePolicy: e.UpgradePolicy, ScalingTier: e.ScalingTier, ZonalShift: e.ZonalShift, Tags: b.tags(),
 	}
 	if services := spec.Network.ServiceCIDR; services.IsValid() {
@@ -90,11 +91,11 @@ func (b *eksBuilder) addControlPlane() {
 	}
 	b.cluster = after(engine.Add(b.cloud, b.names.Cluster, wanted), needs)
 	b.check("the version", func(ctx context.Context, c *aws.Client) error {
-		return b.Cluster.Blame("spec.kubernetes.version", aws.CheckEKSVersion(ctx, c, wanted.Version))
+		return b.Cluster.Blame("spec.kubernetes.version", eks.CheckVersion(ctx, c, wanted.Version))
 	})
-	b.plane = engine.Lookup(engine.NewScope(b.Graph, "aws", engine.After(b.client, b.cluster)), "the control plane", func(ctx context.Context, c *aws.Client) (aws.ControlPlane, error) {
-		plane, err := aws.FindControlPlane(ctx, c)
-		if errors.Is(err, aws.ErrNoControlPlane) {
+	b.plane = engine.Lookup(engine.NewScope(b.Graph, "aws", engine.After(b.client, b.cluster)), "the control plane", func(ctx context.Context, c *aws.Client) (eks.ControlPlane, error) {
+		plane, err := eks.FindControlPlane(ctx, c)
+		if errors.Is(err, eks.ErrNoControlPlane) {
 			err = engine.ErrNotYet
 		}
 		return plane, err
@@ -104,7 +105,7 @@ func (b *eksBuilder) addControlPlane() {
 // joinDetails has a stand-in that is no smaller than the real ones.
 func (b *eksBuilder) joinDetails() engine.Value[eksboot.Cluster] {
 	const caSize = 1140
-	return engine.StandIn(nodes.Pick(b.plane, func(p aws.ControlPlane) eksboot.Cluster { return p.Cluster }), eksboot.Cluster{
+	return engine.StandIn(nodes.Pick(b.plane, func(p eks.ControlPlane) eksboot.Cluster { return p.Cluster }), eksboot.Cluster{
 		Name: b.names.Cluster, Endpoint: fmt.Sprintf("https://%s.gr7.%s.eks.amazonaws.com", strings.Repeat("X", 32), b.names.Region),
 		CA: base64.StdEncoding.EncodeToString(make([]byte, caSize)), Services: cmp.Or(b.Cluster.Spec.Network.ServiceCIDR, netip.MustParsePrefix("10.100.0.0/16")),
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // nodeAddons run on every node, and need none to be installed.
@@ -42,9 +43,9 @@ func (b *eksBuilder) addAddons(beforeNodes bool, groups []engine.Task) {
 	}
 }
 
-func (b *eksBuilder) addAddon(at string, addon models.EKSAddon) engine.Ref[aws.EKSAddon, aws.Installed] {
-	choice := aws.AddonChoice{Name: addon.Name, Kubernetes: b.Cluster.Spec.Kubernetes.Minor(), Version: addon.Version, Afresh: b.Upgrade}
-	wanted := aws.EKSAddon{
+func (b *eksBuilder) addAddon(at string, addon models.EKSAddon) engine.Ref[eks.Addon, eks.AddonStatus] {
+	choice := eks.AddonChoice{Name: addon.Name, Kubernetes: b.Cluster.Spec.Kubernetes.Minor(), Version: addon.Version, Afresh: b.Upgrade}
+	wanted := eks.Addon{
 		Configuration: addon.Configuration, Conflicts: addon.Conflicts, Tags: b.tags(addon.Tags), PodIdentities: map[string]engine.Value[string]{},
 		Version: nodes.LookupOnce(b.cloud, "the version of "+addon.Name, func(ctx context.Context, c *aws.Client) (string, error) {
 			version, err := choice.Resolve(ctx, c)

@@ -19,6 +19,7 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/contents"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 const roleAnnotation = "eks.amazonaws.com/role-arn"
@@ -51,7 +52,7 @@ func (b *eksBuilder) addContents(groups eksGroups) error {
 // apiConfig takes a login that is turned away for no way in, since the plan may make the access entry that lets it in.
 func (b *eksBuilder) apiConfig(ctx context.Context) (*rest.Config, error) {
 	config, err := b.Client.APIConfig(ctx)
-	if errors.Is(err, aws.ErrNoControlPlane) {
+	if errors.Is(err, eks.ErrNoControlPlane) {
 		return nil, engine.ErrNotYet
 	}
 	if err != nil {
@@ -82,8 +83,8 @@ type addressed interface{ Address() engine.Address }
 // beforeCreating makes a first plan fail on a chart that cannot be fetched, before a cluster is made for it.
 func (b *eksBuilder) beforeCreating(addon string, check func() error) {
 	b.check("the chart of "+addon, func(ctx context.Context, c *aws.Client) error {
-		_, err := aws.FindControlPlane(ctx, c)
-		if errors.Is(err, aws.ErrNoControlPlane) {
+		_, err := eks.FindControlPlane(ctx, c)
+		if errors.Is(err, eks.ErrNoControlPlane) {
 			return check()
 		}
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // EKS's own security group lets the control plane and the nodes reach each other. Those here only add to it.
@@ -57,7 +58,7 @@ func (b *eksBuilder) addSharedFirewall() {
 
 // addFirewall returns a group's security groups, and the rules of planner's own.
 func (b *eksBuilder) addFirewall(group models.NodeGroup) (ids []groupID, rules []engine.Task) {
-	ids = append(existing[aws.SecurityGroup](group.SecurityGroups...), nodes.Pick(b.plane, func(p aws.ControlPlane) engine.ID[aws.SecurityGroup] { return p.SecurityGroup }))
+	ids = append(existing[aws.SecurityGroup](group.SecurityGroups...), nodes.Pick(b.plane, func(p eks.ControlPlane) engine.ID[aws.SecurityGroup] { return p.SecurityGroup }))
 	if group.SecurityGroup != "" {
 		ids = append(ids, existing[aws.SecurityGroup](group.SecurityGroup)...)
 	} else {

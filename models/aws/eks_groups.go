@@ -15,6 +15,7 @@ import (
 	"github.com/planner/planner/models/contents"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 type eksGroups struct {
@@ -132,9 +133,9 @@ func (b *eksBuilder) maxPods(group models.NodeGroup) engine.Value[string] {
 	})
 }
 
-func (b *eksBuilder) addManaged(group models.NodeGroup, id nodeIdentity, template engine.Value[engine.ID[aws.LaunchTemplate]], version engine.Value[string]) engine.Ref[aws.EKSNodeGroup, aws.Managed] {
+func (b *eksBuilder) addManaged(group models.NodeGroup, id nodeIdentity, template engine.Value[engine.ID[aws.LaunchTemplate]], version engine.Value[string]) engine.Ref[eks.NodeGroup, eks.NodeGroupStatus] {
 	hardware := b.hardware[group.Name]
-	wanted := aws.EKSNodeGroup{
+	wanted := eks.NodeGroup{
 		Role: id.roleARN, Subnets: b.subnetsOf(group.Subnets), InstanceTypes: engine.Known(group.Types()), Spot: group.Spot != nil,
 		AMIType: nodes.Pick(hardware, func(h eksHardware) string { return h.amiType }), Template: template, TemplateVersion: version, Release: engine.Known(group.ReleaseVersion),
 		MinSize: int32(*group.Min), MaxSize: int32(*group.Max), Desired: desiredOf(group), Labels: group.Labels, Repair: group.Repair,
@@ -147,7 +148,7 @@ func (b *eksBuilder) addManaged(group models.NodeGroup, id nodeIdentity, templat
 	}
 	if minor := b.Cluster.Spec.Kubernetes.Minor(); group.LaunchTemplate != nil {
 		wanted.Version = nodes.Pick(hardware, func(h eksHardware) string {
-			if h.amiType == aws.CustomImage {
+			if h.amiType == eks.CustomImage {
 				return ""
 			}
 			return minor
@@ -164,9 +165,9 @@ func (b *eksBuilder) addManaged(group models.NodeGroup, id nodeIdentity, templat
 	return engine.Add(b.cloud, group.Name, wanted)
 }
 
-func managedRollout(r models.Rollout) aws.Rollout {
+func managedRollout(r models.Rollout) eks.Rollout {
 	if r.MaxUnavailablePercent != 0 {
-		return aws.Rollout{MaxUnavailablePercent: int32(r.MaxUnavailablePercent)}
+		return eks.Rollout{MaxUnavailablePercent: int32(r.MaxUnavailablePercent)}
 	}
-	return aws.Rollout{MaxUnavailable: int32(cmp.Or(r.MaxUnavailable, 1))}
+	return eks.Rollout{MaxUnavailable: int32(cmp.Or(r.MaxUnavailable, 1))}
 }

@@ -13,17 +13,18 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // eksHardware is what follows from a group's machine types.
 type eksHardware struct {
 	// types are empty where Karpenter may choose any.
 	types []instancetype.Type
-	// amiType is aws.CustomImage where the template names the image. images are then its names, one for each architecture.
+	// amiType is eks.CustomImage where the template names the image. images are then its names, one for each architecture.
 	amiType string
 	images  []string
 	// template is zero unless the group has one of its own.
-	template aws.FoundTemplate
+	template eks.FoundTemplate
 }
 
 // defaultManagedType is EKS's, for a template that has none.
@@ -55,14 +56,14 @@ func (b *eksBuilder) addHardware() {
 		}
 		if b.Client == nil && len(types) == len(group.Types()) && group.LaunchTemplate == nil {
 			b.hardware[group.Name] = engine.Map(engine.Known(types), func(types map[string]instancetype.Type) (eksHardware, error) {
-				return b.describe(path, group, types, aws.FoundTemplate{})
+				return b.describe(path, group, types, eks.FoundTemplate{})
 			})
 		}
 	}
 }
 
 func (b *eksBuilder) findHardware(ctx context.Context, c *aws.Client) (_ map[string]eksHardware, err error) {
-	templates, names := map[string]aws.FoundTemplate{}, []string{defaultManagedType}
+	templates, names := map[string]eks.FoundTemplate{}, []string{defaultManagedType}
 	for path, group := range b.groups {
 		if group.LaunchTemplate != nil {
 			template, templateErr := findTemplate(ctx, c, group)
@@ -85,8 +86,8 @@ func (b *eksBuilder) findHardware(ctx context.Context, c *aws.Client) (_ map[str
 	return byGroup, err
 }
 
-func findTemplate(ctx context.Context, c *aws.Client, group models.NodeGroup) (aws.FoundTemplate, error) {
-	template, err := aws.FindManagedTemplate(ctx, c, group.LaunchTemplate.ID, group.LaunchTemplate.Version)
+func findTemplate(ctx context.Context, c *aws.Client, group models.NodeGroup) (eks.FoundTemplate, error) {
+	template, err := eks.FindManagedTemplate(ctx, c, group.LaunchTemplate.ID, group.LaunchTemplate.Version)
 	if template.Version == "" {
 		return template, err
 	}
@@ -101,7 +102,7 @@ func findTemplate(ctx context.Context, c *aws.Client, group models.NodeGroup) (a
 	return template, errors.Join(err, eksboot.CheckSupplied(group.Family, template.UserData, template.Image == ""))
 }
 
-func (b *eksBuilder) describe(path string, group models.NodeGroup, types map[string]instancetype.Type, template aws.FoundTemplate) (h eksHardware, _ error) {
+func (b *eksBuilder) describe(path string, group models.NodeGroup, types map[string]instancetype.Type, template eks.FoundTemplate) (h eksHardware, _ error) {
 	if h.template = template; len(group.Types()) == 0 && group.LaunchTemplate != nil {
 		group.MachineType = cmp.Or(template.InstanceType, defaultManagedType)
 	}
@@ -119,7 +120,7 @@ func (b *eksBuilder) describe(path string, group models.NodeGroup, types map[str
 			return h, b.Cluster.Blame(path+".efa", fmt.Errorf("%s has %d interfaces, and EC2 gives such a machine no public address; put the group in a private subnet", name, t.EFACards))
 		}
 	}
-	if h.amiType = aws.CustomImage; template.Image != "" {
+	if h.amiType = eks.CustomImage; template.Image != "" {
 		return h, nil
 	} else if group.Image != "" {
 		h.images = []string{group.Image}

@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 func (b *site) awsPolicies(names ...string) (arns []string) {
@@ -52,26 +53,26 @@ func (b *eksBuilder) addRole(task, at string, role models.Role, trust policy, ow
 var trustPods = engine.Known(iampolicy.Policy{"Pods": allow("sts", "AssumeRole TagSession").For("Service", "pods.eks.amazonaws.com")})
 
 func (b *eksBuilder) trustIn(namespace, name string) policy {
-	return nodes.Pick(b.provider, func(provider engine.ID[aws.EKSOIDCProvider]) iampolicy.Policy {
+	return nodes.Pick(b.provider, func(provider engine.ID[eks.OIDCProvider]) iampolicy.Policy {
 		return trustAccount(string(provider), namespace, name)
 	})
 }
 
 func (b *eksBuilder) addAccess() {
 	if b.spec.OIDC {
-		b.provider = engine.Add(b.cloud, "service-accounts", aws.EKSOIDCProvider{URL: nodes.Pick(b.plane, func(p aws.ControlPlane) string { return p.Issuer })}).ID()
+		b.provider = engine.Add(b.cloud, "service-accounts", eks.OIDCProvider{URL: nodes.Pick(b.plane, func(p eks.ControlPlane) string { return p.Issuer })}).ID()
 	}
-	b.principals = engine.StandIn(engine.Lookup(b.cloud, "access entries", aws.FindPrincipals), nil)
+	b.principals = engine.StandIn(engine.Lookup(b.cloud, "access entries", eks.FindPrincipals), nil)
 	for _, entry := range b.spec.Access.Entries {
-		policies := map[string]aws.AccessScope{}
+		policies := map[string]eks.AccessScope{}
 		for _, policy := range entry.Policies {
-			policies[policy.Name] = aws.AccessScope{Cluster: len(policy.Namespaces) == 0, Namespaces: policy.Namespaces}
+			policies[policy.Name] = eks.AccessScope{Cluster: len(policy.Namespaces) == 0, Namespaces: policy.Namespaces}
 		}
-		b.addEntry(entry.Principal, aws.EKSAccessEntry{Principal: engine.Known(entry.Principal), Type: entry.Type, Username: entry.Username, Groups: entry.Groups, Policies: policies})
+		b.addEntry(entry.Principal, eks.AccessEntry{Principal: engine.Known(entry.Principal), Type: entry.Type, Username: entry.Username, Groups: entry.Groups, Policies: policies})
 	}
 }
 
-func (b *eksBuilder) addEntry(name string, entry aws.EKSAccessEntry) engine.Ref[aws.EKSAccessEntry, string] {
+func (b *eksBuilder) addEntry(name string, entry eks.AccessEntry) engine.Ref[eks.AccessEntry, string] {
 	entry.Tags, entry.Present = b.tags(), b.principals
 	return after(engine.Add(b.cloud, name, entry), []engine.Task{b.cluster})
 }
@@ -80,7 +81,7 @@ func (b *eksBuilder) addEntry(name string, entry aws.EKSAccessEntry) engine.Ref[
 type nodeIdentity struct {
 	roleARN    engine.Value[string]
 	profile    engine.Value[engine.ID[aws.InstanceProfile]]
-	entry      engine.Ref[aws.EKSAccessEntry, string]
+	entry      engine.Ref[eks.AccessEntry, string]
 	hasProfile bool
 }
 
@@ -111,7 +112,7 @@ func (b *eksBuilder) addIdentity(at string, group models.NodeGroup) (id nodeIden
 		if group.Family.System() == eksboot.Windows {
 			kind = "EC2_WINDOWS"
 		}
-		id.entry = b.addEntry(task, aws.EKSAccessEntry{Principal: id.roleARN, RoleID: uniqueID, Type: kind})
+		id.entry = b.addEntry(task, eks.AccessEntry{Principal: id.roleARN, RoleID: uniqueID, Type: kind})
 	}
 	if id.hasProfile = id.hasProfile || group.InstanceProfile != ""; !id.hasProfile && group.Manager != models.Managed {
 		id.profile, id.hasProfile = engine.Add(b.cloud, task, aws.InstanceProfile{Role: role}).ID(), true
@@ -147,7 +148,7 @@ func (b *eksBuilder) addServiceAccount(at string, account models.EKSServiceAccou
 		own = append(own, engine.Known(iampolicy.Policy{"TargetRole": allow("sts", "AssumeRole TagSession", account.TargetRole)}))
 	}
 	role := b.role(task, at, account.Role, trustPods, own...)
-	return engine.After(role, after(engine.Add(b.cloud, task, aws.EKSPodIdentity{
+	return engine.After(role, after(engine.Add(b.cloud, task, eks.PodIdentity{
 		Namespace: account.Namespace, ServiceAccount: account.Name, Role: role, TargetRole: account.TargetRole, DisableSessionTags: account.DisableSessionTags, Tags: b.tags(),
 	}), []engine.Task{b.cluster}))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // A site builds what is the same whoever runs the control plane.
@@ -44,6 +45,7 @@ func newSite(cluster *models.Cluster, options Options) *site {
 	b := &site{Builder: nodes.New(cluster, s), Options: options, place: provider.AWSSettings(), path: provider.Path(), names: Names(cluster), client: nodes.UnknownIfNil(options.Client)}
 	b.cloud = engine.NewScope(b.Graph, "aws", b.client)
 	aws.Manage(b.cloud)
+	eks.Manage(b.cloud)
 	return b
 }
 

@@ -31,7 +31,7 @@ func (Admission) List(ctx context.Context, c *Client) (objects []admissionObject
 	}
 	records, err := join.Admissions.ReadAll(ctx, c.Store)
 	for name, r := range records {
-		objects = append(objects, admissionObject{ID: engine.ID[Admission](name), Name: name, Spec: Admission{known[Role](&r.Role), r.ScalingGroup == "", r.Labels}})
+		objects = append(objects, admissionObject{ID: engine.ID[Admission](name), Name: name, Spec: Admission{awsapi.Known[Role](&r.Role), r.ScalingGroup == "", r.Labels}})
 	}
 	// Karpenter's groups have no template to keep what their machines start from.
 	if err != nil || !slices.ContainsFunc(objects, func(o admissionObject) bool { return o.Spec.Karpenter }) {

@@ -36,8 +36,8 @@ func (c *Client) Server(ctx context.Context) (string, error) {
 func (c *Client) APIConfig(ctx context.Context) (*rest.Config, error) {
 	if c.Login != nil {
 		return c.Login, nil
-	} else if c.EKS {
-		return c.eksConfig(ctx)
+	} else if c.OnEKS() {
+		return c.EKS.APIConfig(ctx, c)
 	}
 	var server string
 	var ca pki.Signer
@@ -65,7 +65,7 @@ func (c *Client) api(ctx context.Context) (*kubeapi.Client, error) {
 }
 
 func (c *Client) initialised(ctx context.Context) (bool, error) {
-	if c.EKS { // a group comes after its cluster
+	if c.OnEKS() { // a group comes after its cluster
 		return true, nil
 	}
 	return rollout.Serving(ctx, c.Store)

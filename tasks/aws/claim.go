@@ -41,14 +41,14 @@ func Connect(ctx context.Context, env environment.Variables, names awsapi.Names)
 // CheckClaim refuses a cluster that another tool runs, and a store and a cluster of which either is tied to another. It sets StoreID.
 func (c *Client) CheckClaim(ctx context.Context) error {
 	checkRival := c.checkKops
-	if c.EKS {
-		checkRival = c.checkEKSOwner
+	if c.OnEKS() {
+		checkRival = func(ctx context.Context) error { return c.EKS.CheckOwner(ctx, c) }
 	}
 	return together(func() error { return checkRival(ctx) }, func() error { return c.checkStore(ctx) })
 }
 
 func (c *Client) provider() string {
-	if c.EKS {
+	if c.OnEKS() {
 		return "eks"
 	}
 	return "aws"
@@ -61,7 +61,7 @@ func (c *Client) checkStore(ctx context.Context) (err error) {
 		return err
 	}
 	place, found, err := placementRecord.Read(ctx, c.Store)
-	if here := (placement{c.Account, c.Region, c.EKS}); found && place.EKS != c.EKS {
+	if here := (placement{c.Account, c.Region, c.OnEKS()}); found && place.EKS != c.OnEKS() {
 		return fmt.Errorf("the cluster %s was made with the other of the providers aws and eks, and cannot change; put that back, or choose another name", c.Cluster)
 	} else if found && place != here {
 		return fmt.Errorf("the cluster %s is in the account %s and %s, and this run is for the account %s and %s; change the credentials or the region; %w",
@@ -126,7 +126,7 @@ func (c *Client) Claim(ctx context.Context) (err error) {
 	} else if _, found, err := placementRecord.Read(ctx, c.Store); found || err != nil {
 		return err
 	}
-	return placementRecord.Write(ctx, c.Store, placement{c.Account, c.Region, c.EKS})
+	return placementRecord.Write(ctx, c.Store, placement{c.Account, c.Region, c.OnEKS()})
 }
 
 // ReleaseClaim is for a cluster that has been destroyed.

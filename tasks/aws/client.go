@@ -1,15 +1,12 @@
-// Package aws holds the kinds of the aws and eks providers.
+// Package aws holds the kinds of the aws provider, and the Client that those of package eks use too.
 package aws
 
 import (
-	"slices"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -34,8 +31,8 @@ type Client struct {
 	// Store is nil when a cluster is destroyed without it. StoreID is empty before its first apply.
 	Store   *store.Store
 	StoreID string
-	// EKS says that AWS runs the control plane. Without it, the kinds that only EKS needs are not listed.
-	EKS bool
+	// EKS is set, to eks.Service{}, if AWS runs the control plane. Without it, the kinds that only EKS needs are not listed.
+	EKS ManagedControlPlane
 	// Lag is how long a list may take to show a write. Zero is half a minute.
 	Lag time.Duration
 
@@ -75,12 +72,15 @@ func Manage(scope *engine.Scope[*Client]) {
 	engine.Manage(scope, Remnant{})
 	engine.Manage(scope, LogGroup{})
 	engine.Manage(scope, PlacementGroup{})
-	engine.Manage(scope, EKSCluster{})
-	engine.Manage(scope, EKSNodeGroup{})
-	engine.Manage(scope, EKSAddon{})
-	engine.Manage(scope, EKSAccessEntry{})
-	engine.Manage(scope, EKSPodIdentity{})
-	engine.Manage(scope, EKSOIDCProvider{})
+
+	// A machine needs its route to the internet to shut down cleanly, and the controllers on it would make a remnant again.
+	engine.DestroyBefore(scope, AutoScalingGroup{}, EtcdVolume{}, InternetGateway{}, RouteTable{}, Remnant{})
+	engine.DestroyBefore(scope, Remnant{}, SecurityGroup{}, Subnet{}, InternetGateway{}, InstanceProfile{})
+	// EC2 does not detach a gateway while its VPC has a public address.
+	engine.DestroyBefore(scope, NATGateway{}, InternetGateway{})
+	engine.DestroyBefore(scope, LoadBalancer{}, InternetGateway{})
+	// A record that outlived its balancer could come to point at someone else's.
+	engine.DestroyBefore(scope, DNSRecord{}, LoadBalancer{})
 }
 
 // Each service's client is made for the call. As a field, reflection could reach it, and the linker would keep its every method.
@@ -92,7 +92,6 @@ func (c *Client) classicELB() *classic.Client  { return classic.NewFromConfig(c.
 func (c *Client) iam() *iam.Client             { return iam.NewFromConfig(c.Config) }
 func (c *Client) route53() *route53.Client     { return route53.NewFromConfig(c.Config) }
 func (c *Client) sqs() *sqs.Client             { return sqs.NewFromConfig(c.Config) }
-func (c *Client) eks() *eks.Client             { return eks.NewFromConfig(c.Config) }
 func (c *Client) logs() *cloudwatchlogs.Client { return cloudwatchlogs.NewFromConfig(c.Config) }
 func (c *Client) events() *eventbridge.Client  { return eventbridge.NewFromConfig(c.Config) }
 
@@ -103,38 +102,4 @@ func (c *Client) s3() *s3.Client {
 // arn returns that of one of the account's resources in the region.
 func (c *Client) arn(service, resource string) string {
 	return "arn:" + c.Partition() + ":" + service + ":" + c.Region + ":" + c.Account + ":" + resource
-}
-
-func idOf[R any](id *string) engine.ID[R] { return engine.ID[R](sdk.ToString(id)) }
-
-func known[R any](id *string) engine.Value[engine.ID[R]] { return engine.Known(idOf[R](id)) }
-
-func knownAll[R any](ids []string) (values []engine.Value[engine.ID[R]]) {
-	for _, id := range ids {
-		values = append(values, known[R](&id))
-	}
-	return values
-}
-
-// text and texts are how the SDK takes IDs. It takes nil for one that is empty.
-func text[T ~string](value engine.Value[T]) *string { return optional(string(value.Get())) }
-
-func texts[T ~string](values []engine.Value[T]) (all []string) {
-	for _, value := range values {
-		all = append(all, string(value.Get()))
-	}
-	return all
-}
-
-func optional[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
-
-// without returns the items of a that b lacks.
-func without[T comparable](a, b []T) []T {
-	return slices.DeleteFunc(slices.Clone(a), func(item T) bool { return slices.Contains(b, item) })
 }

@@ -57,7 +57,7 @@ func await[O any, R lister[R, O]](ctx context.Context, c *Client, kind R, name, 
 }
 
 // createdByName ends a create that AWS refuses to repeat, with one of the codes. id may be empty where the kind is never replaced.
-func createdByName[O any, R lister[R, O]](ctx context.Context, c *Client, kind R, name, id string, err error, duplicate ...string) (engine.Object[R, O], error) {
+func CreatedByName[O any, R lister[R, O]](ctx context.Context, c *Client, kind R, name, id string, err error, duplicate ...string) (engine.Object[R, O], error) {
 	if err == nil {
 		return await(ctx, c, kind, name, id, appearLimit)
 	} else if !slices.Contains(duplicate, awsapi.Code(err)) {

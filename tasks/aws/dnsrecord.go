@@ -90,7 +90,7 @@ func (DNSRecord) List(ctx context.Context, c *Client) (objects []recordObject, _
 		objects = append(objects, intent.object(name, exists))
 	}
 	// A name that outlived its balancer could come to lead to a stranger's.
-	return before(ctx, c, objects, err, LoadBalancer{})
+	return objects, err
 }
 
 // Create implements engine.Kind.

@@ -26,16 +26,16 @@ func (ElasticIP) List(ctx context.Context, c *Client) ([]addressObject, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(c, found.Addresses, nil, func(address types.Address) (addressObject, allTags) {
+	return Collect(c, found.Addresses, nil, func(address types.Address) (addressObject, AllTags) {
 		tags := ec2Tags(address.Tags)
-		return addressObject{ID: idOf[ElasticIP](address.AllocationId), Spec: ElasticIP{tags.wanted()}}, tags
+		return addressObject{ID: awsapi.IDOf[ElasticIP](address.AllocationId), Spec: ElasticIP{tags.Wanted()}}, tags
 	})
 }
 
 // Create implements engine.Kind.
 func (e ElasticIP) Create(ctx context.Context, c *Client, request engine.Request) (addressObject, error) {
 	return createOnce(ctx, c, e, request.Name, func() (*string, error) {
-		made, err := c.ec2().AllocateAddress(ctx, &ec2.AllocateAddressInput{Domain: types.DomainTypeVpc, TagSpecifications: c.tagsFor(request.Name, e.Tags).on(types.ResourceTypeElasticIp)}, once)
+		made, err := c.ec2().AllocateAddress(ctx, &ec2.AllocateAddressInput{Domain: types.DomainTypeVpc, TagSpecifications: c.TagsFor(request.Name, e.Tags).on(types.ResourceTypeElasticIp)}, once)
 		if err != nil {
 			return nil, err
 		}

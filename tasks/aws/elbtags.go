@@ -15,8 +15,8 @@ import (
 const maxELBName = 32
 
 // elbTags returns tags by ARN, since no list of this service has them or filters by them.
-func (c *Client) elbTags(ctx context.Context, arns []string) (map[string]allTags, error) {
-	tags := map[string]allTags{}
+func (c *Client) elbTags(ctx context.Context, arns []string) (map[string]AllTags, error) {
+	tags := map[string]AllTags{}
 	for some := range slices.Chunk(arns, 20) {
 		found, err := c.elb().DescribeTags(ctx, &elb.DescribeTagsInput{ResourceArns: some})
 		if awsapi.IsMissing(err) { // one has gone since it was listed
@@ -31,7 +31,7 @@ func (c *Client) elbTags(ctx context.Context, arns []string) (map[string]allTags
 	return tags, nil
 }
 
-func (t allTags) forELB() []types.Tag {
+func (t AllTags) forELB() []types.Tag {
 	return tagList(t, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 }
 
@@ -39,10 +39,10 @@ func (t allTags) forELB() []types.Tag {
 func updateELB[R, O any](ctx context.Context, c *Client, object engine.Object[R, O], spec R, current, wanted Tags) (engine.Object[R, O], error) {
 	arns := []string{string(object.ID)}
 	object.Spec = spec
-	return object, c.retag(object.Name, current, wanted, func(keys []string) error {
+	return object, c.Retag(object.Name, current, wanted, func(keys []string) error {
 		_, err := c.elb().RemoveTags(ctx, &elb.RemoveTagsInput{ResourceArns: arns, TagKeys: keys})
 		return err
-	}, func(tags allTags) error {
+	}, func(tags AllTags) error {
 		_, err := c.elb().AddTags(ctx, &elb.AddTagsInput{ResourceArns: arns, Tags: tags.forELB()})
 		return err
 	})

@@ -53,16 +53,16 @@ func (EtcdVolume) List(ctx context.Context, c *Client) ([]volumeObject, error) {
 
 func (c *Client) allVolumes(ctx context.Context) ([]volumeObject, error) {
 	volumes, err := awsapi.Volumes(ctx, c.Config, c.Cluster, awsapi.Filter("tag-key", awsapi.NameTag))
-	return collect(c, volumes, err, func(volume types.Volume) (volumeObject, allTags) {
+	return Collect(c, volumes, err, func(volume types.Volume) (volumeObject, AllTags) {
 		tags := ec2Tags(volume.Tags)
 		// The store must not forget that the cluster exists while its data does.
 		uses := []engine.Reference{engine.ID[tasks.Cluster](c.Cluster), engine.ID[tasks.Keyset](pki.Encryption)}
 		for _, name := range pki.ControlPlaneKeysets {
 			uses = append(uses, engine.ID[tasks.Keyset](name))
 		}
-		return volumeObject{ID: idOf[EtcdVolume](volume.VolumeId), Uses: uses, Out: VolumeStatus{c.CloudOnly}, Spec: EtcdVolume{
+		return volumeObject{ID: awsapi.IDOf[EtcdVolume](volume.VolumeId), Uses: uses, Out: VolumeStatus{c.CloudOnly}, Spec: EtcdVolume{
 			Zone: engine.Known(*volume.AvailabilityZone), Size: *volume.Size, Type: string(volume.VolumeType),
-			IOPS: sdk.ToInt32(volume.Iops), Throughput: sdk.ToInt32(volume.Throughput), KMSKey: tags[kmsKeyTag], Tags: tags.wanted(),
+			IOPS: sdk.ToInt32(volume.Iops), Throughput: sdk.ToInt32(volume.Throughput), KMSKey: tags[kmsKeyTag], Tags: tags.Wanted(),
 		}}, tags
 	})
 }
@@ -72,13 +72,13 @@ func (v EtcdVolume) Create(ctx context.Context, c *Client, request engine.Reques
 	if err := c.clearIfRestoring(ctx); err != nil {
 		return volumeObject{}, err
 	}
-	tags := c.tagsFor(request.Name, v.Tags)
+	tags := c.TagsFor(request.Name, v.Tags)
 	if v.KMSKey != "" {
 		tags[kmsKeyTag] = v.KMSKey
 	}
 	made, err := c.ec2().CreateVolume(ctx, &ec2.CreateVolumeInput{
-		ClientToken: c.token(request), AvailabilityZone: text(v.Zone), Size: &v.Size, VolumeType: types.VolumeType(v.Type),
-		Iops: optional(v.IOPS), Throughput: optional(v.Throughput), Encrypted: new(true), KmsKeyId: optional(v.KMSKey), TagSpecifications: tags.on(types.ResourceTypeVolume),
+		ClientToken: c.token(request), AvailabilityZone: awsapi.Text(v.Zone), Size: &v.Size, VolumeType: types.VolumeType(v.Type),
+		Iops: awsapi.Optional(v.IOPS), Throughput: awsapi.Optional(v.Throughput), Encrypted: new(true), KmsKeyId: awsapi.Optional(v.KMSKey), TagSpecifications: tags.on(types.ResourceTypeVolume),
 	})
 	if err != nil || made.State == types.VolumeStateDeleting || made.State == types.VolumeStateDeleted {
 		return createdByToken(ctx, c, v, request.Name, "", err)
@@ -97,7 +97,7 @@ func (v EtcdVolume) Update(ctx context.Context, c *Client, current volumeObject)
 	had := current.Spec
 	if v.Size != had.Size || v.Type != had.Type || cmp.Or(v.IOPS, had.IOPS) != had.IOPS || cmp.Or(v.Throughput, had.Throughput) != had.Throughput {
 		_, err := c.ec2().ModifyVolume(ctx, &ec2.ModifyVolumeInput{
-			VolumeId: new(string(current.ID)), Size: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: optional(v.IOPS), Throughput: optional(v.Throughput),
+			VolumeId: new(string(current.ID)), Size: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: awsapi.Optional(v.IOPS), Throughput: awsapi.Optional(v.Throughput),
 		})
 		if err != nil {
 			return current, err

@@ -38,7 +38,7 @@ func (EventRule) List(ctx context.Context, c *Client) (objects []eventRuleObject
 	in := &eventbridge.ListRulesInput{NamePrefix: new(c.Stem() + "-")}
 	rules, err := awsapi.Pages(ctx, c.events().ListRules, in, &in.NextToken, func(page *eventbridge.ListRulesOutput) ([]types.Rule, *string) { return page.Rules, page.NextToken })
 	for _, rule := range rules {
-		object := eventRuleObject{ID: idOf[EventRule](rule.Name), Name: strings.TrimPrefix(*rule.Name, *in.NamePrefix)}
+		object := eventRuleObject{ID: awsapi.IDOf[EventRule](rule.Name), Name: strings.TrimPrefix(*rule.Name, *in.NamePrefix)}
 		if rule.State != types.RuleStateDisabled {
 			_ = json.Unmarshal([]byte(sdk.ToString(rule.EventPattern)), &object.Spec.Events) // one that does not fit differs
 		}
@@ -48,7 +48,7 @@ func (EventRule) List(ctx context.Context, c *Client) (objects []eventRuleObject
 		}
 		for _, target := range found.Targets {
 			if *target.Id == queueTarget {
-				object.Spec.Queue = known[Queue](new(strings.TrimPrefix(*target.Arn, c.arn("sqs", ""))))
+				object.Spec.Queue = awsapi.Known[Queue](new(strings.TrimPrefix(*target.Arn, c.arn("sqs", ""))))
 			}
 		}
 		objects = append(objects, object)
@@ -60,14 +60,14 @@ func (r EventRule) put(ctx context.Context, c *Client, task string) error {
 	pattern, _ := json.Marshal(r.Events) // text cannot fail
 	_, err := c.events().PutRule(ctx, &eventbridge.PutRuleInput{
 		Name: new(c.Stem() + "-" + task), EventPattern: new(string(pattern)), State: types.RuleStateEnabled,
-		Tags: tagList(c.tagsFor(task, nil), func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
+		Tags: tagList(c.TagsFor(task, nil), func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
 	})
 	return err
 }
 
 // Create implements engine.Kind.
 func (r EventRule) Create(ctx context.Context, c *Client, request engine.Request) (eventRuleObject, error) {
-	return createdByName(ctx, c, r, request.Name, "", r.put(ctx, c, request.Name))
+	return CreatedByName(ctx, c, r, request.Name, "", r.put(ctx, c, request.Name))
 }
 
 // Update implements engine.Updater.
@@ -75,7 +75,7 @@ func (r EventRule) Update(ctx context.Context, c *Client, current eventRuleObjec
 	if err := r.put(ctx, c, current.Name); err != nil {
 		return current, err
 	}
-	put, err := c.events().PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: new(string(current.ID)), Targets: []types.Target{{Id: new(queueTarget), Arn: new(c.arn("sqs", *text(r.Queue)))}}})
+	put, err := c.events().PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: new(string(current.ID)), Targets: []types.Target{{Id: new(queueTarget), Arn: new(c.arn("sqs", *awsapi.Text(r.Queue)))}}})
 	if err == nil && len(put.FailedEntries) > 0 {
 		err = errors.New("the rule did not take its target: " + sdk.ToString(put.FailedEntries[0].ErrorMessage))
 	}

@@ -52,12 +52,12 @@ func FindNetwork(ctx context.Context, c *Client, vpc string) (network FoundNetwo
 		if err != nil {
 			return network, err
 		} else if network.Ranges = rangesOf(vpcs[0]); len(gateways) > 0 {
-			network.Gateway = idOf[InternetGateway](gateways[0].InternetGatewayId)
+			network.Gateway = awsapi.IDOf[InternetGateway](gateways[0].InternetGatewayId)
 		}
 	}
 	subnets, err := c.subnets(ctx, filters...)
 	for _, s := range subnets {
-		network.Subnets = append(network.Subnets, FoundSubnet{idOf[Subnet](s.SubnetId), sdk.ToString(s.AvailabilityZone), prefixOf(s.CidrBlock), sdk.ToBool(s.MapPublicIpOnLaunch),
+		network.Subnets = append(network.Subnets, FoundSubnet{awsapi.IDOf[Subnet](s.SubnetId), sdk.ToString(s.AvailabilityZone), awsapi.Prefix(s.CidrBlock), sdk.ToBool(s.MapPublicIpOnLaunch),
 			ec2Tags(s.Tags)[c.KubernetesTag()] != "", c.made(s.Tags)})
 	}
 	slices.SortFunc(network.Subnets, func(a, b FoundSubnet) int { return cmp.Compare(a.ID, b.ID) })

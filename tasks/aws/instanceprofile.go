@@ -31,9 +31,9 @@ func (InstanceProfile) List(ctx context.Context, c *Client) (objects []profileOb
 		})
 	for _, profile := range profiles {
 		if name, ours := strings.CutPrefix(*profile.InstanceProfileName, c.Stem()+"-"); ours {
-			object := profileObject{ID: idOf[InstanceProfile](profile.InstanceProfileName), Name: name}
+			object := profileObject{ID: awsapi.IDOf[InstanceProfile](profile.InstanceProfileName), Name: name}
 			for _, role := range profile.Roles {
-				object.Spec.Role = known[Role](role.RoleName)
+				object.Spec.Role = awsapi.Known[Role](role.RoleName)
 			}
 			objects = append(objects, object)
 		}
@@ -44,9 +44,9 @@ func (InstanceProfile) List(ctx context.Context, c *Client) (objects []profileOb
 // Create implements engine.Kind.
 func (p InstanceProfile) Create(ctx context.Context, c *Client, request engine.Request) (profileObject, error) {
 	_, err := c.iam().CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{
-		InstanceProfileName: new(c.Stem() + "-" + request.Name), Path: new(c.iamPath()), Tags: c.tagsFor(request.Name, nil).forIAM(),
+		InstanceProfileName: new(c.Stem() + "-" + request.Name), Path: new(c.iamPath()), Tags: c.TagsFor(request.Name, nil).ForIAM(),
 	})
-	return createdByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
+	return CreatedByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
 }
 
 // Update implements engine.Updater.
@@ -54,7 +54,7 @@ func (p InstanceProfile) Update(ctx context.Context, c *Client, current profileO
 	if err := removeRole(ctx, c, current); err != nil {
 		return current, err
 	}
-	_, err := c.iam().AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: new(string(current.ID)), RoleName: text(p.Role)})
+	_, err := c.iam().AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: new(string(current.ID)), RoleName: awsapi.Text(p.Role)})
 	if awsapi.Code(err) == "LimitExceeded" { // it holds one role, which an earlier attempt may have added
 		if found, _ := FindProfile(ctx, c, string(current.ID)); found.Role == p.Role.Get() {
 			err = nil
@@ -68,7 +68,7 @@ func removeRole(ctx context.Context, c *Client, object profileObject) error {
 	if object.Spec.Role.Get() == "" {
 		return nil
 	}
-	_, err := c.iam().RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: new(string(object.ID)), RoleName: text(object.Spec.Role)})
+	_, err := c.iam().RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: new(string(object.ID)), RoleName: awsapi.Text(object.Spec.Role)})
 	return awsapi.UnlessMissing(err)
 }
 
@@ -102,5 +102,5 @@ func FindProfile(ctx context.Context, c *Client, name string) (FoundProfile, err
 		return FoundProfile{}, fmt.Errorf("the instance profile %s has no role", name)
 	}
 	role := found.InstanceProfile.Roles[0]
-	return FoundProfile{idOf[Role](role.RoleName), *role.Arn}, nil
+	return FoundProfile{awsapi.IDOf[Role](role.RoleName), *role.Arn}, nil
 }

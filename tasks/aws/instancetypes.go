@@ -33,23 +33,23 @@ func FindInstanceTypes(ctx context.Context, c *Client, names []string) (map[stri
 }
 
 func readInstanceType(info types.InstanceTypeInfo) instancetype.Type {
-	network := orZero(info.NetworkInfo)
+	network := awsapi.OrZero(info.NetworkInfo)
 	t := instancetype.Type{
-		Name: string(info.InstanceType), CPUs: sdk.ToInt32(orZero(info.VCpuInfo).DefaultVCpus), Nitro: info.Hypervisor != types.InstanceTypeHypervisorXen,
+		Name: string(info.InstanceType), CPUs: sdk.ToInt32(awsapi.OrZero(info.VCpuInfo).DefaultVCpus), Nitro: info.Hypervisor != types.InstanceTypeHypervisorXen,
 		Interfaces: sdk.ToInt32(network.MaximumNetworkInterfaces), Addresses: sdk.ToInt32(network.Ipv4AddressesPerInterface),
-		EFACards: sdk.ToInt32(orZero(network.EfaInfo).MaximumEfaInterfaces),
+		EFACards: sdk.ToInt32(awsapi.OrZero(network.EfaInfo).MaximumEfaInterfaces),
 	}
 	for _, card := range network.NetworkCards {
 		if sdk.ToInt32(card.NetworkCardIndex) == sdk.ToInt32(network.DefaultNetworkCardIndex) {
 			t.Interfaces = sdk.ToInt32(card.MaximumNetworkInterfaces)
 		}
 	}
-	for _, architecture := range orZero(info.ProcessorInfo).SupportedArchitectures {
+	for _, architecture := range awsapi.OrZero(info.ProcessorInfo).SupportedArchitectures {
 		if arch := goArch(string(architecture)); arch == "amd64" || arch == "arm64" {
 			t.Arch = arch
 		}
 	}
-	if slices.ContainsFunc(orZero(info.GpuInfo).Gpus, func(gpu types.GpuDeviceInfo) bool { return sdk.ToString(gpu.Manufacturer) == "NVIDIA" }) {
+	if slices.ContainsFunc(awsapi.OrZero(info.GpuInfo).Gpus, func(gpu types.GpuDeviceInfo) bool { return sdk.ToString(gpu.Manufacturer) == "NVIDIA" }) {
 		t.Accelerator = instancetype.NVIDIA
 	} else if info.NeuronInfo != nil {
 		t.Accelerator = instancetype.Neuron

@@ -32,11 +32,11 @@ func (c *Client) internetGateways(ctx context.Context, filters ...types.Filter) 
 // List implements engine.Kind.
 func (InternetGateway) List(ctx context.Context, c *Client) ([]gatewayObject, error) {
 	gateways, err := c.internetGateways(ctx, c.ownedFilter()...)
-	return collect(c, gateways, err, func(gateway types.InternetGateway) (gatewayObject, allTags) {
+	return Collect(c, gateways, err, func(gateway types.InternetGateway) (gatewayObject, AllTags) {
 		tags := ec2Tags(gateway.Tags)
-		object := gatewayObject{ID: idOf[InternetGateway](gateway.InternetGatewayId), Spec: InternetGateway{Tags: tags.wanted()}}
+		object := gatewayObject{ID: awsapi.IDOf[InternetGateway](gateway.InternetGatewayId), Spec: InternetGateway{Tags: tags.Wanted()}}
 		for _, attachment := range gateway.Attachments {
-			object.Spec.VPC = known[VPC](attachment.VpcId)
+			object.Spec.VPC = awsapi.Known[VPC](attachment.VpcId)
 		}
 		return object, tags
 	})
@@ -45,7 +45,7 @@ func (InternetGateway) List(ctx context.Context, c *Client) ([]gatewayObject, er
 // Create implements engine.Kind.
 func (g InternetGateway) Create(ctx context.Context, c *Client, request engine.Request) (gatewayObject, error) {
 	return createOnce(ctx, c, g, request.Name, func() (*string, error) {
-		made, err := c.ec2().CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: c.tagsFor(request.Name, g.Tags).on(types.ResourceTypeInternetGateway)}, once)
+		made, err := c.ec2().CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: c.TagsFor(request.Name, g.Tags).on(types.ResourceTypeInternetGateway)}, once)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (g InternetGateway) Update(ctx context.Context, c *Client, current gatewayO
 		if err := detach(ctx, c, current); err != nil {
 			return current, err
 		}
-		_, err := c.ec2().AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{InternetGatewayId: new(string(current.ID)), VpcId: text(g.VPC)})
+		_, err := c.ec2().AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{InternetGatewayId: new(string(current.ID)), VpcId: awsapi.Text(g.VPC)})
 		if err != nil && (awsapi.Code(err) != "Resource.AlreadyAssociated" || !g.isAttached(ctx, c, current.ID)) {
 			return current, err
 		}
@@ -69,15 +69,15 @@ func (g InternetGateway) Update(ctx context.Context, c *Client, current gatewayO
 
 // isAttached tells a repeated request from a VPC that has another gateway.
 func (g InternetGateway) isAttached(ctx context.Context, c *Client, id engine.ID[InternetGateway]) bool {
-	found, err := c.internetGateways(ctx, awsapi.Filter("attachment.vpc-id", *text(g.VPC)))
-	return err == nil && len(found) == 1 && idOf[InternetGateway](found[0].InternetGatewayId) == id
+	found, err := c.internetGateways(ctx, awsapi.Filter("attachment.vpc-id", *awsapi.Text(g.VPC)))
+	return err == nil && len(found) == 1 && awsapi.IDOf[InternetGateway](found[0].InternetGatewayId) == id
 }
 
 func detach(ctx context.Context, c *Client, object gatewayObject) error {
 	if object.Spec.VPC.Get() == "" {
 		return nil
 	}
-	_, err := c.ec2().DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: new(string(object.ID)), VpcId: text(object.Spec.VPC)})
+	_, err := c.ec2().DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: new(string(object.ID)), VpcId: awsapi.Text(object.Spec.VPC)})
 	if awsapi.Code(err) == "Gateway.NotAttached" {
 		return nil
 	}

@@ -30,18 +30,18 @@ func (KeyPair) List(ctx context.Context, c *Client) ([]keyPairObject, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(c, found.KeyPairs, nil, func(pair types.KeyPairInfo) (keyPairObject, allTags) {
+	return Collect(c, found.KeyPairs, nil, func(pair types.KeyPairInfo) (keyPairObject, AllTags) {
 		tags := ec2Tags(pair.Tags)
-		return keyPairObject{ID: idOf[KeyPair](pair.KeyName), Spec: KeyPair{Fingerprint: engine.Known(tags[fingerprintTag])}}, tags
+		return keyPairObject{ID: awsapi.IDOf[KeyPair](pair.KeyName), Spec: KeyPair{Fingerprint: engine.Known(tags[fingerprintTag])}}, tags
 	})
 }
 
 // Create implements engine.Kind.
 func (k KeyPair) Create(ctx context.Context, c *Client, request engine.Request) (keyPairObject, error) {
-	name, tags := c.Long(request.Name+"-"+request.Token[:8]), c.tagsFor(request.Name, nil)
+	name, tags := c.Long(request.Name+"-"+request.Token[:8]), c.TagsFor(request.Name, nil)
 	tags[fingerprintTag] = k.Fingerprint.Get()
 	_, err := c.ec2().ImportKeyPair(ctx, &ec2.ImportKeyPairInput{KeyName: &name, PublicKeyMaterial: []byte(k.PublicKey.Get()), TagSpecifications: tags.on(types.ResourceTypeKeyPair)})
-	return createdByName(ctx, c, k, request.Name, name, err, "InvalidKeyPair.Duplicate")
+	return CreatedByName(ctx, c, k, request.Name, name, err, "InvalidKeyPair.Duplicate")
 }
 
 // Delete implements engine.Kind.

@@ -49,9 +49,9 @@ func (c *Client) launchTemplates(ctx context.Context) ([]types.LaunchTemplate, e
 // List implements engine.Kind.
 func (LaunchTemplate) List(ctx context.Context, c *Client) ([]templateObject, error) {
 	templates, err := c.launchTemplates(ctx)
-	objects, err := collect(c, templates, err, func(template types.LaunchTemplate) (templateObject, allTags) {
+	objects, err := Collect(c, templates, err, func(template types.LaunchTemplate) (templateObject, AllTags) {
 		tags := ec2Tags(template.Tags)
-		return templateObject{ID: idOf[LaunchTemplate](template.LaunchTemplateId), Spec: LaunchTemplate{Tags: tags.wanted()}}, tags
+		return templateObject{ID: awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId), Spec: LaunchTemplate{Tags: tags.Wanted()}}, tags
 	})
 	latest := map[string]types.LaunchTemplateVersion{}
 	if len(objects) > fewTemplates {
@@ -89,9 +89,9 @@ func (c *Client) readLatest(ctx context.Context, id *string, byID map[string]typ
 func (t LaunchTemplate) Create(ctx context.Context, c *Client, request engine.Request) (templateObject, error) {
 	_, err := c.ec2().CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new(c.Long(request.Name)), LaunchTemplateData: t.data(c, request.Name), VersionDescription: t.description(),
-		TagSpecifications: c.tagsFor(request.Name, t.Tags).on(types.ResourceTypeLaunchTemplate),
+		TagSpecifications: c.TagsFor(request.Name, t.Tags).on(types.ResourceTypeLaunchTemplate),
 	})
-	return createdByName(ctx, c, t, request.Name, "", err, "InvalidLaunchTemplateName.AlreadyExistsException")
+	return CreatedByName(ctx, c, t, request.Name, "", err, "InvalidLaunchTemplateName.AlreadyExistsException")
 }
 
 // Update implements engine.Updater.
@@ -122,10 +122,10 @@ func (t LaunchTemplate) Update(ctx context.Context, c *Client, current templateO
 func (c *Client) retagMachines(ctx context.Context, group string, wanted Tags) error {
 	instances, err := awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("tag:"+awsapi.GroupTag, group))
 	for _, instance := range instances {
-		if stale := without(slices.Collect(maps.Keys(ec2Tags(instance.Tags).wanted())), slices.Collect(maps.Keys(wanted))); err == nil && len(stale) > 0 {
+		if stale := awsapi.Without(slices.Collect(maps.Keys(ec2Tags(instance.Tags).Wanted())), slices.Collect(maps.Keys(wanted))); err == nil && len(stale) > 0 {
 			err = awsapi.UnlessMissing(c.untagEC2(ctx, *instance.InstanceId, stale))
 		}
-		tags := allTags{tagsMark: markOf(maps.Keys(wanted))}
+		tags := AllTags{tagsMark: markOf(maps.Keys(wanted))}
 		if maps.Copy(tags, wanted); err == nil {
 			err = awsapi.UnlessMissing(c.tagEC2(ctx, *instance.InstanceId, tags))
 		}
@@ -153,5 +153,5 @@ func (t LaunchTemplate) Review(p engine.Proposal[LaunchTemplate, int64]) (verdic
 func (t LaunchTemplate) strands(had LaunchTemplate) bool {
 	// One that is not known yet is planner's own, which may only be made again.
 	return (t.Profile.IsKnown() && t.Profile.Get() != had.Profile.Get()) ||
-		(t.Firewall.IsKnown() && t.Firewall.Get() != "" && !slices.Contains(texts(had.SecurityGroups), string(t.Firewall.Get())))
+		(t.Firewall.IsKnown() && t.Firewall.Get() != "" && !slices.Contains(awsapi.Texts(had.SecurityGroups), string(t.Firewall.Get())))
 }

@@ -64,7 +64,7 @@ func readListeners(ctx context.Context, c *Client, object *balancerObject) error
 	for _, listener := range listeners {
 		object.Out.listeners[*listener.Port] = *listener.ListenerArn
 		for _, action := range listener.DefaultActions {
-			object.Spec.Listeners[*listener.Port] = known[TargetGroup](action.TargetGroupArn)
+			object.Spec.Listeners[*listener.Port] = awsapi.Known[TargetGroup](action.TargetGroupArn)
 		}
 	}
 	return err
@@ -72,7 +72,7 @@ func readListeners(ctx context.Context, c *Client, object *balancerObject) error
 
 func (b LoadBalancer) setListeners(ctx context.Context, c *Client, current balancerObject) (err error) {
 	for _, port := range slices.Sorted(maps.Keys(b.Listeners)) {
-		actions := []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: text(b.Listeners[port])}}
+		actions := []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: awsapi.Text(b.Listeners[port])}}
 		if arn := current.Out.listeners[port]; arn == "" {
 			// AWS takes a repeat of this for the same listener.
 			_, err = c.elb().CreateListener(ctx, &elb.CreateListenerInput{LoadBalancerArn: new(string(current.ID)), Protocol: types.ProtocolEnumTcp, Port: &port, DefaultActions: actions})

@@ -37,7 +37,7 @@ type balancerObject = engine.Object[LoadBalancer, Endpoint]
 func (LoadBalancer) Kind() string { return "aws.LoadBalancer" }
 
 // balancers returns those that keep accepts, and their tags by ARN.
-func (c *Client) balancers(ctx context.Context, keep func(types.LoadBalancer) bool) ([]types.LoadBalancer, map[string]allTags, error) {
+func (c *Client) balancers(ctx context.Context, keep func(types.LoadBalancer) bool) ([]types.LoadBalancer, map[string]AllTags, error) {
 	balancers, err := c.allBalancers(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -62,16 +62,16 @@ func (c *Client) allBalancers(ctx context.Context) ([]types.LoadBalancer, error)
 // List implements engine.Kind.
 func (LoadBalancer) List(ctx context.Context, c *Client) ([]balancerObject, error) {
 	balancers, tags, err := c.balancers(ctx, func(b types.LoadBalancer) bool { return strings.HasPrefix(*b.LoadBalancerName, c.Stem()) })
-	objects, err := collect(c, balancers, err, func(b types.LoadBalancer) (balancerObject, allTags) {
+	objects, err := Collect(c, balancers, err, func(b types.LoadBalancer) (balancerObject, AllTags) {
 		var subnets []engine.ID[Subnet]
 		for _, zone := range b.AvailabilityZones {
-			subnets = append(subnets, idOf[Subnet](zone.SubnetId))
+			subnets = append(subnets, awsapi.IDOf[Subnet](zone.SubnetId))
 		}
 		return balancerObject{
-			ID: idOf[LoadBalancer](b.LoadBalancerArn), Out: Endpoint{Alias: Alias{sdk.ToString(b.DNSName), sdk.ToString(b.CanonicalHostedZoneId)}},
+			ID: awsapi.IDOf[LoadBalancer](b.LoadBalancerArn), Out: Endpoint{Alias: Alias{sdk.ToString(b.DNSName), sdk.ToString(b.CanonicalHostedZoneId)}},
 			Spec: LoadBalancer{
 				Public: b.Scheme == types.LoadBalancerSchemeEnumInternetFacing, Subnets: engine.Known(subnets),
-				SecurityGroups: knownAll[SecurityGroup](b.SecurityGroups), Tags: tags[*b.LoadBalancerArn].wanted(),
+				SecurityGroups: awsapi.KnownAll[SecurityGroup](b.SecurityGroups), Tags: tags[*b.LoadBalancerArn].Wanted(),
 			},
 		}, tags[*b.LoadBalancerArn]
 	})
@@ -79,7 +79,7 @@ func (LoadBalancer) List(ctx context.Context, c *Client) ([]balancerObject, erro
 		object.Out.public = object.Spec.Public
 		return together(func() error { return readCrossZone(ctx, c, object) }, func() error { return readListeners(ctx, c, object) })
 	}))
-	return before(ctx, c, objects, err, InternetGateway{})
+	return objects, err
 }
 
 func readCrossZone(ctx context.Context, c *Client, object *balancerObject) error {
@@ -102,23 +102,23 @@ func (b LoadBalancer) subnets() (ids []string) {
 func (b LoadBalancer) Create(ctx context.Context, c *Client, request engine.Request) (balancerObject, error) {
 	in := &elb.CreateLoadBalancerInput{
 		Name: new(c.Short(request.Name, maxELBName)), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnumInternal,
-		Subnets: b.subnets(), SecurityGroups: texts(b.SecurityGroups), Tags: c.tagsFor(request.Name, b.Tags).forELB(),
+		Subnets: b.subnets(), SecurityGroups: awsapi.Texts(b.SecurityGroups), Tags: c.TagsFor(request.Name, b.Tags).forELB(),
 	}
 	if b.Public {
 		in.Scheme = types.LoadBalancerSchemeEnumInternetFacing
 	}
 	_, err := c.elb().CreateLoadBalancer(ctx, in)
-	return createdByName(ctx, c, b, request.Name, "", err, "DuplicateLoadBalancerName")
+	return CreatedByName(ctx, c, b, request.Name, "", err, "DuplicateLoadBalancerName")
 }
 
 // Update implements engine.Updater.
 func (b LoadBalancer) Update(ctx context.Context, c *Client, current balancerObject) (_ balancerObject, err error) {
 	arn, had := new(string(current.ID)), current.Spec
-	if !sameSet(b.subnets(), had.subnets()) {
+	if !awsapi.SameSet(b.subnets(), had.subnets()) {
 		_, err = c.elb().SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: b.subnets()})
 	}
-	if err == nil && !sameSet(texts(b.SecurityGroups), texts(had.SecurityGroups)) {
-		_, err = c.elb().SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: texts(b.SecurityGroups)})
+	if err == nil && !awsapi.SameSet(awsapi.Texts(b.SecurityGroups), awsapi.Texts(had.SecurityGroups)) {
+		_, err = c.elb().SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: awsapi.Texts(b.SecurityGroups)})
 	}
 	if err == nil && b.CrossZone != had.CrossZone {
 		_, err = c.elb().ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
@@ -133,8 +133,6 @@ func (b LoadBalancer) Update(ctx context.Context, c *Client, current balancerObj
 	}
 	return updateELB(ctx, c, current, b, had.Tags, b.Tags)
 }
-
-func sameSet(a, b []string) bool { return len(without(a, b))+len(without(b, a)) == 0 }
 
 // Delete implements engine.Kind.
 func (LoadBalancer) Delete(ctx context.Context, c *Client, object balancerObject) error {

@@ -26,28 +26,28 @@ type LogGroup struct {
 const borrowedTag = "planner/borrowed"
 
 // Logs is what is known of a LogGroup.
-type Logs struct{ tags allTags }
+type Logs struct{ tags AllTags }
 
 type logGroupObject = engine.Object[LogGroup, Logs]
 
 // Kind implements engine.Kind.
 func (LogGroup) Kind() string { return "aws.LogGroup" }
 
-func (c *Client) logGroup() string     { return "/aws/eks/" + c.Cluster + "/cluster" }
-func (c *Client) logGroupARN() *string { return new(c.arn("logs", "log-group:"+c.logGroup())) }
+func (c *Client) LogGroupName() string { return "/aws/eks/" + c.Cluster + "/cluster" }
+func (c *Client) logGroupARN() *string { return new(c.arn("logs", "log-group:"+c.LogGroupName())) }
 
 func (c *Client) readLogGroup(ctx context.Context) (objects []logGroupObject, _ error) {
-	listed, err := c.logs().DescribeLogGroups(ctx, &logs.DescribeLogGroupsInput{LogGroupNamePrefix: new(c.logGroup())})
-	for _, group := range orZero(listed).LogGroups {
-		if *group.LogGroupName != c.logGroup() {
+	listed, err := c.logs().DescribeLogGroups(ctx, &logs.DescribeLogGroupsInput{LogGroupNamePrefix: new(c.LogGroupName())})
+	for _, group := range awsapi.OrZero(listed).LogGroups {
+		if *group.LogGroupName != c.LogGroupName() {
 			continue
 		}
 		found, err := c.logs().ListTagsForResource(ctx, &logs.ListTagsForResourceInput{ResourceArn: c.logGroupARN()})
 		if err != nil {
 			return nil, err
 		}
-		spec := LogGroup{RetentionDays: sdk.ToInt32(group.RetentionInDays), Tags: allTags(found.Tags).wanted()}
-		objects = append(objects, logGroupObject{ID: idOf[LogGroup](group.LogGroupName), Spec: spec, Out: Logs{found.Tags}})
+		spec := LogGroup{RetentionDays: sdk.ToInt32(group.RetentionInDays), Tags: AllTags(found.Tags).Wanted()}
+		objects = append(objects, logGroupObject{ID: awsapi.IDOf[LogGroup](group.LogGroupName), Spec: spec, Out: Logs{found.Tags}})
 	}
 	return objects, err
 }
@@ -60,27 +60,27 @@ func HasLogGroup(ctx context.Context, c *Client) (bool, error) {
 
 // List implements engine.Kind.
 func (LogGroup) List(ctx context.Context, c *Client) ([]logGroupObject, error) {
-	if !c.EKS {
+	if !c.OnEKS() {
 		return nil, nil
 	}
 	found, err := c.readLogGroup(ctx)
-	return collect(c, found, err, func(o logGroupObject) (logGroupObject, allTags) { return o, o.Out.tags })
+	return Collect(c, found, err, func(o logGroupObject) (logGroupObject, AllTags) { return o, o.Out.tags })
 }
 
 // Create implements engine.Kind.
 func (g LogGroup) Create(ctx context.Context, c *Client, request engine.Request) (logGroupObject, error) {
-	tags := c.tagsFor(request.Name, g.Tags)
+	tags := c.TagsFor(request.Name, g.Tags)
 	found, err := c.readLogGroup(ctx)
 	if err == nil && len(found) == 0 {
-		_, err = c.logs().CreateLogGroup(ctx, &logs.CreateLogGroupInput{LogGroupName: new(c.logGroup()), Tags: tags})
+		_, err = c.logs().CreateLogGroup(ctx, &logs.CreateLogGroupInput{LogGroupName: new(c.LogGroupName()), Tags: tags})
 	} else if err == nil && found[0].Out.tags[awsapi.NameTag] == "" {
 		tags[borrowedTag] = "true"
 		err = c.tagLogs(ctx, tags)
 	}
-	return createdByName(ctx, c, g, request.Name, "", err, "ResourceAlreadyExistsException")
+	return CreatedByName(ctx, c, g, request.Name, "", err, "ResourceAlreadyExistsException")
 }
 
-func (c *Client) tagLogs(ctx context.Context, tags allTags) error {
+func (c *Client) tagLogs(ctx context.Context, tags AllTags) error {
 	_, err := c.logs().TagResource(ctx, &logs.TagResourceInput{ResourceArn: c.logGroupARN(), Tags: tags})
 	return err
 }
@@ -94,23 +94,23 @@ func (c *Client) untagLogs(ctx context.Context, keys []string) error {
 func (g LogGroup) Update(ctx context.Context, c *Client, current logGroupObject) (_ logGroupObject, err error) {
 	had := current.Spec
 	if g.RetentionDays == 0 && had.RetentionDays != 0 {
-		_, err = c.logs().DeleteRetentionPolicy(ctx, &logs.DeleteRetentionPolicyInput{LogGroupName: new(c.logGroup())})
+		_, err = c.logs().DeleteRetentionPolicy(ctx, &logs.DeleteRetentionPolicyInput{LogGroupName: new(c.LogGroupName())})
 	} else if g.RetentionDays != had.RetentionDays {
-		_, err = c.logs().PutRetentionPolicy(ctx, &logs.PutRetentionPolicyInput{LogGroupName: new(c.logGroup()), RetentionInDays: &g.RetentionDays})
+		_, err = c.logs().PutRetentionPolicy(ctx, &logs.PutRetentionPolicyInput{LogGroupName: new(c.LogGroupName()), RetentionInDays: &g.RetentionDays})
 	}
 	if err != nil {
 		return current, err
 	}
 	current.Spec = g
-	return current, c.retag(current.Name, had.Tags, g.Tags, func(keys []string) error { return c.untagLogs(ctx, keys) }, func(tags allTags) error { return c.tagLogs(ctx, tags) })
+	return current, c.Retag(current.Name, had.Tags, g.Tags, func(keys []string) error { return c.untagLogs(ctx, keys) }, func(tags AllTags) error { return c.tagLogs(ctx, tags) })
 }
 
 // Delete implements engine.Kind.
 func (g LogGroup) Delete(ctx context.Context, c *Client, object logGroupObject) error {
 	if object.Out.tags[borrowedTag] != "" {
-		return awsapi.UnlessMissing(c.untagLogs(ctx, append(slices.Sorted(maps.Keys(c.tagsFor(object.Name, g.Tags))), borrowedTag)))
+		return awsapi.UnlessMissing(c.untagLogs(ctx, append(slices.Sorted(maps.Keys(c.TagsFor(object.Name, g.Tags))), borrowedTag)))
 	}
-	_, err := c.logs().DeleteLogGroup(ctx, &logs.DeleteLogGroupInput{LogGroupName: new(c.logGroup())})
+	_, err := c.logs().DeleteLogGroup(ctx, &logs.DeleteLogGroupInput{LogGroupName: new(c.LogGroupName())})
 	return awsapi.UnlessMissing(err)
 }
 

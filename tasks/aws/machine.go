@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -78,7 +77,7 @@ func (m Machine) Fingerprint() string {
 	volumes := map[string]Volume{m.RootDevice.Get(): m.RootVolume}
 	maps.Copy(volumes, m.Volumes)
 	var text strings.Builder
-	fmt.Fprintln(&text, m.Image.Get(), m.Profile.Get(), m.KeyPair.Get(), slices.Sorted(slices.Values(texts(m.SecurityGroups))), m.PublicIP,
+	fmt.Fprintln(&text, m.Image.Get(), m.Profile.Get(), m.KeyPair.Get(), slices.Sorted(slices.Values(awsapi.Texts(m.SecurityGroups))), m.PublicIP,
 		m.Metadata.Tokens, m.Metadata.HopLimit, m.Monitoring, m.EBSOptimized, m.CPUCredits, m.Tenancy, m.EFACards.Get(), m.PlacementGroup.Get())
 	for _, device := range slices.Sorted(maps.Keys(volumes)) {
 		v := volumes[device]
@@ -99,23 +98,23 @@ func MachineTags(cluster, group string, userData engine.ID[tasks.UserData], want
 }
 
 func (m Machine) data(c *Client, group string) *types.RequestLaunchTemplateData {
-	tags := allTags(MachineTags(c.Cluster, group, m.UserDataID.Get(), m.MachineTags))
+	tags := AllTags(MachineTags(c.Cluster, group, m.UserDataID.Get(), m.MachineTags))
 	tags[kubernetesTag], tags[bootTag], tags[tagsMark] = m.Kubernetes, m.Fingerprint(), markOf(maps.Keys(m.MachineTags))
 	content := []byte(m.UserData.Get())
 	if m.Compressed.Get() {
 		content = userdata.Compress(m.UserData.Get())
 	}
 	data := &types.RequestLaunchTemplateData{
-		ImageId: text(m.Image), InstanceType: types.InstanceType(m.InstanceType), KeyName: text(m.KeyPair),
+		ImageId: awsapi.Text(m.Image), InstanceType: types.InstanceType(m.InstanceType), KeyName: awsapi.Text(m.KeyPair),
 		NetworkInterfaces: m.interfaces(),
 		MetadataOptions: &types.LaunchTemplateInstanceMetadataOptionsRequest{
 			HttpEndpoint: types.LaunchTemplateInstanceMetadataEndpointStateEnabled, HttpTokens: types.LaunchTemplateHttpTokensState(m.Metadata.Tokens), HttpPutResponseHopLimit: &m.Metadata.HopLimit,
 			// An account may turn this on by default, and then no tag's key may have a slash.
 			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
-		Monitoring: &types.LaunchTemplatesMonitoringRequest{Enabled: &m.Monitoring}, EbsOptimized: optional(m.EBSOptimized),
+		Monitoring: &types.LaunchTemplatesMonitoringRequest{Enabled: &m.Monitoring}, EbsOptimized: awsapi.Optional(m.EBSOptimized),
 		BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMappingRequest{m.RootVolume.mapping(m.RootDevice.Get())},
-		UserData:            optional(base64.StdEncoding.EncodeToString(content)),
+		UserData:            awsapi.Optional(base64.StdEncoding.EncodeToString(content)),
 		TagSpecifications: []types.LaunchTemplateTagSpecificationRequest{
 			{ResourceType: types.ResourceTypeInstance, Tags: tags.forEC2()}, {ResourceType: types.ResourceTypeVolume, Tags: tags.forEC2()},
 		},
@@ -127,10 +126,10 @@ func (m Machine) data(c *Client, group string) *types.RequestLaunchTemplateData 
 		data.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &m.CPUCredits}
 	}
 	if m.Tenancy != "" || m.PlacementGroup.Get() != "" {
-		data.Placement = &types.LaunchTemplatePlacementRequest{Tenancy: types.Tenancy(m.Tenancy), GroupName: text(m.PlacementGroup)}
+		data.Placement = &types.LaunchTemplatePlacementRequest{Tenancy: types.Tenancy(m.Tenancy), GroupName: awsapi.Text(m.PlacementGroup)}
 	}
 	if m.Profile.Get() != "" { // EKS refuses even an empty one
-		data.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: text(m.Profile)}
+		data.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: awsapi.Text(m.Profile)}
 	}
 	return data
 }
@@ -139,7 +138,7 @@ const efaInterface = "efa"
 
 func (m Machine) interfaces() (cards []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest) {
 	for i := range max(1, m.EFACards.Get()) {
-		card := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{DeviceIndex: new(min(i, 1)), DeleteOnTermination: new(true), Groups: texts(m.SecurityGroups)}
+		card := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{DeviceIndex: new(min(i, 1)), DeleteOnTermination: new(true), Groups: awsapi.Texts(m.SecurityGroups)}
 		if m.EFACards.Get() > 0 {
 			card.InterfaceType, card.NetworkCardIndex = new(efaInterface), &i
 		}
@@ -153,38 +152,35 @@ func (m Machine) interfaces() (cards []types.LaunchTemplateInstanceNetworkInterf
 
 func (v Volume) mapping(device string) types.LaunchTemplateBlockDeviceMappingRequest {
 	return types.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{
-		VolumeSize: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: optional(v.IOPS), Throughput: optional(v.Throughput),
-		Encrypted: &v.Encrypted, KmsKeyId: optional(v.KMSKey), DeleteOnTermination: new(!v.Keep),
+		VolumeSize: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: awsapi.Optional(v.IOPS), Throughput: awsapi.Optional(v.Throughput),
+		Encrypted: &v.Encrypted, KmsKeyId: awsapi.Optional(v.KMSKey), DeleteOnTermination: new(!v.Keep),
 	}}
 }
 
-// orZero returns what a part of a response points to.
-func orZero[T any](part *T) T { return *cmp.Or(part, new(T)) }
-
 func readMachine(version types.LaunchTemplateVersion) Machine {
-	data, root := orZero(version.LaunchTemplateData), strings.TrimPrefix(sdk.ToString(version.VersionDescription), rootNote)
+	data, root := awsapi.OrZero(version.LaunchTemplateData), strings.TrimPrefix(sdk.ToString(version.VersionDescription), rootNote)
 	content, _ := base64.StdEncoding.DecodeString(sdk.ToString(data.UserData)) // EC2 has checked it
 	document, compressed := userdata.Expand(content)
 	m := Machine{
-		Image: engine.Known(sdk.ToString(data.ImageId)), InstanceType: string(data.InstanceType), KeyPair: known[KeyPair](data.KeyName),
-		Profile:    known[InstanceProfile](orZero(data.IamInstanceProfile).Name),
-		Metadata:   Metadata{string(orZero(data.MetadataOptions).HttpTokens), sdk.ToInt32(orZero(data.MetadataOptions).HttpPutResponseHopLimit)},
-		Monitoring: sdk.ToBool(orZero(data.Monitoring).Enabled), EBSOptimized: sdk.ToBool(data.EbsOptimized),
-		CPUCredits: sdk.ToString(orZero(data.CreditSpecification).CpuCredits), Tenancy: string(orZero(data.Placement).Tenancy),
+		Image: engine.Known(sdk.ToString(data.ImageId)), InstanceType: string(data.InstanceType), KeyPair: awsapi.Known[KeyPair](data.KeyName),
+		Profile:    awsapi.Known[InstanceProfile](awsapi.OrZero(data.IamInstanceProfile).Name),
+		Metadata:   Metadata{string(awsapi.OrZero(data.MetadataOptions).HttpTokens), sdk.ToInt32(awsapi.OrZero(data.MetadataOptions).HttpPutResponseHopLimit)},
+		Monitoring: sdk.ToBool(awsapi.OrZero(data.Monitoring).Enabled), EBSOptimized: sdk.ToBool(data.EbsOptimized),
+		CPUCredits: sdk.ToString(awsapi.OrZero(data.CreditSpecification).CpuCredits), Tenancy: string(awsapi.OrZero(data.Placement).Tenancy),
 		RootDevice: engine.Known(root), Volumes: map[string]Volume{}, UserData: engine.Known(document), Compressed: engine.Known(compressed),
 	}
 	var efaCards int32
 	for _, card := range data.NetworkInterfaces {
 		if sdk.ToInt32(card.DeviceIndex) == 0 {
-			m.SecurityGroups, m.PublicIP = knownAll[SecurityGroup](card.Groups), sdk.ToBool(card.AssociatePublicIpAddress)
+			m.SecurityGroups, m.PublicIP = awsapi.KnownAll[SecurityGroup](card.Groups), sdk.ToBool(card.AssociatePublicIpAddress)
 		}
 		if sdk.ToString(card.InterfaceType) == efaInterface {
 			efaCards++
 		}
 	}
-	m.EFACards, m.PlacementGroup = engine.Known(efaCards), known[PlacementGroup](orZero(data.Placement).GroupName)
+	m.EFACards, m.PlacementGroup = engine.Known(efaCards), awsapi.Known[PlacementGroup](awsapi.OrZero(data.Placement).GroupName)
 	for _, mapping := range data.BlockDeviceMappings {
-		ebs := orZero(mapping.Ebs)
+		ebs := awsapi.OrZero(mapping.Ebs)
 		m.Volumes[sdk.ToString(mapping.DeviceName)] = Volume{
 			sdk.ToInt32(ebs.VolumeSize), string(ebs.VolumeType), sdk.ToInt32(ebs.Iops), sdk.ToInt32(ebs.Throughput),
 			sdk.ToBool(ebs.Encrypted), sdk.ToString(ebs.KmsKeyId), !sdk.ToBool(ebs.DeleteOnTermination),
@@ -194,7 +190,7 @@ func readMachine(version types.LaunchTemplateVersion) Machine {
 	delete(m.Volumes, root)
 	for _, specification := range data.TagSpecifications {
 		if tags := ec2Tags(specification.Tags); specification.ResourceType == types.ResourceTypeInstance {
-			m.UserDataID, m.Kubernetes, m.MachineTags = known[tasks.UserData](new(tags[awsapi.UserDataTag])), tags[kubernetesTag], tags.wanted()
+			m.UserDataID, m.Kubernetes, m.MachineTags = awsapi.Known[tasks.UserData](new(tags[awsapi.UserDataTag])), tags[kubernetesTag], tags.Wanted()
 		}
 	}
 	return m

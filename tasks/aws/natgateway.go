@@ -48,21 +48,21 @@ func (c *Client) natGateway(ctx context.Context, id string) (types.NatGateway, e
 // List implements engine.Kind.
 func (NATGateway) List(ctx context.Context, c *Client) ([]natObject, error) {
 	gateways, err := c.natGateways(ctx, append(c.ownedFilter(), awsapi.Filter("state", "pending", "available"))...)
-	objects, err := collect(c, gateways, err, func(gateway types.NatGateway) (natObject, allTags) {
+	objects, err := Collect(c, gateways, err, func(gateway types.NatGateway) (natObject, AllTags) {
 		tags := ec2Tags(gateway.Tags)
-		object := natObject{ID: idOf[NATGateway](gateway.NatGatewayId), Spec: NATGateway{Subnet: known[Subnet](gateway.SubnetId), Tags: tags.wanted()}}
+		object := natObject{ID: awsapi.IDOf[NATGateway](gateway.NatGatewayId), Spec: NATGateway{Subnet: awsapi.Known[Subnet](gateway.SubnetId), Tags: tags.Wanted()}}
 		if len(gateway.NatGatewayAddresses) > 0 {
-			object.Spec.Address = known[ElasticIP](gateway.NatGatewayAddresses[0].AllocationId)
+			object.Spec.Address = awsapi.Known[ElasticIP](gateway.NatGatewayAddresses[0].AllocationId)
 		}
 		return object, tags
 	})
-	return before(ctx, c, objects, err, InternetGateway{})
+	return objects, err
 }
 
 // Create implements engine.Kind.
 func (n NATGateway) Create(ctx context.Context, c *Client, request engine.Request) (natObject, error) {
 	made, err := c.ec2().CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{
-		ClientToken: c.token(request), SubnetId: text(n.Subnet), AllocationId: text(n.Address), TagSpecifications: c.tagsFor(request.Name, n.Tags).on(types.ResourceTypeNatgateway),
+		ClientToken: c.token(request), SubnetId: awsapi.Text(n.Subnet), AllocationId: awsapi.Text(n.Address), TagSpecifications: c.TagsFor(request.Name, n.Tags).on(types.ResourceTypeNatgateway),
 	})
 	var id string
 	if err == nil && (made.NatGateway.State == types.NatGatewayStatePending || made.NatGateway.State == types.NatGatewayStateAvailable) {

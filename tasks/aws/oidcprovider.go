@@ -35,19 +35,19 @@ type providerObject = engine.Object[OIDCProvider, struct{}]
 // Kind implements engine.Kind.
 func (OIDCProvider) Kind() string { return "aws.OIDCProvider" }
 
-type foundIssuer struct {
-	arn, url string
-	tags     allTags
+type FoundIssuer struct {
+	ARN, URL string
+	Tags     AllTags
 }
 
 // issuers returns those of IAM's whose ARN keep accepts.
-func (c *Client) issuers(ctx context.Context, keep func(arn string) bool) (all []foundIssuer, _ error) {
+func (c *Client) FindIssuers(ctx context.Context, keep func(arn string) bool) (all []FoundIssuer, _ error) {
 	listed, err := c.iam().ListOpenIDConnectProviders(ctx, nil)
-	for _, entry := range orZero(listed).OpenIDConnectProviderList {
+	for _, entry := range awsapi.OrZero(listed).OpenIDConnectProviderList {
 		if !keep(*entry.Arn) {
 			continue
 		} else if found, err := c.iam().GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: entry.Arn}); err == nil {
-			all = append(all, foundIssuer{*entry.Arn, "https://" + strings.TrimPrefix(*found.Url, "https://"), iamTags(found.Tags)})
+			all = append(all, FoundIssuer{*entry.Arn, "https://" + strings.TrimPrefix(*found.Url, "https://"), iamTags(found.Tags)})
 		} else if !awsapi.IsMissing(err) {
 			return nil, err
 		}
@@ -57,9 +57,9 @@ func (c *Client) issuers(ctx context.Context, keep func(arn string) bool) (all [
 
 // List implements engine.Kind.
 func (OIDCProvider) List(ctx context.Context, c *Client) ([]providerObject, error) {
-	found, err := c.issuers(ctx, func(arn string) bool { return strings.HasSuffix(arn, "/"+c.Stem()) })
-	objects, err := collect(c, found, err, func(i foundIssuer) (providerObject, allTags) {
-		return providerObject{ID: engine.ID[OIDCProvider](i.arn), Spec: OIDCProvider{URL: i.url}}, i.tags
+	found, err := c.FindIssuers(ctx, func(arn string) bool { return strings.HasSuffix(arn, "/"+c.Stem()) })
+	objects, err := Collect(c, found, err, func(i FoundIssuer) (providerObject, AllTags) {
+		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{URL: i.URL}}, i.Tags
 	})
 	for i := range objects {
 		p := &objects[i].Spec
@@ -90,9 +90,9 @@ func (p OIDCProvider) read(ctx context.Context, c *Client, path string, options 
 // Create implements engine.Kind.
 func (p OIDCProvider) Create(ctx context.Context, c *Client, request engine.Request) (providerObject, error) {
 	_, err := c.iam().CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
-		Url: &p.URL, ClientIDList: []string{Audience}, ThumbprintList: []string{amazonRoot}, Tags: c.tagsFor(request.Name, nil).forIAM(),
+		Url: &p.URL, ClientIDList: []string{Audience}, ThumbprintList: []string{amazonRoot}, Tags: c.TagsFor(request.Name, nil).ForIAM(),
 	})
-	return createdByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
+	return CreatedByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
 }
 
 // Update implements engine.Updater.

@@ -22,7 +22,7 @@ func (PlacementGroup) Kind() string { return "aws.PlacementGroup" }
 
 func (c *Client) placementGroups(ctx context.Context, filters ...types.Filter) ([]types.PlacementGroup, error) {
 	found, err := c.ec2().DescribePlacementGroups(ctx, &ec2.DescribePlacementGroupsInput{Filters: filters})
-	return orZero(found).PlacementGroups, err
+	return awsapi.OrZero(found).PlacementGroups, err
 }
 
 // HasPlacementGroup reports whether the region has one.
@@ -33,21 +33,21 @@ func HasPlacementGroup(ctx context.Context, c *Client, name string) (bool, error
 
 // List implements engine.Kind.
 func (PlacementGroup) List(ctx context.Context, c *Client) ([]placementObject, error) {
-	if !c.EKS {
+	if !c.OnEKS() {
 		return nil, nil
 	}
 	groups, err := c.placementGroups(ctx, c.ownedFilter()...)
-	return collect(c, groups, err, func(group types.PlacementGroup) (placementObject, allTags) {
-		return placementObject{ID: idOf[PlacementGroup](group.GroupName), Spec: PlacementGroup{string(group.Strategy)}}, ec2Tags(group.Tags)
+	return Collect(c, groups, err, func(group types.PlacementGroup) (placementObject, AllTags) {
+		return placementObject{ID: awsapi.IDOf[PlacementGroup](group.GroupName), Spec: PlacementGroup{string(group.Strategy)}}, ec2Tags(group.Tags)
 	})
 }
 
 // Create implements engine.Kind.
 func (g PlacementGroup) Create(ctx context.Context, c *Client, request engine.Request) (placementObject, error) {
 	_, err := c.ec2().CreatePlacementGroup(ctx, &ec2.CreatePlacementGroupInput{
-		GroupName: new(c.Long(request.Name)), Strategy: types.PlacementStrategy(g.Strategy), TagSpecifications: c.tagsFor(request.Name, nil).on(types.ResourceTypePlacementGroup),
+		GroupName: new(c.Long(request.Name)), Strategy: types.PlacementStrategy(g.Strategy), TagSpecifications: c.TagsFor(request.Name, nil).on(types.ResourceTypePlacementGroup),
 	})
-	return createdByName(ctx, c, g, request.Name, "", err, "InvalidPlacementGroup.Duplicate")
+	return CreatedByName(ctx, c, g, request.Name, "", err, "InvalidPlacementGroup.Duplicate")
 }
 
 // Delete implements engine.Kind.

@@ -45,7 +45,7 @@ func (Queue) List(ctx context.Context, c *Client) (objects []queueObject, _ erro
 		} else if err != nil {
 			return nil, err
 		}
-		tags := allTags(found.Tags)
+		tags := AllTags(found.Tags)
 		if owned, err := c.owns(url, tags); err != nil {
 			return nil, err
 		} else if !owned {
@@ -55,7 +55,7 @@ func (Queue) List(ctx context.Context, c *Client) (objects []queueObject, _ erro
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, queueObject{ID: engine.ID[Queue](path.Base(url)), Name: tags[awsapi.NameTag], Spec: Queue{tags.wanted()}, Out: Queued{url, len(machines)}})
+		objects = append(objects, queueObject{ID: engine.ID[Queue](path.Base(url)), Name: tags[awsapi.NameTag], Spec: Queue{tags.Wanted()}, Out: Queued{url, len(machines)}})
 	}
 	return objects, err
 }
@@ -65,20 +65,20 @@ func (q Queue) Create(ctx context.Context, c *Client, request engine.Request) (q
 	name := QueueName(c.Names, request.Name)
 	policy := iampolicy.Policy{"OwnRules": iampolicy.Allow("sqs", "SendMessage", c.arn("sqs", name)).
 		For("Service", "events.amazonaws.com").If("ArnLike", "aws:SourceArn", c.arn("events", "rule/"+c.Stem()+"-*"))}
-	_, err := c.sqs().CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Tags: c.tagsFor(request.Name, q.Tags), Attributes: map[string]string{
+	_, err := c.sqs().CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Tags: c.TagsFor(request.Name, q.Tags), Attributes: map[string]string{
 		string(types.QueueAttributeNamePolicy): policy.String(), string(types.QueueAttributeNameMessageRetentionPeriod): "300", string(types.QueueAttributeNameSqsManagedSseEnabled): "true",
 	}})
-	return createdByName(ctx, c, q, request.Name, "", err, "QueueAlreadyExists", "QueueNameExists")
+	return CreatedByName(ctx, c, q, request.Name, "", err, "QueueAlreadyExists", "QueueNameExists")
 }
 
 // Update implements engine.Updater.
 func (q Queue) Update(ctx context.Context, c *Client, current queueObject) (queueObject, error) {
 	had := current.Spec
 	current.Spec = q
-	return current, c.retag(current.Name, had.Tags, q.Tags, func(keys []string) error {
+	return current, c.Retag(current.Name, had.Tags, q.Tags, func(keys []string) error {
 		_, err := c.sqs().UntagQueue(ctx, &sqs.UntagQueueInput{QueueUrl: &current.Out.url, TagKeys: keys})
 		return err
-	}, func(tags allTags) error {
+	}, func(tags AllTags) error {
 		_, err := c.sqs().TagQueue(ctx, &sqs.TagQueueInput{QueueUrl: &current.Out.url, Tags: tags})
 		return err
 	})

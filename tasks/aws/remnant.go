@@ -25,20 +25,6 @@ type remnantObject = engine.Object[Remnant, Removal]
 // Kind implements engine.Kind.
 func (Remnant) Kind() string { return "aws.Remnant" }
 
-// before has a destroy delete each of some objects ahead of every object of another kind.
-func before[R, O, FirstO any, Later lister[Later, FirstO]](ctx context.Context, c *Client, objects []engine.Object[R, O], err error, kind Later) ([]engine.Object[R, O], error) {
-	if err != nil || !c.Destroying || len(objects) == 0 {
-		return objects, err
-	}
-	later, err := kind.List(ctx, c)
-	for i := range objects {
-		for _, other := range later {
-			objects[i].Uses = append(objects[i].Uses, other.ID)
-		}
-	}
-	return objects, err
-}
-
 func remnant(what, id string, remove func(context.Context) error) remnantObject {
 	return remnantObject{ID: engine.ID[Remnant](id), Name: what, Out: Removal{remove}}
 }
@@ -56,7 +42,7 @@ func (Remnant) List(ctx context.Context, c *Client) (all []remnantObject, err er
 	stages := []func(context.Context, *Client, string) ([]remnantObject, error){karpenterMachines, karpenterTemplates, leftVolumes}
 	var vpc string
 	if len(own) > 0 {
-		vpc, stages = *text(own[0].Spec.VPC), append(stages, classicBalancers, controllerBalancers, controllerTargetGroups, controllerSecurityGroups)
+		vpc, stages = *awsapi.Text(own[0].Spec.VPC), append(stages, classicBalancers, controllerBalancers, controllerTargetGroups, controllerSecurityGroups)
 	}
 	for _, stage := range stages {
 		found, err := stage(ctx, c, vpc)
@@ -70,10 +56,7 @@ func (Remnant) List(ctx context.Context, c *Client) (all []remnantObject, err er
 		}
 		all = append(all, found...)
 	}
-	all, err = before(ctx, c, all, nil, SecurityGroup{})
-	all, err = before(ctx, c, all, err, Subnet{})
-	all, err = before(ctx, c, all, err, InternetGateway{})
-	return before(ctx, c, all, err, InstanceProfile{})
+	return all, nil
 }
 
 // Create implements engine.Kind.
@@ -111,7 +94,7 @@ func karpenterTemplates(ctx context.Context, c *Client, _ string) (found []remna
 	for _, template := range templates {
 		if tags := ec2Tags(template.Tags); tags[awsapi.NameTag] == "" && tags[awsapi.ClusterTag] == c.Cluster {
 			found = append(found, remnant("launch-template", *template.LaunchTemplateId, func(ctx context.Context) error {
-				return LaunchTemplate{}.Delete(ctx, c, templateObject{ID: idOf[LaunchTemplate](template.LaunchTemplateId)})
+				return LaunchTemplate{}.Delete(ctx, c, templateObject{ID: awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId)})
 			}))
 		}
 	}
@@ -133,7 +116,7 @@ func leftVolumes(ctx context.Context, c *Client, _ string) (found []remnantObjec
 	volumes, err := c.DataVolumes(ctx)
 	for _, volume := range volumes {
 		found = append(found, remnant("volume", *volume.VolumeId, func(ctx context.Context) error {
-			return EtcdVolume{}.Delete(ctx, c, volumeObject{ID: idOf[EtcdVolume](volume.VolumeId)})
+			return EtcdVolume{}.Delete(ctx, c, volumeObject{ID: awsapi.IDOf[EtcdVolume](volume.VolumeId)})
 		}))
 	}
 	return found, err
@@ -141,7 +124,7 @@ func leftVolumes(ctx context.Context, c *Client, _ string) (found []remnantObjec
 
 // membersFilter matches the cluster's machines and volumes. On EKS, a group's own template and the EBS add-on give only Kubernetes's tag.
 func (c *Client) membersFilter() types.Filter {
-	if c.EKS {
+	if c.OnEKS() {
 		return awsapi.Filter("tag:"+c.KubernetesTag(), "owned")
 	}
 	return c.ownedFilter()[0]

@@ -17,7 +17,7 @@ import (
 )
 
 // byController reports whether the cloud controller, or the AWS Load Balancer Controller, made something for this cluster.
-func (c *Client) byController(tags allTags) bool {
+func (c *Client) byController(tags AllTags) bool {
 	return tags[awsapi.NameTag] == "" && (tags[c.KubernetesTag()] == "owned" || tags["elbv2.k8s.aws/cluster"] == c.Cluster)
 }
 
@@ -55,7 +55,7 @@ func controllerBalancers(ctx context.Context, c *Client, vpc string) (found []re
 	for arn := range tags {
 		if c.byController(tags[arn]) {
 			found = append(found, remnant("load-balancer", arn, func(ctx context.Context) error {
-				return LoadBalancer{}.Delete(ctx, c, balancerObject{ID: idOf[LoadBalancer](&arn)})
+				return LoadBalancer{}.Delete(ctx, c, balancerObject{ID: awsapi.IDOf[LoadBalancer](&arn)})
 			}))
 		}
 	}
@@ -67,7 +67,7 @@ func controllerTargetGroups(ctx context.Context, c *Client, vpc string) (found [
 	for arn := range tags {
 		if c.byController(tags[arn]) {
 			found = append(found, remnant("target-group", arn, func(ctx context.Context) error {
-				return TargetGroup{}.Delete(ctx, c, targetGroupObject{ID: idOf[TargetGroup](&arn)})
+				return TargetGroup{}.Delete(ctx, c, targetGroupObject{ID: awsapi.IDOf[TargetGroup](&arn)})
 			}))
 		}
 	}
@@ -108,12 +108,12 @@ func (c *Client) removeGroup(ctx context.Context, id string, holders []string) e
 			}
 		}
 	}
-	return SecurityGroup{}.Delete(ctx, c, securityGroupObject{ID: idOf[SecurityGroup](&id)})
+	return SecurityGroup{}.Delete(ctx, c, securityGroupObject{ID: awsapi.IDOf[SecurityGroup](&id)})
 }
 
 // releaseInterfaces deletes those that the VPC CNI left when a node went, which would hold a subnet or a security group for ever.
 func (c *Client) releaseInterfaces(ctx context.Context, holding ec2types.Filter) error {
-	if !c.EKS {
+	if !c.OnEKS() {
 		return nil
 	}
 	in := &ec2.DescribeNetworkInterfacesInput{Filters: []ec2types.Filter{holding, awsapi.Filter("status", "available"), awsapi.Filter("tag:cluster.k8s.amazonaws.com/name", c.Cluster)}}

@@ -93,7 +93,7 @@ func FindRestore(ctx context.Context, c *Client) (Restore, error) {
 		restore.machines = append(restore.machines, group.Out.ids()...)
 	}
 	if len(restore.machines) > 0 {
-		restore.survey = c.survey(ctx)
+		restore.survey = c.Survey(ctx)
 	}
 	return restore, err
 }

@@ -46,11 +46,11 @@ func (Role) Kind() string { return "aws.Role" }
 // iamPath is what roles and instance profiles are listed by, since IAM's lists have no tags.
 func (c *Client) iamPath() string { return "/planner/" + c.Region + "/" + c.Cluster + "/" }
 
-func iamTags(list []types.Tag) allTags {
+func iamTags(list []types.Tag) AllTags {
 	return tagMap(list, func(tag types.Tag) (*string, *string) { return tag.Key, tag.Value })
 }
 
-func (t allTags) forIAM() []types.Tag {
+func (t AllTags) ForIAM() []types.Tag {
 	return tagList(t, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 }
 
@@ -66,16 +66,16 @@ func (Role) List(ctx context.Context, c *Client) ([]roleObject, error) {
 		return awsapi.UnlessMissing(err)
 	}))
 	whole := slices.DeleteFunc(roles, func(role types.Role) bool { return role.RoleName == nil })
-	objects, err := collect(c, whole, err, func(role types.Role) (roleObject, allTags) {
+	objects, err := Collect(c, whole, err, func(role types.Role) (roleObject, AllTags) {
 		tags := iamTags(role.Tags)
-		spec := Role{Trust: engine.Known(iampolicy.Parse(sdk.ToString(role.AssumeRolePolicyDocument))), Tags: tags.wanted()}
+		spec := Role{Trust: engine.Known(iampolicy.Parse(sdk.ToString(role.AssumeRolePolicyDocument))), Tags: tags.Wanted()}
 		if *role.RoleName != c.Short(tags[awsapi.NameTag], maxIAMName) {
 			spec.Name = *role.RoleName
 		}
 		if role.PermissionsBoundary != nil {
 			spec.Boundary = sdk.ToString(role.PermissionsBoundary.PermissionsBoundaryArn)
 		}
-		return roleObject{ID: idOf[Role](role.RoleName), Spec: spec, Out: RoleIdentity{*role.Arn, sdk.ToString(role.RoleId)}}, tags
+		return roleObject{ID: awsapi.IDOf[Role](role.RoleName), Spec: spec, Out: RoleIdentity{*role.Arn, sdk.ToString(role.RoleId)}}, tags
 	})
 	return objects, cmp.Or(err, forEach(objects, func(object *roleObject) error {
 		name := new(string(object.ID))
@@ -108,12 +108,12 @@ func (r Role) Create(ctx context.Context, c *Client, request engine.Request) (ro
 	name := cmp.Or(r.Name, c.Short(request.Name, maxIAMName))
 	_, err := c.iam().CreateRole(ctx, &iam.CreateRoleInput{
 		RoleName: &name, Path: new(c.iamPath()), AssumeRolePolicyDocument: new(r.Trust.Get().String()),
-		PermissionsBoundary: optional(r.Boundary), Tags: c.tagsFor(request.Name, r.Tags).forIAM(),
+		PermissionsBoundary: awsapi.Optional(r.Boundary), Tags: c.TagsFor(request.Name, r.Tags).ForIAM(),
 	})
-	found, err := createdByName(ctx, c, r, request.Name, name, err, "EntityAlreadyExists")
+	found, err := CreatedByName(ctx, c, r, request.Name, name, err, "EntityAlreadyExists")
 	if err == nil && found.Name != request.Name {
 		found.Name = request.Name
-		_, err = c.iam().TagRole(ctx, &iam.TagRoleInput{RoleName: &name, Tags: c.tagsFor(request.Name, found.Spec.Tags).forIAM()})
+		_, err = c.iam().TagRole(ctx, &iam.TagRoleInput{RoleName: &name, Tags: c.TagsFor(request.Name, found.Spec.Tags).ForIAM()})
 	}
 	return found, err
 }
@@ -138,17 +138,17 @@ func (r Role) Update(ctx context.Context, c *Client, current roleObject) (_ role
 		return current, err
 	}
 	current.Spec = r
-	return current, c.retag(current.Name, had.Tags, r.Tags, func(keys []string) error {
+	return current, c.Retag(current.Name, had.Tags, r.Tags, func(keys []string) error {
 		_, err := c.iam().UntagRole(ctx, &iam.UntagRoleInput{RoleName: name, TagKeys: keys})
 		return err
-	}, func(tags allTags) error {
-		_, err := c.iam().TagRole(ctx, &iam.TagRoleInput{RoleName: name, Tags: tags.forIAM()})
+	}, func(tags AllTags) error {
+		_, err := c.iam().TagRole(ctx, &iam.TagRoleInput{RoleName: name, Tags: tags.ForIAM()})
 		return err
 	})
 }
 
 func (r Role) setPolicies(ctx context.Context, c *Client, name *string, had Role) (err error) {
-	for _, arn := range without(r.Managed, had.Managed) {
+	for _, arn := range awsapi.Without(r.Managed, had.Managed) {
 		if _, err := c.iam().AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: name, PolicyArn: &arn}); err != nil {
 			return err
 		}
@@ -161,7 +161,7 @@ func (r Role) setPolicies(ctx context.Context, c *Client, name *string, had Role
 	default:
 		_, err = c.iam().PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: name, PolicyName: new(inlinePolicy), PolicyDocument: new(policy.String())})
 	}
-	for _, arn := range without(had.Managed, r.Managed) {
+	for _, arn := range awsapi.Without(had.Managed, r.Managed) {
 		if err == nil {
 			_, err = c.iam().DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: name, PolicyArn: &arn})
 			err = awsapi.UnlessMissing(err)
@@ -222,4 +222,6 @@ func (c *Client) RoleARN(task, name string) string {
 }
 
 // roleIn refers to the role of an ARN.
-func roleIn(arn *string) engine.Reference { return engine.ID[Role](path.Base(sdk.ToString(arn))) }
+func RoleReference(arn *string) engine.Reference {
+	return engine.ID[Role](path.Base(sdk.ToString(arn)))
+}

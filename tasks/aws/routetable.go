@@ -35,9 +35,9 @@ type Route struct {
 func RouteTo(id string) Route {
 	switch kind, _, _ := strings.Cut(id, "-"); kind {
 	case "igw":
-		return Route{Gateway: known[InternetGateway](&id)}
+		return Route{Gateway: awsapi.Known[InternetGateway](&id)}
 	case "nat":
-		return Route{NAT: known[NATGateway](&id)}
+		return Route{NAT: awsapi.Known[NATGateway](&id)}
 	}
 	return Route{Other: id}
 }
@@ -69,18 +69,18 @@ func (RouteTable) List(ctx context.Context, c *Client) ([]routeTableObject, erro
 		func(page *ec2.DescribeRouteTablesOutput) ([]types.RouteTable, *string) {
 			return page.RouteTables, page.NextToken
 		})
-	return collect(c, tables, err, func(table types.RouteTable) (routeTableObject, allTags) {
+	return Collect(c, tables, err, func(table types.RouteTable) (routeTableObject, AllTags) {
 		tags := ec2Tags(table.Tags)
 		object := routeTableObject{
-			ID: idOf[RouteTable](table.RouteTableId), Out: Associations{map[string]string{}},
-			Spec: RouteTable{VPC: known[VPC](table.VpcId), Routes: map[string]Route{}, Tags: tags.wanted()},
+			ID: awsapi.IDOf[RouteTable](table.RouteTableId), Out: Associations{map[string]string{}},
+			Spec: RouteTable{VPC: awsapi.Known[VPC](table.VpcId), Routes: map[string]Route{}, Tags: tags.Wanted()},
 		}
 		for _, association := range table.Associations {
 			if association.SubnetId != nil {
 				object.Out.ids[*association.SubnetId] = *association.RouteTableAssociationId
 			}
 		}
-		object.Spec.Subnet = known[Subnet](new(strings.Join(slices.Sorted(maps.Keys(object.Out.ids)), ", ")))
+		object.Spec.Subnet = awsapi.Known[Subnet](new(strings.Join(slices.Sorted(maps.Keys(object.Out.ids)), ", ")))
 		for _, r := range table.Routes {
 			if destination := sdk.ToString(r.DestinationCidrBlock); tags.marks(routesMark, destination) {
 				object.Spec.Routes[destination] = RouteTo(sdk.ToString(cmp.Or(r.NatGatewayId, r.GatewayId, r.TransitGatewayId, r.VpcPeeringConnectionId, r.InstanceId, r.NetworkInterfaceId)))
@@ -93,7 +93,7 @@ func (RouteTable) List(ctx context.Context, c *Client) ([]routeTableObject, erro
 // Create implements engine.Kind.
 func (t RouteTable) Create(ctx context.Context, c *Client, request engine.Request) (routeTableObject, error) {
 	return createOnce(ctx, c, t, request.Name, func() (*string, error) {
-		made, err := c.ec2().CreateRouteTable(ctx, &ec2.CreateRouteTableInput{VpcId: text(t.VPC), TagSpecifications: c.tagsFor(request.Name, t.Tags).on(types.ResourceTypeRouteTable)}, once)
+		made, err := c.ec2().CreateRouteTable(ctx, &ec2.CreateRouteTableInput{VpcId: awsapi.Text(t.VPC), TagSpecifications: c.TagsFor(request.Name, t.Tags).on(types.ResourceTypeRouteTable)}, once)
 		if err != nil {
 			return nil, err
 		}
@@ -120,13 +120,13 @@ func (t RouteTable) Update(ctx context.Context, c *Client, current routeTableObj
 // setRoutes has a route marked as planner's for as long as it may exist.
 func (t RouteTable) setRoutes(ctx context.Context, c *Client, id string, current map[string]Route) error {
 	had, wanted := slices.Sorted(maps.Keys(current)), slices.Sorted(maps.Keys(t.Routes))
-	for _, destination := range without(had, wanted) {
+	for _, destination := range awsapi.Without(had, wanted) {
 		if _, err := c.ec2().DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: &id, DestinationCidrBlock: &destination}); awsapi.UnlessMissing(err) != nil {
 			return err
 		}
 	}
 	if !slices.Equal(had, wanted) {
-		if err := c.tagEC2(ctx, id, allTags{routesMark: markOf(maps.Keys(t.Routes))}); err != nil {
+		if err := c.tagEC2(ctx, id, AllTags{routesMark: markOf(maps.Keys(t.Routes))}); err != nil {
 			return err
 		}
 	}

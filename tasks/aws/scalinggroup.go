@@ -116,7 +116,7 @@ func (g AutoScalingGroup) List(ctx context.Context, c *Client) ([]groupObject, e
 	if err != nil || g.polling || len(groups) == 0 {
 		return groups, err
 	}
-	survey := c.survey(ctx)
+	survey := c.Survey(ctx)
 	for i := range groups {
 		groups[i].Out.survey = survey
 	}
@@ -128,21 +128,15 @@ func (c *Client) allGroups(ctx context.Context) ([]groupObject, error) {
 	return c.readGroups(ctx, groups, err)
 }
 
-// ScalingGroups lists the cluster's. It has a destroy delete them first:
-// a machine needs its way out to shut down well, and its controllers would replace what goes.
+// ScalingGroups lists the cluster's scaling groups.
 func ScalingGroups(ctx context.Context, c *Client) ([]groupObject, error) {
 	objects, err := c.allGroups(ctx)
-	objects, err = withVolumes(ctx, c, objects, err)
-	objects, err = before(ctx, c, objects, err, EtcdVolume{})
-	objects, err = before(ctx, c, objects, err, EKSAddon{})
-	objects, err = before(ctx, c, objects, err, InternetGateway{})
-	objects, err = before(ctx, c, objects, err, RouteTable{})
-	return before(ctx, c, objects, err, Remnant{})
+	return withVolumes(ctx, c, objects, err)
 }
 
 // withVolumes has a control plane's volume outlast its group, and leaves out the groups that a restore discards.
 func withVolumes(ctx context.Context, c *Client, groups []groupObject, err error) ([]groupObject, error) {
-	if err != nil || c.EKS || c.Destroying || len(groups) == 0 {
+	if err != nil || c.OnEKS() || c.Destroying || len(groups) == 0 {
 		return groups, err
 	}
 	volumes, discarded, err := c.sortVolumes(ctx)
@@ -164,30 +158,30 @@ func (c *Client) readGroups(ctx context.Context, groups []types.AutoScalingGroup
 			instances[*instance.InstanceId] = instance
 		}
 	}
-	return collect(c, groups, err, func(group types.AutoScalingGroup) (groupObject, allTags) { return c.readGroup(group, instances) })
+	return Collect(c, groups, err, func(group types.AutoScalingGroup) (groupObject, AllTags) { return c.readGroup(group, instances) })
 }
 
-func (c *Client) readGroup(found types.AutoScalingGroup, instances map[string]ec2types.Instance) (groupObject, allTags) {
+func (c *Client) readGroup(found types.AutoScalingGroup, instances map[string]ec2types.Instance) (groupObject, AllTags) {
 	tags := tagMap(found.Tags, func(tag types.TagDescription) (*string, *string) { return tag.Key, tag.Value })
 	g := AutoScalingGroup{
-		Role: nodeconfig.Role(tags[roleTag]), MinSize: *found.MinSize, MaxSize: *found.MaxSize, Subnets: knownAll[Subnet](strings.Split(sdk.ToString(found.VPCZoneIdentifier), ",")),
+		Role: nodeconfig.Role(tags[roleTag]), MinSize: *found.MinSize, MaxSize: *found.MaxSize, Subnets: awsapi.KnownAll[Subnet](strings.Split(sdk.ToString(found.VPCZoneIdentifier), ",")),
 		LifetimeSeconds: sdk.ToInt32(found.MaxInstanceLifetime), CapacityRebalance: sdk.ToBool(found.CapacityRebalance), ScaleInProtection: sdk.ToBool(found.NewInstancesProtectedFromScaleIn),
-		TargetGroups: knownAll[TargetGroup](found.TargetGroupARNs), LoadBalancers: found.LoadBalancerNames, Tags: tags.wanted(), Fingerprint: engine.Known(tags[bootTag]), Surging: tags[surgeTag] != "", Draining: tags[drainingTag] != "",
-		Desired: tags.desired(), Entry: known[EKSAccessEntry](new(tags[entryTag])), DrainTimeout: rollout.DrainTimeout(tags[drainTimeoutTag]),
+		TargetGroups: awsapi.KnownAll[TargetGroup](found.TargetGroupARNs), LoadBalancers: found.LoadBalancerNames, Tags: tags.Wanted(), Fingerprint: engine.Known(tags[bootTag]), Surging: tags[surgeTag] != "", Draining: tags[drainingTag] != "",
+		Desired: tags.Desired(), Entry: awsapi.Known[EKSAccessEntry](new(tags[entryTag])), DrainTimeout: rollout.DrainTimeout(tags[drainTimeoutTag]),
 	}
-	template := orZero(found.LaunchTemplate)
+	template := awsapi.OrZero(found.LaunchTemplate)
 	if policy := found.MixedInstancesPolicy; policy != nil {
-		spread := orZero(policy.InstancesDistribution)
-		template = orZero(orZero(policy.LaunchTemplate).LaunchTemplateSpecification)
+		spread := awsapi.OrZero(policy.InstancesDistribution)
+		template = awsapi.OrZero(awsapi.OrZero(policy.LaunchTemplate).LaunchTemplateSpecification)
 		g.Mix = &Mix{
 			OnDemandBase: sdk.ToInt32(spread.OnDemandBaseCapacity), OnDemandPercent: sdk.ToInt32(spread.OnDemandPercentageAboveBaseCapacity),
 			SpotStrategy: sdk.ToString(spread.SpotAllocationStrategy), SpotPools: sdk.ToInt32(spread.SpotInstancePools), SpotMaxPrice: sdk.ToString(spread.SpotMaxPrice),
 		}
-		for _, override := range orZero(policy.LaunchTemplate).Overrides {
+		for _, override := range awsapi.OrZero(policy.LaunchTemplate).Overrides {
 			g.Mix.InstanceTypes = append(g.Mix.InstanceTypes, sdk.ToString(override.InstanceType))
 		}
 	}
-	g.Template, g.Version = known[LaunchTemplate](template.LaunchTemplateId), engine.Known(sdk.ToString(template.Version))
+	g.Template, g.Version = awsapi.Known[LaunchTemplate](template.LaunchTemplateId), engine.Known(sdk.ToString(template.Version))
 	for _, process := range found.SuspendedProcesses {
 		g.SuspendedProcesses = append(g.SuspendedProcesses, *process.ProcessName)
 	}
@@ -196,7 +190,7 @@ func (c *Client) readGroup(found types.AutoScalingGroup, instances map[string]ec
 	if found.Status != nil { // it is being deleted, so whatever is wanted differs from it
 		g.Version = engine.Known(beingDeleted)
 	}
-	object := groupObject{ID: idOf[AutoScalingGroup](found.AutoScalingGroupName), Spec: g, Out: members}
+	object := groupObject{ID: awsapi.IDOf[AutoScalingGroup](found.AutoScalingGroupName), Spec: g, Out: members}
 	for _, id := range members.ids() { // the store keeps what a machine started from
 		object.Uses = append(object.Uses, engine.ID[tasks.UserData](ec2Tags(instances[id].Tags)[awsapi.UserDataTag]))
 	}
@@ -207,7 +201,7 @@ const beingDeleted = "(the group is being deleted)"
 
 // launch returns one of the two ways to name a template.
 func (g AutoScalingGroup) launch() (*types.LaunchTemplateSpecification, *types.MixedInstancesPolicy) {
-	template := &types.LaunchTemplateSpecification{LaunchTemplateId: text(g.Template), Version: text(g.Version)}
+	template := &types.LaunchTemplateSpecification{LaunchTemplateId: awsapi.Text(g.Template), Version: awsapi.Text(g.Version)}
 	if g.Mix == nil {
 		return template, nil
 	}
@@ -215,7 +209,7 @@ func (g AutoScalingGroup) launch() (*types.LaunchTemplateSpecification, *types.M
 		LaunchTemplate: &types.LaunchTemplate{LaunchTemplateSpecification: template},
 		InstancesDistribution: &types.InstancesDistribution{
 			OnDemandBaseCapacity: &g.Mix.OnDemandBase, OnDemandPercentageAboveBaseCapacity: &g.Mix.OnDemandPercent,
-			SpotAllocationStrategy: &g.Mix.SpotStrategy, SpotInstancePools: optional(g.Mix.SpotPools), SpotMaxPrice: &g.Mix.SpotMaxPrice,
+			SpotAllocationStrategy: &g.Mix.SpotStrategy, SpotInstancePools: awsapi.Optional(g.Mix.SpotPools), SpotMaxPrice: &g.Mix.SpotMaxPrice,
 		},
 	}
 	for _, instanceType := range g.Mix.InstanceTypes {
@@ -225,7 +219,7 @@ func (g AutoScalingGroup) launch() (*types.LaunchTemplateSpecification, *types.M
 }
 
 // forGroup passes on to machines only what their template cannot know: which member of etcd one is.
-func (t allTags) forGroup(group *string) []types.Tag {
+func (t AllTags) forGroup(group *string) []types.Tag {
 	return tagList(t, func(key, value *string) types.Tag {
 		return types.Tag{ResourceId: group, ResourceType: new("auto-scaling-group"), Key: key, Value: value, PropagateAtLaunch: new(*key == awsapi.MemberTag)}
 	})
@@ -233,12 +227,12 @@ func (t allTags) forGroup(group *string) []types.Tag {
 
 // Create implements engine.Kind.
 func (g AutoScalingGroup) Create(ctx context.Context, c *Client, request engine.Request) (groupObject, error) {
-	name, tags := new(c.Long(request.Name)), c.tagsFor(request.Name, g.Tags)
+	name, tags := new(c.Long(request.Name)), c.TagsFor(request.Name, g.Tags)
 	tags[bootTag] = g.Fingerprint.Get()
 	if tags[roleTag] = string(g.Role); g.Role == nodeconfig.ControlPlane {
 		tags[awsapi.MemberTag] = request.Name
 	}
-	if maps.Copy(tags, desiredTags(g.Desired)); g.Entry.Get() != "" {
+	if maps.Copy(tags, DesiredTags(g.Desired)); g.Entry.Get() != "" {
 		tags[entryTag] = string(g.Entry.Get())
 	}
 	if g.DrainTimeout != "" {
@@ -247,8 +241,8 @@ func (g AutoScalingGroup) Create(ctx context.Context, c *Client, request engine.
 	template, mix := g.launch()
 	_, err := c.scaling().CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: name, MinSize: &g.MinSize, MaxSize: &g.MaxSize, DesiredCapacity: g.Desired, LaunchTemplate: template, MixedInstancesPolicy: mix,
-		VPCZoneIdentifier: new(strings.Join(texts(g.Subnets), ",")), MaxInstanceLifetime: optional(g.LifetimeSeconds), CapacityRebalance: &g.CapacityRebalance,
-		NewInstancesProtectedFromScaleIn: &g.ScaleInProtection, TargetGroupARNs: texts(g.TargetGroups), LoadBalancerNames: g.LoadBalancers, Tags: tags.forGroup(name),
+		VPCZoneIdentifier: new(strings.Join(awsapi.Texts(g.Subnets), ",")), MaxInstanceLifetime: awsapi.Optional(g.LifetimeSeconds), CapacityRebalance: &g.CapacityRebalance,
+		NewInstancesProtectedFromScaleIn: &g.ScaleInProtection, TargetGroupARNs: awsapi.Texts(g.TargetGroups), LoadBalancerNames: g.LoadBalancers, Tags: tags.forGroup(name),
 	})
-	return createdByName(ctx, c, AutoScalingGroup{polling: true}, request.Name, "", err, "AlreadyExists")
+	return CreatedByName(ctx, c, AutoScalingGroup{polling: true}, request.Name, "", err, "AlreadyExists")
 }

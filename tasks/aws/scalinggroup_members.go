@@ -33,7 +33,7 @@ type member struct {
 	held              bool
 }
 
-func (c *Client) readMembers(found types.AutoScalingGroup, tags allTags, g AutoScalingGroup, instances map[string]ec2types.Instance) Members {
+func (c *Client) readMembers(found types.AutoScalingGroup, tags AllTags, g AutoScalingGroup, instances map[string]ec2types.Instance) Members {
 	members := Members{desired: sdk.ToInt32(found.DesiredCapacity), cloudOnly: c.CloudOnly}
 	members.size = members.desired
 	if size, err := strconv.ParseInt(tags[surgeTag], 10, 32); err == nil {
@@ -45,7 +45,7 @@ func (c *Client) readMembers(found types.AutoScalingGroup, tags allTags, g AutoS
 		}
 		id := *instance.InstanceId
 		own := ec2Tags(instances[id].Tags)
-		m := member{template: sdk.ToString(orZero(instance.LaunchTemplate).Version), held: c.Run.Holds(cmp.Or(own[awsapi.GroupTag], tags[awsapi.NameTag]))}
+		m := member{template: sdk.ToString(awsapi.OrZero(instance.LaunchTemplate).Version), held: c.Run.Holds(cmp.Or(own[awsapi.GroupTag], tags[awsapi.NameTag]))}
 		m.zone, m.machineType = sdk.ToString(instance.AvailabilityZone), sdk.ToString(instance.InstanceType)
 		m.Machine = rollout.Progress{}.Judge(rollout.Machine{
 			Name: id, Instance: id, Fingerprint: own[bootTag], Phase: rollout.Joined, Running: instance.LifecycleState == types.LifecycleStateInService,

@@ -65,7 +65,7 @@ func (g AutoScalingGroup) Ready(ctx context.Context, c *Client, object groupObje
 		}
 		return engine.Transient(cmp.Or(err, fmt.Errorf("there is no working Node for %s", strings.Join(waiting, ", "))))
 	})
-	if err != nil && ctx.Err() == nil && c.EKS {
+	if err != nil && ctx.Err() == nil && c.OnEKS() {
 		return fmt.Errorf("%w; check that network.apiAccess and an access entry let this run in, and a machine's console output", err)
 	} else if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w; check that network.apiAccess lets this host in, and a machine's %s", err, nodeconfig.LogPath)

@@ -19,7 +19,7 @@ const goneLimit = 20 * time.Minute
 
 // size returns the one that the group goes to, without spares.
 func (g AutoScalingGroup) size(current groupObject) int32 {
-	return nextSize(current.Out.size, current.Spec.Desired, g.Desired, min(g.MinSize, g.MaxSize), g.MaxSize)
+	return NextSize(current.Out.size, current.Spec.Desired, g.Desired, min(g.MinSize, g.MaxSize), g.MaxSize)
 }
 
 // surplus returns the machines above a size: those that are not in service first, then the outdated ones, then those of the fullest zone.
@@ -82,10 +82,10 @@ func (c *Client) drain(ctx context.Context, group groupObject, nodes []string, t
 	}
 	api, err := c.api(ctx)
 	if err == nil {
-		err = c.tagGroup(ctx, group.ID, allTags{drainingTag: "true"})
+		err = c.tagGroup(ctx, group.ID, AllTags{drainingTag: "true"})
 	}
 	if err == nil && group.Spec.Draining { // an earlier run may have chosen others
-		err = c.uncordon(ctx, without(group.Out.ids(), nodes))
+		err = c.uncordon(ctx, awsapi.Without(group.Out.ids(), nodes))
 	}
 	if err == nil {
 		nodes, err = nodesOf(ctx, api, nodes)
@@ -105,7 +105,7 @@ func (c *Client) endDrain(ctx context.Context, group groupObject, terminated []s
 		err = c.uncordon(ctx, group.Out.ids())
 	}
 	if err == nil {
-		err = c.untagGroup(ctx, group.ID, allTags{drainingTag: "true"})
+		err = c.untagGroup(ctx, group.ID, AllTags{drainingTag: "true"})
 	}
 	return err
 }

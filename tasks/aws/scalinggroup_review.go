@@ -10,6 +10,7 @@ import (
 	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
 // Review says what becomes of the machines.
@@ -60,7 +61,7 @@ func (g AutoScalingGroup) reviewLosses(p engine.Proposal[AutoScalingGroup, Membe
 		drained = members.ids()
 	case engine.Update:
 		going, _ := g.outdated(members)
-		drained = slices.Concat(surplus, without(going, surplus))
+		drained = slices.Concat(surplus, awsapi.Without(going, surplus))
 		if g.evensOutZones(p.Current.Spec) || g.changesShare(p.Current.Spec) {
 			drained, undrained = nil, members.ids()
 		}
@@ -99,7 +100,7 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 		}
 	}
 	going, held := g.outdated(current.Out)
-	if held = without(held, surplus); len(held) > 0 {
+	if held = awsapi.Without(held, surplus); len(held) > 0 {
 		note("holds back the replacement of " + strings.Join(held, ", ") + "; new machines get the change")
 	}
 	serving := g.GroupSettings.Serving.IsKnown() && g.GroupSettings.Serving.Get()
@@ -111,7 +112,7 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 			}
 		}
 	}
-	if going = without(going, surplus); len(going) == 0 {
+	if going = awsapi.Without(going, surplus); len(going) == 0 {
 		return
 	}
 	verdict.Because = []string{"version", "replace", "instanceTypes"}

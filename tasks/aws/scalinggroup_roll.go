@@ -30,7 +30,7 @@ func (g AutoScalingGroup) roll(ctx context.Context, c *Client, current groupObje
 		return current, err
 	}
 	current, size := p.current, g.size(p.current)
-	mark := allTags{surgeTag: strconv.Itoa(int(size))}
+	mark := AllTags{surgeTag: strconv.Itoa(int(size))}
 	var raised *int32
 	if size > current.Out.desired {
 		raised = &size
@@ -55,7 +55,7 @@ func (g AutoScalingGroup) roll(ctx context.Context, c *Client, current groupObje
 // MarkForReplacement has machines replaced by whichever apply comes next.
 func (c *Client) MarkForReplacement(ctx context.Context, instances []string) (err error) {
 	for _, id := range instances {
-		err = errors.Join(err, awsapi.UnlessMissing(c.tagEC2(ctx, id, allTags{replaceTag: "true"})))
+		err = errors.Join(err, awsapi.UnlessMissing(c.tagEC2(ctx, id, AllTags{replaceTag: "true"})))
 	}
 	return err
 }
@@ -100,7 +100,7 @@ func (p *pool) replace(ctx context.Context, size *int32) error {
 // await reads the group until it shows what has been terminated.
 func (p *pool) await(ctx context.Context) error {
 	return engine.Wait(ctx, "EC2 to list the change", goneLimit, func(ctx context.Context) error {
-		if err := p.read(ctx); err != nil || len(without(p.terminated, p.current.Out.ids())) == len(p.terminated) {
+		if err := p.read(ctx); err != nil || len(awsapi.Without(p.terminated, p.current.Out.ids())) == len(p.terminated) {
 			return err
 		}
 		return engine.Transient(errors.New("a terminated machine is still listed"))
@@ -166,7 +166,7 @@ func (p *pool) Drain(ctx context.Context, instances []string) (err error) {
 
 func (p *pool) Terminate(ctx context.Context, instance string, shrink bool) error {
 	p.terminated = append(p.terminated, instance)
-	if err := p.c.terminate(ctx, instance, shrink); err != nil || len(without(p.drained, p.terminated)) > 0 {
+	if err := p.c.terminate(ctx, instance, shrink); err != nil || len(awsapi.Without(p.drained, p.terminated)) > 0 {
 		return err
 	}
 	return p.c.endDrain(ctx, p.current, p.terminated)

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
 // Update leaves the desired capacity alone, unless the spec's has changed or the new bounds move it.
@@ -17,13 +18,13 @@ func (g AutoScalingGroup) Update(ctx context.Context, c *Client, current groupOb
 		return g.remake(ctx, c, current)
 	}
 	size := g.size(current)
-	if going, _ := g.outdated(current.Out); current.Spec.Surging || len(without(going, g.surplus(current, size))) > 0 {
+	if going, _ := g.outdated(current.Out); current.Spec.Surging || len(awsapi.Without(going, g.surplus(current, size))) > 0 {
 		return g.roll(ctx, c, current)
 	} else if err := g.shrink(ctx, c, current, size); err != nil {
 		return current, err
 	}
 	var desired *int32
-	if !sameDesired(current.Spec.Desired, g.Desired) {
+	if !SameDesired(current.Spec.Desired, g.Desired) {
 		desired = g.Desired
 	}
 	err := g.configure(ctx, c, current, desired, g.MaxSize)
@@ -37,13 +38,13 @@ func (g AutoScalingGroup) configure(ctx context.Context, c *Client, current grou
 	template, mix := g.launch()
 	_, err := c.scaling().UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
 		AutoScalingGroupName: name, MinSize: &g.MinSize, MaxSize: &maxSize, DesiredCapacity: desired, LaunchTemplate: template, MixedInstancesPolicy: mix,
-		VPCZoneIdentifier: new(strings.Join(texts(g.Subnets), ",")), MaxInstanceLifetime: &g.LifetimeSeconds,
+		VPCZoneIdentifier: new(strings.Join(awsapi.Texts(g.Subnets), ",")), MaxInstanceLifetime: &g.LifetimeSeconds,
 		CapacityRebalance: &g.CapacityRebalance, NewInstancesProtectedFromScaleIn: &g.ScaleInProtection,
 	})
 	if err == nil {
 		err = g.setAttachments(ctx, c, name, had)
 	}
-	if tags := desiredTags(g.Desired); err == nil && (!sameDesired(had.Desired, g.Desired) || had.Fingerprint.Get() != g.Fingerprint.Get()) {
+	if tags := DesiredTags(g.Desired); err == nil && (!SameDesired(had.Desired, g.Desired) || had.Fingerprint.Get() != g.Fingerprint.Get()) {
 		tags[bootTag] = g.Fingerprint.Get()
 		err = c.tagGroup(ctx, current.ID, tags)
 	}
@@ -53,13 +54,13 @@ func (g AutoScalingGroup) configure(ctx context.Context, c *Client, current grou
 	if err != nil {
 		return err
 	}
-	return c.retag(current.Name, had.Tags, g.Tags, func(keys []string) error {
-		stale := allTags{}
+	return c.Retag(current.Name, had.Tags, g.Tags, func(keys []string) error {
+		stale := AllTags{}
 		for _, key := range keys {
 			stale[key] = had.Tags[key]
 		}
 		return c.untagGroup(ctx, current.ID, stale)
-	}, func(tags allTags) error { return c.tagGroup(ctx, current.ID, tags) })
+	}, func(tags AllTags) error { return c.tagGroup(ctx, current.ID, tags) })
 }
 
 func (g AutoScalingGroup) recordDrainTimeout(ctx context.Context, c *Client, current groupObject) error {
@@ -67,17 +68,17 @@ func (g AutoScalingGroup) recordDrainTimeout(ctx context.Context, c *Client, cur
 	case current.Spec.DrainTimeout:
 		return nil
 	case "":
-		return c.untagGroup(ctx, current.ID, allTags{drainTimeoutTag: string(current.Spec.DrainTimeout)})
+		return c.untagGroup(ctx, current.ID, AllTags{drainTimeoutTag: string(current.Spec.DrainTimeout)})
 	}
-	return c.tagGroup(ctx, current.ID, allTags{drainTimeoutTag: string(g.DrainTimeout)})
+	return c.tagGroup(ctx, current.ID, AllTags{drainTimeoutTag: string(g.DrainTimeout)})
 }
 
-func (c *Client) tagGroup(ctx context.Context, id engine.ID[AutoScalingGroup], tags allTags) error {
+func (c *Client) tagGroup(ctx context.Context, id engine.ID[AutoScalingGroup], tags AllTags) error {
 	_, err := c.scaling().CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: tags.forGroup(new(string(id)))})
 	return err
 }
 
-func (c *Client) untagGroup(ctx context.Context, id engine.ID[AutoScalingGroup], tags allTags) error {
+func (c *Client) untagGroup(ctx context.Context, id engine.ID[AutoScalingGroup], tags AllTags) error {
 	_, err := c.scaling().DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: tags.forGroup(new(string(id)))})
 	return err
 }
@@ -103,7 +104,7 @@ func (g AutoScalingGroup) setAttachments(ctx context.Context, c *Client, name *s
 			_, err := c.scaling().ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: name, ScalingProcesses: processes})
 			return err
 		}),
-		converge(texts(had.TargetGroups), texts(g.TargetGroups), func(arns []string) error {
+		converge(awsapi.Texts(had.TargetGroups), awsapi.Texts(g.TargetGroups), func(arns []string) error {
 			_, err := c.scaling().AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: arns})
 			return err
 		}, detachEach(func(arn string) error {
@@ -134,10 +135,10 @@ func detachEach(detach func(string) error) func([]string) error {
 
 // converge adds and then removes, ten at a time, which is all that AWS takes. It never passes none, which would mean all.
 func converge(had, wanted []string, add, remove func([]string) error) (err error) {
-	for some := range slices.Chunk(without(wanted, had), 10) {
+	for some := range slices.Chunk(awsapi.Without(wanted, had), 10) {
 		err = errors.Join(err, add(some))
 	}
-	for some := range slices.Chunk(without(had, wanted), 10) {
+	for some := range slices.Chunk(awsapi.Without(had, wanted), 10) {
 		if err == nil {
 			err = remove(some)
 		}

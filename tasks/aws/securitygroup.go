@@ -32,19 +32,19 @@ func (c *Client) securityGroups(ctx context.Context, filters ...types.Filter) ([
 // List implements engine.Kind.
 func (SecurityGroup) List(ctx context.Context, c *Client) ([]securityGroupObject, error) {
 	groups, err := c.securityGroups(ctx, c.ownedFilter()...)
-	return collect(c, groups, err, func(group types.SecurityGroup) (securityGroupObject, allTags) {
+	return Collect(c, groups, err, func(group types.SecurityGroup) (securityGroupObject, AllTags) {
 		tags := ec2Tags(group.Tags)
-		return securityGroupObject{ID: idOf[SecurityGroup](group.GroupId), Spec: SecurityGroup{known[VPC](group.VpcId), tags.wanted()}}, tags
+		return securityGroupObject{ID: awsapi.IDOf[SecurityGroup](group.GroupId), Spec: SecurityGroup{awsapi.Known[VPC](group.VpcId), tags.Wanted()}}, tags
 	})
 }
 
 // Create implements engine.Kind.
 func (g SecurityGroup) Create(ctx context.Context, c *Client, request engine.Request) (securityGroupObject, error) {
 	_, err := c.ec2().CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
-		VpcId: text(g.VPC), GroupName: new(c.Long(request.Name)), Description: new(request.Name + " of " + c.Cluster),
-		TagSpecifications: c.tagsFor(request.Name, g.Tags).on(types.ResourceTypeSecurityGroup),
+		VpcId: awsapi.Text(g.VPC), GroupName: new(c.Long(request.Name)), Description: new(request.Name + " of " + c.Cluster),
+		TagSpecifications: c.TagsFor(request.Name, g.Tags).on(types.ResourceTypeSecurityGroup),
 	})
-	return createdByName(ctx, c, g, request.Name, "", err, "InvalidGroup.Duplicate")
+	return CreatedByName(ctx, c, g, request.Name, "", err, "InvalidGroup.Duplicate")
 }
 
 // Update implements engine.Updater.

@@ -59,21 +59,21 @@ func (c *Client) rules(ctx context.Context, filters ...types.Filter) ([]types.Se
 		})
 }
 
-func readRule(found types.SecurityGroupRule) (ruleObject, allTags) {
-	rule := SecurityGroupRule{Group: known[SecurityGroup](found.GroupId), Source: sdk.ToString(cmp.Or(found.CidrIpv4, found.CidrIpv6, found.PrefixListId)), Egress: sdk.ToBool(found.IsEgress)}
+func readRule(found types.SecurityGroupRule) (ruleObject, AllTags) {
+	rule := SecurityGroupRule{Group: awsapi.Known[SecurityGroup](found.GroupId), Source: sdk.ToString(cmp.Or(found.CidrIpv4, found.CidrIpv6, found.PrefixListId)), Egress: sdk.ToBool(found.IsEgress)}
 	if protocol := sdk.ToString(found.IpProtocol); protocol != "-1" {
 		rule.Ports = Ports{protocol, max(0, sdk.ToInt32(found.FromPort)), max(0, sdk.ToInt32(found.ToPort))}
 	}
 	if found.ReferencedGroupInfo != nil {
-		rule.SourceGroup = known[SecurityGroup](found.ReferencedGroupInfo.GroupId)
+		rule.SourceGroup = awsapi.Known[SecurityGroup](found.ReferencedGroupInfo.GroupId)
 	}
-	return ruleObject{ID: idOf[SecurityGroupRule](found.SecurityGroupRuleId), Spec: rule}, ec2Tags(found.Tags)
+	return ruleObject{ID: awsapi.IDOf[SecurityGroupRule](found.SecurityGroupRuleId), Spec: rule}, ec2Tags(found.Tags)
 }
 
 // List implements engine.Kind.
 func (SecurityGroupRule) List(ctx context.Context, c *Client) ([]ruleObject, error) {
 	rules, err := c.rules(ctx, c.ownedFilter()...)
-	return collect(c, rules, err, readRule)
+	return Collect(c, rules, err, readRule)
 }
 
 func (r SecurityGroupRule) permission() types.IpPermission {
@@ -83,7 +83,7 @@ func (r SecurityGroupRule) permission() types.IpPermission {
 	}
 	switch {
 	case r.Source == "":
-		p.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: text(r.SourceGroup)}}
+		p.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: awsapi.Text(r.SourceGroup)}}
 	case strings.HasPrefix(r.Source, "pl-"):
 		p.PrefixListIds = []types.PrefixListId{{PrefixListId: &r.Source}}
 	case strings.Contains(r.Source, ":"):
@@ -96,7 +96,7 @@ func (r SecurityGroupRule) permission() types.IpPermission {
 
 // Create implements engine.Kind.
 func (r SecurityGroupRule) Create(ctx context.Context, c *Client, request engine.Request) (ruleObject, error) {
-	tags := c.tagsFor(request.Name, nil)
+	tags := c.TagsFor(request.Name, nil)
 	made, err := r.authorize(ctx, c, tags.on(types.ResourceTypeSecurityGroupRule))
 	var id string
 	if awsapi.Code(err) == "InvalidPermission.Duplicate" {
@@ -104,22 +104,22 @@ func (r SecurityGroupRule) Create(ctx context.Context, c *Client, request engine
 	} else if err == nil && len(made) > 0 {
 		id = *made[0].SecurityGroupRuleId
 	}
-	return createdByName(ctx, c, r, request.Name, id, err)
+	return CreatedByName(ctx, c, r, request.Name, id, err)
 }
 
 func (r SecurityGroupRule) authorize(ctx context.Context, c *Client, tags []types.TagSpecification) ([]types.SecurityGroupRule, error) {
 	permissions := []types.IpPermission{r.permission()}
 	if r.Egress {
-		made, err := c.ec2().AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: text(r.Group), IpPermissions: permissions, TagSpecifications: tags})
-		return orZero(made).SecurityGroupRules, err
+		made, err := c.ec2().AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: awsapi.Text(r.Group), IpPermissions: permissions, TagSpecifications: tags})
+		return awsapi.OrZero(made).SecurityGroupRules, err
 	}
-	made, err := c.ec2().AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: text(r.Group), IpPermissions: permissions, TagSpecifications: tags})
-	return orZero(made).SecurityGroupRules, err
+	made, err := c.ec2().AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: awsapi.Text(r.Group), IpPermissions: permissions, TagSpecifications: tags})
+	return awsapi.OrZero(made).SecurityGroupRules, err
 }
 
 // adopt finds the rule in its group, which is the cluster's own. A killed run made it, or someone who could not wait for the spec.
-func (r SecurityGroupRule) adopt(ctx context.Context, c *Client, tags allTags) (string, error) {
-	rules, err := c.rules(ctx, awsapi.Filter("group-id", *text(r.Group)))
+func (r SecurityGroupRule) adopt(ctx context.Context, c *Client, tags AllTags) (string, error) {
+	rules, err := c.rules(ctx, awsapi.Filter("group-id", *awsapi.Text(r.Group)))
 	i := slices.IndexFunc(rules, func(found types.SecurityGroupRule) bool {
 		other, _ := readRule(found)
 		return other.Spec.Egress == r.Egress && other.Spec.Ports == r.Ports && other.Spec.Source == r.Source && other.Spec.SourceGroup.Get() == r.SourceGroup.Get()
@@ -133,9 +133,9 @@ func (r SecurityGroupRule) adopt(ctx context.Context, c *Client, tags allTags) (
 // Delete implements engine.Kind.
 func (r SecurityGroupRule) Delete(ctx context.Context, c *Client, object ruleObject) error {
 	if r.Egress {
-		_, err := c.ec2().RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: text(r.Group), SecurityGroupRuleIds: []string{string(object.ID)}})
+		_, err := c.ec2().RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: awsapi.Text(r.Group), SecurityGroupRuleIds: []string{string(object.ID)}})
 		return awsapi.UnlessMissing(err)
 	}
-	_, err := c.ec2().RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: text(r.Group), SecurityGroupRuleIds: []string{string(object.ID)}})
+	_, err := c.ec2().RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: awsapi.Text(r.Group), SecurityGroupRuleIds: []string{string(object.ID)}})
 	return awsapi.UnlessMissing(err)
 }

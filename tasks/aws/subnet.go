@@ -38,10 +38,10 @@ func (c *Client) subnets(ctx context.Context, filters ...types.Filter) ([]types.
 // List implements engine.Kind.
 func (Subnet) List(ctx context.Context, c *Client) ([]subnetObject, error) {
 	subnets, err := c.subnets(ctx, c.ownedFilter()...)
-	return collect(c, subnets, err, func(subnet types.Subnet) (subnetObject, allTags) {
+	return Collect(c, subnets, err, func(subnet types.Subnet) (subnetObject, AllTags) {
 		tags := ec2Tags(subnet.Tags)
-		return subnetObject{ID: idOf[Subnet](subnet.SubnetId), Spec: Subnet{
-			VPC: known[VPC](subnet.VpcId), Zone: sdk.ToString(subnet.AvailabilityZone), CIDR: prefixOf(subnet.CidrBlock), PublicIPs: sdk.ToBool(subnet.MapPublicIpOnLaunch), Tags: tags.wanted(),
+		return subnetObject{ID: awsapi.IDOf[Subnet](subnet.SubnetId), Spec: Subnet{
+			VPC: awsapi.Known[VPC](subnet.VpcId), Zone: sdk.ToString(subnet.AvailabilityZone), CIDR: awsapi.Prefix(subnet.CidrBlock), PublicIPs: sdk.ToBool(subnet.MapPublicIpOnLaunch), Tags: tags.Wanted(),
 		}}, tags
 	})
 }
@@ -49,12 +49,12 @@ func (Subnet) List(ctx context.Context, c *Client) ([]subnetObject, error) {
 // Create implements engine.Kind.
 func (s Subnet) Create(ctx context.Context, c *Client, request engine.Request) (subnetObject, error) {
 	_, err := c.ec2().CreateSubnet(ctx, &ec2.CreateSubnetInput{
-		VpcId: text(s.VPC), AvailabilityZone: &s.Zone, CidrBlock: new(s.CIDR.String()), TagSpecifications: c.tagsFor(request.Name, s.Tags).on(types.ResourceTypeSubnet),
+		VpcId: awsapi.Text(s.VPC), AvailabilityZone: &s.Zone, CidrBlock: new(s.CIDR.String()), TagSpecifications: c.TagsFor(request.Name, s.Tags).on(types.ResourceTypeSubnet),
 	})
 	if awsapi.Code(err) == "InvalidSubnet.Range" { // the VPC may just have gained it
 		err = engine.NotVisible(err)
 	}
-	return createdByName(ctx, c, s, request.Name, "", err, "InvalidSubnet.Conflict")
+	return CreatedByName(ctx, c, s, request.Name, "", err, "InvalidSubnet.Conflict")
 }
 
 // Update implements engine.Updater.

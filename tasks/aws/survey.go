@@ -9,8 +9,8 @@ import (
 
 var errCloudOnly = errors.New("--cloud-only leaves it alone")
 
-// survey reads what the cluster's Nodes hold, for the groups to say what would go with their machines.
-func (c *Client) survey(ctx context.Context) rollout.Survey {
+// Survey reads what the cluster's Nodes hold, for the groups to say what would go with their machines.
+func (c *Client) Survey(ctx context.Context) rollout.Survey {
 	if c.Destroying {
 		return rollout.Survey{}
 	}
@@ -20,7 +20,7 @@ func (c *Client) survey(ctx context.Context) rollout.Survey {
 		}
 		return c.api(ctx) // This uses the login, if there is one.
 	})
-	if c.EKS {
+	if c.OnEKS() {
 		return connect.Survey(ctx, nil)
 	}
 	return connect.SurveyOnceInitialised(ctx, c.Store, nil)

@@ -23,7 +23,7 @@ import (
 type Tags map[string]string
 
 // allTags are a resource's, whoever set them.
-type allTags map[string]string
+type AllTags map[string]string
 
 const (
 	tagFormat = "1"
@@ -46,19 +46,19 @@ func digest(key string) string {
 }
 
 // marks reports whether a key is in the mark that a tag holds.
-func (t allTags) marks(tag, key string) bool {
+func (t AllTags) marks(tag, key string) bool {
 	return slices.Contains(strings.Fields(t[tag]), digest(key))
 }
 
-func (t allTags) wanted() Tags {
+func (t AllTags) Wanted() Tags {
 	wanted := Tags(maps.Clone(t))
 	maps.DeleteFunc(wanted, func(key, _ string) bool { return strings.HasPrefix(key, "planner/") || !t.marks(tagsMark, key) })
 	return wanted
 }
 
 // tagsFor returns all the tags of a task's resource.
-func (c *Client) tagsFor(name string, wanted Tags) allTags {
-	tags := allTags{
+func (c *Client) TagsFor(name string, wanted Tags) AllTags {
+	tags := AllTags{
 		"Name": name + "." + c.Cluster, tagsMark: cmp.Or(markOf(maps.Keys(wanted)), "-"),
 		awsapi.FormatTag: tagFormat, awsapi.ClusterTag: c.Cluster, awsapi.StoreTag: c.StoreID, awsapi.NameTag: name,
 	}
@@ -67,7 +67,7 @@ func (c *Client) tagsFor(name string, wanted Tags) allTags {
 }
 
 // owns reports whether a task of this cluster made a resource. One that another store's cluster made is an error.
-func (c *Client) owns(id string, tags allTags) (bool, error) {
+func (c *Client) owns(id string, tags AllTags) (bool, error) {
 	switch {
 	case tags[awsapi.ClusterTag] != c.Cluster || tags[awsapi.NameTag] == "":
 		return false, nil
@@ -81,7 +81,7 @@ func (c *Client) owns(id string, tags allTags) (bool, error) {
 }
 
 // collect returns the objects of those items that the cluster owns, each with its task's name.
-func collect[Item, R, O any](c *Client, items []Item, err error, read func(Item) (engine.Object[R, O], allTags)) (objects []engine.Object[R, O], _ error) {
+func Collect[Item, R, O any](c *Client, items []Item, err error, read func(Item) (engine.Object[R, O], AllTags)) (objects []engine.Object[R, O], _ error) {
 	if err != nil {
 		return nil, err
 	}
@@ -97,15 +97,15 @@ func collect[Item, R, O any](c *Client, items []Item, err error, read func(Item)
 }
 
 // tagList returns tags as a service takes them, in the order of their keys.
-func tagList[Tag any](tags allTags, tag func(key, value *string) Tag) (list []Tag) {
+func tagList[Tag any](tags AllTags, tag func(key, value *string) Tag) (list []Tag) {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		list = append(list, tag(&key, new(tags[key])))
 	}
 	return list
 }
 
-func tagMap[Tag any](list []Tag, pair func(Tag) (key, value *string)) allTags {
-	tags := allTags{}
+func tagMap[Tag any](list []Tag, pair func(Tag) (key, value *string)) AllTags {
+	tags := AllTags{}
 	for _, tag := range list {
 		key, value := pair(tag)
 		tags[sdk.ToString(key)] = sdk.ToString(value)
@@ -114,26 +114,26 @@ func tagMap[Tag any](list []Tag, pair func(Tag) (key, value *string)) allTags {
 }
 
 // retag removes before it adds, since adding also rewrites the mark of what may be removed.
-func (c *Client) retag(name string, current, wanted Tags, remove func(keys []string) error, add func(allTags) error) error {
+func (c *Client) Retag(name string, current, wanted Tags, remove func(keys []string) error, add func(AllTags) error) error {
 	if maps.Equal(current, wanted) {
 		return nil
 	}
-	if stale := without(slices.Sorted(maps.Keys(current)), slices.Collect(maps.Keys(wanted))); len(stale) > 0 {
+	if stale := awsapi.Without(slices.Sorted(maps.Keys(current)), slices.Collect(maps.Keys(wanted))); len(stale) > 0 {
 		if err := remove(stale); err != nil {
 			return err
 		}
 	}
-	return add(c.tagsFor(name, wanted))
+	return add(c.TagsFor(name, wanted))
 }
 
-func ec2Tags(list []types.Tag) allTags { return awsapi.EC2Tags(list) }
+func ec2Tags(list []types.Tag) AllTags { return awsapi.EC2Tags(list) }
 
-func (t allTags) forEC2() []types.Tag {
+func (t AllTags) forEC2() []types.Tag {
 	return tagList(t, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 }
 
 // on returns the tags for a create, so that nothing ever exists without them.
-func (t allTags) on(resource types.ResourceType) []types.TagSpecification {
+func (t AllTags) on(resource types.ResourceType) []types.TagSpecification {
 	return []types.TagSpecification{{ResourceType: resource, Tags: t.forEC2()}}
 }
 
@@ -141,7 +141,7 @@ func (c *Client) ownedFilter() []types.Filter {
 	return []types.Filter{awsapi.Filter("tag:"+awsapi.ClusterTag, c.Cluster)}
 }
 
-func (c *Client) tagEC2(ctx context.Context, id string, tags allTags) error {
+func (c *Client) tagEC2(ctx context.Context, id string, tags AllTags) error {
 	_, err := c.ec2().CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: tags.forEC2()})
 	return err
 }
@@ -150,9 +150,9 @@ func (c *Client) tagEC2(ctx context.Context, id string, tags allTags) error {
 func updateEC2[R, O any](ctx context.Context, c *Client, object engine.Object[R, O], spec R, current, wanted Tags) (engine.Object[R, O], error) {
 	object.Spec = spec
 	id := string(object.ID)
-	return object, c.retag(object.Name, current, wanted,
+	return object, c.Retag(object.Name, current, wanted,
 		func(keys []string) error { return c.untagEC2(ctx, id, keys) },
-		func(tags allTags) error { return c.tagEC2(ctx, id, tags) })
+		func(tags AllTags) error { return c.tagEC2(ctx, id, tags) })
 }
 
 func (c *Client) untagEC2(ctx context.Context, id string, keys []string) error {

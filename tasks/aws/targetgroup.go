@@ -34,7 +34,7 @@ type targetGroupObject = engine.Object[TargetGroup, struct{}]
 func (TargetGroup) Kind() string { return "aws.TargetGroup" }
 
 // targetGroups returns those that keep accepts, and their tags by ARN.
-func (c *Client) targetGroups(ctx context.Context, keep func(types.TargetGroup) bool) ([]types.TargetGroup, map[string]allTags, error) {
+func (c *Client) targetGroups(ctx context.Context, keep func(types.TargetGroup) bool) ([]types.TargetGroup, map[string]AllTags, error) {
 	in := &elb.DescribeTargetGroupsInput{PageSize: sdk.Int32(400)}
 	groups, err := awsapi.Pages(ctx, c.elb().DescribeTargetGroups, in, &in.Marker,
 		func(page *elb.DescribeTargetGroupsOutput) ([]types.TargetGroup, *string) {
@@ -55,12 +55,12 @@ func (c *Client) targetGroups(ctx context.Context, keep func(types.TargetGroup) 
 // List implements engine.Kind.
 func (TargetGroup) List(ctx context.Context, c *Client) ([]targetGroupObject, error) {
 	groups, tags, err := c.targetGroups(ctx, func(group types.TargetGroup) bool { return strings.HasPrefix(*group.TargetGroupName, c.Stem()) })
-	objects, err := collect(c, groups, err, func(group types.TargetGroup) (targetGroupObject, allTags) {
-		spec := TargetGroup{VPC: known[VPC](group.VpcId), Port: sdk.ToInt32(group.Port), Tags: tags[*group.TargetGroupArn].wanted()}
+	objects, err := Collect(c, groups, err, func(group types.TargetGroup) (targetGroupObject, AllTags) {
+		spec := TargetGroup{VPC: awsapi.Known[VPC](group.VpcId), Port: sdk.ToInt32(group.Port), Tags: tags[*group.TargetGroupArn].Wanted()}
 		if group.HealthCheckProtocol != types.ProtocolEnumTcp {
 			spec.HealthPath = sdk.ToString(group.HealthCheckPath)
 		}
-		return targetGroupObject{ID: idOf[TargetGroup](group.TargetGroupArn), Spec: spec}, tags[*group.TargetGroupArn]
+		return targetGroupObject{ID: awsapi.IDOf[TargetGroup](group.TargetGroupArn), Spec: spec}, tags[*group.TargetGroupArn]
 	})
 	return objects, cmp.Or(err, forEach(objects, func(object *targetGroupObject) error {
 		found, err := c.elb().DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: new(string(object.ID))})
@@ -81,18 +81,18 @@ func (g TargetGroup) healthProtocol() types.ProtocolEnum {
 // Create implements engine.Kind.
 func (g TargetGroup) Create(ctx context.Context, c *Client, request engine.Request) (targetGroupObject, error) {
 	_, err := c.elb().CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-		Name: new(c.Short(request.Name, maxELBName)), VpcId: text(g.VPC), Protocol: types.ProtocolEnumTcp, Port: &g.Port, TargetType: types.TargetTypeEnumInstance,
-		HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: optional(g.HealthPath), HealthCheckIntervalSeconds: sdk.Int32(10), HealthCheckTimeoutSeconds: sdk.Int32(6),
-		HealthyThresholdCount: sdk.Int32(2), UnhealthyThresholdCount: sdk.Int32(2), Tags: c.tagsFor(request.Name, g.Tags).forELB(),
+		Name: new(c.Short(request.Name, maxELBName)), VpcId: awsapi.Text(g.VPC), Protocol: types.ProtocolEnumTcp, Port: &g.Port, TargetType: types.TargetTypeEnumInstance,
+		HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: awsapi.Optional(g.HealthPath), HealthCheckIntervalSeconds: sdk.Int32(10), HealthCheckTimeoutSeconds: sdk.Int32(6),
+		HealthyThresholdCount: sdk.Int32(2), UnhealthyThresholdCount: sdk.Int32(2), Tags: c.TagsFor(request.Name, g.Tags).forELB(),
 	})
-	return createdByName(ctx, c, g, request.Name, "", err, "DuplicateTargetGroupName")
+	return CreatedByName(ctx, c, g, request.Name, "", err, "DuplicateTargetGroupName")
 }
 
 // Update implements engine.Updater.
 func (g TargetGroup) Update(ctx context.Context, c *Client, current targetGroupObject) (_ targetGroupObject, err error) {
 	arn := new(string(current.ID))
 	if g.HealthPath != current.Spec.HealthPath {
-		_, err = c.elb().ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: arn, HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: optional(g.HealthPath)})
+		_, err = c.elb().ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: arn, HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: awsapi.Optional(g.HealthPath)})
 	}
 	if err == nil && g.PreserveClientIP != current.Spec.PreserveClientIP {
 		_, err = c.elb().ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{TargetGroupArn: arn, Attributes: []types.TargetGroupAttribute{

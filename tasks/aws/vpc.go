@@ -35,11 +35,6 @@ func (c *Client) vpcs(ctx context.Context, filters ...types.Filter) ([]types.Vpc
 	return awsapi.Pages(ctx, c.ec2().DescribeVpcs, in, &in.NextToken, func(page *ec2.DescribeVpcsOutput) ([]types.Vpc, *string) { return page.Vpcs, page.NextToken })
 }
 
-func prefixOf(cidr *string) netip.Prefix {
-	prefix, _ := netip.ParsePrefix(sdk.ToString(cidr)) // zero where there is no IPv4
-	return prefix
-}
-
 func rangesOf(vpc types.Vpc) (ranges []string) {
 	for _, block := range vpc.CidrBlockAssociationSet {
 		if state := block.CidrBlockState.State; state == types.VpcCidrBlockStateCodeAssociated || state == types.VpcCidrBlockStateCodeAssociating {
@@ -52,10 +47,10 @@ func rangesOf(vpc types.Vpc) (ranges []string) {
 // List implements engine.Kind.
 func (VPC) List(ctx context.Context, c *Client) ([]vpcObject, error) {
 	vpcs, err := c.vpcs(ctx, c.ownedFilter()...)
-	objects, err := collect(c, vpcs, err, func(vpc types.Vpc) (vpcObject, allTags) {
+	objects, err := Collect(c, vpcs, err, func(vpc types.Vpc) (vpcObject, AllTags) {
 		tags := ec2Tags(vpc.Tags)
 		extra := slices.DeleteFunc(rangesOf(vpc), func(cidr string) bool { return !tags.marks(rangesMark, cidr) })
-		return vpcObject{ID: idOf[VPC](vpc.VpcId), Spec: VPC{CIDR: prefixOf(vpc.CidrBlock), ExtraCIDRs: extra, Tags: tags.wanted()}}, tags
+		return vpcObject{ID: awsapi.IDOf[VPC](vpc.VpcId), Spec: VPC{CIDR: awsapi.Prefix(vpc.CidrBlock), ExtraCIDRs: extra, Tags: tags.Wanted()}}, tags
 	})
 	for i, object := range objects {
 		found, err := c.ec2().DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: new(string(object.ID)), Attribute: types.VpcAttributeNameEnableDnsHostnames})
@@ -70,7 +65,7 @@ func (VPC) List(ctx context.Context, c *Client) ([]vpcObject, error) {
 // Create implements engine.Kind.
 func (v VPC) Create(ctx context.Context, c *Client, request engine.Request) (vpcObject, error) {
 	return createOnce(ctx, c, v, request.Name, func() (*string, error) {
-		made, err := c.ec2().CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new(v.CIDR.String()), TagSpecifications: c.tagsFor(request.Name, v.Tags).on(types.ResourceTypeVpc)}, once)
+		made, err := c.ec2().CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new(v.CIDR.String()), TagSpecifications: c.TagsFor(request.Name, v.Tags).on(types.ResourceTypeVpc)}, once)
 		if err != nil {
 			return nil, err
 		}
@@ -81,8 +76,8 @@ func (v VPC) Create(ctx context.Context, c *Client, request engine.Request) (vpc
 // Update implements engine.Updater.
 func (v VPC) Update(ctx context.Context, c *Client, current vpcObject) (vpcObject, error) {
 	id := string(current.ID)
-	for _, cidr := range without(v.ExtraCIDRs, current.Spec.ExtraCIDRs) {
-		if err := c.tagEC2(ctx, id, allTags{rangesMark: markOf(slices.Values(v.ExtraCIDRs))}); err != nil {
+	for _, cidr := range awsapi.Without(v.ExtraCIDRs, current.Spec.ExtraCIDRs) {
+		if err := c.tagEC2(ctx, id, AllTags{rangesMark: markOf(slices.Values(v.ExtraCIDRs))}); err != nil {
 			return current, err
 		} else if _, err := c.ec2().AssociateVpcCidrBlock(ctx, &ec2.AssociateVpcCidrBlockInput{VpcId: &id, CidrBlock: &cidr}); err != nil {
 			return current, err
@@ -104,7 +99,7 @@ func (VPC) Delete(ctx context.Context, c *Client, object vpcObject) error {
 
 // Review implements engine.Reviewer.
 func (v VPC) Review(p engine.Proposal[VPC, struct{}]) (verdict engine.Verdict) {
-	if removed := without(p.Current.Spec.ExtraCIDRs, v.ExtraCIDRs); len(removed) > 0 {
+	if removed := awsapi.Without(p.Current.Spec.ExtraCIDRs, v.ExtraCIDRs); len(removed) > 0 {
 		verdict.Refusal = fmt.Sprintf("a range stays for the life of its VPC; put %s back", removed[0])
 	}
 	return verdict

@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/internal/testing/conformance"
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
 
 // onEKS is onAWS for a client of EKS. With inCluster, the world's cluster is there before the scenario, and after it.
@@ -24,11 +25,11 @@ func onEKS[O any, R engine.Kind[*aws.Client, R, O]](t *testing.T, pool *accounts
 		World: func(t *testing.T) *awsWorld {
 			w := newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) {
 				engine.Manage(scope, base)
-				if base.Kind() == (aws.EKSNodeGroup{}).Kind() {
-					engine.Manage(scope, aws.EKSAccessEntry{})
+				if base.Kind() == (eks.NodeGroup{}).Kind() {
+					engine.Manage(scope, eks.AccessEntry{})
 				}
 			})
-			if w.client.EKS = true; inCluster {
+			if w.client.EKS = (eks.Service{}); inCluster {
 				w.plantCluster()
 			}
 			return w
@@ -59,51 +60,51 @@ func eksKinds(t *testing.T, pool *accounts) {
 	type firewalls = []engine.Value[engine.ID[aws.SecurityGroup]]
 	subnet1, subnet2 := named[aws.Subnet]("subnet1"), named[aws.Subnet]("subnet2")
 	role1, role2 := engine.Known("eksRole1"), engine.Known("eksRole2")
-	onEKS(t, pool, false, "subject", aws.EKSCluster{
+	onEKS(t, pool, false, "subject", eks.Cluster{
 		Version: "1.33", Role: role1, Zones: engine.Known([]string{"a", "b"}), Subnets: subnets{subnet1, subnet2}, SecurityGroups: firewalls{named[aws.SecurityGroup]("group1")},
-		Endpoint: aws.EndpointAccess{Public: true, Ranges: []string{"192.0.2.0/24"}}, Logging: []string{"api"}, Authentication: "API_AND_CONFIG_MAP", CreatorAdmin: true,
+		Endpoint: eks.EndpointAccess{Public: true, Ranges: []string{"192.0.2.0/24"}}, Logging: []string{"api"}, Authentication: "API_AND_CONFIG_MAP", CreatorAdmin: true,
 		UpgradePolicy: "extended", ScalingTier: "standard", Tags: tags,
-	}, aws.EKSCluster{
+	}, eks.Cluster{
 		Version: "1.34", Role: role2, Zones: engine.Known([]string{"a", "c"}), Subnets: subnets{subnet1, named[aws.Subnet]("subnet3")}, ServiceCIDR: "10.9.0.0/16",
-		Endpoint: aws.EndpointAccess{Private: true}, SecretsKey: "arn:aws:kms:eu-west-1:1:key/1", Authentication: "API",
+		Endpoint: eks.EndpointAccess{Private: true}, SecretsKey: "arn:aws:kms:eu-west-1:1:key/1", Authentication: "API",
 		UpgradePolicy: "standard", ScalingTier: "tier-xl", ZonalShift: true, Tags: otherTags,
-	}, func(w *awsWorld, k *aws.EKSCluster) {
+	}, func(w *awsWorld, k *eks.Cluster) {
 		resolve(w, &k.Role)
 		k.Subnets, k.SecurityGroups = resolveAll(w, k.Subnets), resolveAll(w, k.SecurityGroups)
 	})
 	// A group can only catch up with its cluster, which the end-to-end test does.
-	onEKS(t, pool, true, "subject", aws.EKSNodeGroup{
+	onEKS(t, pool, true, "subject", eks.NodeGroup{
 		Role: role1, Subnets: subnets{subnet1}, InstanceTypes: engine.Known([]string{"m5.large"}), AMIType: engine.Known("AL2023_x86_64_STANDARD"),
 		Template: named[aws.LaunchTemplate]("stock1"), TemplateVersion: engine.Known("1"), Version: engine.Known("1.34"), MinSize: 1, MaxSize: 3,
-		Labels: map[string]string{"kept": "1", "dropped": "1"}, Taints: []string{"a=1:NoSchedule", "b:NoExecute"}, Rollout: aws.Rollout{MaxUnavailable: 1}, Tags: tags,
-	}, aws.EKSNodeGroup{
+		Labels: map[string]string{"kept": "1", "dropped": "1"}, Taints: []string{"a=1:NoSchedule", "b:NoExecute"}, Rollout: eks.Rollout{MaxUnavailable: 1}, Tags: tags,
+	}, eks.NodeGroup{
 		Role: role2, Subnets: subnets{subnet2}, InstanceTypes: engine.Known([]string{"m5.large", "m5a.large"}), Spot: true, AMIType: engine.Known("BOTTLEROCKET_x86_64"),
 		Template: named[aws.LaunchTemplate]("stock2"), TemplateVersion: engine.Known("2"), Release: engine.Known("1.34.1-20260601"), MinSize: 2, MaxSize: 1, Desired: new(int32(3)),
-		Labels: map[string]string{"kept": "2"}, Taints: []string{"a=2:NoSchedule"}, Rollout: aws.Rollout{MaxUnavailablePercent: 50}, Repair: true, Tags: otherTags,
-	}, func(w *awsWorld, g *aws.EKSNodeGroup) {
+		Labels: map[string]string{"kept": "2"}, Taints: []string{"a=2:NoSchedule"}, Rollout: eks.Rollout{MaxUnavailablePercent: 50}, Repair: true, Tags: otherTags,
+	}, func(w *awsWorld, g *eks.NodeGroup) {
 		resolve(w, &g.Role)
-		g.Role = engine.After(g.Role, engine.Add(w.scope, "nodes", aws.EKSAccessEntry{Principal: g.Role, Type: "EC2_LINUX"}))
+		g.Role = engine.After(g.Role, engine.Add(w.scope, "nodes", eks.AccessEntry{Principal: g.Role, Type: "EC2_LINUX"}))
 		resolve(w, &g.Template)
 		g.Subnets = resolveAll(w, g.Subnets)
 	}, "Version")
-	onEKS(t, pool, true, "vpc-cni", aws.EKSAddon{
+	onEKS(t, pool, true, "vpc-cni", eks.Addon{
 		Version: engine.Known("v1.34.0-eksbuild.2"), Configuration: json.RawMessage(`{"env": {"A": "1"}}`), Role: role1,
 		PodIdentities: map[string]engine.Value[string]{"aws-node": role1}, Conflicts: "preserve", Tags: tags,
-	}, aws.EKSAddon{Version: engine.Known("v1.34.0-eksbuild.9"), Tags: otherTags}, func(w *awsWorld, a *aws.EKSAddon) {
+	}, eks.Addon{Version: engine.Known("v1.34.0-eksbuild.9"), Tags: otherTags}, func(w *awsWorld, a *eks.Addon) {
 		if resolve(w, &a.Role); a.PodIdentities != nil {
 			a.PodIdentities = map[string]engine.Value[string]{"aws-node": engine.Known(w.ids["eksRole1"])}
 		}
 	})
-	entry := func(w *awsWorld, e *aws.EKSAccessEntry) { resolve(w, &e.Principal) }
-	onEKS(t, pool, true, "subject", aws.EKSAccessEntry{
+	entry := func(w *awsWorld, e *eks.AccessEntry) { resolve(w, &e.Principal) }
+	onEKS(t, pool, true, "subject", eks.AccessEntry{
 		Principal: role1, Type: "STANDARD", Username: "one", Groups: []string{"viewers"}, Tags: tags,
-		Policies: map[string]aws.AccessScope{"AmazonEKSViewPolicy": {Cluster: true}, "AmazonEKSEditPolicy": {Namespaces: []string{"a"}}},
-	}, aws.EKSAccessEntry{Principal: role2, Policies: map[string]aws.AccessScope{"AmazonEKSEditPolicy": {Namespaces: []string{"b"}}}, Tags: otherTags}, entry, "Type", "RoleID")
-	onEKS(t, pool, true, "subject", aws.EKSAccessEntry{Principal: role1, Type: "EC2_LINUX"}, aws.EKSAccessEntry{RoleID: engine.Known("AROA2"), Type: "EC2_WINDOWS"}, entry, "Principal", "Username", "Groups", "Policies", "Tags")
-	onEKS(t, pool, true, "subject", aws.EKSPodIdentity{Namespace: "a", ServiceAccount: "a", Role: role1, TargetRole: "arn:aws:iam::1:role/far", Tags: tags},
-		aws.EKSPodIdentity{Namespace: "b", ServiceAccount: "b", Role: role2, DisableSessionTags: true, Tags: otherTags}, func(w *awsWorld, p *aws.EKSPodIdentity) { resolve(w, &p.Role) })
+		Policies: map[string]eks.AccessScope{"AmazonEKSViewPolicy": {Cluster: true}, "AmazonEKSEditPolicy": {Namespaces: []string{"a"}}},
+	}, eks.AccessEntry{Principal: role2, Policies: map[string]eks.AccessScope{"AmazonEKSEditPolicy": {Namespaces: []string{"b"}}}, Tags: otherTags}, entry, "Type", "RoleID")
+	onEKS(t, pool, true, "subject", eks.AccessEntry{Principal: role1, Type: "EC2_LINUX"}, eks.AccessEntry{RoleID: engine.Known("AROA2"), Type: "EC2_WINDOWS"}, entry, "Principal", "Username", "Groups", "Policies", "Tags")
+	onEKS(t, pool, true, "subject", eks.PodIdentity{Namespace: "a", ServiceAccount: "a", Role: role1, TargetRole: "arn:aws:iam::1:role/far", Tags: tags},
+		eks.PodIdentity{Namespace: "b", ServiceAccount: "b", Role: role2, DisableSessionTags: true, Tags: otherTags}, func(w *awsWorld, p *eks.PodIdentity) { resolve(w, &p.Role) })
 	const issuers = "https://oidc.eks." + awsrig.Region + ".amazonaws.com/id/"
-	onEKS(t, pool, false, "subject", aws.EKSOIDCProvider{URL: engine.Known(issuers + "1")}, aws.EKSOIDCProvider{URL: engine.Known(issuers + "2")}, nil)
+	onEKS(t, pool, false, "subject", eks.OIDCProvider{URL: engine.Known(issuers + "1")}, eks.OIDCProvider{URL: engine.Known(issuers + "2")}, nil)
 	onEKS(t, pool, false, "subject", aws.LogGroup{RetentionDays: 7, Tags: tags}, aws.LogGroup{Tags: otherTags}, nil)
 	onEKS(t, pool, false, "subject", aws.PlacementGroup{Strategy: "cluster"}, aws.PlacementGroup{Strategy: "spread"}, nil)
 }

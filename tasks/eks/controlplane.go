@@ -1,4 +1,4 @@
-package aws
+package eks
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/internal/providers/eks/eksboot"
+	"github.com/planner/planner/tasks/aws"
 )
 
 // ErrNoControlPlane marks a cluster that EKS does not serve.
@@ -27,35 +28,39 @@ var ErrNoControlPlane = errors.New("EKS has no working cluster of this name; `pl
 type ControlPlane struct {
 	eksboot.Cluster
 	Issuer        string
-	SecurityGroup engine.ID[SecurityGroup]
+	SecurityGroup engine.ID[aws.SecurityGroup]
 }
 
 // FindControlPlane returns the cluster's.
-func FindControlPlane(ctx context.Context, c *Client) (ControlPlane, error) {
-	found, err := c.describeEKS(ctx)
+func FindControlPlane(ctx context.Context, c *aws.Client) (ControlPlane, error) {
+	found, err := describeEKS(ctx, c)
 	if found == nil || !isServing(found) {
 		return ControlPlane{}, cmp.Or(err, ErrNoControlPlane)
 	}
 	return ControlPlane{
 		Cluster: eksboot.Cluster{
-			Name: c.Cluster, Endpoint: sdk.ToString(found.Endpoint), CA: sdk.ToString(orZero(found.CertificateAuthority).Data),
-			Services: prefixOf(orZero(found.KubernetesNetworkConfig).ServiceIpv4Cidr),
+			Name: c.Cluster, Endpoint: sdk.ToString(found.Endpoint), CA: sdk.ToString(awsapi.OrZero(found.CertificateAuthority).Data),
+			Services: awsapi.Prefix(awsapi.OrZero(found.KubernetesNetworkConfig).ServiceIpv4Cidr),
 		},
-		Issuer: sdk.ToString(orZero(orZero(found.Identity).Oidc).Issuer), SecurityGroup: idOf[SecurityGroup](orZero(found.ResourcesVpcConfig).ClusterSecurityGroupId),
+		Issuer: sdk.ToString(awsapi.OrZero(awsapi.OrZero(found.Identity).Oidc).Issuer), SecurityGroup: awsapi.IDOf[aws.SecurityGroup](awsapi.OrZero(found.ResourcesVpcConfig).ClusterSecurityGroupId),
 	}, nil
 }
 
-func (c *Client) eksConfig(ctx context.Context) (*rest.Config, error) {
+// Service is the value of aws.Client.EKS for a cluster on EKS.
+type Service struct{}
+
+// APIConfig implements aws.ManagedControlPlane.
+func (Service) APIConfig(ctx context.Context, c *aws.Client) (*rest.Config, error) {
 	plane, err := FindControlPlane(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	ca, err := base64.StdEncoding.DecodeString(plane.CA)
-	return kubeapi.ConfigWithTokens(plane.Endpoint, ca, EKSLogin{c.Config, c.Cluster}), err
+	return kubeapi.ConfigWithTokens(plane.Endpoint, ca, Login{c.Config, c.Cluster}), err
 }
 
-// An EKSLogin makes tokens for one cluster. Each is a signed request to STS, which the API server sends on to learn who signed it.
-type EKSLogin struct {
+// An Login makes tokens for one cluster. Each is a signed request to STS, which the API server sends on to learn who signed it.
+type Login struct {
 	Config  sdk.Config
 	Cluster string
 }
@@ -64,7 +69,7 @@ type EKSLogin struct {
 const tokenLife = 10 * time.Minute
 
 // Token implements oauth2.TokenSource.
-func (l EKSLogin) Token() (*oauth2.Token, error) {
+func (l Login) Token() (*oauth2.Token, error) {
 	ctx, expiry := context.Background(), time.Now().Add(tokenLife)
 	signed, err := sts.NewPresignClient(sts.NewFromConfig(l.Config)).PresignGetCallerIdentity(ctx, nil, sts.WithPresignClientFromClientOptions(
 		sts.WithAPIOptions(smithyhttp.SetHeaderValue("X-K8s-Aws-Id", l.Cluster), smithyhttp.SetHeaderValue("X-Amz-Expires", "60"))))
@@ -77,9 +82,9 @@ func (l EKSLogin) Token() (*oauth2.Token, error) {
 	return &oauth2.Token{AccessToken: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed.URL)), Expiry: expiry}, nil
 }
 
-// checkEKSOwner refuses a cluster of the same name that planner did not make.
-func (c *Client) checkEKSOwner(ctx context.Context) error {
-	found, err := c.describeEKS(ctx)
+// CheckOwner refuses a cluster of the same name that planner did not make.
+func (Service) CheckOwner(ctx context.Context, c *aws.Client) error {
+	found, err := describeEKS(ctx, c)
 	switch {
 	case found == nil:
 		return err

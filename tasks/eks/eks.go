@@ -1,4 +1,4 @@
-package aws
+package eks
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
 )
 
 // eksLimit bounds a wait for EKS, which replaces a large group's nodes one at a time.
@@ -79,18 +80,18 @@ func whenFree(ctx context.Context, request func(context.Context) error) error {
 }
 
 // updateEKS starts an update and waits for it. subject names the node group or the add-on, if it is one's.
-func (c *Client) updateEKS(ctx context.Context, subject eks.DescribeUpdateInput, start func(context.Context) (*types.Update, error)) error {
+func updateEKS(ctx context.Context, c *aws.Client, subject eks.DescribeUpdateInput, start func(context.Context) (*types.Update, error)) error {
 	err := whenFree(ctx, func(ctx context.Context) error {
 		update, err := start(ctx)
-		subject.Name, subject.UpdateId = &c.Cluster, orZero(update).Id
+		subject.Name, subject.UpdateId = &c.Cluster, awsapi.OrZero(update).Id
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	return engine.Wait(ctx, "EKS to finish the update", eksLimit, func(ctx context.Context) error {
-		found, err := c.eks().DescribeUpdate(ctx, &subject)
-		switch update := orZero(orZero(found).Update); {
+		found, err := service(c).DescribeUpdate(ctx, &subject)
+		switch update := awsapi.OrZero(awsapi.OrZero(found).Update); {
 		case err != nil || update.Status == types.UpdateStatusSuccessful:
 			return err
 		case update.Status == types.UpdateStatusInProgress:
@@ -123,41 +124,41 @@ func removeEKS[Object any](ctx context.Context, progress Progress, remove func(c
 	})
 }
 
-func (c *Client) tagEKS(ctx context.Context, arn string, tags allTags) error {
-	_, err := c.eks().TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: tags})
+func tagEKS(ctx context.Context, c *aws.Client, arn string, tags aws.AllTags) error {
+	_, err := service(c).TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: tags})
 	return err
 }
 
-func (c *Client) retagEKS(ctx context.Context, arn, name string, current, wanted Tags) error {
-	return c.retag(name, current, wanted, func(keys []string) error {
-		_, err := c.eks().UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: keys})
+func retagEKS(ctx context.Context, c *aws.Client, arn, name string, current, wanted aws.Tags) error {
+	return c.Retag(name, current, wanted, func(keys []string) error {
+		_, err := service(c).UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: keys})
 		return err
-	}, func(tags allTags) error { return c.tagEKS(ctx, arn, tags) })
+	}, func(tags aws.AllTags) error { return tagEKS(ctx, c, arn, tags) })
 }
 
 // listInCluster returns the objects of a kind that lives in the cluster. EKS lists only their names, so each is then read.
 func listInCluster[R, O any](
-	ctx context.Context, c *Client, list func() ([]string, error), read func(name string) (engine.Object[R, O], allTags, error),
+	ctx context.Context, c *aws.Client, list func() ([]string, error), read func(name string) (engine.Object[R, O], aws.AllTags, error),
 ) ([]engine.Object[R, O], error) {
-	cluster, err := c.describeEKS(ctx)
+	cluster, err := describeEKS(ctx, c)
 	if cluster == nil || !isServing(cluster) {
 		return nil, err
 	}
 	type item struct {
 		object engine.Object[R, O]
-		tags   allTags
+		tags   aws.AllTags
 	}
 	var items []item
 	names, err := list()
 	for _, name := range names {
 		if object, tags, err := read(name); err == nil {
-			object.Uses = append(object.Uses, engine.ID[EKSCluster](c.Cluster))
+			object.Uses = append(object.Uses, engine.ID[Cluster](c.Cluster))
 			items = append(items, item{object, tags})
 		} else if !awsapi.IsMissing(err) {
 			return nil, err
 		}
 	}
-	return collect(c, items, err, func(i item) (engine.Object[R, O], allTags) { return i.object, i.tags })
+	return aws.Collect(c, items, err, func(i item) (engine.Object[R, O], aws.AllTags) { return i.object, i.tags })
 }
 
 func isServing(cluster *types.Cluster) bool {

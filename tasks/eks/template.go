@@ -1,4 +1,4 @@
-package aws
+package eks
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
 )
 
 // A FoundTemplate is one version of someone else's launch template.
@@ -22,13 +23,13 @@ type FoundTemplate struct {
 }
 
 // FindManagedTemplate looks one up, and refuses what EKS does not take in a managed group's. An empty version is its default one.
-func FindManagedTemplate(ctx context.Context, c *Client, id, version string) (FoundTemplate, error) {
+func FindManagedTemplate(ctx context.Context, c *aws.Client, id, version string) (FoundTemplate, error) {
 	version = cmp.Or(version, "$Default")
-	found, err := c.ec2().DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{version}})
-	if len(orZero(found).LaunchTemplateVersions) == 0 {
+	found, err := ec2.NewFromConfig(c.Config).DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{version}})
+	if len(awsapi.OrZero(found).LaunchTemplateVersions) == 0 {
 		return FoundTemplate{}, cmp.Or(awsapi.UnlessMissing(err), fmt.Errorf("there is no version %s of a launch template %s in %s", version, id, c.Region))
 	}
-	data := orZero(found.LaunchTemplateVersions[0].LaunchTemplateData)
+	data := awsapi.OrZero(found.LaunchTemplateVersions[0].LaunchTemplateData)
 	template := FoundTemplate{Version: strconv.FormatInt(*found.LaunchTemplateVersions[0].VersionNumber, 10), Image: sdk.ToString(data.ImageId), InstanceType: string(data.InstanceType)}
 	template.UserData, _ = base64.StdEncoding.DecodeString(sdk.ToString(data.UserData)) // EC2 has checked it
 	forbid := func(present bool, what, instead string) {
@@ -39,8 +40,8 @@ func FindManagedTemplate(ctx context.Context, c *Client, id, version string) (Fo
 	forbid(data.IamInstanceProfile != nil, "an instance profile", "give the group its role instead")
 	forbid(data.InstanceRequirements != nil, "instance requirements", "give the group its machine types instead")
 	forbid(data.InstanceInitiatedShutdownBehavior != "", "a shutdown behaviour", "remove it")
-	forbid(sdk.ToBool(orZero(data.HibernationOptions).Configured), "hibernation", "remove it")
-	forbid(orZero(data.InstanceMarketOptions).MarketType == types.MarketTypeSpot, "spot options", "make the group a spot one instead")
+	forbid(sdk.ToBool(awsapi.OrZero(data.HibernationOptions).Configured), "hibernation", "remove it")
+	forbid(awsapi.OrZero(data.InstanceMarketOptions).MarketType == types.MarketTypeSpot, "spot options", "make the group a spot one instead")
 	for _, card := range data.NetworkInterfaces {
 		forbid(card.SubnetId != nil, "a subnet", "give the group its subnets instead")
 	}

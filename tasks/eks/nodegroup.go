@@ -1,4 +1,4 @@
-package aws
+package eks
 
 import (
 	"cmp"
@@ -15,30 +15,31 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
 )
 
-// An EKSNodeGroup is a group whose machines EKS launches, drains and replaces. Its ID is its name in EKS.
-type EKSNodeGroup struct {
-	Role    engine.Value[string]              `plan:"role,replace"`
-	Subnets []engine.Value[engine.ID[Subnet]] `plan:"subnets,replace,set"`
+// An NodeGroup is a group whose machines EKS launches, drains and replaces. Its ID is its name in EKS.
+type NodeGroup struct {
+	Role    engine.Value[string]                  `plan:"role,replace"`
+	Subnets []engine.Value[engine.ID[aws.Subnet]] `plan:"subnets,replace,set"`
 	// InstanceTypes are empty where the template has one.
 	InstanceTypes engine.Value[[]string] `plan:"instanceTypes,replace"`
 	Spot          bool                   `plan:"spot,replace,omitempty"`
 	// AMIType is CustomImage where the template has one. Version and Release are then empty.
-	AMIType         engine.Value[string]                    `plan:"amiType,replace"`
-	Template        engine.Value[engine.ID[LaunchTemplate]] `plan:"launchTemplate,replace"`
-	TemplateVersion engine.Value[string]                    `plan:"launchTemplateVersion,update"`
-	Version         engine.Value[string]                    `plan:"version,update"`
-	Release         engine.Value[string]                    `plan:"releaseVersion,update,default"`
-	MinSize         int32                                   `plan:"minSize,update"`
-	MaxSize         int32                                   `plan:"maxSize,update"`
+	AMIType         engine.Value[string]                        `plan:"amiType,replace"`
+	Template        engine.Value[engine.ID[aws.LaunchTemplate]] `plan:"launchTemplate,replace"`
+	TemplateVersion engine.Value[string]                        `plan:"launchTemplateVersion,update"`
+	Version         engine.Value[string]                        `plan:"version,update"`
+	Release         engine.Value[string]                        `plan:"releaseVersion,update,default"`
+	MinSize         int32                                       `plan:"minSize,update"`
+	MaxSize         int32                                       `plan:"maxSize,update"`
 	// Desired takes effect when it changes. It is kept in a tag, so that an autoscaler's choice is no drift.
 	Desired  *int32            `plan:"desired,update"`
 	Labels   map[string]string `plan:"labels,update"`
 	Taints   []string          `plan:"taints,update,set"`
 	Rollout  Rollout           `plan:"rollout,update"`
 	Repair   bool              `plan:"repair,update,omitempty"`
-	Tags     Tags              `plan:"tags,update,detail"`
+	Tags     aws.Tags          `plan:"tags,update,detail"`
 	Progress `plan:",update"`
 	// MaxPods says how many a node runs, and why.
 	MaxPods engine.Value[string] `plan:"-"`
@@ -58,8 +59,8 @@ type Rollout struct {
 	MaxUnavailablePercent int32 `plan:"maxUnavailablePercent,omitempty"`
 }
 
-// Managed is what is known of an EKSNodeGroup.
-type Managed struct {
+// NodeGroupStatus is what is known of an NodeGroup.
+type NodeGroupStatus struct {
 	arn, token string
 	size       int32
 	survey     rollout.Survey
@@ -72,24 +73,24 @@ const (
 	maxNodeGroupName = 63
 )
 
-type nodeGroupObject = engine.Object[EKSNodeGroup, Managed]
+type nodeGroupObject = engine.Object[NodeGroup, NodeGroupStatus]
 
 // Kind implements engine.Kind.
-func (EKSNodeGroup) Kind() string { return "eks.NodeGroup" }
+func (NodeGroup) Kind() string { return "eks.NodeGroup" }
 
 // List has a destroy delete the groups ahead of the add-ons that clean up after their nodes.
-func (g EKSNodeGroup) List(ctx context.Context, c *Client) ([]nodeGroupObject, error) {
+func (g NodeGroup) List(ctx context.Context, c *aws.Client) ([]nodeGroupObject, error) {
 	objects, err := listInCluster(ctx, c, func() ([]string, error) {
 		in := &eks.ListNodegroupsInput{ClusterName: &c.Cluster}
-		return awsapi.Pages(ctx, c.eks().ListNodegroups, in, &in.NextToken, func(page *eks.ListNodegroupsOutput) ([]string, *string) { return page.Nodegroups, page.NextToken })
-	}, func(name string) (nodeGroupObject, allTags, error) { return c.readNodeGroup(ctx, name) })
+		return awsapi.Pages(ctx, service(c).ListNodegroups, in, &in.NextToken, func(page *eks.ListNodegroupsOutput) ([]string, *string) { return page.Nodegroups, page.NextToken })
+	}, func(name string) (nodeGroupObject, aws.AllTags, error) { return readNodeGroup(ctx, c, name) })
 	if err == nil && len(objects) > 0 && !g.polling {
-		survey := c.survey(ctx)
+		survey := c.Survey(ctx)
 		for i := range objects {
 			objects[i].Out.survey = survey
 		}
 	}
-	return before(ctx, c, objects, err, EKSAddon{})
+	return objects, err
 }
 
 var taintEffects = map[corev1.TaintEffect]types.TaintEffect{
@@ -99,25 +100,25 @@ var taintEffects = map[corev1.TaintEffect]types.TaintEffect{
 func eksTaints(texts []string) (taints []types.Taint) {
 	for _, text := range texts {
 		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
-		taints = append(taints, types.Taint{Key: &taint.Key, Value: optional(taint.Value), Effect: taintEffects[taint.Effect]})
+		taints = append(taints, types.Taint{Key: &taint.Key, Value: awsapi.Optional(taint.Value), Effect: taintEffects[taint.Effect]})
 	}
 	return taints
 }
 
-func (c *Client) readNodeGroup(ctx context.Context, name string) (nodeGroupObject, allTags, error) {
-	answer, err := c.eks().DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &c.Cluster, NodegroupName: &name})
+func readNodeGroup(ctx context.Context, c *aws.Client, name string) (nodeGroupObject, aws.AllTags, error) {
+	answer, err := service(c).DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &c.Cluster, NodegroupName: &name})
 	if err != nil {
 		return nodeGroupObject{}, nil, err
 	}
 	found := answer.Nodegroup
-	tags, template, size, pace := allTags(found.Tags), orZero(found.LaunchTemplate), orZero(found.ScalingConfig), orZero(found.UpdateConfig)
-	g := EKSNodeGroup{
-		Role: engine.Known(sdk.ToString(found.NodeRole)), Subnets: knownAll[Subnet](found.Subnets), InstanceTypes: engine.Known(found.InstanceTypes),
+	tags, template, size, pace := aws.AllTags(found.Tags), awsapi.OrZero(found.LaunchTemplate), awsapi.OrZero(found.ScalingConfig), awsapi.OrZero(found.UpdateConfig)
+	g := NodeGroup{
+		Role: engine.Known(sdk.ToString(found.NodeRole)), Subnets: awsapi.KnownAll[aws.Subnet](found.Subnets), InstanceTypes: engine.Known(found.InstanceTypes),
 		Spot: found.CapacityType == types.CapacityTypesSpot, AMIType: engine.Known(string(found.AmiType)),
-		Template: known[LaunchTemplate](template.Id), TemplateVersion: engine.Known(sdk.ToString(template.Version)),
-		MinSize: sdk.ToInt32(size.MinSize), MaxSize: sdk.ToInt32(size.MaxSize), Desired: tags.desired(), Labels: found.Labels,
+		Template: awsapi.Known[aws.LaunchTemplate](template.Id), TemplateVersion: engine.Known(sdk.ToString(template.Version)),
+		MinSize: sdk.ToInt32(size.MinSize), MaxSize: sdk.ToInt32(size.MaxSize), Desired: tags.Desired(), Labels: found.Labels,
 		Rollout: Rollout{sdk.ToInt32(pace.MaxUnavailable), sdk.ToInt32(pace.MaxUnavailablePercentage)},
-		Repair:  sdk.ToBool(orZero(found.NodeRepairConfig).Enabled), Tags: tags.wanted(), Progress: progressOf(found.Status),
+		Repair:  sdk.ToBool(awsapi.OrZero(found.NodeRepairConfig).Enabled), Tags: tags.Wanted(), Progress: progressOf(found.Status),
 	}
 	if found.AmiType != types.AMITypesCustom {
 		g.Version, g.Release = engine.Known(sdk.ToString(found.Version)), engine.Known(sdk.ToString(found.ReleaseVersion))
@@ -129,30 +130,30 @@ func (c *Client) readNodeGroup(ctx context.Context, name string) (nodeGroupObjec
 			}
 		}
 	}
-	out := Managed{arn: sdk.ToString(found.NodegroupArn), token: tags[tokenTag], size: sdk.ToInt32(size.DesiredSize)}
-	for _, issue := range orZero(found.Health).Issues {
+	out := NodeGroupStatus{arn: sdk.ToString(found.NodegroupArn), token: tags[tokenTag], size: sdk.ToInt32(size.DesiredSize)}
+	for _, issue := range awsapi.OrZero(found.Health).Issues {
 		out.Issues = append(out.Issues, fmt.Sprintf("%s: %s", issue.Code, sdk.ToString(issue.Message)))
 	}
-	return nodeGroupObject{ID: engine.ID[EKSNodeGroup](name), Name: tags[awsapi.NameTag], Spec: g, Out: out, Uses: []engine.Reference{roleIn(found.NodeRole), engine.ID[EKSAccessEntry](sdk.ToString(found.NodeRole))}}, tags, nil
+	return nodeGroupObject{ID: engine.ID[NodeGroup](name), Name: tags[awsapi.NameTag], Spec: g, Out: out, Uses: []engine.Reference{aws.RoleReference(found.NodeRole), engine.ID[AccessEntry](sdk.ToString(found.NodeRole))}}, tags, nil
 }
 
-func (c *Client) rereadNodeGroup(id engine.ID[EKSNodeGroup]) func(context.Context) (nodeGroupObject, Progress, []string, error) {
+func rereadNodeGroup(c *aws.Client, id engine.ID[NodeGroup]) func(context.Context) (nodeGroupObject, Progress, []string, error) {
 	return func(ctx context.Context) (nodeGroupObject, Progress, []string, error) {
-		object, _, err := c.readNodeGroup(ctx, string(id))
+		object, _, err := readNodeGroup(ctx, c, string(id))
 		return object, object.Spec.Progress, object.Out.Issues, err
 	}
 }
 
-func (g EKSNodeGroup) template() *types.LaunchTemplateSpecification {
-	return &types.LaunchTemplateSpecification{Id: text(g.Template), Version: text(g.TemplateVersion)}
+func (g NodeGroup) template() *types.LaunchTemplateSpecification {
+	return &types.LaunchTemplateSpecification{Id: awsapi.Text(g.Template), Version: awsapi.Text(g.TemplateVersion)}
 }
 
-func (g EKSNodeGroup) rollout() *types.NodegroupUpdateConfig {
-	return &types.NodegroupUpdateConfig{MaxUnavailable: optional(g.Rollout.MaxUnavailable), MaxUnavailablePercentage: optional(g.Rollout.MaxUnavailablePercent)}
+func (g NodeGroup) rollout() *types.NodegroupUpdateConfig {
+	return &types.NodegroupUpdateConfig{MaxUnavailable: awsapi.Optional(g.Rollout.MaxUnavailable), MaxUnavailablePercentage: awsapi.Optional(g.Rollout.MaxUnavailablePercent)}
 }
 
 // Create gives a group its task's name, or a longer one while another has that. A replacement starts as large as the group that it replaces.
-func (g EKSNodeGroup) Create(ctx context.Context, c *Client, request engine.Request) (nodeGroupObject, error) {
+func (g NodeGroup) Create(ctx context.Context, c *aws.Client, request engine.Request) (nodeGroupObject, error) {
 	g.polling = true
 	all, err := g.List(ctx, c)
 	if err != nil {
@@ -166,20 +167,20 @@ func (g EKSNodeGroup) Create(ctx context.Context, c *Client, request engine.Requ
 		case other.Out.token == request.Token:
 			return other, nil
 		case other.Name == request.Name:
-			size = nextSize(other.Out.size, other.Spec.Desired, g.Desired, g.MinSize, g.MaxSize)
+			size = aws.NextSize(other.Out.size, other.Spec.Desired, g.Desired, g.MinSize, g.MaxSize)
 		}
 	}
-	name, tags := request.Name, c.tagsFor(request.Name, g.Tags)
-	if _, _, err := c.readNodeGroup(ctx, name); err == nil {
+	name, tags := request.Name, c.TagsFor(request.Name, g.Tags)
+	if _, _, err := readNodeGroup(ctx, c, name); err == nil {
 		name = name[:min(len(name), maxNodeGroupName-9)] + "-" + request.Token[:8]
 	} else if !awsapi.IsMissing(err) {
 		return nodeGroupObject{}, err
 	}
-	maps.Copy(tags, desiredTags(g.Desired))
+	maps.Copy(tags, aws.DesiredTags(g.Desired))
 	tags[tokenTag] = request.Token
 	in := &eks.CreateNodegroupInput{
-		ClusterName: &c.Cluster, NodegroupName: &name, NodeRole: text(g.Role), Subnets: texts(g.Subnets), InstanceTypes: g.InstanceTypes.Get(), LaunchTemplate: g.template(),
-		Version: text(g.Version), ReleaseVersion: text(g.Release), CapacityType: types.CapacityTypesOnDemand, Labels: g.Labels, Taints: eksTaints(g.Taints),
+		ClusterName: &c.Cluster, NodegroupName: &name, NodeRole: awsapi.Text(g.Role), Subnets: awsapi.Texts(g.Subnets), InstanceTypes: g.InstanceTypes.Get(), LaunchTemplate: g.template(),
+		Version: awsapi.Text(g.Version), ReleaseVersion: awsapi.Text(g.Release), CapacityType: types.CapacityTypesOnDemand, Labels: g.Labels, Taints: eksTaints(g.Taints),
 		ScalingConfig: &types.NodegroupScalingConfig{MinSize: &g.MinSize, MaxSize: &g.MaxSize, DesiredSize: &size}, UpdateConfig: g.rollout(), Tags: tags,
 	}
 	if g.AMIType.Get() != CustomImage {
@@ -191,14 +192,14 @@ func (g EKSNodeGroup) Create(ctx context.Context, c *Client, request engine.Requ
 	if g.Repair {
 		in.NodeRepairConfig = &types.NodeRepairConfig{Enabled: &g.Repair}
 	}
-	_, err = c.eks().CreateNodegroup(ctx, in)
-	return createdByName(ctx, c, g, request.Name, name, err, "ResourceInUseException")
+	_, err = service(c).CreateNodegroup(ctx, in)
+	return aws.CreatedByName(ctx, c, g, request.Name, name, err, "ResourceInUseException")
 }
 
 // Delete has EKS drain the nodes.
-func (g EKSNodeGroup) Delete(ctx context.Context, c *Client, object nodeGroupObject) error {
+func (g NodeGroup) Delete(ctx context.Context, c *aws.Client, object nodeGroupObject) error {
 	return removeEKS(ctx, g.Progress, func(ctx context.Context) error {
-		_, err := c.eks().DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &c.Cluster, NodegroupName: new(string(object.ID))})
+		_, err := service(c).DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &c.Cluster, NodegroupName: new(string(object.ID))})
 		return err
-	}, c.rereadNodeGroup(object.ID))
+	}, rereadNodeGroup(c, object.ID))
 }

@@ -1,4 +1,4 @@
-package aws
+package eks
 
 import (
 	"context"
@@ -13,11 +13,12 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
 )
 
 // Update makes one kind of change at a time, which is all that EKS takes, and the upgrade last.
-func (k EKSCluster) Update(ctx context.Context, c *Client, _ eksClusterObject) (eksClusterObject, error) {
-	current, err := settled(ctx, c.rereadEKS)
+func (k Cluster) Update(ctx context.Context, c *aws.Client, _ eksClusterObject) (eksClusterObject, error) {
+	current, err := settled(ctx, func(ctx context.Context) (eksClusterObject, Progress, []string, error) { return rereadEKS(ctx, c) })
 	if err != nil {
 		return current, err
 	}
@@ -26,8 +27,8 @@ func (k EKSCluster) Update(ctx context.Context, c *Client, _ eksClusterObject) (
 	configure := func(in eks.UpdateClusterConfigInput) {
 		steps = append(steps, func(ctx context.Context) (*types.Update, error) {
 			in.Name = &c.Cluster
-			started, err := c.eks().UpdateClusterConfig(ctx, &in)
-			return orZero(started).Update, err
+			started, err := service(c).UpdateClusterConfig(ctx, &in)
+			return awsapi.OrZero(started).Update, err
 		})
 	}
 	for _, in := range k.configChanges(had) {
@@ -35,44 +36,44 @@ func (k EKSCluster) Update(ctx context.Context, c *Client, _ eksClusterObject) (
 	}
 	if k.SecretsKey != had.SecretsKey {
 		steps = append(steps, func(ctx context.Context) (*types.Update, error) {
-			started, err := c.eks().AssociateEncryptionConfig(ctx, &eks.AssociateEncryptionConfigInput{ClusterName: &c.Cluster, EncryptionConfig: k.encryption()})
-			return orZero(started).Update, err
+			started, err := service(c).AssociateEncryptionConfig(ctx, &eks.AssociateEncryptionConfigInput{ClusterName: &c.Cluster, EncryptionConfig: k.encryption()})
+			return awsapi.OrZero(started).Update, err
 		})
 	}
 	if k.Version != had.Version {
 		steps = append(steps, func(ctx context.Context) (*types.Update, error) {
-			started, err := c.eks().UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &c.Cluster, Version: &k.Version})
-			return orZero(started).Update, err
+			started, err := service(c).UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &c.Cluster, Version: &k.Version})
+			return awsapi.OrZero(started).Update, err
 		})
 	}
 	if k.UpgradePolicy != had.UpgradePolicy { // after the version, since one that is in extended support cannot leave it
 		configure(eks.UpdateClusterConfigInput{UpgradePolicy: k.upgradePolicy()})
 	}
 	for _, step := range steps {
-		if err := c.updateEKS(ctx, eks.DescribeUpdateInput{}, step); err != nil {
+		if err := updateEKS(ctx, c, eks.DescribeUpdateInput{}, step); err != nil {
 			return current, err
 		}
 	}
-	if err := c.retagEKS(ctx, current.Out, current.Name, had.Tags, k.Tags); err != nil {
+	if err := retagEKS(ctx, c, current.Out, current.Name, had.Tags, k.Tags); err != nil {
 		return current, err
 	}
-	return settled(ctx, c.rereadEKS)
+	return settled(ctx, func(ctx context.Context) (eksClusterObject, Progress, []string, error) { return rereadEKS(ctx, c) })
 }
 
-func (k EKSCluster) configChanges(had EKSCluster) (changes []eks.UpdateClusterConfigInput) {
+func (k Cluster) configChanges(had Cluster) (changes []eks.UpdateClusterConfigInput) {
 	add := func(differs bool, change eks.UpdateClusterConfigInput) {
 		if differs {
 			changes = append(changes, change)
 		}
 	}
 	now, then := k.Endpoint, had.Endpoint
-	add(now.Public != then.Public || now.Private != then.Private || !sameSet(now.Ranges, then.Ranges), eks.UpdateClusterConfigInput{
+	add(now.Public != then.Public || now.Private != then.Private || !awsapi.SameSet(now.Ranges, then.Ranges), eks.UpdateClusterConfigInput{
 		ResourcesVpcConfig: &types.VpcConfigRequest{EndpointPublicAccess: &now.Public, EndpointPrivateAccess: &now.Private, PublicAccessCidrs: now.Ranges},
 	})
-	add(!sameSet(texts(k.Subnets), texts(had.Subnets)) || !sameSet(texts(k.SecurityGroups), texts(had.SecurityGroups)), eks.UpdateClusterConfigInput{
-		ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: texts(k.Subnets), SecurityGroupIds: append([]string{}, texts(k.SecurityGroups)...)},
+	add(!awsapi.SameSet(awsapi.Texts(k.Subnets), awsapi.Texts(had.Subnets)) || !awsapi.SameSet(awsapi.Texts(k.SecurityGroups), awsapi.Texts(had.SecurityGroups)), eks.UpdateClusterConfigInput{
+		ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: awsapi.Texts(k.Subnets), SecurityGroupIds: append([]string{}, awsapi.Texts(k.SecurityGroups)...)},
 	})
-	add(!sameSet(k.Logging, had.Logging), eks.UpdateClusterConfigInput{Logging: k.logging()})
+	add(!awsapi.SameSet(k.Logging, had.Logging), eks.UpdateClusterConfigInput{Logging: k.logging()})
 	add(k.Authentication != had.Authentication, eks.UpdateClusterConfigInput{
 		AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: types.AuthenticationMode(k.Authentication)},
 	})
@@ -87,7 +88,7 @@ func minorOf(version string) int {
 }
 
 // Review refuses what EKS would, and whatever would take a new cluster.
-func (k EKSCluster) Review(p engine.Proposal[EKSCluster, string]) (verdict engine.Verdict) {
+func (k Cluster) Review(p engine.Proposal[Cluster, string]) (verdict engine.Verdict) {
 	had := p.Current.Spec
 	switch step := minorOf(k.Version) - minorOf(had.Version); {
 	case p.Action == engine.Create || p.Action == engine.Delete:
@@ -101,7 +102,7 @@ func (k EKSCluster) Review(p engine.Proposal[EKSCluster, string]) (verdict engin
 		verdict.Refusal = "the key of a cluster's Secrets cannot be changed or removed; put " + had.SecretsKey + " back"
 	case had.Authentication == string(types.AuthenticationModeApi) && k.Authentication != had.Authentication:
 		verdict.Refusal = "a cluster that has given up the aws-auth ConfigMap cannot take it back; put API back"
-	case k.Zones.IsKnown() && !sameSet(k.Zones.Get(), had.Zones.Get()):
+	case k.Zones.IsKnown() && !awsapi.SameSet(k.Zones.Get(), had.Zones.Get()):
 		verdict.Refusal = "a control plane stays in its zones; list its subnets in " + strings.Join(had.Zones.Get(), ", ") + " as the API's own"
 	case step == 1:
 		verdict.Notes = []string{"upgrades the control plane, ahead of its groups; planner cannot undo this"}
@@ -111,13 +112,13 @@ func (k EKSCluster) Review(p engine.Proposal[EKSCluster, string]) (verdict engin
 	return verdict
 }
 
-// CheckEKSVersion refuses one that EKS does not offer, unless the cluster has it.
-func CheckEKSVersion(ctx context.Context, c *Client, version string) error {
-	if cluster, err := c.describeEKS(ctx); err != nil || sdk.ToString(orZero(cluster).Version) == version {
+// CheckVersion refuses one that EKS does not offer, unless the cluster has it.
+func CheckVersion(ctx context.Context, c *aws.Client, version string) error {
+	if cluster, err := describeEKS(ctx, c); err != nil || sdk.ToString(awsapi.OrZero(cluster).Version) == version {
 		return err
 	}
 	in := &eks.DescribeClusterVersionsInput{}
-	found, err := awsapi.Pages(ctx, c.eks().DescribeClusterVersions, in, &in.NextToken, func(page *eks.DescribeClusterVersionsOutput) ([]types.ClusterVersionInformation, *string) {
+	found, err := awsapi.Pages(ctx, service(c).DescribeClusterVersions, in, &in.NextToken, func(page *eks.DescribeClusterVersionsOutput) ([]types.ClusterVersionInformation, *string) {
 		return page.ClusterVersions, page.NextToken
 	})
 	var offered []string

@@ -1,4 +1,4 @@
-package aws
+package eks
 
 import (
 	"context"
@@ -13,65 +13,67 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/loss"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
 )
 
 // Update changes the group's settings first, so that its nodes are replaced by them.
-func (g EKSNodeGroup) Update(ctx context.Context, c *Client, listed nodeGroupObject) (nodeGroupObject, error) {
-	current, err := settled(ctx, c.rereadNodeGroup(listed.ID))
+func (g NodeGroup) Update(ctx context.Context, c *aws.Client, listed nodeGroupObject) (nodeGroupObject, error) {
+	current, err := settled(ctx, rereadNodeGroup(c, listed.ID))
 	if err != nil {
 		return current, err
 	}
 	name, had := new(string(current.ID)), current.Spec
 	subject := eks.DescribeUpdateInput{NodegroupName: name}
 	if in, differs := g.configChange(current); differs {
-		err = c.updateEKS(ctx, subject, func(ctx context.Context) (*types.Update, error) {
+		err = updateEKS(ctx, c, subject, func(ctx context.Context) (*types.Update, error) {
 			in.ClusterName, in.NodegroupName = &c.Cluster, name
-			started, err := c.eks().UpdateNodegroupConfig(ctx, &in)
-			return orZero(started).Update, err
+			started, err := service(c).UpdateNodegroupConfig(ctx, &in)
+			return awsapi.OrZero(started).Update, err
 		})
 	}
-	if err == nil && !sameDesired(had.Desired, g.Desired) {
-		err = c.tagEKS(ctx, current.Out.arn, desiredTags(g.Desired))
+	if err == nil && !aws.SameDesired(had.Desired, g.Desired) {
+		err = tagEKS(ctx, c, current.Out.arn, aws.DesiredTags(g.Desired))
 	}
 	if err == nil && g.replacesNodes(had) {
-		err = c.updateEKS(ctx, subject, func(ctx context.Context) (*types.Update, error) {
-			in := &eks.UpdateNodegroupVersionInput{ClusterName: &c.Cluster, NodegroupName: name, LaunchTemplate: g.template(), Version: text(g.Version), ReleaseVersion: text(g.Release)}
+		err = updateEKS(ctx, c, subject, func(ctx context.Context) (*types.Update, error) {
+			in := &eks.UpdateNodegroupVersionInput{ClusterName: &c.Cluster, NodegroupName: name, LaunchTemplate: g.template(), Version: awsapi.Text(g.Version), ReleaseVersion: awsapi.Text(g.Release)}
 			if in.ReleaseVersion == nil && g.Version.Get() == had.Version.Get() { // or EKS would also move to its newest image
-				in.ReleaseVersion = text(had.Release)
+				in.ReleaseVersion = awsapi.Text(had.Release)
 			}
-			started, err := c.eks().UpdateNodegroupVersion(ctx, in)
-			return orZero(started).Update, err
+			started, err := service(c).UpdateNodegroupVersion(ctx, in)
+			return awsapi.OrZero(started).Update, err
 		})
 	}
 	if err == nil {
-		err = c.retagEKS(ctx, current.Out.arn, current.Name, had.Tags, g.Tags)
+		err = retagEKS(ctx, c, current.Out.arn, current.Name, had.Tags, g.Tags)
 	}
 	if err != nil {
 		return current, err
 	}
-	return settled(ctx, c.rereadNodeGroup(listed.ID))
+	return settled(ctx, rereadNodeGroup(c, listed.ID))
 }
 
-func (g EKSNodeGroup) replacesNodes(had EKSNodeGroup) bool {
+func (g NodeGroup) replacesNodes(had NodeGroup) bool {
 	differs := func(wanted, had engine.Value[string]) bool {
 		return !wanted.IsKnown() || (wanted.Get() != "" && wanted.Get() != had.Get())
 	}
 	return differs(g.TemplateVersion, had.TemplateVersion) || differs(g.Version, had.Version) || differs(g.Release, had.Release)
 }
 
-func (g EKSNodeGroup) configChange(current nodeGroupObject) (in eks.UpdateNodegroupConfigInput, differs bool) {
+func (g NodeGroup) configChange(current nodeGroupObject) (in eks.UpdateNodegroupConfigInput, differs bool) {
 	had := current.Spec
-	if size := nextSize(current.Out.size, had.Desired, g.Desired, g.MinSize, g.MaxSize); size != current.Out.size || g.MinSize != had.MinSize || g.MaxSize != had.MaxSize {
+	if size := aws.NextSize(current.Out.size, had.Desired, g.Desired, g.MinSize, g.MaxSize); size != current.Out.size || g.MinSize != had.MinSize || g.MaxSize != had.MaxSize {
 		if in.ScalingConfig = (&types.NodegroupScalingConfig{MinSize: &g.MinSize, MaxSize: &g.MaxSize}); size != current.Out.size {
 			in.ScalingConfig.DesiredSize = &size
 		}
 	}
 	if !maps.Equal(g.Labels, had.Labels) {
-		in.Labels = &types.UpdateLabelsPayload{AddOrUpdateLabels: g.Labels, RemoveLabels: without(slices.Sorted(maps.Keys(had.Labels)), slices.Collect(maps.Keys(g.Labels)))}
+		in.Labels = &types.UpdateLabelsPayload{AddOrUpdateLabels: g.Labels, RemoveLabels: awsapi.Without(slices.Sorted(maps.Keys(had.Labels)), slices.Collect(maps.Keys(g.Labels)))}
 	}
-	if !sameSet(g.Taints, had.Taints) {
+	if !awsapi.SameSet(g.Taints, had.Taints) {
 		wanted := eksTaints(g.Taints)
-		in.Taints = &types.UpdateTaintsPayload{AddOrUpdateTaints: eksTaints(without(g.Taints, had.Taints)), RemoveTaints: slices.DeleteFunc(eksTaints(had.Taints), func(old types.Taint) bool {
+		in.Taints = &types.UpdateTaintsPayload{AddOrUpdateTaints: eksTaints(awsapi.Without(g.Taints, had.Taints)), RemoveTaints: slices.DeleteFunc(eksTaints(had.Taints), func(old types.Taint) bool {
 			return slices.ContainsFunc(wanted, func(taint types.Taint) bool { return *taint.Key == *old.Key && taint.Effect == old.Effect })
 		})}
 	}
@@ -85,7 +87,7 @@ func (g EKSNodeGroup) configChange(current nodeGroupObject) (in eks.UpdateNodegr
 }
 
 // Review says what becomes of the nodes.
-func (g EKSNodeGroup) Review(p engine.Proposal[EKSNodeGroup, Managed]) (verdict engine.Verdict) {
+func (g NodeGroup) Review(p engine.Proposal[NodeGroup, NodeGroupStatus]) (verdict engine.Verdict) {
 	had, size := p.Current.Spec, p.Current.Out.size
 	note := func(format string, args ...any) { verdict.Notes = append(verdict.Notes, fmt.Sprintf(format, args...)) }
 	newNodes := p.Action != engine.Delete
@@ -99,7 +101,7 @@ func (g EKSNodeGroup) Review(p engine.Proposal[EKSNodeGroup, Managed]) (verdict 
 	case p.Action == engine.Update && g.Release.IsKnown() && isEarlierRelease(g.Release.Get(), had.Release.Get()):
 		verdict.Refusal = "EKS cannot take a group back to an earlier release: revert it, or rename the group to get a new one"
 	case p.Action == engine.Update:
-		if next := nextSize(size, had.Desired, g.Desired, g.MinSize, g.MaxSize); next < size {
+		if next := aws.NextSize(size, had.Desired, g.Desired, g.MinSize, g.MaxSize); next < size {
 			note("goes from %d nodes to %d; when it scales in, EKS does not wait for disruption budgets", size, next)
 		}
 		if newNodes = g.replacesNodes(had); newNodes {
@@ -108,8 +110,8 @@ func (g EKSNodeGroup) Review(p engine.Proposal[EKSNodeGroup, Managed]) (verdict 
 			note("waits for EKS to finish")
 		}
 	}
-	if newNodes {
-		verdict.Notes = append(verdict.Notes, noteOf(g.MaxPods)...)
+	if newNodes && g.MaxPods.IsKnown() && g.MaxPods.Get() != "" {
+		verdict.Notes = append(verdict.Notes, g.MaxPods.Get())
 	}
 	if !p.Destroy {
 		g.reviewLosses(p, &verdict)
@@ -121,9 +123,9 @@ func (g EKSNodeGroup) Review(p engine.Proposal[EKSNodeGroup, Managed]) (verdict 
 const nodeGroupLabel = "eks.amazonaws.com/nodegroup"
 
 // reviewLosses counts every node of a group that shrinks, since EKS chooses which go.
-func (g EKSNodeGroup) reviewLosses(p engine.Proposal[EKSNodeGroup, Managed], verdict *engine.Verdict) {
+func (g NodeGroup) reviewLosses(p engine.Proposal[NodeGroup, NodeGroupStatus], verdict *engine.Verdict) {
 	had, size, survey := p.Current.Spec, p.Current.Out.size, p.Current.Out.survey
-	next := nextSize(size, had.Desired, g.Desired, g.MinSize, g.MaxSize)
+	next := aws.NextSize(size, had.Desired, g.Desired, g.MinSize, g.MaxSize)
 	switch {
 	case p.Action == engine.Delete && !p.Superseded:
 		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(p.Name))

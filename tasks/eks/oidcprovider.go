@@ -1,0 +1,46 @@
+package eks
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks/aws"
+)
+
+// An OIDCProvider has IAM trust the issuer that EKS publishes for the cluster. Its ID is its ARN.
+type OIDCProvider struct {
+	URL engine.Value[string] `plan:"url,replace"`
+}
+
+type eksProviderObject = engine.Object[OIDCProvider, struct{}]
+
+// Kind implements engine.Kind.
+func (OIDCProvider) Kind() string { return "eks.OIDCProvider" }
+
+// List reads those of all the region's clusters, since one can outlive the cluster that would say which it is.
+func (OIDCProvider) List(ctx context.Context, c *aws.Client) ([]eksProviderObject, error) {
+	if !c.OnEKS() {
+		return nil, nil
+	}
+	found, err := c.FindIssuers(ctx, func(arn string) bool { return strings.Contains(arn, "eks."+c.Region+".") })
+	return aws.Collect(c, found, err, func(i aws.FoundIssuer) (eksProviderObject, aws.AllTags) {
+		return eksProviderObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{engine.Known(i.URL)}}, i.Tags
+	})
+}
+
+// Create implements engine.Kind.
+func (p OIDCProvider) Create(ctx context.Context, c *aws.Client, request engine.Request) (eksProviderObject, error) {
+	_, err := iam.NewFromConfig(c.Config).CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{Url: awsapi.Text(p.URL), ClientIDList: []string{aws.Audience}, Tags: c.TagsFor(request.Name, nil).ForIAM()})
+	arn := "arn:" + c.Partition() + ":iam::" + c.Account + ":oidc-provider/" + strings.TrimPrefix(p.URL.Get(), "https://")
+	return aws.CreatedByName(ctx, c, p, request.Name, arn, err, "EntityAlreadyExists")
+}
+
+// Delete implements engine.Kind.
+func (OIDCProvider) Delete(ctx context.Context, c *aws.Client, object eksProviderObject) error {
+	_, err := iam.NewFromConfig(c.Config).DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
+}
