@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsrig"
@@ -48,7 +48,7 @@ func (w *awsWorld) plantCluster() {
 	w.PlantEKSCluster(w.client.Cluster, w.ids["eksRole1"], []string{w.ids["subnet1"], w.ids["subnet2"]}, nil)
 	w.baseline = w.everything(w.t)
 	w.t.Cleanup(func() {
-		_, err := eks.NewFromConfig(w.Config(awsrig.AdminKey)).DeleteCluster(context.Background(), &eks.DeleteClusterInput{Name: &w.client.Cluster})
+		_, err := ekssdk.NewFromConfig(w.Config(awsrig.AdminKey)).DeleteCluster(context.Background(), &ekssdk.DeleteClusterInput{Name: &w.client.Cluster})
 		testrig.Must(w.t, err)
 		w.FinishEKSWork()
 		w.baseline = baseline
