@@ -11,48 +11,24 @@ import (
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/node/userdata"
 	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
+	"github.com/planner/planner/tasks/nodegroup"
 )
 
-// fleet is one group's servers, as a rollout sees them.
+// A fleet implements rollout.Fleet and nodegroup.PeerSharer for one group.
 type fleet struct {
-	*Client
+	groupProvider
 	group  string
 	record groupRecord
-	launch Launch
 }
 
-func (f fleet) servers() []hetznerapi.Server {
-	return slices.DeleteFunc(f.Servers(), func(s hetznerapi.Server) bool { return s.Group != f.group })
-}
+var _ nodegroup.PeerSharer = fleet{}
 
-func (f fleet) rollout(ctx context.Context) (*rollout.Rollout, error) {
-	api, err := f.Nodes.API(ctx)
-	return &rollout.Rollout{
-		Group: f.fullName(f.group), Role: f.record.Role, Count: f.record.Count, Fingerprint: f.record.UserData, Config: []byte(f.launch.Config.Get()),
-		LabelsAndTaints: f.record.LabelsAndTaints, Earlier: f.record.Earlier, Reached: f.record.Reached, GroupSettings: f.launch.GroupSettings,
-		Fleet: f, API: api, ControlPlane: f.Nodes.ControlPlane(), Store: f.Store, Run: &f.Run,
-	}, err
-}
-
-// converge tells every node of a new server before it joins, and of an old one's going only when it has gone.
-func (f fleet) converge(ctx context.Context, survey rollout.Survey) error {
-	r, err := f.rollout(ctx)
-	if err != nil {
-		return err
-	}
-	r.Survey = survey
-	_ = f.share(ctx, false) // a node that does not answer may be the one to go
-	if err := r.Converge(ctx); err != nil {
-		return err
-	}
-	return f.share(ctx, true)
-}
-
-// peers returns those that are wanted, and those that have not gone yet.
+// peers returns the servers that are wanted, and those that have not gone yet.
 func (f fleet) peers() []nodeconfig.Peer {
 	peers := slices.Clone(f.launch.Peers.Get())
 	for _, s := range f.Servers() {
-		if s.Private.IsValid() && !slices.ContainsFunc(peers, func(peer nodeconfig.Peer) bool { return peer.Name == s.Name || peer.Private == s.Private }) {
+		isListed := slices.ContainsFunc(peers, func(peer nodeconfig.Peer) bool { return peer.Name == s.Name || peer.Private == s.Private })
+		if s.Private.IsValid() && !isListed {
 			peers = append(peers, f.Layout.Peer(s.Name, s.Private, s.Public))
 		}
 	}
@@ -60,8 +36,9 @@ func (f fleet) peers() []nodeconfig.Peer {
 	return peers
 }
 
-// share tells each running node of the cluster that this run has not told yet. One that is stopped hears when its own group starts it.
-func (f fleet) share(ctx context.Context, patient bool) error {
+// SharePeers tells each running node of the cluster that this run has not told yet.
+// A node that is stopped hears when its own group starts it.
+func (f fleet) SharePeers(ctx context.Context, patient bool) error {
 	f.sharing.Lock()
 	defer f.sharing.Unlock()
 	if f.told == nil {
@@ -71,15 +48,17 @@ func (f fleet) share(ctx context.Context, patient bool) error {
 	var mutex sync.Mutex
 	var behind []string
 	for _, s := range f.Servers() {
-		if told, isTold := f.told[s.ID]; s.Phase == rollout.Joined && s.Running && (!isTold || !slices.Equal(told, peers)) {
+		told, isTold := f.told[s.ID]
+		if s.Phase == rollout.Joined && s.Running && (!isTold || !slices.Equal(told, peers)) {
 			behind = append(behind, s.Name)
 		}
 	}
 	return rollout.Each(behind, func(name string) error {
 		s, err := f.Named(name)
 		if err != nil {
-			return nil // another group has removed it
-		} else if err := f.Nodes.Share(ctx, s, peers, patient); err != nil {
+			return nil // Another group has removed it.
+		}
+		if err := f.Nodes.Share(ctx, s, peers, patient); err != nil {
 			if now, _ := f.Named(name); now.Phase == rollout.Joined {
 				return err
 			}
@@ -93,7 +72,8 @@ func (f fleet) share(ctx context.Context, patient bool) error {
 }
 
 func (f fleet) List(context.Context) ([]rollout.Machine, error) {
-	return f.record.toMachines(f.servers()), nil
+	servers := slices.DeleteFunc(f.Servers(), func(s hetznerapi.Server) bool { return s.Group != f.group })
+	return nodegroup.Judge(f.record, servers), nil
 }
 
 func (f fleet) Launch(ctx context.Context, name string) (rollout.Machine, error) {
@@ -101,21 +81,36 @@ func (f fleet) Launch(ctx context.Context, name string) (rollout.Machine, error)
 	if err != nil {
 		return rollout.Machine{}, err
 	}
-	n, record, launch := numberIn(name), f.record, f.launch
-	wanted := hetznerapi.Server{
-		Name: name, Group: f.group, Role: record.Role, Seed: strings.ToLower(rand.Text()), UserData: record.UserData, Image: record.Image, Type: record.MachineType,
-		Location: record.Slot(n).Location, Private: record.Slot(n).Private,
-		Network: number(launch.Network.Get()), Version: launch.Version,
-	}
-	if i := (n - 1) / PlacementGroupSize; i < len(launch.PlacementGroups) {
-		wanted.PlacementGroup = number(launch.PlacementGroups[i].Get())
-	}
-	if n <= len(launch.PrimaryIPs) {
-		wanted.PrimaryIP = number(launch.PrimaryIPs[n-1].Get())
-	}
-	key := keys.BootKey(wanted.Seed)
-	s, err := f.Project.Launch(ctx, wanted, launch.Offer.Get().Image, number(launch.SSHKey.Get()), userdata.WithHostKey(launch.UserData.Get(), key.Private, key.Public))
+	wanted := f.newServer(name)
+	hostKey := keys.BootKey(wanted.Seed)
+	userData := userdata.WithHostKey(f.launch.UserData.Get(), hostKey.Private, hostKey.Public)
+	s, err := f.Project.Launch(ctx, wanted, f.launch.Offer.Get().Image, number(f.launch.SSHKey.Get()), userData)
 	return s.ToRollout(), err
+}
+
+func (f fleet) newServer(name string) hetznerapi.Server {
+	n := numberIn(name)
+	slot := f.record.Slot(n)
+	server := hetznerapi.Server{
+		Name:     name,
+		Group:    f.group,
+		Role:     f.record.Role,
+		Seed:     strings.ToLower(rand.Text()),
+		UserData: f.record.UserData,
+		Image:    f.record.Image,
+		Type:     f.record.MachineType,
+		Location: slot.Location,
+		Private:  slot.Private,
+		Network:  number(f.launch.Network.Get()),
+		Version:  f.launch.Version,
+	}
+	if i := (n - 1) / PlacementGroupSize; i < len(f.launch.PlacementGroups) {
+		server.PlacementGroup = number(f.launch.PlacementGroups[i].Get())
+	}
+	if n <= len(f.launch.PrimaryIPs) {
+		server.PrimaryIP = number(f.launch.PrimaryIPs[n-1].Get())
+	}
+	return server
 }
 
 func (f fleet) Start(ctx context.Context, name string) error { return f.Power(ctx, name, true) }
@@ -130,10 +125,11 @@ func (f fleet) Terminate(ctx context.Context, name string) error {
 	return f.DeleteServer(ctx, s)
 }
 
+// SetPhase notes in the group's record that a worker has joined, since a label would cost a request for each.
 func (f fleet) SetPhase(ctx context.Context, name string, phase rollout.Phase) error {
 	if s, _ := f.Named(name); s.Role == nodeconfig.Worker && s.Phase == rollout.Booting && phase == rollout.Joined {
 		f.NoteJoined(s)
-		return f.writeGroup(ctx, f.group, f.record)
+		return f.WriteRecord(ctx, f.group, f.record)
 	}
 	return f.Project.SetPhase(ctx, name, phase)
 }

@@ -7,35 +7,29 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/mesh"
-	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
+	"github.com/planner/planner/tasks/nodegroup"
 )
 
-// Review implements engine.Reviewer.
+// Review also checks that Hetzner can make the new servers, and that the network has room for them.
 func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verdict {
-	status := p.Current.Out
-	forecast := rollout.Forecast{
-		Name: p.Name, Survey: status.survey,
-		Group: hetznerapi.FullName(g.Launch.Cluster, p.Name), Role: g.Role, Count: g.Count, Causes: []string{"image", "locations", "machineType", "userData"},
-		Replace: g.Replace, GroupSettings: g.Launch.GroupSettings, Progress: status.record.Progress, Machines: groupRecord{Shape: g.Shape, Progress: status.record.Progress}.toMachines(status.servers),
-	}
-	if g.UserData.IsKnown() {
-		forecast.Fingerprint = string(g.UserData.Get())
-	}
-	verdict := forecast.Verdict(p.Action, p.Destroy)
-	if offer := g.Launch.Offer; p.Action != engine.Delete && offer.IsKnown() {
-		for _, name := range forecast.Launched() {
-			verdict.Refusal = cmp.Or(verdict.Refusal, offer.Get().Refusals[g.Slot(numberIn(name)).Location])
+	prefix := hetznerapi.FullName(g.Launch.Cluster, p.Name)
+	review := nodegroup.ReviewChange(p, g.wanted(), prefix, "image", "locations", "machineType", "userData")
+	verdict := review.Verdict
+	if g.Launch.Offer.IsKnown() {
+		refusals := g.Launch.Offer.Get().Refusals
+		for _, name := range review.Launched {
+			verdict.Refusal = cmp.Or(verdict.Refusal, refusals[g.Slot(numberIn(name)).Location])
 		}
 	}
-	if p.Action != engine.Delete && g.Launch.Existing.IsKnown() {
-		verdict.Blocker = cmp.Or(verdict.Blocker, g.crowding(forecast.Added()))
+	if g.Launch.Existing.IsKnown() {
+		verdict.Blocker = cmp.Or(verdict.Blocker, g.checkRoom(review.Added))
 	}
 	return verdict
 }
 
-// crowding says why servers cannot be added while those that are to go, which go last, are still there.
-func (g NodeGroup) crowding(added []string) string {
+// checkRoom returns why some servers cannot be added, or "". Those that are to go are still there by then, since they go last.
+func (g NodeGroup) checkRoom(added []string) string {
 	const remedy = "; remove the old servers in an apply of their own first"
 	existing := g.Launch.Existing.Get()
 	total := len(existing)
@@ -43,13 +37,16 @@ func (g NodeGroup) crowding(added []string) string {
 		address := g.Slot(numberIn(name)).Private
 		if slices.ContainsFunc(existing, func(s hetznerapi.Server) bool { return s.Name == name }) {
 			continue
-		} else if i := slices.IndexFunc(existing, func(s hetznerapi.Server) bool { return s.Private == address }); i >= 0 {
-			return fmt.Sprintf("%s has %s, which is to be %s's%s, or give this group another addressBlock", existing[i].Name, address, name, remedy)
+		}
+		if i := slices.IndexFunc(existing, func(s hetznerapi.Server) bool { return s.Private == address }); i >= 0 {
+			const taken = "%s has %s, which is to be %s's%s, or give this group another addressBlock"
+			return fmt.Sprintf(taken, existing[i].Name, address, name, remedy)
 		}
 		total++
 	}
 	if len(added) > 0 && total > mesh.MaxMachines {
-		return fmt.Sprintf("new servers start before old ones go, and the network lacks room for %d of them%s", total-mesh.MaxMachines, remedy)
+		const full = "new servers start before old ones go, and the network lacks room for %d of them%s"
+		return fmt.Sprintf(full, total-mesh.MaxMachines, remedy)
 	}
 	return ""
 }

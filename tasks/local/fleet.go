@@ -5,40 +5,39 @@ import (
 
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/tasks/nodegroup"
 )
 
-// fleet is one group's machines, as a rollout sees them.
+// A fleet implements rollout.Fleet for one group.
 type fleet struct {
-	*Client
+	groupProvider
 	group  string
 	record groupRecord
-	launch Launch
 }
 
 func (f fleet) List(ctx context.Context) ([]rollout.Machine, error) {
-	all, err := f.Host.Machines(ctx)
-	var group []rollout.Machine
-	for _, m := range all {
-		if m.Group == f.group {
-			group = append(group, f.record.Judge(m.ToRollout(), m.Role))
-		}
-	}
-	return group, err
+	byGroup, err := f.Machines(ctx)
+	return nodegroup.Judge(f.record, byGroup[f.group]), err
 }
 
 func (f fleet) Launch(ctx context.Context, name string) (rollout.Machine, error) {
-	err := f.Host.CreateMachine(ctx,
-		machines.Machine{Name: name, Group: f.group, Role: f.record.Role, Image: f.record.Image, UserData: f.record.UserData, Version: f.launch.Version},
-		f.launch.Network,
-		machines.Seed{UserData: f.launch.UserData.Get(), AuthorizedKeys: f.launch.AuthorizedKeys.Get()})
-	if err == nil {
-		err = f.Start(ctx, name)
+	wanted := machines.Machine{
+		Name:     name,
+		Group:    f.group,
+		Role:     f.record.Role,
+		Image:    f.record.Image,
+		UserData: f.record.UserData,
+		Version:  f.launch.Version,
 	}
-	if err != nil {
+	seed := machines.Seed{UserData: f.launch.UserData.Get(), AuthorizedKeys: f.launch.AuthorizedKeys.Get()}
+	if err := f.Host.CreateMachine(ctx, wanted, f.launch.Network, seed); err != nil {
+		return rollout.Machine{}, err
+	}
+	if err := f.Start(ctx, name); err != nil {
 		return rollout.Machine{}, err
 	}
 	m, err := f.Host.Machine(ctx, name)
-	return f.record.Judge(m.ToRollout(), m.Role), err
+	return m.ToRollout(), err
 }
 
 func (f fleet) Start(ctx context.Context, name string) error { return f.Host.StartMachine(ctx, name) }

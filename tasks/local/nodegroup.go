@@ -2,21 +2,23 @@ package local
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/local/machines"
-	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/tasks"
+	"github.com/planner/planner/tasks/nodegroup"
 )
 
 // A NodeGroup is a number of machines that boot alike, and have joined the cluster.
 type NodeGroup struct {
 	Role  nodeconfig.Role `plan:"role,immutable"`
 	Count int             `plan:"count,update"`
-	// Machines has the state of each, by name.
+	// Machines has the state of each machine, by name.
 	Machines map[string]rollout.State                `plan:"machines,update"`
 	Image    engine.Value[engine.ID[Image]]          `plan:"image,update"`
 	UserData engine.Value[engine.ID[tasks.UserData]] `plan:"userData,update"`
@@ -25,9 +27,8 @@ type NodeGroup struct {
 	DrainTimeout            rollout.DrainTimeout `plan:"drainTimeout,update,omitempty"`
 	// Restore is the snapshot that a control plane is to be rebuilt from.
 	Restore engine.Value[string] `plan:"restore,update,omitempty"`
-	// Replace are the machines that this run is told to. Unfinished is never asked for.
-	Replace    []string `plan:"replace,update,set"`
-	Unfinished bool     `plan:"unfinished,update,omitempty"`
+	// Replace names the machines that this run is told to replace.
+	Replace []string `plan:"replace,update,set"`
 
 	Launch Launch `plan:"-"`
 }
@@ -41,123 +42,80 @@ type Launch struct {
 	Room engine.Value[int]
 }
 
-type groupRecord struct {
-	Role         nodeconfig.Role      `json:"role"`
-	Count        int                  `json:"count"`
-	Image        string               `json:"image"`
-	UserData     string               `json:"userData"`
-	DrainTimeout rollout.DrainTimeout `json:"drainTimeout,omitempty"`
-	kubeapi.LabelsAndTaints
-	rollout.Progress
-}
-
-const groupRecords store.Table[groupRecord] = "groups"
-
 // GroupStatus is a NodeGroup's output.
-type GroupStatus struct {
-	// Held are the outdated machines that this run leaves alone.
-	Held     []string
-	record   groupRecord
-	machines []rollout.Machine
-	survey   rollout.Survey
-}
+type GroupStatus = nodegroup.Status[groupRecord, machines.Machine]
 
 type groupObject = engine.Object[NodeGroup, GroupStatus]
 
 // Kind implements engine.Kind.
 func (NodeGroup) Kind() string { return "local.NodeGroup" }
 
+// List implements engine.Kind.
+func (g NodeGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
+	return g.lifecycle(c).List(ctx)
+}
+
 // Create implements engine.Kind.
 func (g NodeGroup) Create(ctx context.Context, c *Client, request engine.Request) (groupObject, error) {
-	return g.Update(ctx, c, groupObject{ID: engine.ID[NodeGroup](request.Name), Name: request.Name})
+	return g.Update(ctx, c, groupObject{Name: request.Name})
 }
 
 // Update implements engine.Updater.
-func (g NodeGroup) Update(ctx context.Context, c *Client, object groupObject) (groupObject, error) {
-	row := groupRecords.Row(object.Name)
-	had, _, err := row.Read(ctx, c.Host.Records) // not the object's, which a retry finds stale
-	if err == nil && had.Destroying {
-		had, err = groupRecord{}, destroyGroup(ctx, c, object)
-	}
-	record := groupRecord{
-		Role: g.Role, Count: g.Count, Image: string(g.Image.Get()), UserData: string(g.UserData.Get()), LabelsAndTaints: g.LabelsAndTaints,
-		DrainTimeout: g.DrainTimeout, Progress: had.Begin(had.LabelsAndTaints, object.Out.machines, g.Replace),
-	}
-	if err == nil {
-		err = g.converge(ctx, c, object, record)
-	}
-	if record.Progress = record.Finish(g.Count); err != nil {
-		return object, err
-	} else if err := row.Write(ctx, c.Host.Records, record); err != nil {
-		return object, err
-	}
-	groups, err := listGroups(ctx, c)
-	object = groups[object.Name]
-	object.Spec.Replace, object.Spec.Restore = g.Replace, g.Restore
-	return object, err
-}
-
-func (g NodeGroup) converge(ctx context.Context, c *Client, object groupObject, record groupRecord) error {
-	r, err := g.rollout(ctx, c, object.Name, record)
-	if err != nil {
-		return err
-	}
-	if err := groupRecords.Row(object.Name).Write(ctx, c.Host.Records, record); err != nil {
-		return err
-	}
-	r.Survey = object.Out.survey
-	return r.Converge(ctx)
+func (g NodeGroup) Update(ctx context.Context, c *Client, current groupObject) (groupObject, error) {
+	updated, err := g.lifecycle(c).Update(ctx, current, g.wanted())
+	updated.Spec.Replace = g.Replace
+	updated.Spec.Restore = g.Restore
+	return updated, err
 }
 
 // Ready implements engine.Readier.
-func (g NodeGroup) Ready(ctx context.Context, c *Client, object groupObject) error {
-	r, err := g.rollout(ctx, c, object.Name, object.Out.record)
-	if err != nil {
-		return err
-	}
-	return r.AwaitReady(ctx)
+func (g NodeGroup) Ready(ctx context.Context, c *Client, current groupObject) error {
+	return g.lifecycle(c).Ready(ctx, current, g.wanted())
 }
 
-// Delete drains the group's machines, unless the whole cluster is going.
-func (g NodeGroup) Delete(ctx context.Context, c *Client, object groupObject) error {
-	var err error
-	if c.Destroying {
-		err = destroyGroup(ctx, c, object)
-	} else {
-		record := object.Out.record
-		record.Count, record.Unfinished = 0, true
-		g.Launch.DrainLimit = record.DrainTimeout.Limit()
-		err = g.converge(ctx, c, object, record)
-	}
-	if err != nil {
-		return err
-	}
-	return groupRecords.Row(object.Name).Delete(ctx, c.Host.Records)
+// Delete implements engine.Kind.
+func (g NodeGroup) Delete(ctx context.Context, c *Client, current groupObject) error {
+	return g.lifecycle(c).Delete(ctx, current)
 }
 
-func destroyGroup(ctx context.Context, c *Client, object groupObject) error {
-	record := object.Out.record
-	if record.Destroying = record.Role == nodeconfig.ControlPlane; record.Destroying {
-		if err := groupRecords.Row(object.Name).Write(ctx, c.Host.Records, record); err != nil {
-			return err
-		}
+const noRoomForSpares = "new machines start before old ones go, and the network lacks room for %d of them; " +
+	"remove the old ones in an apply of their own first, or lower rollout.maxSurge"
+
+// Review also checks that the network has room for the spares.
+func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verdict {
+	review := nodegroup.ReviewChange(p, g.wanted(), p.Name, "image", "userData")
+	verdict := review.Verdict
+	if len(review.Added) == 0 || !g.Launch.Room.IsKnown() || verdict.Refusal != "" || verdict.Blocker != "" {
+		return verdict
 	}
-	for _, m := range object.Out.machines {
-		if err := c.Host.DeleteMachine(ctx, m.Name); err != nil {
-			return err
-		}
+	spares := slices.DeleteFunc(review.Added, func(name string) bool { return g.Machines[name] != "" })
+	if shortfall := len(spares) - g.Launch.Room.Get(); shortfall > 0 {
+		verdict.Blocker = fmt.Sprintf(noRoomForSpares, shortfall)
 	}
-	if record.Destroying && c.Store != nil {
-		return rollout.ForgetInitialisation(ctx, c.Store)
-	}
-	return nil
+	return verdict
 }
 
-func (g NodeGroup) rollout(ctx context.Context, c *Client, name string, record groupRecord) (*rollout.Rollout, error) {
-	api, err := c.Nodes.API(ctx)
-	return &rollout.Rollout{
-		Group: name, Role: record.Role, Count: record.Count, Fingerprint: machines.Fingerprint(record.Image, record.UserData), Config: []byte(g.Launch.Config.Get()),
-		LabelsAndTaints: record.LabelsAndTaints, Earlier: record.Earlier, Reached: record.Reached, GroupSettings: g.Launch.GroupSettings,
-		Fleet: fleet{c, name, record, g.Launch}, API: api, ControlPlane: c.Nodes.ControlPlane(), Store: c.Store, Run: &c.Run,
-	}, err
+func (g NodeGroup) wanted() nodegroup.Wanted[groupRecord] {
+	record := groupRecord{
+		Role:            g.Role,
+		Count:           g.Count,
+		Image:           nodegroup.Text(g.Image),
+		UserData:        nodegroup.Text(g.UserData),
+		DrainTimeout:    g.DrainTimeout,
+		LabelsAndTaints: g.LabelsAndTaints,
+	}
+	return nodegroup.Wanted[groupRecord]{Record: record, Replace: g.Replace, Config: g.Launch.Config, Settings: g.Launch.GroupSettings}
+}
+
+func (g NodeGroup) lifecycle(c *Client) nodegroup.Lifecycle[NodeGroup, groupRecord, machines.Machine] {
+	return nodegroup.Lifecycle[NodeGroup, groupRecord, machines.Machine]{
+		Provider:   groupProvider{Client: c, launch: g.Launch},
+		Cluster:    c.Nodes,
+		Table:      groupRecords,
+		Records:    c.Host.Records,
+		Store:      c.Store,
+		Login:      c.Login,
+		Destroying: c.Destroying,
+		Run:        &c.Run,
+	}
 }

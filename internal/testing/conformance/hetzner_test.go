@@ -73,7 +73,7 @@ func TestHetznerKinds(t *testing.T) {
 		g.Machines = rollout.WantedStates("kinds-subject", g.Count)
 	}
 	control := hetzner.NodeGroup{Role: nodeconfig.ControlPlane, Shape: shape, UserData: userData("1")}
-	onHetzner(t, control, hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}, launch, "Machines", "Replace", "Restore", "Unfinished")
+	onHetzner(t, control, hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}, launch, "Machines", "Replace", "Restore")
 }
 
 func termsIn(scope *engine.Scope[*store.Store]) rollout.GroupSettings {

@@ -59,7 +59,7 @@ func TestLocalKinds(t *testing.T) {
 		local.NodeGroup{Role: nodeconfig.ControlPlane, Count: 1, Image: image.SHA256, UserData: engine.Known[engine.ID[tasks.UserData]]("1")},
 		local.NodeGroup{Role: nodeconfig.Worker, Count: 2, Image: otherImage.SHA256, UserData: engine.Known[engine.ID[tasks.UserData]]("2"),
 			LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, DrainTimeout: "30m0s"},
-		[]string{"Machines", "Replace", "Restore", "Unfinished"},
+		[]string{"Machines", "Replace", "Restore"},
 		func(w *localWorld, g local.NodeGroup) {
 			g.Machines, g.Launch.Network = rollout.WantedStates("group", g.Count), ranges
 			g.Launch.GroupSettings = termsIn(w.storeScope)
