@@ -160,8 +160,13 @@ func (c Config) Marshal() ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// A File is one of those that planner gives to a machine.
+type File interface {
+	Config | Boot | Credentials | Place | Shared
+}
+
 // Parse reads one of this package's files. A field that this build does not know is an error, not an ignored setting.
-func Parse[T Config | Boot | Credentials | Place | Shared](data []byte) (T, error) {
+func Parse[T File](data []byte) (T, error) {
 	var value T
 	var header struct {
 		FormatVersion int `json:"formatVersion"`

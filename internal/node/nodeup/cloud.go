@@ -87,11 +87,12 @@ func (n *nodeup) openCloud(ctx context.Context, boot nodeconfig.Boot) error {
 	return files.Write(n.FS, boot.Config, data, 0o644)
 }
 
+// joinUnattended joins without planner. A worker trades proof of its cloud identity for a token.
 func (n *nodeup) joinUnattended(ctx context.Context, address netip.Addr) error {
 	if n.config.Role == nodeconfig.ControlPlane {
 		return n.becomeControlPlane(ctx, address)
 	}
-	// An earlier run got that far, and the service turns away a machine that has a Node.
+	// With a certificate, an earlier run has joined already, and the service turns away a machine that has a Node.
 	if hasCertificate, err := afero.Exists(n.FS, kubeletCertificate); err != nil || hasCertificate {
 		return err
 	}
@@ -102,9 +103,10 @@ func (n *nodeup) joinUnattended(ctx context.Context, address netip.Addr) error {
 	if err != nil {
 		return err
 	}
+	server := net.JoinHostPort(host, strconv.Itoa(join.Port))
 	credentials := nodeconfig.Credentials{NodeName: n.instance.ID()}
 	err = n.poll(ctx, "the join service", func(ctx context.Context) (err error) {
-		credentials.Token, err = join.Ask(ctx, net.JoinHostPort(host, strconv.Itoa(join.Port)), n.config.Trust[pki.ClusterCA], n.config.Group, n.instance.Prove)
+		credentials.Token, err = join.Ask(ctx, server, n.config.Trust[pki.ClusterCA], n.config.Group, n.instance.Prove)
 		return err
 	})
 	if err != nil {
@@ -113,7 +115,7 @@ func (n *nodeup) joinUnattended(ctx context.Context, address netip.Addr) error {
 	return n.distribution().join(ctx, address, credentials)
 }
 
-// poll is engine.Wait with each new cause in the log, which is all that a user has to go by, and at a pace that AWS allows.
+// poll is engine.Wait, slowed to a pace that a cloud's API allows. It logs each new cause, since the log is all that a user can see.
 func (n *nodeup) poll(ctx context.Context, what string, probe func(context.Context) error) error {
 	var last string
 	return engine.Wait(ctx, what, cloudLimit, func(ctx context.Context) error {

@@ -36,8 +36,15 @@ func arguments(flags map[string]string) (list []argument) {
 	return list
 }
 
+// mount gives a component a folder of the machine. Only the folder for logs is writable.
 func mount(dir string) hostVolume {
-	return hostVolume{"planner-" + path.Base(dir), dir, dir, dir != nodeconfig.LogDir, corev1.HostPathDirectoryOrCreate}
+	return hostVolume{
+		Name:      "planner-" + path.Base(dir),
+		HostPath:  dir,
+		MountPath: dir,
+		ReadOnly:  dir != nodeconfig.LogDir,
+		PathType:  corev1.HostPathDirectoryOrCreate,
+	}
 }
 
 // withFlags returns a component with the folders that its flags name.
@@ -51,74 +58,110 @@ func withFlags(flags map[string]string) component {
 	return c
 }
 
+// apiServer turns the spec's settings into kube-apiserver's flags and volumes. The user's own flags win.
 func apiServer(components nodeconfig.Components) component {
-	server, flags := components.APIServer, map[string]string{}
-	var claims []argument
+	server := components.APIServer
+	flags := map[string]string{}
 	if components.EncryptSecrets {
 		flags["encryption-provider-config"] = encryptionPath
 	}
 	if server.Audit != nil {
-		maps.Copy(flags, map[string]string{
-			"audit-policy-file": auditPolicyPath, "audit-log-path": nodeconfig.LogDir + "/audit.log",
-			"audit-log-maxsize": "100", "audit-log-maxbackup": "10", "audit-log-maxage": "30",
-		})
+		flags["audit-policy-file"] = auditPolicyPath
+		flags["audit-log-path"] = nodeconfig.LogDir + "/audit.log"
+		flags["audit-log-maxsize"] = "100"
+		flags["audit-log-maxbackup"] = "10"
+		flags["audit-log-maxage"] = "30"
 	}
-	if oidc := server.OIDC; oidc != nil {
-		maps.Copy(flags, map[string]string{
-			"oidc-issuer-url": oidc.IssuerURL, "oidc-client-id": oidc.ClientID,
-			"oidc-username-claim": oidc.UsernameClaim, "oidc-username-prefix": oidc.UsernamePrefix,
-			"oidc-groups-claim": oidc.GroupsClaim, "oidc-groups-prefix": oidc.GroupsPrefix,
-		})
-		maps.DeleteFunc(flags, func(_, value string) bool { return value == "" })
-		if oidc.CA != "" {
-			flags["oidc-ca-file"] = issuerCAPath
-		}
-		for _, claim := range arguments(oidc.RequiredClaims) {
-			claims = append(claims, argument{"oidc-required-claim", claim.Name + "=" + claim.Value})
-		}
+	if server.OIDC != nil {
+		maps.Copy(flags, oidcFlags(server.OIDC))
 	}
 	maps.Copy(flags, server.Args)
-	// The user's list replaces kubeadm's, and would quietly let any kubelet edit any Node.
-	const plugins, restriction = "enable-admission-plugins", "NodeRestriction"
-	if enabled, set := flags[plugins]; strings.Contains(flags["disable-admission-plugins"], restriction) {
-		flags[plugins] = enabled // even if empty, since the server refuses a plugin in both lists
-	} else if set && !strings.Contains(enabled, restriction) {
-		flags[plugins] = strings.TrimSuffix(restriction+","+enabled, ",")
-	}
+	keepNodeRestriction(flags)
+
 	c := withFlags(flags)
-	if c.ExtraArgs = append(c.ExtraArgs, claims...); components.EncryptSecrets || server.OIDC != nil || server.Audit != nil {
+	if server.OIDC != nil {
+		// This flag repeats, so it cannot be in the map.
+		for _, claim := range arguments(server.OIDC.RequiredClaims) {
+			c.ExtraArgs = append(c.ExtraArgs, argument{"oidc-required-claim", claim.Name + "=" + claim.Value})
+		}
+	}
+	if components.EncryptSecrets || server.OIDC != nil || server.Audit != nil {
 		c.ExtraVolumes = append(c.ExtraVolumes, mount(apiServerDir))
 	}
 	return c
 }
 
-func (n *nodeup) writeAPIServerFiles(credentials nodeconfig.Credentials) (err error) {
+func oidcFlags(oidc *nodeconfig.OIDC) map[string]string {
+	flags := map[string]string{
+		"oidc-issuer-url":      oidc.IssuerURL,
+		"oidc-client-id":       oidc.ClientID,
+		"oidc-username-claim":  oidc.UsernameClaim,
+		"oidc-username-prefix": oidc.UsernamePrefix,
+		"oidc-groups-claim":    oidc.GroupsClaim,
+		"oidc-groups-prefix":   oidc.GroupsPrefix,
+	}
+	maps.DeleteFunc(flags, func(_, value string) bool { return value == "" })
+	if oidc.CA != "" {
+		flags["oidc-ca-file"] = issuerCAPath
+	}
+	return flags
+}
+
+// keepNodeRestriction adds that admission plugin to the user's list, unless the user disables it by name.
+// The user's list replaces kubeadm's, and would otherwise quietly let any kubelet edit any Node.
+func keepNodeRestriction(flags map[string]string) {
+	const flag, plugin = "enable-admission-plugins", "NodeRestriction"
+	enabled, isSet := flags[flag]
+	switch {
+	case strings.Contains(flags["disable-admission-plugins"], plugin):
+		// Even an empty list replaces kubeadm's. The server refuses a plugin that is in both lists.
+		flags[flag] = enabled
+	case isSet && !strings.Contains(enabled, plugin):
+		flags[flag] = strings.TrimSuffix(plugin+","+enabled, ",")
+	}
+}
+
+// writeAPIServerFiles writes the files that the flags from apiServer name.
+func (n *nodeup) writeAPIServerFiles(credentials nodeconfig.Credentials) error {
 	server := n.config.Components.APIServer
 	if server.OIDC != nil && server.OIDC.CA != "" {
-		err = files.Write(n.FS, issuerCAPath, []byte(server.OIDC.CA), 0o644)
+		if err := files.Write(n.FS, issuerCAPath, []byte(server.OIDC.CA), 0o644); err != nil {
+			return err
+		}
 	}
 	if server.Audit != nil {
-		err = errors.Join(err, writeJSON(n.FS, auditPolicyPath, auditv1.Policy{
-			TypeMeta: metav1.TypeMeta{APIVersion: auditv1.SchemeGroupVersion.String(), Kind: "Policy"},
-			Rules:    server.Audit.Rules, OmitStages: []auditv1.Stage{auditv1.StageRequestReceived},
-		}))
+		policy := auditv1.Policy{
+			TypeMeta:   metav1.TypeMeta{APIVersion: auditv1.SchemeGroupVersion.String(), Kind: "Policy"},
+			Rules:      server.Audit.Rules,
+			OmitStages: []auditv1.Stage{auditv1.StageRequestReceived},
+		}
+		if err := writeJSON(n.FS, auditPolicyPath, policy); err != nil {
+			return err
+		}
 	}
-	if err != nil || !n.config.Components.EncryptSecrets {
-		return err
+	if !n.config.Components.EncryptSecrets {
+		return nil
 	}
-	// etcd stores the key's name beside each value, so it follows from the key alone.
+	return n.writeEncryptionConfig(credentials)
+}
+
+func (n *nodeup) writeEncryptionConfig(credentials nodeconfig.Credentials) error {
 	var keys []serverv1.Key
 	hashes := strings.Fields(n.config.Trust[pki.Encryption])
 	for i, key := range strings.Split(credentials.Keys[pki.Encryption], "\n") {
-		if secret, err := base64.StdEncoding.DecodeString(key); err != nil || i >= len(hashes) || files.Hash(secret) != hashes[i] {
-			return fmt.Errorf("the key of keyset %s is not the one that the node config names, and could not read the cluster's Secrets", pki.Encryption)
+		secret, err := base64.StdEncoding.DecodeString(key)
+		if err != nil || i >= len(hashes) || files.Hash(secret) != hashes[i] {
+			return fmt.Errorf("the key of keyset %s is not the one that the node config names, and could not read the cluster's Secrets",
+				pki.Encryption)
 		}
+		// etcd stores the key's name beside each value, so the name must follow from the key alone.
 		keys = append(keys, serverv1.Key{Name: hashes[i], Secret: key})
 	}
 	config, err := json.Marshal(serverv1.EncryptionConfiguration{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.config.k8s.io/v1", Kind: "EncryptionConfiguration"},
 		Resources: []serverv1.ResourceConfiguration{{
-			Resources: []string{"secrets"}, Providers: []serverv1.ProviderConfiguration{{Secretbox: &serverv1.SecretboxConfiguration{Keys: keys}}},
+			Resources: []string{"secrets"},
+			Providers: []serverv1.ProviderConfiguration{{Secretbox: &serverv1.SecretboxConfiguration{Keys: keys}}},
 		}},
 	})
 	if err != nil {
@@ -130,31 +173,35 @@ func (n *nodeup) writeAPIServerFiles(credentials nodeconfig.Credentials) (err er
 // tryFlags runs program $2 in the image that the kubeadm config $1 has for it. It prints only the complaint, not the usage that follows.
 const tryFlags = `config=$1 program=$2; shift
 image=$(` + kubeadmPath + ` config images list --config "$config" | grep "/$program:") || exit
-output=$(ctr --namespace k8s.io run --rm "$image" "flags-$$" "$@" 2>&1) || { echo "$output" | grep -E -m 3 'Error: |ctr: |flag provided|invalid .*flag'; exit 1; }`
+output=$(ctr --namespace k8s.io run --rm "$image" "flags-$$" "$@" 2>&1) ||
+  { echo "$output" | grep -E -m 3 'Error: |ctr: |flag provided|invalid .*flag'; exit 1; }`
 
-// checkFlags finds a misspelt flag at once, which kubeadm would report minutes later as a control plane that is not healthy.
+// checkFlags finds a misspelt flag at once. kubeadm would report it minutes later, as a control plane that is not healthy.
 func (n *nodeup) checkFlags(ctx context.Context) error {
 	const path = "/run/planner/images.yaml"
 	programs := n.config.Components.Programs()
-	if maps.DeleteFunc(programs, func(_ string, c nodeconfig.Component) bool { return len(c.Args) == 0 }); len(programs) == 0 {
+	maps.DeleteFunc(programs, func(_ string, c nodeconfig.Component) bool { return len(c.Args) == 0 })
+	if len(programs) == 0 {
 		return nil
 	}
-	err := writeJSON(n.FS, path, n.clusterConfiguration())
-	if err == nil {
-		err = n.pullImages(ctx, path)
-	}
-	if err != nil {
+	if err := writeJSON(n.FS, path, n.clusterConfiguration()); err != nil {
 		return err
 	}
+	if err := n.pullImages(ctx, path); err != nil {
+		return err
+	}
+	var errs []error
 	for _, program := range slices.Sorted(maps.Keys(programs)) {
 		command := []string{"sh", "-c", tryFlags, "sh", path, program}
 		for _, flag := range arguments(programs[program].Args) {
 			command = append(command, "--"+flag.Name+"="+flag.Value)
 		}
-		// With this the program parses its flags, and starts nothing.
-		if n.Exec(ctx, append(command, "--version")...) != nil {
-			err = errors.Join(err, cmp.Or(ctx.Err(), fmt.Errorf("%s does not take the args that the spec gives it; the log has its complaint", program)))
+		// With --version the program parses its flags, and starts nothing.
+		command = append(command, "--version")
+		if err := n.Exec(ctx, command...); err != nil {
+			refused := fmt.Errorf("%s does not take the args that the spec gives it; the log has its complaint", program)
+			errs = append(errs, cmp.Or(ctx.Err(), refused))
 		}
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -36,7 +36,7 @@ RestartSec=2
 WantedBy=multi-user.target
 `
 	etcdHostsPath = stateDir + "/etcd-hosts"
-	// controlLife is within that of the service's certificates. systemd starts it again.
+	// controlLife ends the service before its certificates expire. systemd then starts it again.
 	controlLife  = 12 * time.Hour
 	controlPause = 5 * time.Second
 )
@@ -48,25 +48,29 @@ func (n *nodeup) startControlService(ctx context.Context) error {
 	return n.Exec(ctx, "systemctl", "enable", "--now", "--quiet", controlUnitName)
 }
 
-// Control is the service that stays on a cloud's control plane.
+// Control is the service that keeps running on a control plane that has joined by itself.
 func Control(ctx context.Context, machine Machine, bootPath string, log *slog.Logger) error {
 	n := &nodeup{Machine: machine, log: log}
 	boot, err := n.readBoot(bootPath)
 	if err != nil {
 		return err
-	} else if boot.Store == "" || boot.Role != nodeconfig.ControlPlane {
+	}
+	if boot.Store == "" || boot.Role != nodeconfig.ControlPlane {
 		return fmt.Errorf("%s is not that of a cloud's control plane", bootPath)
-	} else if err := n.openCloud(ctx, boot); err != nil {
+	}
+	if err := n.openCloud(ctx, boot); err != nil {
 		return err
-	} else if config, err := afero.ReadFile(n.FS, boot.Config); err != nil {
-		return err
-	} else if err := n.useConfig(boot, config); err != nil {
+	}
+	if err := n.readConfig(boot); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, controlLife)
 	defer cancel()
 	jobs, ctx := errgroup.WithContext(ctx)
-	jobs.Go(func() error { n.repeat(ctx, controlPause, n.writeEtcdHosts); return nil })
+	jobs.Go(func() error {
+		n.repeat(ctx, controlPause, n.writeEtcdHosts)
+		return nil
+	})
 	jobs.Go(func() error { return n.admitWorkers(ctx) })
 	return jobs.Wait()
 }
@@ -90,26 +94,41 @@ func (n *nodeup) writeEtcdHosts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if present, _ := afero.ReadFile(n.FS, etcdHostsPath); bytes.Equal(present, etcd.Hosts(addresses)) {
+	hosts := etcd.Hosts(addresses)
+	if present, _ := afero.ReadFile(n.FS, etcdHostsPath); bytes.Equal(present, hosts) {
 		return nil
-	} else if err := n.FS.MkdirAll(stateDir, 0o755); err != nil {
+	}
+	if err := n.FS.MkdirAll(stateDir, 0o755); err != nil {
 		return err
 	}
-	return afero.WriteFile(n.FS, etcdHostsPath, etcd.Hosts(addresses), 0o644)
+	return afero.WriteFile(n.FS, etcdHostsPath, hosts, 0o644)
 }
 
-// admitWorkers listens only once this machine has joined, which is how the load balancer knows.
-func (n *nodeup) admitWorkers(ctx context.Context) error {
-	for joined := false; !joined; joined, _ = afero.Exists(n.FS, joinedPath) {
-		if time.Sleep(time.Second); ctx.Err() != nil {
-			return nil
+// awaitJoined returns true once this machine has joined, or false if ctx ends first.
+func (n *nodeup) awaitJoined(ctx context.Context) bool {
+	for {
+		time.Sleep(time.Second)
+		if ctx.Err() != nil {
+			return false
+		}
+		if joined, _ := afero.Exists(n.FS, nodeconfig.JoinedPath); joined {
+			return true
 		}
 	}
-	ca := pki.Signer{Bundle: n.config.Trust[pki.ClusterCA]}
-	key, err := pki.LoadKey(ctx, n.store, pki.ClusterCA, ca.Bundle)
-	if ca.Key = key; err != nil {
+}
+
+// admitWorkers runs the join service and the control plane's upkeep.
+// It listens only once this machine has joined, so that the load balancer sends it no worker before then.
+func (n *nodeup) admitWorkers(ctx context.Context) error {
+	if !n.awaitJoined(ctx) {
+		return nil
+	}
+	bundle := n.config.Trust[pki.ClusterCA]
+	key, err := pki.LoadKey(ctx, n.store, pki.ClusterCA, bundle)
+	if err != nil {
 		return err
 	}
+	ca := pki.Signer{Bundle: bundle, Key: key}
 	api, err := connect(localAPIServer, ca)
 	if err != nil {
 		return err

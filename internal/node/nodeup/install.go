@@ -9,10 +9,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/planner/planner/internal/node/cni"
-
 	"golang.org/x/sync/errgroup"
 
+	"github.com/planner/planner/internal/node/cni"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/files"
 )
@@ -75,24 +74,26 @@ func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.
 		return n.fetch(ctx, asset, path.Join(programDir, path.Base(key)), 0o755)
 	}
 	download := path.Join(downloadDir, asset.SHA256)
-	err := n.fetch(ctx, asset, download, 0o644)
-	if err != nil {
+	if err := n.fetch(ctx, asset, download, 0o644); err != nil {
 		return err
 	}
-	switch asset.Type {
-	case nodeconfig.CNIPlugins:
-		if err = n.FS.MkdirAll(cni.PluginDir, 0o755); err == nil {
-			err = n.Exec(ctx, "tar", "-C", cni.PluginDir, "--no-same-owner", "-xzf", download)
-		}
-	case nodeconfig.SystemImage, nodeconfig.UserImage:
-		err = n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "import", download)
-	default:
-		err = fmt.Errorf("unknown type %q", asset.Type)
-	}
-	if err != nil {
+	if err := n.unpack(ctx, asset.Type, download); err != nil {
 		return err
 	}
 	return files.Remove(n.FS, download)
+}
+
+func (n *nodeup) unpack(ctx context.Context, assetType nodeconfig.AssetType, tarball string) error {
+	switch assetType {
+	case nodeconfig.CNIPlugins:
+		if err := n.FS.MkdirAll(cni.PluginDir, 0o755); err != nil {
+			return err
+		}
+		return n.Exec(ctx, "tar", "-C", cni.PluginDir, "--no-same-owner", "-xzf", tarball)
+	case nodeconfig.SystemImage, nodeconfig.UserImage:
+		return n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "import", tarball)
+	}
+	return fmt.Errorf("unknown type %q", assetType)
 }
 
 // systemImage returns the preloaded image with a name, or "" if the machine pulls its images.

@@ -54,7 +54,11 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "kubeadm:clu
 
 // k3sAuthorities are the files that k3s looks for before it would make its own.
 var k3sAuthorities = map[string]string{
-	"server-ca": pki.ClusterCA, "client-ca": pki.ClusterCA, "request-header-ca": pki.FrontProxyCA, "etcd/peer-ca": pki.EtcdCA, "etcd/server-ca": pki.EtcdCA,
+	"server-ca":         pki.ClusterCA,
+	"client-ca":         pki.ClusterCA,
+	"request-header-ca": pki.FrontProxyCA,
+	"etcd/peer-ca":      pki.EtcdCA,
+	"etcd/server-ca":    pki.EtcdCA,
 }
 
 // A k3sConfig has the names of k3s's flags. An agent refuses those after KubeletArgs.
@@ -89,8 +93,12 @@ type k3s struct{ *nodeup }
 func (n k3s) install(ctx context.Context, _ netip.Addr) error {
 	if err := n.configureKernel(ctx); err != nil {
 		return err
-	} else if err := errors.Join(n.installAssets(ctx), n.writeRegistries()); err != nil || len(n.config.Kubelet) == 0 {
+	}
+	if err := errors.Join(n.installAssets(ctx), n.writeRegistries()); err != nil {
 		return err
+	}
+	if len(n.config.Kubelet) == 0 {
+		return nil
 	}
 	settings, err := n.kubeletDocument()
 	if err != nil {
@@ -114,22 +122,33 @@ func (n k3s) writeRegistries() error {
 
 func (n k3s) join(ctx context.Context, address netip.Addr, credentials nodeconfig.Credentials) error {
 	config, err := n.nodeConfig(ctx, address, credentials)
+	if err != nil {
+		return err
+	}
 	command := "agent"
-	if err == nil && n.config.Role == nodeconfig.ControlPlane {
-		command, err = "server", n.prepareServer(&config, credentials)
+	if n.config.Role == nodeconfig.ControlPlane {
+		command = "server"
+		if err := n.addServerSettings(&config, credentials); err != nil {
+			return err
+		}
+		if err := n.writeServerFiles(credentials); err != nil {
+			return err
+		}
 	}
 	first := config
 	if credentials.Initialise {
-		first.Server, first.ClusterInit = "", true
+		first.Server = ""
+		first.ClusterInit = true
 	}
-	if err != nil {
+	if err := errors.Join(n.enter(nodeconfig.Joining), n.writeConfig(first)); err != nil {
 		return err
-	} else if err := errors.Join(n.enter(nodeconfig.Joining), n.writeConfig(first)); err != nil {
+	}
+	if err := n.enableUnit(ctx, "k3s.service", fmt.Sprintf(k3sUnit, command)); err != nil {
 		return err
-	} else if err := n.enableUnit(ctx, "k3s.service", fmt.Sprintf(k3sUnit, command)); err != nil {
-		return err
-	} else if err := n.Exec(ctx, "systemctl", "restart", "k3s.service"); err != nil {
-		_ = n.Exec(ctx, "journalctl", "--no-pager", "--lines=15", "--unit=k3s.service") // for the log
+	}
+	if err := n.Exec(ctx, "systemctl", "restart", "k3s.service"); err != nil {
+		// This copies the cause into nodeup's log.
+		_ = n.Exec(ctx, "journalctl", "--no-pager", "--lines=15", "--unit=k3s.service")
 		return err
 	}
 	// With cluster-init left in, a server that lost its data would start a second cluster.
@@ -144,7 +163,8 @@ func (n k3s) writeConfig(config k3sConfig) error {
 	return files.Write(n.FS, k3sConfigPath, data, 0o600)
 }
 
-// token returns the form that also pins the cluster's CA.
+// token returns a token in the long form, which also pins the cluster's CA.
+// k3sPassword turns a secret into text with no character that has a meaning in a token.
 func (n k3s) token(user, secret string) string {
 	return "K10" + files.Hash([]byte(n.config.Trust[pki.ClusterCA])) + "::" + user + ":" + k3sPassword(secret)
 }
@@ -152,43 +172,73 @@ func (n k3s) token(user, secret string) string {
 // k3sPassword has no sign that means something in a token.
 func k3sPassword(secret string) string { return files.Hash([]byte(secret)) }
 
-// nodeConfig leaves the labels to planner: k3s would put them back at each start, after a change.
+// nodeConfig returns the settings that agents and servers share.
+// It leaves the labels to planner, because k3s would put the old ones back at each start.
 func (n k3s) nodeConfig(ctx context.Context, address netip.Addr, credentials nodeconfig.Credentials) (k3sConfig, error) {
-	c := k3sConfig{Server: "https://" + n.config.APIServers[0], Token: n.token("node", credentials.Token), NodeName: credentials.NodeName, NodeIP: address}
+	c := k3sConfig{
+		Server:      "https://" + n.config.APIServers[0],
+		Token:       n.token("node", credentials.Token),
+		NodeName:    credentials.NodeName,
+		NodeIP:      address,
+		KubeletArgs: flagList(n.cloudKubeletFlags()),
+	}
+	if len(n.config.Kubelet) > 0 {
+		c.KubeletArgs = append(c.KubeletArgs, "config="+k3sKubeletPath)
+	}
 	taints, err := n.taints(credentials)
+	if err != nil {
+		return c, err
+	}
 	for _, taint := range taints {
 		c.NodeTaints = append(c.NodeTaints, taint.ToString())
 	}
-	if c.KubeletArgs = flagList(n.cloudKubeletFlags()); len(n.config.Kubelet) > 0 {
-		c.KubeletArgs = append(c.KubeletArgs, "config="+k3sKubeletPath)
+	c.FlannelInterface, err = n.flannelInterface(ctx)
+	if err != nil {
+		return c, err
 	}
-	if reach := n.config.Mesh.Communication; reach == nodeconfig.WireGuard {
-		c.FlannelInterface = meshLink
-	} else if reach == nodeconfig.Internal && err == nil {
-		c.FlannelInterface, err = n.privateInterface(ctx)
-	}
-	if err == nil {
-		c.SELinux, err = n.system().harden(ctx)
-	}
+	c.SELinux, err = n.system().harden(ctx)
 	return c, err
 }
 
-func (n k3s) prepareServer(c *k3sConfig, credentials nodeconfig.Credentials) error {
+// flannelInterface returns "" where Flannel's default, the public interface, is right.
+func (n k3s) flannelInterface(ctx context.Context) (string, error) {
+	switch n.config.Mesh.Communication {
+	case nodeconfig.WireGuard:
+		return meshLink, nil
+	case nodeconfig.Internal:
+		return n.privateInterface(ctx)
+	}
+	return "", nil
+}
+
+func (n k3s) addServerSettings(c *k3sConfig, credentials nodeconfig.Credentials) error {
 	server, agent := credentials.Keys[pki.K3sServer], credentials.Keys[pki.K3sAgent]
 	if server == "" || agent == "" {
 		return errors.New("the tokens of k3s are missing")
 	}
 	components := n.config.Components
 	balancer, _, _ := net.SplitHostPort(n.config.APIServers[0])
-	c.Token, c.AgentToken, c.AdvertiseAddress = n.token("server", server), k3sPassword(agent), c.NodeIP
-	c.CertificateNames, c.Pods, c.Services = append([]string{balancer}, components.APIServer.CertificateNames...), n.config.Network.Pods, n.config.Network.Services
+	c.Token = n.token("server", server)
+	c.AgentToken = k3sPassword(agent)
+	c.AdvertiseAddress = c.NodeIP
+	c.CertificateNames = append([]string{balancer}, components.APIServer.CertificateNames...)
+	c.Pods = n.config.Network.Pods
+	c.Services = n.config.Network.Services
 	// These would run, and open ports, without being in any plan.
-	c.Disable, c.DisableCloudController = []string{"local-storage", "metrics-server", "servicelb", "traefik"}, n.config.Cloud != ""
+	c.Disable = []string{"local-storage", "metrics-server", "servicelb", "traefik"}
+	c.DisableCloudController = n.config.Cloud != ""
 	if n.config.Network.CNI != nodeconfig.Flannel {
-		c.FlannelBackend, c.DisableNetworkPolicy = "none", true
+		c.FlannelBackend = "none"
+		c.DisableNetworkPolicy = true
 	}
-	c.APIServerArgs, c.ControllerManagerArgs = flagList(apiServer(components).ExtraArgs), flagList(arguments(components.ControllerManager.Args))
-	c.SchedulerArgs, c.EtcdArgs = flagList(arguments(components.Scheduler.Args)), flagList(arguments(components.Etcd.Args))
+	c.APIServerArgs = flagList(apiServer(components).ExtraArgs)
+	c.ControllerManagerArgs = flagList(arguments(components.ControllerManager.Args))
+	c.SchedulerArgs = flagList(arguments(components.Scheduler.Args))
+	c.EtcdArgs = flagList(arguments(components.Etcd.Args))
+	return nil
+}
+
+func (n k3s) writeServerFiles(credentials nodeconfig.Credentials) error {
 	contents := map[string]string{"manifests/planner-admins.yaml": adminBinding}
 	if credentials.Initialise { // the other servers get these from the first
 		maps.Copy(contents, n.keyFiles(credentials))
@@ -196,7 +246,8 @@ func (n k3s) prepareServer(c *k3sConfig, credentials nodeconfig.Credentials) err
 	for name, content := range contents {
 		if content == "" {
 			return fmt.Errorf("%s is missing, and k3s would make a new one", name)
-		} else if err := files.Write(n.FS, path.Join(k3sServerDir, name), []byte(content), 0o600); err != nil {
+		}
+		if err := files.Write(n.FS, path.Join(k3sServerDir, name), []byte(content), 0o600); err != nil {
 			return err
 		}
 	}
@@ -206,7 +257,8 @@ func (n k3s) prepareServer(c *k3sConfig, credentials nodeconfig.Credentials) err
 func (n k3s) keyFiles(credentials nodeconfig.Credentials) map[string]string {
 	contents := map[string]string{"tls/service.key": credentials.Keys[pki.ServiceAccount]}
 	for name, keyset := range k3sAuthorities {
-		contents["tls/"+name+".crt"], contents["tls/"+name+".key"] = n.config.Trust[keyset], credentials.Keys[keyset]
+		contents["tls/"+name+".crt"] = n.config.Trust[keyset]
+		contents["tls/"+name+".key"] = credentials.Keys[keyset]
 	}
 	return contents
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path"
+	"strconv"
 
 	"github.com/spf13/afero"
 	"k8s.io/client-go/tools/clientcmd"
@@ -53,13 +54,14 @@ func (n kubeadm) join(ctx context.Context, address netip.Addr, credentials nodec
 	}
 	if err := n.writeDiscovery(credentials.Token); err != nil {
 		return err
-	} else if n.config.Role == nodeconfig.ControlPlane {
+	}
+	if n.config.Role == nodeconfig.ControlPlane {
 		return n.joinControlPlane(ctx, credentials)
 	}
 	return n.Exec(ctx, kubeadmPath, "join", "--config", kubeadmConfigPath)
 }
 
-// prepareKubeadm writes all that it reads.
+// prepareKubeadm writes every file that kubeadm reads.
 func (n *nodeup) prepareKubeadm(address netip.Addr, credentials nodeconfig.Credentials) error {
 	config, err := n.kubeadmConfig(address, credentials)
 	if err != nil {
@@ -90,7 +92,8 @@ func (n *nodeup) kubeletDocument() ([]byte, error) {
 	if err := json.Unmarshal(n.config.Kubelet, &settings); err != nil {
 		return nil, err
 	}
-	settings["apiVersion"], settings["kind"] = json.RawMessage(`"`+kubeletAPI+`"`), json.RawMessage(`"KubeletConfiguration"`)
+	settings["apiVersion"] = json.RawMessage(strconv.Quote(kubeletAPI))
+	settings["kind"] = json.RawMessage(`"KubeletConfiguration"`)
 	return json.Marshal(settings)
 }
 
@@ -104,7 +107,8 @@ func (n *nodeup) checkKubeletSettings(ctx context.Context) error {
 		return err
 	}
 	const path = "/run/planner/kubelet-settings.yaml"
-	config := fmt.Appendf(nil, "apiVersion: %s\nkind: ClusterConfiguration\nkubernetesVersion: v%s\n---\n%s\n", kubeadmAPI, n.config.Kubernetes, document)
+	const layout = "apiVersion: %s\nkind: ClusterConfiguration\nkubernetesVersion: v%s\n---\n%s\n"
+	config := fmt.Appendf(nil, layout, kubeadmAPI, n.config.Kubernetes, document)
 	if err := files.Write(n.FS, path, config, 0o644); err != nil {
 		return err
 	}
@@ -143,7 +147,8 @@ func (n *nodeup) writeKeys(credentials nodeconfig.Credentials) error {
 func (n *nodeup) writeDiscovery(token string) error {
 	config, err := clientcmd.Write(clientapi.Config{
 		Clusters: map[string]*clientapi.Cluster{"cluster": {
-			Server: "https://" + n.config.APIServers[0], CertificateAuthorityData: []byte(n.config.Trust[pki.ClusterCA]),
+			Server:                   "https://" + n.config.APIServers[0],
+			CertificateAuthorityData: []byte(n.config.Trust[pki.ClusterCA]),
 		}},
 		AuthInfos:      map[string]*clientapi.AuthInfo{"bootstrap": {Token: token}},
 		Contexts:       map[string]*clientapi.Context{"bootstrap": {Cluster: "cluster", AuthInfo: "bootstrap"}},

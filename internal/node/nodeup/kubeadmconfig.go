@@ -29,7 +29,8 @@ func (n *nodeup) kubeadmConfig(address netip.Addr, credentials nodeconfig.Creden
 	var out bytes.Buffer
 	var documents []document
 	if credentials.Initialise {
-		node.typeMeta, node.LocalAPIEndpoint = typeMeta{kubeadmAPI, "InitConfiguration"}, endpoint
+		node.typeMeta = typeMeta{kubeadmAPI, "InitConfiguration"}
+		node.LocalAPIEndpoint = endpoint
 		// init always makes a token. Nothing uses it, so it expires at once.
 		node.BootstrapTokens = []bootstrapToken{{TTL: "1s"}}
 		if n.isInCloud() {
@@ -55,6 +56,9 @@ func (n *nodeup) kubeadmConfig(address netip.Addr, credentials nodeconfig.Creden
 
 func (n *nodeup) registration(address netip.Addr, credentials nodeconfig.Credentials) (nodeRegistration, error) {
 	taints, err := n.taints(credentials)
+	if err != nil {
+		return nodeRegistration{}, err
+	}
 	r := nodeRegistration{
 		CRISocket:        "unix:///run/containerd/containerd.sock",
 		KubeletExtraArgs: []argument{{"node-ip", address.String()}},
@@ -79,10 +83,10 @@ func (n *nodeup) registration(address netip.Addr, credentials nodeconfig.Credent
 	if n.isInCloud() && !n.config.SharedKernel {
 		r.IgnorePreflightErrors = []string{"NumCPU"} // a small control plane is the user's to choose
 	}
-	if n.slot != nil {
+	if n.member != nil {
 		r.IgnorePreflightErrors = append(r.IgnorePreflightErrors, rerunErrors()...)
 	}
-	return r, err
+	return r, nil
 }
 
 // taints returns those that the Node registers with.
@@ -97,7 +101,8 @@ func (n *nodeup) taints(credentials nodeconfig.Credentials) ([]corev1.Taint, err
 	}
 	// kubeadm adds this only when no taints are listed.
 	reserved := nodeconfig.ControlPlaneTaint
-	if n.config.Role == nodeconfig.ControlPlane && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&reserved) }) {
+	isListed := slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&reserved) })
+	if n.config.Role == nodeconfig.ControlPlane && !isListed {
 		taints = append(taints, reserved)
 	}
 	return taints, nil
@@ -115,17 +120,22 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 		DNS:                  n.imageSource("coredns"),
 	}
 	components := n.config.Components
-	c.APIServer.component, c.Etcd.Local.imageSource = apiServer(components), n.imageSource("etcd")
-	c.ControllerManager, c.Scheduler = withFlags(components.ControllerManager.Args), withFlags(components.Scheduler.Args)
+	c.APIServer.component = apiServer(components)
+	c.ControllerManager = withFlags(components.ControllerManager.Args)
+	c.Scheduler = withFlags(components.Scheduler.Args)
+	c.Etcd.Local.imageSource = n.imageSource("etcd")
 	c.Etcd.Local.ExtraArgs = arguments(components.Etcd.Args)
-	if n.slot != nil {
-		c.Etcd.Local.ExtraArgs = append(c.Etcd.Local.ExtraArgs, n.slot.etcdFlags()...)
-		c.Etcd.Local.DataDir, c.Etcd.Local.PeerCertSANs = etcdDataDir, []string{etcd.Host(n.slot.member)}
+	if n.member != nil {
+		c.Etcd.Local.ExtraArgs = append(c.Etcd.Local.ExtraArgs, n.member.flags()...)
+		c.Etcd.Local.DataDir = etcdDataDir
+		c.Etcd.Local.PeerCertSANs = []string{etcd.Host(n.member.name)}
 	}
-	if n.instance != nil && components.APIServer.Args["service-account-issuer"] != "" { // tokens from before it was set stay valid
+	if n.instance != nil && components.APIServer.Args["service-account-issuer"] != "" {
+		// A second issuer keeps valid the tokens from before the first was set.
 		c.APIServer.ExtraArgs = append(c.APIServer.ExtraArgs, argument{"service-account-issuer", nodeconfig.DefaultIssuer})
 	}
-	c.APIServer.CertSANs = append([]string{"127.0.0.1", "localhost"}, components.APIServer.CertificateNames...) // for a forwarded port
+	// The loopback names are for a forwarded port.
+	c.APIServer.CertSANs = append([]string{"127.0.0.1", "localhost"}, components.APIServer.CertificateNames...)
 	for _, server := range n.config.APIServers {
 		host, _, _ := net.SplitHostPort(server)
 		c.APIServer.CertSANs = append(c.APIServer.CertSANs, host)
@@ -149,7 +159,9 @@ func (n *nodeup) kubeletConfiguration() kubeletConfiguration {
 	c := kubeletConfiguration{typeMeta: typeMeta{kubeletAPI, "KubeletConfiguration"}, CgroupDriver: "systemd"}
 	if n.config.SharedKernel {
 		// The disk, the swap and the cgroup version are the host's; and an image collected here might not be pulled again.
-		c.FailSwapOn, c.FailCgroupV1, c.ImageGCHighThresholdPercent = new(false), new(false), 100
+		c.FailSwapOn = new(false)
+		c.FailCgroupV1 = new(false)
+		c.ImageGCHighThresholdPercent = 100
 		c.EvictionHard = map[string]string{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
 	}
 	return c

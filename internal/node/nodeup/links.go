@@ -24,13 +24,14 @@ const (
 	meshLink = "planner0"
 	// vxlanPort is apart from those of the add-ons.
 	vxlanPort = 8473
-	// wireGuardPath is where Ubuntu's AppArmor lets wg read.
+	// wireGuardPath is in the folder that Ubuntu's AppArmor lets wg read.
 	wireGuardPath = "/etc/wireguard/" + meshLink + ".conf"
-	// linkedPath holds the peers that have routes. Like those, it does not outlive a boot.
+	// linkedPath holds the peers that have routes. Like the routes, it is gone after a reboot.
 	linkedPath = "/run/planner/linked.json"
 )
 
-// A script is a list of commands. Nothing in them comes from outside but addresses and an interface's name.
+// A script is a list of shell commands. Only addresses and an interface's name come into them from outside.
+// link gives the machine its private address, and routes to the other machines and their pods.
 type script struct{ strings.Builder }
 
 func (s *script) add(format string, args ...any) { fmt.Fprintf(s, format+"\n", args...) }
@@ -47,31 +48,34 @@ func (n *nodeup) link(ctx context.Context, peers []nodeconfig.Peer) error {
 	s.add("ip link set %s mtu %d up", private, mesh.PrivateMTU)
 	s.add("ip -4 address show dev %s | grep -qF ' %[2]s/' || ip address add %[2]s/32 dev %[1]s", private, own.Private)
 	s.add("ip route replace %s via %s dev %s onlink", ranges.Nodes, ranges.Nodes.Addr().Next(), private)
-	if n.config.Mesh.Communication == nodeconfig.WireGuard {
-		err = n.wireGuard(&s, peers)
-	} else if own.Pods.IsValid() {
+	switch {
+	case n.config.Mesh.Communication == nodeconfig.WireGuard:
+		if err := n.wireGuard(&s, peers); err != nil {
+			return err
+		}
+	case own.Pods.IsValid():
 		n.vxlan(&s, peers)
 	}
 	if own.Pods.IsValid() {
-		s.add("iptables -w -t nat -C %[1]s 2>/dev/null || iptables -w -t nat -A %[1]s", fmt.Sprintf("POSTROUTING -s %s ! -d %s -j MASQUERADE", own.Pods, ranges.Pods))
+		masquerade := fmt.Sprintf("POSTROUTING -s %s ! -d %s -j MASQUERADE", own.Pods, ranges.Pods)
+		s.add("iptables -w -t nat -C %[1]s 2>/dev/null || iptables -w -t nat -A %[1]s", masquerade)
 	}
-	if err != nil {
-		return err
-	} else if n.Exec(ctx, "sh", "-ec", s.String()) != nil {
+	if err := n.Exec(ctx, "sh", "-ec", s.String()); err != nil {
 		return errors.New("the machine's network could not be set up; the log has the complaint")
 	}
 	return writeJSON(n.FS, linkedPath, nodeconfig.Shared{FormatVersion: nodeconfig.FormatVersion, Peers: peers})
 }
 
-// publicLink is so named in every image. The private one is eth1, ens10 or enp7s0, by the image and the server's type.
+// publicLink has this name in every image. The private link is eth1, ens10 or enp7s0, depending on the image and the server's type.
 const publicLink = "eth0"
 
 func (n *nodeup) privateInterface(ctx context.Context) (name string, err error) {
 	err = engine.Wait(ctx, "the private network's interface", time.Minute, func(context.Context) error {
 		for _, pattern := range []string{"eth[0-9]", "en[ps][0-9]*"} {
-			paths, _ := afero.Glob(n.FS, "/sys/class/net/"+pattern) // the pattern is sound
+			paths, _ := afero.Glob(n.FS, "/sys/class/net/"+pattern) // only a malformed pattern fails
 			for _, file := range paths {
-				if name = path.Base(file); name != publicLink {
+				name = path.Base(file)
+				if name != publicLink {
 					return nil
 				}
 			}
@@ -101,10 +105,11 @@ func (n *nodeup) vxlan(s *script, peers []nodeconfig.Peer) {
 	mac := func(peer nodeconfig.Peer) net.HardwareAddr {
 		return append([]byte{0x0a, 0x77}, peer.Pods.Addr().AsSlice()...)
 	}
-	s.add("[ -e /sys/class/net/%[1]s ] || ip link add %[1]s address %s mtu %d type vxlan id 1 local %s dstport %d nolearning", meshLink, mac(n.place.Peer), mesh.MTU, n.place.Address, vxlanPort)
+	s.add("[ -e /sys/class/net/%[1]s ] || ip link add %[1]s address %s mtu %d type vxlan id 1 local %s dstport %d nolearning",
+		meshLink, mac(n.place.Peer), mesh.MTU, n.place.Address, vxlanPort)
 	s.add("ip link set %s up", meshLink)
 	s.add("ip address replace %s/32 dev %s", n.place.Pods.Addr(), meshLink)
-	// Or what is sent to a machine that has gone would leave by the public interface.
+	// Without this, what is sent to a machine that has gone would leave by the public interface.
 	s.add("ip route replace unreachable %s", n.config.Network.Pods)
 	linked, _ := readDelivered[nodeconfig.Shared](n.FS, linkedPath) // absent after a boot
 	for _, gone := range linked.Peers {

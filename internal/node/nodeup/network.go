@@ -7,18 +7,17 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/planner/planner/internal/node/cni"
-	"github.com/planner/planner/internal/node/mesh"
-
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/node/cni"
+	"github.com/planner/planner/internal/node/mesh"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/files"
 )
 
 const (
 	sysctlPath = "/etc/sysctl.d/90-planner.conf"
-	// All belong to the network namespace. The dash forgives a kernel without br_netfilter.
+	// These sysctls all belong to the network namespace. A leading dash lets one be missing, as it is without br_netfilter.
 	sysctls = "net.ipv4.ip_forward = 1\n-net.bridge.bridge-nf-call-iptables = 1\n-net.bridge.bridge-nf-call-ip6tables = 1\n"
 
 	bridgeNetfilterPath = "/proc/sys/net/bridge/bridge-nf-call-iptables"
@@ -75,17 +74,22 @@ type cniRoute struct {
 	Destination string `json:"dst"`
 }
 
+// podSubnet returns the subnet of this machine's pods, and their MTU. That is zero, for the default, unless they are behind a tunnel.
+func (n *nodeup) podSubnet(address netip.Addr) (subnet netip.Prefix, mtu int, err error) {
+	if n.place.Pods.IsValid() {
+		return n.place.Pods, mesh.MTU, nil
+	}
+	subnet, err = n.config.Network.PodSubnet(address)
+	return subnet, 0, err
+}
+
 func (n *nodeup) configurePodNetwork(address netip.Addr) error {
 	if n.config.Network.CNI != nodeconfig.Bridge {
 		return nil
 	}
-	subnet, mtu := n.place.Pods, mesh.MTU
-	if !subnet.IsValid() {
-		var err error
-		if subnet, err = n.config.Network.PodSubnet(address); err != nil {
-			return err
-		}
-		mtu = 0
+	subnet, mtu, err := n.podSubnet(address)
+	if err != nil {
+		return err
 	}
 	guard := fmt.Appendf(nil, serviceGuard, subnet, n.config.Network.Services)
 	if err := files.Write(n.FS, unitDir+"/kubelet.service.d/service-guard.conf", guard, 0o644); err != nil {
@@ -123,7 +127,8 @@ func (n *nodeup) checkPlugins(ctx context.Context) error {
 		err = errors.Join(err, found.Check(found.Networks[i].Plugins, found.Networks[i].CNIVersion))
 	}
 	if err != nil {
-		return fmt.Errorf("the %s network cannot work with the plugins in %s: %w; use a full release as cni-plugins.tgz", n.config.Network.CNI, cni.PluginDir, err)
+		return fmt.Errorf("the %s network cannot work with the plugins in %s: %w; use a full release as cni-plugins.tgz",
+			n.config.Network.CNI, cni.PluginDir, err)
 	}
 	return nil
 }

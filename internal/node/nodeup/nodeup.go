@@ -21,16 +21,15 @@ import (
 
 const (
 	stateDir = "/var/lib/planner"
-	// joinedPath keeps a rerun from ever resetting a working node.
-	joinedPath = nodeconfig.JoinedPath
 	// deliveryLimit bounds the wait for what planner sends.
 	deliveryLimit = 30 * time.Minute
 )
 
 // A distribution makes a machine a node.
 type distribution interface {
-	// install does all that needs no secret.
+	// install does everything that needs no secret.
 	install(ctx context.Context, address netip.Addr) error
+	// join joins the cluster, or initialises it if the credentials say so.
 	join(ctx context.Context, address netip.Addr, credentials nodeconfig.Credentials) error
 }
 
@@ -50,7 +49,7 @@ type nodeup struct {
 	instance Instance
 	store    *store.Store
 	// member is set only on a control plane that joins by itself.
-	slot *slot
+	member *etcdMember
 	// place is set only on a machine that planner delivers one to.
 	place nodeconfig.Place
 }
@@ -60,26 +59,36 @@ func Run(ctx context.Context, machine Machine, bootPath string, log *slog.Logger
 	n := &nodeup{Machine: machine, log: log}
 	boot, err := n.readBoot(bootPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		return err
-	} else if err == nil {
-		err = n.run(ctx, boot)
+		return err // this is not a cluster's machine, so it gets no status file
 	}
+	if err != nil {
+		return n.fail(err)
+	}
+	err = n.run(ctx, boot)
 	if errors.Is(err, errRebooting) {
 		return nil
-	} else if err != nil {
-		return errors.Join(err, n.report(err.Error()))
+	}
+	if err != nil {
+		return n.fail(err)
 	}
 	return n.enter(nodeconfig.Done)
 }
 
-func (n *nodeup) readBoot(path string) (boot nodeconfig.Boot, err error) {
+func (n *nodeup) readBoot(path string) (nodeconfig.Boot, error) {
 	data, err := afero.ReadFile(n.FS, path)
 	if err != nil {
-		return boot, fmt.Errorf("%w; nodeup runs on a cluster's machines, whose user data writes that file", err)
-	} else if boot, err = nodeconfig.Parse[nodeconfig.Boot](data); err != nil {
-		return boot, fmt.Errorf("%s: %w", path, err)
+		return nodeconfig.Boot{}, fmt.Errorf("%w; nodeup runs on a cluster's machines, whose user data writes that file", err)
 	}
-	return boot, nil
+	return parseFile[nodeconfig.Boot](path, data)
+}
+
+// parseFile parses a file from planner, and names it in the error.
+func parseFile[T nodeconfig.File](path string, data []byte) (T, error) {
+	value, err := nodeconfig.Parse[T](data)
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
 }
 
 func (n *nodeup) run(ctx context.Context, boot nodeconfig.Boot) error {
@@ -88,17 +97,23 @@ func (n *nodeup) run(ctx context.Context, boot nodeconfig.Boot) error {
 			return err
 		}
 	}
-	if err := n.loadConfig(ctx, boot); err != nil {
+	if err := n.awaitConfig(ctx, boot); err != nil {
 		return err
 	}
-	if joined, err := afero.Exists(n.FS, joinedPath); err != nil || joined {
+	// This keeps a rerun from ever resetting a working node.
+	joined, err := afero.Exists(n.FS, nodeconfig.JoinedPath)
+	if err != nil {
+		return err
+	}
+	if joined {
 		n.log.Info("this machine is a node already")
-		return err
+		return nil
 	}
+
 	if err := n.enter(nodeconfig.Installing); err != nil {
 		return err
 	}
-	address, err := n.takePlace(ctx, boot)
+	address, err := n.setUpAddress(ctx, boot)
 	if err != nil {
 		return err
 	}
@@ -109,25 +124,30 @@ func (n *nodeup) run(ctx context.Context, boot nodeconfig.Boot) error {
 	if n.instance != nil {
 		err = n.joinUnattended(ctx, address)
 	} else {
-		err = n.joinAsTold(ctx, address)
+		err = n.joinWithCredentials(ctx, address)
 	}
 	if err != nil {
 		return err
 	}
-	if err := files.Write(n.FS, joinedPath, nil, 0o644); err != nil {
+	if err := files.Write(n.FS, nodeconfig.JoinedPath, nil, 0o644); err != nil {
 		return err
 	}
-	return errors.Join(files.Remove(n.FS, nodeconfig.CredentialsPath), n.FS.RemoveAll(kubeadmSecretsDir), n.FS.RemoveAll(nodeconfig.Inbox))
+	return errors.Join(
+		files.Remove(n.FS, nodeconfig.CredentialsPath),
+		n.FS.RemoveAll(kubeadmSecretsDir),
+		n.FS.RemoveAll(nodeconfig.Inbox),
+	)
 }
 
-func (n *nodeup) joinAsTold(ctx context.Context, address netip.Addr) error {
+// joinWithCredentials waits for planner to deliver the machine's credentials, and joins with them.
+func (n *nodeup) joinWithCredentials(ctx context.Context, address netip.Addr) error {
 	data, err := n.await(ctx, nodeconfig.AwaitingCredentials, nodeconfig.CredentialsPath)
 	if err != nil {
 		return err
 	}
-	credentials, err := nodeconfig.Parse[nodeconfig.Credentials](data)
+	credentials, err := parseFile[nodeconfig.Credentials](nodeconfig.CredentialsPath, data)
 	if err != nil {
-		return fmt.Errorf("%s: %w", nodeconfig.CredentialsPath, err)
+		return err
 	}
 	if credentials.Initialise && n.config.Role != nodeconfig.ControlPlane {
 		return errors.New("a worker cannot initialise a cluster")
@@ -138,7 +158,7 @@ func (n *nodeup) joinAsTold(ctx context.Context, address netip.Addr) error {
 	return n.startPolicies(ctx)
 }
 
-func (n *nodeup) loadConfig(ctx context.Context, boot nodeconfig.Boot) error {
+func (n *nodeup) awaitConfig(ctx context.Context, boot nodeconfig.Boot) error {
 	data, err := n.await(ctx, nodeconfig.AwaitingConfig, boot.Config)
 	if err != nil {
 		return err
@@ -146,14 +166,26 @@ func (n *nodeup) loadConfig(ctx context.Context, boot nodeconfig.Boot) error {
 	return n.useConfig(boot, data)
 }
 
-func (n *nodeup) useConfig(boot nodeconfig.Boot, data []byte) (err error) {
+// readConfig is for the services that start once the config has arrived.
+func (n *nodeup) readConfig(boot nodeconfig.Boot) error {
+	data, err := afero.ReadFile(n.FS, boot.Config)
+	if err != nil {
+		return err
+	}
+	return n.useConfig(boot, data)
+}
+
+// useConfig verifies the config against the boot config's hash before it reads any of it.
+func (n *nodeup) useConfig(boot nodeconfig.Boot, data []byte) error {
 	if hash := files.Hash(data); hash != boot.SHA256 {
-		return fmt.Errorf("the node config %s has been tampered with or damaged: its SHA-256 is %s, and this machine's user data expects %s; nothing from it was used",
-			boot.Config, hash, boot.SHA256)
+		return fmt.Errorf("the node config %s has been tampered with or damaged: "+
+			"its SHA-256 is %s, and this machine's user data expects %s; nothing from it was used", boot.Config, hash, boot.SHA256)
 	}
-	if n.config, err = nodeconfig.Parse[nodeconfig.Config](data); err != nil {
-		return fmt.Errorf("%s: %w", boot.Config, err)
+	config, err := parseFile[nodeconfig.Config](boot.Config, data)
+	if err != nil {
+		return err
 	}
+	n.config = config
 	if len(n.config.APIServers) == 0 {
 		return fmt.Errorf("%s names no API server", boot.Config)
 	}
@@ -169,7 +201,8 @@ func (n *nodeup) await(ctx context.Context, stage nodeconfig.Stage, path string)
 		return nil, err
 	}
 	err = engine.Wait(ctx, "`planner apply` to deliver "+path, deliveryLimit, func(context.Context) (err error) {
-		if data, err = afero.ReadFile(n.FS, path); errors.Is(err, fs.ErrNotExist) {
+		data, err = afero.ReadFile(n.FS, path)
+		if errors.Is(err, fs.ErrNotExist) {
 			return engine.Transient(err)
 		}
 		return err
@@ -183,8 +216,12 @@ func (n *nodeup) enter(stage nodeconfig.Stage) error {
 	return n.report("")
 }
 
+// fail puts an error in the status file, where planner reads it, and returns it.
+func (n *nodeup) fail(err error) error { return errors.Join(err, n.report(err.Error())) }
+
 func (n *nodeup) report(failure string) error {
-	return writeJSON(n.FS, nodeconfig.StatusPath, nodeconfig.Status{FormatVersion: nodeconfig.FormatVersion, Stage: n.stage, Error: failure})
+	status := nodeconfig.Status{FormatVersion: nodeconfig.FormatVersion, Stage: n.stage, Error: failure}
+	return writeJSON(n.FS, nodeconfig.StatusPath, status)
 }
 
 func writeJSON[T any](fsys afero.Fs, path string, value T) error {

@@ -15,10 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planner/planner/internal/node/cni"
-
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/node/cni"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/nodeup"
 	"github.com/planner/planner/internal/state/files"
@@ -41,10 +40,15 @@ func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *mach
 	m := &machine{t: t, fs: afero.NewMemMapFs(), plugins: []string{"loopback", "ptp", "host-local", "portmap"}}
 	m.write("/mirror/kubelet", "the kubelet")
 	config := nodeconfig.Config{
-		Settings: nodeconfig.Settings{Cluster: "demo", Group: "g", Role: role, Kubernetes: "1.34.3", Network: nodeconfig.Network{
-			Nodes: netip.MustParsePrefix("10.77.0.0/24"), Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16"), CNI: nodeconfig.Bridge,
-		}},
-		APIServers: []string{"10.77.0.1:6443"}, Trust: map[string]string{},
+		Settings: nodeconfig.Settings{
+			Cluster:    "demo",
+			Group:      "g",
+			Role:       role,
+			Kubernetes: "1.34.3",
+			Network:    network("10.77.0.0/24", nodeconfig.Bridge),
+		},
+		APIServers: []string{"10.77.0.1:6443"},
+		Trust:      map[string]string{},
 		Assets: map[string]nodeconfig.Asset{
 			"amd64/kubelet": {Type: nodeconfig.Program, Arch: "amd64", SHA256: files.Hash([]byte("the kubelet")), URLs: kubeletURLs},
 			"arm64/kubelet": {Type: nodeconfig.Program, Arch: "arm64", SHA256: "other", URLs: []string{"file:///missing"}},
@@ -52,7 +56,8 @@ func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *mach
 	}
 	credentials := nodeconfig.Credentials{FormatVersion: 1, Token: "abcdef.0123456789abcdef", Keys: map[string]string{}}
 	for _, name := range pki.ControlPlaneKeysets {
-		config.Trust[name], credentials.Keys[name] = "public "+name, "private "+name
+		config.Trust[name] = "public " + name
+		credentials.Keys[name] = "private " + name
 	}
 	data, err := config.Marshal()
 	testrig.Must(t, err)
@@ -60,6 +65,15 @@ func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *mach
 	m.write(nodeconfig.BootPath, toJSON(t, nodeconfig.Boot{FormatVersion: 1, Config: nodeconfig.ConfigPath, SHA256: files.Hash(data)}))
 	m.write(nodeconfig.CredentialsPath, toJSON(t, credentials))
 	return m
+}
+
+func network(nodes string, plugin nodeconfig.CNI) nodeconfig.Network {
+	return nodeconfig.Network{
+		Nodes:    netip.MustParsePrefix(nodes),
+		Pods:     netip.MustParsePrefix("10.244.0.0/16"),
+		Services: netip.MustParsePrefix("10.96.0.0/16"),
+		CNI:      plugin,
+	}
 }
 
 func toJSON[T any](t *testing.T, value T) string {
@@ -84,7 +98,8 @@ func (m *machine) exec(_ context.Context, command ...string) error {
 	m.ran = append(m.ran, line)
 	if m.failing != "" && strings.Contains(line, m.failing) {
 		return errors.New(line + ": exit status 1")
-	} else if strings.Contains(line, "kubeadm reset") {
+	}
+	if strings.Contains(line, "kubeadm reset") {
 		return m.fs.RemoveAll("/etc/kubernetes/pki")
 	}
 	return nil

@@ -3,7 +3,6 @@ package nodeup
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/netip"
@@ -36,61 +35,66 @@ WantedBy=multi-user.target
 `
 	hostKeyPath        = "/etc/ssh/ssh_host_ed25519_key"
 	authorizedKeysPath = "/root/.ssh/authorized_keys"
-	// keyMark ends the lines of that file that come from the spec.
+	// keyMark ends each line of authorized_keys that comes from the spec.
 	keyMark = " planner-spec\n"
 )
 
-// takePlace returns the Node's address, once the machine has it.
-func (n *nodeup) takePlace(ctx context.Context, boot nodeconfig.Boot) (address netip.Addr, err error) {
+// setUpAddress returns the Node's address. A machine whose place was delivered is first connected to the others.
+func (n *nodeup) setUpAddress(ctx context.Context, boot nodeconfig.Boot) (netip.Addr, error) {
 	if !boot.Delivered {
 		return n.AddressTowards(n.config.APIServers[0])
-	} else if n.place, err = readDelivered[nodeconfig.Place](n.FS, nodeconfig.PlacePath); err != nil {
-		return address, err
+	}
+	if err := n.readPlace(); err != nil {
+		return netip.Addr{}, err
 	}
 	needs := []software{iptables}
 	if n.config.Mesh.Communication == nodeconfig.WireGuard {
 		needs = append(needs, wireGuardTools, wireGuardGo)
 	}
 	if err := n.system().provide(ctx, needs...); err != nil {
-		return address, err
-	} else if err := n.enableUnit(ctx, nodeconfig.NetworkUnit, networkUnit); err != nil {
-		return address, err
+		return netip.Addr{}, err
+	}
+	if err := n.enableUnit(ctx, nodeconfig.NetworkUnit, networkUnit); err != nil {
+		return netip.Addr{}, err
 	}
 	return n.place.Address, n.Exec(ctx, "systemctl", "reload-or-restart", nodeconfig.NetworkUnit)
+}
+
+func (n *nodeup) readPlace() (err error) {
+	n.place, err = readDelivered[nodeconfig.Place](n.FS, nodeconfig.PlacePath)
+	return err
 }
 
 func (n *nodeup) enableUnit(ctx context.Context, name, text string) error {
 	if err := files.Write(n.FS, path.Join(unitDir, name), []byte(text), 0o644); err != nil {
 		return err
-	} else if err := n.system().relabel(ctx, unitDir, programDir); err != nil {
+	}
+	if err := n.system().relabel(ctx, unitDir, programDir); err != nil {
 		return err
 	}
 	return n.Exec(ctx, "systemctl", "enable", "--quiet", name)
 }
 
-func readDelivered[T nodeconfig.Place | nodeconfig.Shared](fsys afero.Fs, path string) (value T, err error) {
+func readDelivered[T nodeconfig.File](fsys afero.Fs, path string) (value T, err error) {
 	data, err := afero.ReadFile(fsys, path)
 	if err != nil {
 		return value, err
-	} else if value, err = nodeconfig.Parse[T](data); err != nil {
-		return value, fmt.Errorf("%s: %w", path, err)
 	}
-	return value, nil
+	return parseFile[T](path, data)
 }
 
-// Network brings the machine in line with what planner last delivered. It runs at each boot and each change, and disturbs nothing that is right.
+// Network brings the machine in line with what planner last delivered.
+// It runs at each boot and after each change, and leaves alone what is already right.
 func Network(ctx context.Context, machine Machine, bootPath string, log *slog.Logger) error {
 	n := &nodeup{Machine: machine, log: log}
 	boot, err := n.readBoot(bootPath)
 	if err != nil {
 		return err
 	}
-	config, err := afero.ReadFile(n.FS, boot.Config)
-	if err != nil {
+	if err := n.readConfig(boot); err != nil {
 		return err
-	} else if err := n.useConfig(boot, config); err != nil {
-		return err
-	} else if n.place, err = readDelivered[nodeconfig.Place](n.FS, nodeconfig.PlacePath); err != nil {
+	}
+	if err := n.readPlace(); err != nil {
 		return err
 	}
 	shared, err := readDelivered[nodeconfig.Shared](n.FS, nodeconfig.SharedPath)
@@ -105,16 +109,22 @@ func (n *nodeup) replaceHostKey(ctx context.Context) error {
 	if present, _ := afero.ReadFile(n.FS, hostKeyPath); string(present) == n.place.HostKey {
 		return nil
 	}
-	// sshd refuses a key whose public half is another's, and needs none.
-	if err := errors.Join(files.Remove(n.FS, hostKeyPath+".pub"), files.Write(n.FS, hostKeyPath, []byte(n.place.HostKey), 0o600)); err != nil {
-		return err
-	} else if err := n.system().relabel(ctx, hostKeyPath); err != nil {
+	// sshd needs no public half, and would refuse the new key beside the old one's.
+	err := errors.Join(
+		files.Remove(n.FS, hostKeyPath+".pub"),
+		files.Write(n.FS, hostKeyPath, []byte(n.place.HostKey), 0o600),
+	)
+	if err != nil {
 		return err
 	}
-	return n.Exec(ctx, "sh", "-c", "systemctl try-reload-or-restart ssh.service 2>/dev/null || systemctl try-reload-or-restart sshd.service")
+	if err := n.system().relabel(ctx, hostKeyPath); err != nil {
+		return err
+	}
+	const reload = "systemctl try-reload-or-restart ssh.service 2>/dev/null || systemctl try-reload-or-restart sshd.service"
+	return n.Exec(ctx, "sh", "-c", reload)
 }
 
-// authorize leaves the other lines, of which one is planner's own key.
+// authorize makes the spec's lines in authorized_keys match keys. It leaves the other lines, one of which is planner's own key.
 func (n *nodeup) authorize(ctx context.Context, keys []string) error {
 	present, err := afero.ReadFile(n.FS, authorizedKeysPath)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -131,7 +141,8 @@ func (n *nodeup) authorize(ctx context.Context, keys []string) error {
 	}
 	if wanted.String() == string(present) {
 		return nil
-	} else if err := files.Write(n.FS, authorizedKeysPath, []byte(wanted.String()), 0o600); err != nil {
+	}
+	if err := files.Write(n.FS, authorizedKeysPath, []byte(wanted.String()), 0o600); err != nil {
 		return err
 	}
 	return n.system().relabel(ctx, authorizedKeysPath)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/planner/planner/internal/node/cni"
-
 	"github.com/planner/planner/internal/state/files"
 )
 
@@ -57,6 +56,20 @@ RestartSec=1
 WantedBy=multi-user.target
 `
 
+const mirrorHost = `[host.%q]
+  capabilities = ["pull", "resolve"]
+  override_path = %t
+`
+
+// registryHosts returns a registry's hosts.toml. It names no server, so containerd tries the registry itself last.
+func registryHosts(mirrors []string) []byte {
+	var hosts []byte
+	for _, mirror := range mirrors {
+		hosts = fmt.Appendf(hosts, mirrorHost, mirror, strings.Contains(mirror, "/v2/"))
+	}
+	return hosts
+}
+
 func (n *nodeup) configureServices(ctx context.Context) error {
 	pause := cmp.Or(n.systemImage("pause"), defaultPauseImage)
 	config := fmt.Appendf(nil, containerdConfig, pause, n.config.SharedKernel, cni.PluginDir)
@@ -64,11 +77,7 @@ func (n *nodeup) configureServices(ctx context.Context) error {
 		config = fmt.Appendf(config, registryConfig, registryDir)
 	}
 	for registry, mirrors := range n.config.RegistryMirrors {
-		var hosts []byte // with no server of its own, the registry itself is tried last
-		for _, mirror := range mirrors {
-			hosts = fmt.Appendf(hosts, "[host.%q]\n  capabilities = [\"pull\", \"resolve\"]\n  override_path = %t\n", mirror, strings.Contains(mirror, "/v2/"))
-		}
-		if err := files.Write(n.FS, path.Join(registryDir, registry, "hosts.toml"), hosts, 0o644); err != nil {
+		if err := files.Write(n.FS, path.Join(registryDir, registry, "hosts.toml"), registryHosts(mirrors), 0o644); err != nil {
 			return err
 		}
 	}

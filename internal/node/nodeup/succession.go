@@ -1,7 +1,6 @@
 package nodeup
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,7 +15,7 @@ import (
 )
 
 const (
-	// signerPath holds the cluster CA that signs, alone, while ca.crt holds two.
+	// signerPath holds only the cluster CA that signs. It is needed during a rotation, when ca.crt holds two.
 	signerPath      = pkiDir + "/ca-signer.crt"
 	adminConfigPath = "/etc/kubernetes/admin.conf"
 )
@@ -30,14 +29,17 @@ type Cluster interface {
 // keepDNS leaves a snapshot's CoreDNS as it is: kubeadm gives up on a version that it does not know.
 const keepDNS = "--skip-phases=addon/coredns"
 
-// restoreSnapshot runs etcd's own tool, from the image that the kubeadm config $1 has for etcd. The revision leaps ahead, so that no client keeps what it has cached.
+// restoreSnapshot runs etcd's own tool, from the image that the kubeadm config $1 has for etcd.
+// $2 is the member's name, $3 its peer URL and $4 its data folder. The revision leaps ahead, so that no client keeps what it has cached.
 const restoreSnapshot = `set -e
 image=$(` + kubeadmPath + ` config images list --config "$1" | grep /etcd:)
 rm -rf "$4/member" ` + volumeDir + `/restored
 bind() { echo "type=bind,src=$1,dst=$1,options=rbind:rw"; }
 for tool in etcdutl etcdctl; do
-  ctr --namespace k8s.io run --rm --mount "$(bind ` + volumeDir + `)" --mount "$(bind ` + stateDir + `)" "$image" "$tool-$$" "$tool" snapshot restore ` + nodeconfig.SnapshotPath + ` \
-    --data-dir ` + volumeDir + `/restored --name "$2" --initial-cluster "$2=$3" --initial-advertise-peer-urls "$3" --bump-revision 1000000000 --mark-compacted && break
+  ctr --namespace k8s.io run --rm --mount "$(bind ` + volumeDir + `)" --mount "$(bind ` + stateDir + `)" \
+    "$image" "$tool-$$" "$tool" snapshot restore ` + nodeconfig.SnapshotPath + ` \
+    --data-dir ` + volumeDir + `/restored --name "$2" --initial-cluster "$2=$3" --initial-advertise-peer-urls "$3" \
+    --bump-revision 1000000000 --mark-compacted && break
 done
 mkdir -p -m 700 "$4"
 mv ` + volumeDir + `/restored/member "$4"`
@@ -45,7 +47,8 @@ mv ` + volumeDir + `/restored/member "$4"`
 func (n *nodeup) restore(ctx context.Context, member, peerURL, dataDir string) error {
 	if err := n.pullImages(ctx, kubeadmConfigPath); err != nil {
 		return err
-	} else if n.Exec(ctx, "sh", "-c", restoreSnapshot, "sh", kubeadmConfigPath, member, peerURL, dataDir) != nil {
+	}
+	if err := n.Exec(ctx, "sh", "-c", restoreSnapshot, "sh", kubeadmConfigPath, member, peerURL, dataDir); err != nil {
 		return errors.New("the snapshot could not be restored; the log has the complaint")
 	}
 	return nil
@@ -62,7 +65,10 @@ func (n kubeadm) initialise(ctx context.Context, address netip.Addr, credentials
 	if err := n.Exec(ctx, command...); err != nil {
 		return err
 	}
-	return errors.Join(writeJSON(n.FS, nodeconfig.ClusterConfigPath, n.clusterConfiguration()), files.Remove(n.FS, nodeconfig.SnapshotPath))
+	return errors.Join(
+		writeJSON(n.FS, nodeconfig.ClusterConfigPath, n.clusterConfiguration()),
+		files.Remove(n.FS, nodeconfig.SnapshotPath),
+	)
 }
 
 func (n *nodeup) pullImages(ctx context.Context, config string) error {
@@ -72,19 +78,23 @@ func (n *nodeup) pullImages(ctx context.Context, config string) error {
 	return n.Exec(ctx, kubeadmPath, "config", "images", "pull", "--config", config)
 }
 
-// joinControlPlane first publishes this machine's settings, since kubeadm would give it those of the cluster's first.
+// joinControlPlane first publishes this machine's settings, since kubeadm would give it those of the cluster's first control plane.
 func (n kubeadm) joinControlPlane(ctx context.Context, credentials nodeconfig.Credentials) error {
-	bundle := n.config.Trust[pki.ClusterCA]
-	cluster, err := n.OpenCluster(n.config.APIServers[0], pki.Signer{Bundle: bundle, Key: credentials.Keys[pki.ClusterCA]})
-	if err == nil {
-		err = n.poll(ctx, "the API server", func(ctx context.Context) error { return n.publish(ctx, cluster) })
-	}
-	command := []string{kubeadmPath, "join", "--config", kubeadmConfigPath}
-	if _, isRotating := pki.First(bundle); isRotating && err == nil {
-		command, err = append(command, "--skip-phases=control-plane-prepare/kubeconfig"), n.trustBoth(ctx, bundle)
-	}
+	ca := n.signer(pki.ClusterCA, credentials)
+	cluster, err := n.OpenCluster(n.config.APIServers[0], ca)
 	if err != nil {
 		return err
+	}
+	err = n.poll(ctx, "the API server", func(ctx context.Context) error { return n.publish(ctx, cluster) })
+	if err != nil {
+		return err
+	}
+	command := []string{kubeadmPath, "join", "--config", kubeadmConfigPath}
+	if _, isRotating := pki.First(ca.Bundle); isRotating {
+		if err := n.trustBoth(ctx, ca.Bundle); err != nil {
+			return err
+		}
+		command = append(command, "--skip-phases=control-plane-prepare/kubeconfig")
 	}
 	return n.Exec(ctx, command...)
 }
@@ -92,11 +102,17 @@ func (n kubeadm) joinControlPlane(ctx context.Context, credentials nodeconfig.Cr
 // publish makes this control plane's settings and CAs the cluster's, for the machines that join after it.
 func (n *nodeup) publish(ctx context.Context, cluster Cluster) error {
 	settings, err := json.Marshal(n.clusterConfiguration())
-	if err := cmp.Or(err, files.Write(n.FS, nodeconfig.ClusterConfigPath, settings, 0o644)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := files.Write(n.FS, nodeconfig.ClusterConfigPath, settings, 0o644); err != nil {
 		return err
 	}
 	running, err := cluster.ProxyImage(ctx)
-	if err := cmp.Or(err, cluster.PublishSettings(ctx, settings, "https://"+n.config.APIServers[0], n.config.Trust[pki.ClusterCA])); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := cluster.PublishSettings(ctx, settings, "https://"+n.config.APIServers[0], n.config.Trust[pki.ClusterCA]); err != nil {
 		return err
 	}
 	// In an upgrade kube-proxy moves after the last control plane, and a machine that cannot pull has only the new one.
@@ -106,7 +122,8 @@ func (n *nodeup) publish(ctx context.Context, cluster Cluster) error {
 	return nil
 }
 
-// trustBoth gives kubeadm's own kubeconfig every CA, and not the signer alone: the load balancer may lead it to a server of the other.
+// trustBoth puts both CAs of a rotation in kubeadm's own kubeconfig, which would have only the signer.
+// The load balancer may lead kubeadm to a server whose certificate is from the other.
 func (n kubeadm) trustBoth(ctx context.Context, bundle string) error {
 	if err := n.Exec(ctx, kubeadmPath, "join", "phase", "control-plane-prepare", "kubeconfig", "--config", kubeadmConfigPath); err != nil {
 		return err
@@ -122,7 +139,8 @@ func (n kubeadm) trustBoth(ctx context.Context, bundle string) error {
 	for _, cluster := range config.Clusters {
 		cluster.CertificateAuthorityData = []byte(bundle)
 	}
-	if data, err = clientcmd.Write(*config); err != nil {
+	data, err = clientcmd.Write(*config)
+	if err != nil {
 		return err
 	}
 	return files.Write(n.FS, adminConfigPath, data, 0o600)

@@ -17,7 +17,7 @@ import (
 
 // A system is what differs between operating systems.
 type system interface {
-	// provide installs those that the image lacks, from its own distribution. It may return errRebooting.
+	// provide installs the software that the image lacks, from its own distribution. It may return errRebooting.
 	provide(ctx context.Context, wanted ...software) error
 	// harden prepares the system for k3s, and reports whether it has SELinux.
 	harden(ctx context.Context) (selinux bool, _ error)
@@ -28,13 +28,18 @@ type system interface {
 // errRebooting ends a run that its unit starts again after the reboot.
 var errRebooting = errors.New("rebooting")
 
-// software is there if its test passes. rpm is its package's name where that differs from deb.
-type software struct{ test, deb, rpm string }
+// software is something that nodeup needs on the machine.
+type software struct {
+	// test is a shell command that succeeds if the software is there.
+	test string
+	// deb is its package's name. rpm is set where that has another name.
+	deb, rpm string
+}
 
 var (
 	containerd     = software{test: "command -v containerd", deb: "containerd"}
-	iptables       = software{"command -v iptables", "iptables", "iptables-nft"}
-	conntrackTools = software{"command -v conntrack", "conntrack", "conntrack-tools"}
+	iptables       = software{test: "command -v iptables", deb: "iptables", rpm: "iptables-nft"}
+	conntrackTools = software{test: "command -v conntrack", deb: "conntrack", rpm: "conntrack-tools"}
 	wireGuardTools = software{test: "command -v wg", deb: "wireguard-tools"}
 	wireGuardGo    = software{test: "modprobe --quiet wireguard || command -v wireguard-go", deb: "wireguard-go"}
 )
@@ -65,11 +70,16 @@ func (m mutable) provide(ctx context.Context, wanted ...software) error {
 	var debs, rpms []string
 	for _, s := range wanted {
 		if !m.passes(ctx, s.test) {
-			debs, rpms = append(debs, s.deb), append(rpms, cmp.Or(s.rpm, s.deb))
+			debs = append(debs, s.deb)
+			rpms = append(rpms, cmp.Or(s.rpm, s.deb))
 		}
 	}
-	if len(debs) > 0 && m.Exec(ctx, "sh", "-c", installPackages, "sh", strings.Join(debs, " "), strings.Join(rpms, " ")) != nil {
-		return fmt.Errorf("the image lacks %s, and neither apt-get nor dnf could install that; the log has their complaint", strings.Join(debs, ", "))
+	if len(debs) == 0 {
+		return nil
+	}
+	if err := m.Exec(ctx, "sh", "-c", installPackages, "sh", strings.Join(debs, " "), strings.Join(rpms, " ")); err != nil {
+		return fmt.Errorf("the image lacks %s, and neither apt-get nor dnf could install that; the log has their complaint",
+			strings.Join(debs, ", "))
 	}
 	return nil
 }
@@ -97,16 +107,18 @@ func (m microOS) provide(ctx context.Context, wanted ...software) error {
 			missing = append(missing, s.deb)
 		}
 	}
-	names := strings.Join(missing, " ")
-	if earlier, _ := afero.ReadFile(m.FS, transactionPath); len(missing) == 0 {
+	if len(missing) == 0 {
 		return nil
-	} else if len(earlier) > 0 {
+	}
+	names := strings.Join(missing, " ")
+	if earlier, _ := afero.ReadFile(m.FS, transactionPath); len(earlier) > 0 {
 		return fmt.Errorf("the machine has rebooted into a new snapshot, and still lacks %s", names)
 	}
 	script := "rpm --import " + k3sPolicyKey + " && zypper --non-interactive install " + names
 	if err := m.Exec(ctx, "transactional-update", "--non-interactive", "--continue", "run", "sh", "-c", script); err != nil {
 		return err
-	} else if err := files.Write(m.FS, transactionPath, []byte(names), 0o644); err != nil {
+	}
+	if err := files.Write(m.FS, transactionPath, []byte(names), 0o644); err != nil {
 		return err
 	}
 	if err := m.Exec(ctx, "systemctl", "reboot", "--no-block"); err != nil {

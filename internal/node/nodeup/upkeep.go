@@ -20,7 +20,7 @@ func (n *nodeup) takeDueSnapshot(ctx context.Context) error {
 	if isDue, err := rollout.SnapshotIsDue(ctx, n.store); err != nil || !isDue {
 		return err
 	}
-	name, err := controlplane.Etcd{
+	member := controlplane.Etcd{
 		Store: n.store,
 		Hosts: func(context.Context) ([]controlplane.Host, error) {
 			return []controlplane.Host{{Name: n.instance.ID()}}, nil
@@ -28,18 +28,25 @@ func (n *nodeup) takeDueSnapshot(ctx context.Context) error {
 		Dial: func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", etcd.LocalAddress)
 		},
-	}.Snapshot(ctx)
-	if err == nil {
-		n.log.Info("saved a snapshot", "name", name)
 	}
-	return err
+	name, err := member.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	n.log.Info("saved a snapshot", "name", name)
+	return nil
 }
 
-// upgradeAddons moves kubeadm's own to this machine's version, once every control plane has that. kube-proxy goes last, as the sign that it is done.
+// upgradeAddons moves CoreDNS and kube-proxy to this machine's version, once every control plane has that version.
+// kube-proxy goes last, because its version is the sign that the job is done.
 func (n *nodeup) upgradeAddons(ctx context.Context, api *kubeapi.Client) error {
 	wanted := n.config.ProxyImage()
-	if running, err := api.ProxyImage(ctx); err != nil || running == "" || running.Tag() == wanted.Tag() {
+	running, err := api.ProxyImage(ctx)
+	if err != nil {
 		return err
+	}
+	if running == "" || running.Tag() == wanted.Tag() {
+		return nil
 	}
 	nodes, err := api.Nodes(ctx)
 	if err != nil {
@@ -49,9 +56,13 @@ func (n *nodeup) upgradeAddons(ctx context.Context, api *kubeapi.Client) error {
 	for name, node := range nodes {
 		if !node.IsControlPlane {
 			continue
-		} else if node.Version == nodes[n.instance.ID()].Version {
+		}
+		if node.Version == nodes[n.instance.ID()].Version {
 			controlPlanes = append(controlPlanes, name)
-		} else if gone, err := n.instance.IsGone(ctx, node.Instance); !gone {
+			continue
+		}
+		// A control plane of another version holds the upgrade back, unless only its Node is left.
+		if gone, err := n.instance.IsGone(ctx, node.Instance); !gone {
 			return err
 		}
 	}

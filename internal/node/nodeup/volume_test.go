@@ -33,16 +33,20 @@ func TestOnlyADiskThatIsReadAndBlankIsFormatted(t *testing.T) {
 		"ambiguous":          {map[string]exitStatus{"blkid": 8}, false, false},
 	} {
 		var ran string
-		n := &nodeup{instance: instanceWithDisk{}, log: slog.New(slog.DiscardHandler), Machine: Machine{FS: afero.NewMemMapFs(), Exec: func(_ context.Context, command ...string) error {
-			if ran += strings.Join(command, " ") + "\n"; c.statuses[command[0]] != 0 {
-				return c.statuses[command[0]]
+		exec := func(_ context.Context, command ...string) error {
+			ran += strings.Join(command, " ") + "\n"
+			if status := c.statuses[command[0]]; status != 0 {
+				return status
 			}
 			return nil
-		}}}
+		}
+		machine := Machine{FS: afero.NewMemMapFs(), Exec: exec}
+		n := &nodeup{Machine: machine, instance: instanceWithDisk{}, log: slog.New(slog.DiscardHandler)}
 		testrig.Must(t, afero.WriteFile(n.FS, "/dev/xvdu", nil, 0o600))
 		err := n.mountVolume(t.Context(), "control")
-		testrig.Equal(t, "a disk "+name+": formatted, mounted, usable", []bool{strings.Contains(ran, "mkfs.ext4"), strings.Contains(ran, "start "+mountUnitName), err == nil},
-			[]bool{c.formatted, c.mounted, c.mounted})
+		testrig.Equal(t, name+": whether it was formatted", strings.Contains(ran, "mkfs.ext4"), c.formatted)
+		testrig.Equal(t, name+": whether it was mounted", strings.Contains(ran, "start "+mountUnitName), c.mounted)
+		testrig.Equal(t, name+": whether it is usable", err == nil, c.mounted)
 	}
 }
 

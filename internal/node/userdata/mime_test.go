@@ -19,7 +19,10 @@ import (
 
 // awkwardText is made of what has a meaning in MIME or in a shell.
 var awkwardText = rapid.Map(rapid.SliceOf(rapid.OneOf(
-	rapid.SampledFrom([]string{"\n", "\r\n", "\r\n--planner-boundary\r\n", "--planner-boundary--", "'", `"`, "$(id)", "`id`", `\`, "世", strings.Repeat("x", 1000)}),
+	rapid.SampledFrom([]string{
+		"\n", "\r\n", "\r\n--planner-boundary\r\n", "--planner-boundary--",
+		"'", `"`, "$(id)", "`id`", `\`, "世", strings.Repeat("x", 1000),
+	}),
 	rapid.StringMatching(`[ -~]{0,8}`),
 )), func(pieces []string) string { return strings.Join(pieces, "") })
 
