@@ -37,24 +37,30 @@ func Copy(fsys afero.Fs, path string, from io.Reader, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(partial, from); err == nil {
-		err = partial.Sync()
-	}
-	if err = errors.Join(err, partial.Close()); err == nil {
-		err = fsys.Chmod(partial.Name(), mode)
-	}
-	if err == nil {
-		err = fsys.Rename(partial.Name(), path)
-	}
-	if err != nil {
+	if err := fillAndRename(fsys, partial, from, path, mode); err != nil {
 		_ = fsys.Remove(partial.Name())
 		return err
 	}
-	// Makes the rename durable where a folder can be synced, which on Windows it cannot.
+	// Syncing the folder makes the rename durable. Windows cannot do it, so a failure is ignored.
 	if dir, err := fsys.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close()
+		_ = dir.Sync()
+		_ = dir.Close()
 	}
 	return nil
+}
+
+// fillAndRename closes partial, whether or not it succeeds.
+func fillAndRename(fsys afero.Fs, partial afero.File, from io.Reader, path string, mode fs.FileMode) error {
+	if _, err := io.Copy(partial, from); err != nil {
+		return errors.Join(err, partial.Close())
+	}
+	if err := errors.Join(partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	if err := fsys.Chmod(partial.Name(), mode); err != nil {
+		return err
+	}
+	return fsys.Rename(partial.Name(), path)
 }
 
 // WriteOutput is Write to a path that the user named. It writes through a link, and into a pipe or a device.
@@ -63,9 +69,11 @@ func WriteOutput(fsys afero.Fs, path string, data []byte, mode fs.FileMode) erro
 		return afero.WriteFile(fsys, path, data, mode)
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	} else if _, err := os.Readlink(path); err == nil {
-		return afero.WriteFile(fsys, path, data, mode) // its target is yet to be made
+		return Write(fsys, target, data, mode)
+	}
+	if _, err := os.Readlink(path); err == nil {
+		// The link's target does not exist yet.
+		return afero.WriteFile(fsys, path, data, mode)
 	}
 	return Write(fsys, path, data, mode)
 }

@@ -57,32 +57,23 @@ type Lock struct {
 // Acquire refuses a holder that it sees renew, and takes over from one that has
 // been silent for its whole term. It trusts no other machine's clock.
 func Acquire(ctx context.Context, request Request) (*Lock, error) {
-	request.Holder += " [" + strings.ToLower(rand.Text()[:6]) + "]" // two containers may share a name, a pid and a second
+	// The suffix is needed because two containers may share a host name, a pid and a second.
+	request.Holder += " [" + strings.ToLower(rand.Text()[:6]) + "]"
 	l := &Lock{Request: request}
-	var first Entry
-	var began time.Time
-	for conflicts := 0; ; {
-		seen, err := l.Medium.Read(ctx)
+	var watched watch
+	conflicts := 0
+	for {
+		acquired, err := l.try(ctx, &watched)
 		switch {
-		case err != nil:
-		// It is this holder's own if the reply to a write was lost.
-		case seen.Holder == "" || seen.Holder == l.Holder || (seen == first && time.Since(began) >= seen.Term):
-			if err = l.take(ctx, seen.Version); err == nil {
-				renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
-				l.stop = stop
-				l.stopped.Go(func() { l.renew(renewing) })
-				return l, nil
-			}
-		case first.Holder == "":
-			first, began = seen, time.Now()
-			l.Waiting(seen.Holder)
-		case seen != first:
-			return nil, fmt.Errorf("the cluster is locked by %s; %s frees itself when that process ends", seen.Holder, l.Medium)
-		}
-		if errors.Is(err, ErrConflict) && conflicts < maxConflicts {
+		case acquired:
+			renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
+			l.stop = stop
+			l.stopped.Go(func() { l.renew(renewing) })
+			return l, nil
+		case errors.Is(err, ErrConflict) && conflicts < maxConflicts:
 			conflicts++
-		} else if err != nil {
-			return nil, fmt.Errorf("taking %s: %w", l.Medium, err)
+		case err != nil:
+			return nil, err
 		}
 		select {
 		case <-ctx.Done():
@@ -92,15 +83,45 @@ func Acquire(ctx context.Context, request Request) (*Lock, error) {
 	}
 }
 
+// A watch is another holder's entry, and when it was first seen.
+type watch struct {
+	entry Entry
+	since time.Time
+}
+
+// try takes the lock if it is free or has expired. It returns false and no error while the holder may be dead.
+func (l *Lock) try(ctx context.Context, watched *watch) (acquired bool, err error) {
+	seen, err := l.Medium.Read(ctx)
+	if err != nil {
+		return false, fmt.Errorf("taking %s: %w", l.Medium, err)
+	}
+	// The entry is this holder's own if the reply to an earlier write was lost.
+	isFree := seen.Holder == "" || seen.Holder == l.Holder
+	hasExpired := seen == watched.entry && time.Since(watched.since) >= seen.Term
+	switch {
+	case isFree || hasExpired:
+		if err := l.take(ctx, seen.Version); err != nil {
+			return false, fmt.Errorf("taking %s: %w", l.Medium, err)
+		}
+		return true, nil
+	case watched.entry.Holder == "":
+		*watched = watch{entry: seen, since: time.Now()}
+		l.Waiting(seen.Holder)
+	case seen != watched.entry:
+		return false, fmt.Errorf("the cluster is locked by %s; %s frees itself when that process ends", seen.Holder, l.Medium)
+	}
+	return false, nil
+}
+
 func (l *Lock) take(ctx context.Context, version string) error {
 	asked := time.Now()
-	err := l.Medium.Write(ctx, Entry{l.Holder, l.Term, version})
-	if err == nil {
-		l.mutex.Lock()
-		defer l.mutex.Unlock()
-		l.renewed = asked
+	if err := l.Medium.Write(ctx, Entry{Holder: l.Holder, Term: l.Term, Version: version}); err != nil {
+		return err
 	}
-	return err
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.renewed = asked
+	return nil
 }
 
 func (l *Lock) renew(ctx context.Context) {
@@ -110,14 +131,7 @@ func (l *Lock) renew(ctx context.Context) {
 			return
 		case <-time.After(l.Term / 10):
 		}
-		// It is read afresh, since a renewal whose reply was lost has changed its version.
-		attempt, cancel := context.WithTimeout(ctx, l.Term/3)
-		seen, err := l.Medium.Read(attempt)
-		if err == nil && seen.Holder == l.Holder {
-			_ = l.take(attempt, seen.Version) // Held notices if this keeps failing
-		}
-		cancel()
-		if err == nil && seen.Holder != l.Holder {
+		if lost := l.renewOnce(ctx); lost {
 			l.mutex.Lock()
 			l.taken = true
 			l.mutex.Unlock()
@@ -126,15 +140,33 @@ func (l *Lock) renew(ctx context.Context) {
 	}
 }
 
-// Held gives up a third of a term before a rival may take over, which leaves time for the write that follows.
+// renewOnce reports whether the lock has been deleted or taken over. It ignores other failures, which Held notices if they go on.
+func (l *Lock) renewOnce(ctx context.Context) (lost bool) {
+	ctx, cancel := context.WithTimeout(ctx, l.Term/3)
+	defer cancel()
+	// The entry is read afresh, since a renewal whose reply was lost has changed its version.
+	seen, err := l.Medium.Read(ctx)
+	if err != nil {
+		return false
+	}
+	if seen.Holder != l.Holder {
+		return true
+	}
+	_ = l.take(ctx, seen.Version)
+	return false
+}
+
+// Held returns an error once the lock has been lost.
+// It gives up a third of a term before another process may take over, which leaves time for the write that follows.
 func (l *Lock) Held() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	// The wall clock too, since the monotonic one stands still while a laptop sleeps.
+	// The wall clock counts too, since the monotonic one stands still while a laptop sleeps.
 	silent := max(time.Since(l.renewed), time.Since(l.renewed.Round(0)))
 	if l.taken {
 		return fmt.Errorf("the lock was lost: %s was deleted or taken over", l.Medium)
-	} else if silent > l.Term*2/3 {
+	}
+	if silent > l.Term*2/3 {
 		return fmt.Errorf("the lock was lost: %s could not be renewed for %s", l.Medium, silent.Round(time.Second))
 	}
 	return nil
@@ -158,9 +190,12 @@ func (l *Lock) Release(ctx context.Context) error {
 func Break(ctx context.Context, medium Medium, holder string) (err error) {
 	for range maxConflicts { // a renewal may land in between
 		var seen Entry
-		if seen, err = medium.Read(ctx); err != nil || seen.Holder != holder {
+		seen, err = medium.Read(ctx)
+		if err != nil || seen.Holder != holder {
 			return err
-		} else if err = medium.Delete(ctx, seen.Version); !errors.Is(err, ErrConflict) {
+		}
+		err = medium.Delete(ctx, seen.Version)
+		if !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}

@@ -50,11 +50,13 @@ func (m *medium) Write(_ context.Context, entry lease.Entry) error {
 	defer m.mutex.Unlock()
 	if m.cutOff != "" && strings.HasPrefix(entry.Holder, m.cutOff) {
 		return errors.New("no route")
-	} else if entry.Version != m.entry.Version {
+	}
+	if entry.Version != m.entry.Version {
 		return lease.ErrConflict
 	}
 	m.writes++
-	if m.entry = (lease.Entry{Holder: entry.Holder, Term: entry.Term, Version: strconv.Itoa(m.writes)}); m.loseReply {
+	m.entry = lease.Entry{Holder: entry.Holder, Term: entry.Term, Version: strconv.Itoa(m.writes)}
+	if m.loseReply {
 		m.loseReply = false
 		return lease.ErrConflict
 	}

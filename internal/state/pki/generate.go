@@ -25,48 +25,70 @@ const (
 
 // Generate makes an ECDSA P-256 keypair, or a symmetric key of 32 bytes.
 func Generate(t Type, name string, now time.Time) (pair Keypair, privateKey string, err error) {
+	if t == Symmetric {
+		secret := make([]byte, 32)
+		_, _ = rand.Read(secret) // it never fails
+		return newKeypair(files.Hash(secret) + "\n"), base64.StdEncoding.EncodeToString(secret), nil
+	}
 	key, privateKey, err := newKey()
 	if err != nil {
-		return pair, "", err
+		return Keypair{}, "", err
 	}
-	var der []byte
+	public, err := publicMaterial(t, key, name, now)
+	if err != nil {
+		return Keypair{}, "", err
+	}
+	return newKeypair(public), privateKey, nil
+}
+
+func newKeypair(public string) Keypair {
+	return Keypair{ID: files.Hash([]byte(public))[:16], Public: public}
+}
+
+// publicMaterial returns a key's public half, in the form that a type of keyset stores.
+func publicMaterial(t Type, key *ecdsa.PrivateKey, name string, now time.Time) (string, error) {
 	switch t {
 	case Authority:
 		template := &x509.Certificate{
-			Subject:   pkix.Name{CommonName: name},
-			NotBefore: now.Add(-clockSkew), NotAfter: now.Add(authorityLife),
-			KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-			IsCA:     true, BasicConstraintsValid: true,
+			Subject:               pkix.Name{CommonName: name},
+			NotBefore:             now.Add(-clockSkew),
+			NotAfter:              now.Add(authorityLife),
+			KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+			IsCA:                  true,
+			BasicConstraintsValid: true,
 		}
-		der, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-		pair.Public = toPEM("CERTIFICATE", der)
+		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+		return toPEM("CERTIFICATE", der), err
 	case Signing:
-		der, err = x509.MarshalPKIXPublicKey(key.Public())
-		pair.Public = toPEM("PUBLIC KEY", der)
+		der, err := x509.MarshalPKIXPublicKey(key.Public())
+		return toPEM("PUBLIC KEY", der), err
 	case Login:
-		var public ssh.PublicKey
-		if public, err = ssh.NewPublicKey(key.Public()); err == nil {
-			pair.Public = string(ssh.MarshalAuthorizedKey(public))
+		public, err := ssh.NewPublicKey(key.Public())
+		if err != nil {
+			return "", err
 		}
-	case Symmetric:
-		secret := make([]byte, 32)
-		_, err = rand.Read(secret)
-		privateKey, pair.Public = base64.StdEncoding.EncodeToString(secret), files.Hash(secret)+"\n"
-	default:
-		err = fmt.Errorf("unknown type of keyset %q", t)
+		return string(ssh.MarshalAuthorizedKey(public)), nil
 	}
-	pair.ID = files.Hash([]byte(pair.Public))[:16]
-	return pair, privateKey, err
+	return "", fmt.Errorf("unknown type of keyset %q", t)
 }
 
 // IssueClient returns a client certificate and its key, as PEM, signed by an authority.
 func (s Signer) IssueClient(user string, groups []string, now time.Time, life time.Duration) (certificate, privateKey string, err error) {
-	return s.issue(&x509.Certificate{Subject: pkix.Name{CommonName: user, Organization: groups}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}, now, life)
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: user, Organization: groups},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	return s.issue(template, now, life)
 }
 
 // IssueServer is IssueClient for a server with a host name.
 func (s Signer) IssueServer(name string, now time.Time, life time.Duration) (certificate, privateKey string, err error) {
-	return s.issue(&x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}, now, life)
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		DNSNames:    []string{name},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	return s.issue(template, now, life)
 }
 
 func (s Signer) issue(template *x509.Certificate, now time.Time, life time.Duration) (certificate, privateKey string, err error) {
@@ -78,7 +100,9 @@ func (s Signer) issue(template *x509.Certificate, now time.Time, life time.Durat
 	if err != nil {
 		return "", "", err
 	}
-	template.NotBefore, template.NotAfter, template.KeyUsage = now.Add(-clockSkew), now.Add(life), x509.KeyUsageDigitalSignature
+	template.NotBefore = now.Add(-clockSkew)
+	template.NotAfter = now.Add(life)
+	template.KeyUsage = x509.KeyUsageDigitalSignature
 	der, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
 	return toPEM("CERTIFICATE", der), privateKey, err
 }

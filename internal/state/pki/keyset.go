@@ -21,7 +21,7 @@ const (
 	ServiceAccount = "service-account"
 	SSH            = "ssh"
 	Encryption     = "secrets-encryption"
-	// Machines is the secret that their host keys and WireGuard keys are derived from.
+	// Machines is the secret that machines' host keys and WireGuard keys are derived from.
 	Machines  = "machines"
 	K3sServer = "k3s-server-token"
 	K3sAgent  = "k3s-agent-token"
@@ -54,7 +54,7 @@ type Keyset struct {
 	Keypairs []Keypair `json:"keypairs"` // oldest first
 }
 
-// A Keypair is the public half of one.
+// A Keypair holds the public half of a key. The private half is in PrivateKeys.
 type Keypair struct {
 	ID         string `json:"id"`
 	Public     string `json:"public,omitempty"`
@@ -101,7 +101,8 @@ func LoadSigner(ctx context.Context, s *store.Store, name string) (Signer, error
 	keyset, found, err := Keysets.Row(name).Read(ctx, s)
 	if err != nil {
 		return Signer{}, err
-	} else if !found {
+	}
+	if !found {
 		return Signer{}, fmt.Errorf("the store %s has no keyset %s; has the cluster been applied?", s, name)
 	}
 	bundle, err := keyset.Bundle()
@@ -109,10 +110,13 @@ func LoadSigner(ctx context.Context, s *store.Store, name string) (Signer, error
 		return Signer{}, fmt.Errorf("keyset %s: %w", name, err)
 	}
 	key, found, err := PrivateKeys.Row(KeyName(name, keyset.Primary)).Read(ctx, s)
-	if err == nil && !found {
-		err = fmt.Errorf("the store %s has lost the private key of keyset %s; restore it from a backup", s, name)
+	if err != nil {
+		return Signer{}, err
 	}
-	return Signer{Bundle: bundle, Key: key}, err
+	if !found {
+		return Signer{}, fmt.Errorf("the store %s has lost the private key of keyset %s; restore it from a backup", s, name)
+	}
+	return Signer{Bundle: bundle, Key: key}, nil
 }
 
 // Pool returns the authorities in a bundle.
@@ -122,23 +126,43 @@ func Pool(bundle string) *x509.CertPool {
 	return pool
 }
 
-// LoadKey returns the private key that goes with a machine's bundle, which may be of an earlier stage than the store's:
-// that of its first keypair or, if they are symmetric, all of them, a line each.
+// LoadKey returns the private key of the first keypair in a machine's bundle, which may be from an earlier stage than the store is at.
+// For a symmetric keyset it returns every key of the bundle, one to a line.
 func LoadKey(ctx context.Context, s *store.Store, name, bundle string) (string, error) {
 	keyset, _, err := Keysets.Row(name).Read(ctx, s)
-	var keys []string
-	for rest := bundle; err == nil && rest != "" && (len(keys) == 0 || keyset.Type == Symmetric); {
-		i := slices.IndexFunc(keyset.Keypairs, func(pair Keypair) bool { return pair.Public != "" && strings.HasPrefix(rest, pair.Public) })
-		if i < 0 && len(keys) > 0 { // it has been distrusted since
-			break
-		} else if i < 0 {
-			return "", fmt.Errorf("keyset %s in %s lacks the keypair that the node config names", name, s)
-		}
-		key, found, readErr := PrivateKeys.Row(KeyName(name, keyset.Keypairs[i].ID)).Read(ctx, s)
-		if err = readErr; err == nil && !found {
-			err = fmt.Errorf("the store %s has lost a private key of keyset %s; restore it from a backup", s, name)
-		}
-		keys, rest = append(keys, key), rest[len(keyset.Keypairs[i].Public):]
+	if err != nil || bundle == "" {
+		return "", err
 	}
-	return strings.Join(keys, "\n"), err
+	pairs := keyset.pairsIn(bundle)
+	if len(pairs) == 0 {
+		return "", fmt.Errorf("keyset %s in %s lacks the keypair that the node config names", name, s)
+	}
+	if keyset.Type != Symmetric {
+		pairs = pairs[:1]
+	}
+	var keys []string
+	for _, pair := range pairs {
+		key, found, err := PrivateKeys.Row(KeyName(name, pair.ID)).Read(ctx, s)
+		if err != nil {
+			return "", err
+		}
+		if !found {
+			return "", fmt.Errorf("the store %s has lost a private key of keyset %s; restore it from a backup", s, name)
+		}
+		keys = append(keys, key)
+	}
+	return strings.Join(keys, "\n"), nil
+}
+
+// pairsIn returns a bundle's keypairs in its order. It stops at one that has been removed from the keyset since.
+func (k Keyset) pairsIn(bundle string) []Keypair {
+	var pairs []Keypair
+	for {
+		i := slices.IndexFunc(k.Keypairs, func(pair Keypair) bool { return pair.Public != "" && strings.HasPrefix(bundle, pair.Public) })
+		if i < 0 {
+			return pairs
+		}
+		pairs = append(pairs, k.Keypairs[i])
+		bundle = strings.TrimPrefix(bundle, k.Keypairs[i].Public)
+	}
 }

@@ -18,7 +18,10 @@ const (
 	Promoted Stage = "promote" // both are trusted, and the new one signs
 )
 
-// Stages lists them.
+// Stages lists the stages in order.
+// A Rotation is one step in the rotation of a keyset, forward or back.
+// DropsKey reports whether machines stop trusting a keypair after the step.
+// Stage returns how far the keyset's rotation has come.
 var Stages = []Stage{None, Added, Trusted, Promoted}
 
 // Rotatable are the keysets of which a machine can trust two keypairs at once.
@@ -43,7 +46,8 @@ func (r Rotation) DropsKey() bool {
 
 // Stage returns the keyset's.
 func (k Keyset) Stage() Stage {
-	switch newest := len(k.Keypairs) - 1; {
+	newest := len(k.Keypairs) - 1
+	switch {
 	case newest < 1:
 		return None
 	case k.Keypairs[newest].Distrusted:
@@ -54,7 +58,7 @@ func (k Keyset) Stage() Stage {
 	return Trusted
 }
 
-// At returns the keyset at another stage. But for None, it must have its new keypair.
+// At returns a copy of the keyset at another stage. For any stage except None, the keyset must already have its new keypair.
 func (k Keyset) At(stage Stage) Keyset {
 	k.Keypairs = slices.Clone(k.Keypairs)
 	if stage == None {
@@ -62,7 +66,9 @@ func (k Keyset) At(stage Stage) Keyset {
 		return k
 	}
 	newest := &k.Keypairs[len(k.Keypairs)-1]
-	if newest.Distrusted, k.Primary = stage == Added, k.Keypairs[0].ID; stage == Promoted {
+	newest.Distrusted = stage == Added
+	k.Primary = k.Keypairs[0].ID
+	if stage == Promoted {
 		k.Primary = newest.ID
 	}
 	return k
@@ -78,12 +84,15 @@ func First(bundle string) (first string, more bool) {
 	return string(pem.EncodeToMemory(block)), next != nil
 }
 
-// Expiry returns when the signer of a bundle expires, or zero if it is no certificate.
+// Expiry returns when the signer of a bundle expires, or zero if it is not a certificate.
 func Expiry(bundle string) time.Time {
-	if block, _ := pem.Decode([]byte(bundle)); block != nil {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			return certificate.NotAfter
-		}
+	block, _ := pem.Decode([]byte(bundle))
+	if block == nil {
+		return time.Time{}
 	}
-	return time.Time{}
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return time.Time{}
+	}
+	return certificate.NotAfter
 }

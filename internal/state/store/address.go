@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,23 +39,32 @@ const noEncryption types.ServerSideEncryption = "none"
 var bucketPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
 // ParseURL reads s3://BUCKET[/PREFIX][?OPTIONS].
-func ParseURL(text string) (a Address, err error) {
-	parsed, err := url.Parse(text)
-	switch {
-	case strings.Contains(text, "@"):
-		return a, errors.New("a store's URL appears in plans, so it cannot hold a login; use the AWS SDK's variables or profiles")
-	case err != nil || parsed.Scheme != "s3" || parsed.Fragment != "":
-		return a, fmt.Errorf("%q is neither a folder nor s3://BUCKET/PREFIX", text)
-	case !bucketPattern.MatchString(parsed.Host):
-		return a, fmt.Errorf("%q cannot name a bucket; for another service than AWS, add ?endpoint=URL", parsed.Host)
+func ParseURL(text string) (Address, error) {
+	if strings.Contains(text, "@") {
+		return Address{}, errors.New("a store's URL appears in plans, so it cannot hold a login; use the AWS SDK's variables or profiles")
 	}
-	a.Bucket, a.Prefix = parsed.Host, strings.Trim(parsed.Path, "/")
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Scheme != "s3" || parsed.Fragment != "" {
+		return Address{}, fmt.Errorf("%q is neither a folder nor s3://BUCKET/PREFIX", text)
+	}
+	if !bucketPattern.MatchString(parsed.Host) {
+		return Address{}, fmt.Errorf("%q cannot name a bucket; for another service than AWS, add ?endpoint=URL", parsed.Host)
+	}
+	a := Address{Bucket: parsed.Host, Prefix: strings.Trim(parsed.Path, "/")}
 	if a.Prefix == "." || (a.Prefix != "" && !fs.ValidPath(a.Prefix)) {
 		return a, fmt.Errorf("the prefix %q has an empty part, or a . or ..; remove it", a.Prefix)
 	}
-	options, err := url.ParseQuery(parsed.RawQuery)
+	err = a.readOptions(parsed.RawQuery)
+	return a, err
+}
+
+const optionsHelp = "region=NAME, endpoint=https://HOST, encryption=none|AES256|aws:kms, and kmsKey=ID with encryption=aws:kms"
+
+func (a *Address) readOptions(query string) error {
+	options, err := url.ParseQuery(query)
 	for _, name := range slices.Sorted(maps.Keys(options)) {
-		switch value := options.Get(name); {
+		value := options.Get(name)
+		switch {
 		case name == "region":
 			a.Region = value
 		case name == "endpoint" && (strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://")):
@@ -64,8 +74,24 @@ func ParseURL(text string) (a Address, err error) {
 		case name == "kmsKey" && options.Get("encryption") == "aws:kms":
 			a.KMSKey = value
 		default:
-			return a, fmt.Errorf("the store's option %q is unknown, or has a wrong value; it takes region=NAME, endpoint=https://HOST, encryption=none|AES256|aws:kms, and with the last kmsKey=ID", name)
+			return fmt.Errorf("the store's option %q is unknown, or has a wrong value; it takes %s", name, optionsHelp)
 		}
 	}
-	return a, err
+	return err
+}
+
+// String returns the URL that ParseURL reads.
+func (a Address) String() string {
+	options := url.Values{}
+	set := func(name, value string) {
+		if value != "" {
+			options.Set(name, value)
+		}
+	}
+	set("region", a.Region)
+	set("endpoint", a.Endpoint)
+	set("encryption", string(a.Encryption))
+	set("kmsKey", a.KMSKey)
+	text := url.URL{Scheme: "s3", Host: a.Bucket, Path: path.Join("/", a.Prefix), RawQuery: options.Encode()}
+	return text.String()
 }

@@ -50,8 +50,13 @@ type bucket struct {
 
 func (b *bucket) newClient(ctx context.Context) (*s3.Client, error) {
 	settings, err := config.LoadDefaultConfig(ctx,
-		config.WithRegion(b.Region), config.WithDefaultRegion("us-east-1"), config.WithRetryMaxAttempts(maxAttempts),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}), b.env.ConfigureSDK)
+		config.WithRegion(b.Region),
+		config.WithDefaultRegion("us-east-1"),
+		config.WithRetryMaxAttempts(maxAttempts),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)),
+		config.WithLogger(logging.Nop{}),
+		b.env.ConfigureSDK,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -59,13 +64,15 @@ func (b *bucket) newClient(ctx context.Context) (*s3.Client, error) {
 		if b.Endpoint != "" {
 			o.BaseEndpoint = &b.Endpoint
 		}
-		if o.BaseEndpoint != nil { // other services seldom have a host for each bucket, or AWS's newer checksums
-			o.UsePathStyle, o.RequestChecksumCalculation = true, aws.RequestChecksumCalculationWhenRequired
+		if o.BaseEndpoint != nil {
+			// Other services seldom have a host name for each bucket, or AWS's newer checksums.
+			o.UsePathStyle = true
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		}
 	}), nil
 }
 
-// connect makes sure of the bucket, so that its absence is never taken for a key's, and follows it to its region.
+// connect checks that the bucket exists, so that a missing bucket is never taken for a missing key. It follows the bucket to its region.
 func (b *bucket) connect(ctx context.Context) (*s3.Client, error) {
 	b.connecting.Lock()
 	defer b.connecting.Unlock()
@@ -74,28 +81,45 @@ func (b *bucket) connect(ctx context.Context) (*s3.Client, error) {
 	}
 	client, err := b.newClient(ctx)
 	if err != nil {
-		return nil, b.blame("", err)
+		return nil, b.errorAt("", err)
 	}
 	head, err := client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &b.Bucket})
-	response, answered := errors.AsType[*awshttp.ResponseError](err)
+	region := regionOf(err)
 	switch {
+	case err == nil:
 	case statusOf(err) == http.StatusNotFound:
 		return nil, fmt.Errorf("%w %s; check its name, or make it with `planner store create`", errNoBucket, b.Bucket)
-	case answered && statusOf(err) != 0 && response.Response.Header.Get("X-Amz-Bucket-Region") != "":
-		// Also for a refusal: a role may have rights to its prefix alone.
-		client = s3.New(client.Options(), func(o *s3.Options) { o.Region = response.Response.Header.Get("X-Amz-Bucket-Region") })
-	case err != nil && statusOf(err) != http.StatusForbidden:
-		return nil, b.blame("", err)
+	case region != "":
+		// A redirect names the region, and so does a refusal.
+		client = s3.New(client.Options(), func(o *s3.Options) { o.Region = region })
+	case statusOf(err) == http.StatusForbidden:
+		// A role may have rights to its prefix alone.
+	default:
+		return nil, b.errorAt("", err)
 	}
-	if b.client, b.region = client, client.Options().Region; err == nil {
+	b.client = client
+	b.region = client.Options().Region
+	if err == nil {
 		b.region = cmp.Or(aws.ToString(head.BucketRegion), b.region)
 	}
 	return client, nil
 }
 
+// regionOf returns the bucket's region, if the service named it in an error.
+func regionOf(err error) string {
+	response, ok := errors.AsType[*awshttp.ResponseError](err)
+	if !ok || response.HTTPStatusCode() == 0 {
+		return ""
+	}
+	return response.Response.Header.Get("X-Amz-Bucket-Region")
+}
+
 var errNoBucket = errors.New("there is no bucket")
 
-// statusOf returns zero unless the service answered.
+// statusOf returns an error's HTTP status, or zero if the service did not answer.
+// errorAt puts a key's location before an error, and returns nil for nil.
+// It does not wrap the error, because a missing credentials file would then read as a missing key.
+// write makes a request that needs the lock. It checks the lock itself, since a task may write long after the engine last did.
 func statusOf(err error) int {
 	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
 		return response.HTTPStatusCode()
@@ -110,8 +134,8 @@ func codeOf(err error) string {
 	return ""
 }
 
-// blame does not wrap, or a credentials file that is missing would read as a key that is.
-func (b *bucket) blame(key string, err error) error {
+// errorAt does not wrap, or a credentials file that is missing would read as a key that is.
+func (b *bucket) errorAt(key string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -135,12 +159,13 @@ func (b *bucket) get(ctx context.Context, key string) (data []byte, etag string,
 	object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Bucket, Key: b.object(key)}, limitFor(key))
 	if codeOf(err) == "NoSuchKey" {
 		return nil, "", fmt.Errorf("%s: %w", b.Locate(key), fs.ErrNotExist)
-	} else if err != nil {
-		return nil, "", b.blame(key, err)
+	}
+	if err != nil {
+		return nil, "", b.errorAt(key, err)
 	}
 	defer object.Body.Close()
 	data, err = io.ReadAll(object.Body)
-	return data, aws.ToString(object.ETag), b.blame(key, err)
+	return data, aws.ToString(object.ETag), b.errorAt(key, err)
 }
 
 // write is bounded by the lock, since a task may write long after the engine last asked about it.
@@ -149,17 +174,21 @@ func (b *bucket) write(ctx context.Context, key string, request func(context.Con
 		if _, err := b.connect(ctx); err != nil {
 			return err
 		}
-		return b.blame(key, request(ctx))
-	} else if b.held == nil {
+		return b.errorAt(key, request(ctx))
+	}
+	if b.held == nil {
 		return fmt.Errorf("%s is not locked", b.Locate(""))
-	} else if err := b.held.Held(); err != nil {
-		return b.blame(key, err)
-	} else if isBulk(key) {
-		return b.blame(key, request(ctx))
+	}
+	if err := b.held.Held(); err != nil {
+		return b.errorAt(key, err)
+	}
+	if isBulk(key) {
+		// An upload may take longer than the lock's term.
+		return b.errorAt(key, request(ctx))
 	}
 	ctx, cancel := b.held.Bound(ctx)
 	defer cancel()
-	return b.blame(key, request(ctx))
+	return b.errorAt(key, request(ctx))
 }
 
 func (b *bucket) putInput(key string, data []byte) *s3.PutObjectInput {
@@ -183,7 +212,7 @@ func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
 func (b *bucket) Delete(ctx context.Context, key string) error {
 	return b.write(ctx, key, func(ctx context.Context) error {
 		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.object(key)})
-		if codeOf(err) == "NoSuchKey" { // not from AWS, but from others
+		if codeOf(err) == "NoSuchKey" { // AWS never answers this, but other services do
 			return nil
 		}
 		return err
@@ -203,17 +232,19 @@ func (b *bucket) List(ctx context.Context, under string) ([]string, error) {
 	return slices.Sorted(maps.Keys(etags)), err
 }
 
-// etags returns those of the keys under a folder, by key relative to it.
+// etags returns the ETag of each key under a folder. The keys are relative to the folder.
 func (b *bucket) etags(ctx context.Context, under string) (map[string]string, error) {
 	client, err := b.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	etags, prefix := map[string]string{}, *b.object(under)+"/"
-	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &b.Bucket, Prefix: &prefix}); pages.HasMorePages(); {
+	etags := map[string]string{}
+	prefix := *b.object(under) + "/"
+	pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &b.Bucket, Prefix: &prefix})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, b.blame(under, err)
+			return nil, b.errorAt(under, err)
 		}
 		for _, object := range page.Contents {
 			if !strings.HasSuffix(*object.Key, "/") { // a console's marker of a folder

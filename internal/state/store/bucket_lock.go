@@ -30,7 +30,8 @@ func (b *bucket) Lock(ctx context.Context, operation string, waiting func(string
 	if err := b.probe(ctx); err != nil {
 		return nil, err
 	}
-	held, err := lease.Acquire(ctx, lease.Request{Medium: b.Lease(), Holder: DescribeHolder(operation), Term: bucketTerm, Waiting: waiting})
+	request := lease.Request{Medium: b.Lease(), Holder: DescribeHolder(operation), Term: bucketTerm, Waiting: waiting}
+	held, err := lease.Acquire(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +39,7 @@ func (b *bucket) Lock(ctx context.Context, operation string, waiting func(string
 	return held, nil
 }
 
-// isConflict is true of a condition that failed, of one that raced another write, and of an object that has gone.
+// isConflict reports whether a conditional request failed its condition, raced another write, or found its object gone.
 func isConflict(err error) bool {
 	return statusOf(err) == http.StatusPreconditionFailed || statusOf(err) == http.StatusConflict || codeOf(err) == "NoSuchKey"
 }
@@ -51,7 +52,8 @@ func (l bucketLease) Read(ctx context.Context) (lease.Entry, error) {
 	data, etag, err := l.bucket.get(ctx, lockKey)
 	if errors.Is(err, fs.ErrNotExist) {
 		return lease.Entry{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return lease.Entry{}, err
 	}
 	var stored envelope[lockEntry]
@@ -63,7 +65,8 @@ func (l bucketLease) Read(ctx context.Context) (lease.Entry, error) {
 }
 
 func (l bucketLease) Write(ctx context.Context, entry lease.Entry) error {
-	data, err := json.Marshal(envelope[lockEntry]{formatVersion, lockEntry{entry.Holder, int(entry.Term.Seconds()), rand.Text()}})
+	stored := lockEntry{Holder: entry.Holder, Seconds: int(entry.Term.Seconds()), Nonce: rand.Text()}
+	data, err := json.Marshal(envelope[lockEntry]{FormatVersion: formatVersion, Data: stored})
 	if err != nil {
 		return err
 	}

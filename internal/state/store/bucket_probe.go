@@ -13,40 +13,70 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
+const (
+	probeTries = 8
+	probePause = 500 * time.Millisecond
+)
+
+var errUnconditional = errors.New("does not honour conditional writes")
+
 // probe checks that the service encrypts, and honours conditional writes: some accept the headers and ignore them.
 // Its object has a fixed name, so the next run removes one that a crash left.
-func (b *bucket) probe(ctx context.Context) (err error) {
+func (b *bucket) probe(ctx context.Context) error {
 	client, err := b.connect(ctx)
 	if err != nil {
 		return err
 	}
-	put := func(edit func(*s3.PutObjectInput)) (*s3.PutObjectOutput, error) {
-		input := b.putInput(probeKey, nil)
-		edit(input)
-		return client.PutObject(ctx, input)
-	}
-	written, err := put(func(*s3.PutObjectInput) {})
+	written, err := b.putProbe(ctx, condition{})
 	if statusOf(err) == http.StatusForbidden && b.Encryption == "" {
-		return fmt.Errorf("%w; this needs s3:PutObject, and if the bucket's policy asks for an encryption header, ?encryption=AES256 or aws:kms in the store's URL", b.blame(probeKey, err))
-	} else if err != nil {
-		return b.blame(probeKey, err)
+		return fmt.Errorf("%w; this needs s3:PutObject, and if the bucket's policy asks for an encryption header, "+
+			"?encryption=AES256 or aws:kms in the store's URL", b.errorAt(probeKey, err))
 	}
-	defer func() {
-		_, deleteErr := client.DeleteObject(context.WithoutCancel(ctx), &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.object(probeKey)})
-		err = cmp.Or(err, b.blame(probeKey, deleteErr))
-	}()
-	// The bucket's own default comes first, since it may name a KMS key.
-	if written.ServerSideEncryption == "" && b.Encryption != noEncryption {
-		b.Encryption = cmp.Or(b.Encryption, types.ServerSideEncryptionAes256)
-		if written, err = put(func(*s3.PutObjectInput) {}); err != nil || written.ServerSideEncryption == "" {
-			return errors.Join(fmt.Errorf("%s would hold the cluster's keys unencrypted; turn on the bucket's encryption, or accept that with ?encryption=none in the store's URL", b.Locate("")), err)
-		}
+	if err != nil {
+		return b.errorAt(probeKey, err)
 	}
-	// A rival's probe shares the object, and may make a sound service look unfit.
+	err = b.ensureEncryption(ctx, written)
+	if err == nil {
+		err = b.probeConditions(ctx)
+	}
+	_, deleteErr := client.DeleteObject(context.WithoutCancel(ctx), &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.object(probeKey)})
+	return cmp.Or(err, b.errorAt(probeKey, deleteErr))
+}
+
+// A condition holds the headers of a conditional write. The zero value makes a plain write.
+type condition struct{ ifMatch, ifNoneMatch *string }
+
+func (b *bucket) putProbe(ctx context.Context, c condition) (*s3.PutObjectOutput, error) {
+	input := b.putInput(probeKey, nil)
+	input.IfMatch = c.ifMatch
+	input.IfNoneMatch = c.ifNoneMatch
+	return b.client.PutObject(ctx, input)
+}
+
+// ensureEncryption asks for encryption with each later write, if the first write was not encrypted.
+// The bucket's own default is tried first, since it may name a KMS key.
+func (b *bucket) ensureEncryption(ctx context.Context, first *s3.PutObjectOutput) error {
+	if first.ServerSideEncryption != "" || b.Encryption == noEncryption {
+		return nil
+	}
+	b.Encryption = cmp.Or(b.Encryption, types.ServerSideEncryptionAes256)
+	second, err := b.putProbe(ctx, condition{})
+	if err == nil && second.ServerSideEncryption != "" {
+		return nil
+	}
+	refusal := fmt.Errorf("%s would hold the cluster's keys unencrypted; "+
+		"turn on the bucket's encryption, or accept that with ?encryption=none in the store's URL", b.Locate(""))
+	return errors.Join(refusal, err)
+}
+
+// probeConditions tries several times, because another process's probe shares the object and can make a sound service look unfit.
+func (b *bucket) probeConditions(ctx context.Context) error {
 	for try := 1; ; try++ {
-		if err := b.probeConditions(put); !errors.Is(err, errUnconditional) {
+		err := b.tryConditions(ctx)
+		if !errors.Is(err, errUnconditional) {
 			return err
-		} else if try == probeTries {
+		}
+		if try == probeTries {
 			return fmt.Errorf("the service of %s %w, so it cannot keep a second writer out; use another", b.Locate(""), err)
 		}
 		select {
@@ -57,31 +87,24 @@ func (b *bucket) probe(ctx context.Context) (err error) {
 	}
 }
 
-const (
-	probeTries = 8
-	probePause = 500 * time.Millisecond
-)
-
-var errUnconditional = errors.New("does not honour conditional writes")
-
-func (b *bucket) probeConditions(put func(func(*s3.PutObjectInput)) (*s3.PutObjectOutput, error)) error {
-	written, err := put(func(*s3.PutObjectInput) {})
+func (b *bucket) tryConditions(ctx context.Context) error {
+	written, err := b.putProbe(ctx, condition{})
 	if err != nil {
-		return b.blame(probeKey, err)
+		return b.errorAt(probeKey, err)
 	}
-	for _, condition := range []func(*s3.PutObjectInput){
-		func(in *s3.PutObjectInput) { in.IfMatch = new(`"00000000000000000000000000000000"`) },
-		func(in *s3.PutObjectInput) { in.IfNoneMatch = new("*") },
-	} {
-		if _, err := put(condition); err == nil || statusOf(err) == http.StatusNotImplemented {
+	for _, unmet := range []condition{{ifMatch: new(`"00000000000000000000000000000000"`)}, {ifNoneMatch: new("*")}} {
+		_, err := b.putProbe(ctx, unmet)
+		if err == nil || statusOf(err) == http.StatusNotImplemented {
 			return errUnconditional
-		} else if !isConflict(err) {
-			return b.blame(probeKey, err)
+		}
+		if !isConflict(err) {
+			return b.errorAt(probeKey, err)
 		}
 	}
 	// A condition that holds must pass too.
-	if _, err = put(func(in *s3.PutObjectInput) { in.IfMatch = written.ETag }); isConflict(err) {
+	_, err = b.putProbe(ctx, condition{ifMatch: written.ETag})
+	if isConflict(err) {
 		return errUnconditional
 	}
-	return b.blame(probeKey, err)
+	return b.errorAt(probeKey, err)
 }

@@ -39,7 +39,8 @@ func (s folder) List(_ context.Context, under string) ([]string, error) {
 	err := s.walk(under, func(path string, info fs.FileInfo) error {
 		if s.isHiddenFolder(path, info) {
 			return filepath.SkipDir
-		} else if info.IsDir() || strings.HasPrefix(info.Name(), ".") {
+		}
+		if info.IsDir() || strings.HasPrefix(info.Name(), ".") {
 			return nil
 		}
 		key, err := filepath.Rel(s.Locate(under), path)
@@ -71,7 +72,7 @@ func (s folder) Tidy() error {
 	return err
 }
 
-// isHiddenFolder is true of one such as .git, which is not the store's.
+// isHiddenFolder reports whether a path is a folder such as .git, which does not belong to the store.
 func (s folder) isHiddenFolder(path string, info fs.FileInfo) bool {
 	return info.IsDir() && path != filepath.Clean(s.dir) && strings.HasPrefix(info.Name(), ".")
 }
@@ -81,7 +82,8 @@ func (s folder) walk(under string, visit func(path string, info fs.FileInfo) err
 	return afero.Walk(s.fs, s.Locate(under)+string(filepath.Separator), func(path string, info fs.FileInfo, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		return visit(filepath.Clean(path), info)

@@ -31,28 +31,39 @@ func (s *Store) IsLost(ctx context.Context, id string) (bool, error) {
 }
 
 // ErrElsewhere marks a store whose cluster was made somewhere else: on another host, or in another account or project.
+// Its text is the remedy, and ends the message that wraps it.
 var ErrElsewhere = errors.New("if the cluster is gone for good, `planner destroy --lost-machines` empties the store")
 
-// CheckLost returns why a cluster whose store had an ID cannot be destroyed without it.
+// ErrUnreadable marks an error from CheckLost for a store that may still exist.
+var ErrUnreadable = errors.New("a store that cannot be read is not lost")
+
+// CheckLost returns an error unless the store with an ID is surely not here. Only then may its cluster be destroyed without it.
 func (s *Store) CheckLost(ctx context.Context, id string) error {
-	if lost, err := s.IsLost(ctx, id); err != nil {
-		return fmt.Errorf("%w; a store that cannot be read is not lost", err)
-	} else if !lost {
+	lost, err := s.IsLost(ctx, id)
+	if err != nil {
+		return fmt.Errorf("%w; %w", err, ErrUnreadable)
+	}
+	if !lost {
 		return fmt.Errorf("the store %s is this cluster's, so use it and drop --lost-store; if it is beyond repair, move it away first", s)
 	}
 	return nil
 }
 
-// CheckFolder refuses a place that holds files and is not a store, since a store's is tidied and emptied.
+// CheckFolder refuses a place that holds files and is not a store, since planner tidies a store and finally empties it.
 func (s *Store) CheckFolder(ctx context.Context) error {
 	if id, err := s.ID(ctx); err != nil || id != "" {
 		return err
 	}
 	keys, err := s.contents(ctx)
-	if err == nil && len(keys) > 0 && !slices.Contains(keys, identityRecord.key()) { // a first apply may have begun since
-		err = fmt.Errorf("%s cannot be the cluster's store: it holds %s, and has no %s; choose another with --store", s, keys[0], identityRecord.key())
+	if err != nil {
+		return err
 	}
-	return err
+	// A first apply may have written the ID since it was read.
+	if len(keys) == 0 || slices.Contains(keys, identityRecord.key()) {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be the cluster's store: it holds %s, and has no %s; choose another with --store",
+		s, keys[0], identityRecord.key())
 }
 
 // EnsureID returns the store's ID, giving it one if need be. The caller holds the lock.

@@ -21,41 +21,47 @@ type indexed struct {
 
 const indexRecord Record[index] = "index"
 
-// A snapshot is a bucket as one listing saw it.
-type snapshot struct {
+// A bucketView is a bucket as one listing saw it.
+type bucketView struct {
 	*bucket
 	etags map[string]string
 	index index
 }
 
-// Snapshot returns the store as it is now, for reading. That takes a bucket two requests, and one for each object that its index lacks.
+// Snapshot returns the store as it is now, for reading.
+// For a bucket that takes two requests, and one more for each object that is read and that the index lacks.
 func (s *Store) Snapshot(ctx context.Context) (*Store, error) {
 	b, isBucket := s.backend.(*bucket)
 	if !isBucket {
 		return s, nil
 	}
-	view, err := b.snapshot(ctx)
-	return &Store{view, s.Location}, err
+	view, err := b.view(ctx)
+	return &Store{backend: view, Location: s.Location}, err
 }
 
-func (b *bucket) snapshot(ctx context.Context) (view snapshot, err error) {
-	view.bucket = b
-	if view.etags, err = b.etags(ctx, ""); err == nil {
-		view.index, _, _ = indexRecord.Read(ctx, &Store{backend: view}) // without it, each object is read
+func (b *bucket) view(ctx context.Context) (bucketView, error) {
+	etags, err := b.etags(ctx, "")
+	if err != nil {
+		return bucketView{bucket: b}, err
 	}
-	return view, err
+	view := bucketView{bucket: b, etags: etags}
+	// If the index cannot be read, each object is read from the bucket.
+	view.index, _, _ = indexRecord.Read(ctx, &Store{backend: view})
+	return view, nil
 }
 
-func (s snapshot) Get(ctx context.Context, key string) ([]byte, error) {
-	if etag, listed := s.etags[key]; !listed {
+func (s bucketView) Get(ctx context.Context, key string) ([]byte, error) {
+	etag, listed := s.etags[key]
+	if !listed {
 		return nil, fmt.Errorf("%s: %w", s.Locate(key), fs.ErrNotExist)
-	} else if etag != "" && s.index[key].ETag == etag {
+	}
+	if etag != "" && s.index[key].ETag == etag {
 		return s.index[key].Data, nil
 	}
 	return s.bucket.Get(ctx, key)
 }
 
-func (s snapshot) List(_ context.Context, under string) (keys []string, _ error) {
+func (s bucketView) List(_ context.Context, under string) (keys []string, _ error) {
 	for _, key := range slices.Sorted(maps.Keys(s.etags)) {
 		if rest, inside := strings.CutPrefix(key, strings.TrimPrefix(under+"/", "/")); inside {
 			keys = append(keys, rest)
@@ -70,7 +76,7 @@ func (s *Store) WriteIndex(ctx context.Context, secrets string) error {
 	if !isBucket {
 		return nil
 	}
-	view, err := b.snapshot(ctx)
+	view, err := b.view(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,9 +87,11 @@ func (s *Store) WriteIndex(ctx context.Context, secrets string) error {
 		}
 		entry := view.index[key]
 		if entry.ETag != etag {
-			if entry.Data, entry.ETag, err = b.get(ctx, key); errors.Is(err, fs.ErrNotExist) {
+			entry.Data, entry.ETag, err = b.get(ctx, key)
+			if errors.Is(err, fs.ErrNotExist) {
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		}

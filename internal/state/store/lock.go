@@ -9,18 +9,17 @@ import (
 	"os/user"
 	"time"
 
-	"github.com/planner/planner/internal/state/lease"
-
 	"github.com/gofrs/flock"
 
 	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/state/lease"
 )
 
 const (
 	lockKey                     = "lock"
 	probeKey                    = "lock-probe"
 	holderRecord Record[holder] = "lock-holder"
-	// A holder names itself just after it takes the lock, so a rival looks a few times before giving up.
+	// A holder names itself just after it takes the lock, so another process looks a few times before giving up.
 	lockAttempts = 5
 	lockPause    = 50 * time.Millisecond
 )
@@ -43,7 +42,7 @@ func (h holder) String() string {
 // DescribeHolder names this process as a lock does.
 func DescribeHolder(operation string) string { return thisProcess(operation).String() }
 
-// A fileLock is a folder's. The kernel frees it when its process dies.
+// A fileLock is the lock on a folder. The kernel frees it when its process dies.
 type fileLock struct {
 	folder
 	store *Store
@@ -57,9 +56,11 @@ func (f folder) Lock(ctx context.Context, operation string, _ func(string)) (Loc
 	s := &Store{backend: f}
 	lock := &fileLock{folder: f, store: s, file: flock.New(s.Locate(lockKey))}
 	for range lockAttempts {
-		if taken, err := lock.try(); err != nil {
+		taken, err := lock.try()
+		if err != nil {
 			return nil, fmt.Errorf("locking %s: %w", s, err)
-		} else if taken {
+		}
+		if taken {
 			if err := errors.Join(s.Tidy(), holderRecord.Write(ctx, s, thisProcess(operation))); err != nil {
 				return nil, errors.Join(err, lock.Release(ctx))
 			}
@@ -91,15 +92,23 @@ func (l *fileLock) try() (bool, error) {
 
 // Held returns an error if the lock's file has been removed or replaced, which lets another writer in.
 func (l *fileLock) Held() error {
-	locked, err := l.file.Stat()
-	if err == nil {
-		var present fs.FileInfo
-		if present, err = l.fs.Stat(l.file.Path()); err == nil && !os.SameFile(locked, present) {
-			err = errors.New("its file was replaced")
-		}
-	}
-	if err != nil {
+	if err := l.checkFile(); err != nil {
 		return fmt.Errorf("the lock on %s was lost: %w", l.store, err)
+	}
+	return nil
+}
+
+func (l *fileLock) checkFile() error {
+	locked, err := l.file.Stat()
+	if err != nil {
+		return err
+	}
+	present, err := l.fs.Stat(l.file.Path())
+	if err != nil {
+		return err
+	}
+	if !os.SameFile(locked, present) {
+		return errors.New("its file was replaced")
 	}
 	return nil
 }
@@ -110,7 +119,8 @@ func (l *fileLock) Release(ctx context.Context) error {
 	if l.Held() == nil {
 		err = errors.Join(holderRecord.Delete(ctx, l.store), l.store.Tidy())
 		// Both may fail harmlessly: Windows keeps an open file, and the folder is seldom empty.
-		_, _ = files.Remove(l.fs, l.file.Path()), files.Remove(l.fs, l.dir)
+		_ = files.Remove(l.fs, l.file.Path())
+		_ = files.Remove(l.fs, l.dir)
 	}
 	return errors.Join(err, l.file.Unlock())
 }

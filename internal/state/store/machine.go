@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/url"
-	"path"
 	"strings"
 )
 
-// AssetFolder holds what a cloud's machines install from this host, by SHA-256.
+// AssetFolder holds, by SHA-256, the files from this host that a cloud's machines install.
+// isBulk reports whether a key is slow to move. Two writers of such a key always write the same contents.
 const AssetFolder = "assets"
 
 func isAsset(key string) bool { return strings.HasPrefix(key, AssetFolder+"/") }
@@ -34,34 +33,27 @@ func (s *Store) Shared(ctx context.Context) (Address, error) {
 	if _, err := b.connect(ctx); err != nil {
 		return Address{}, err
 	}
-	address, err := ParseURL(s.Location) // not the bucket's, whose encryption the lock may have filled in
-	address.Prefix, address.Region = b.Prefix, b.region
+	// The bucket's own Address would not do, because taking the lock may have filled in its encryption.
+	address, err := ParseURL(s.Location)
+	address.Prefix = b.Prefix
+	address.Region = b.region
 	return address, err
 }
 
 func (s *Store) bucket() *bucket {
-	if view, ok := s.backend.(snapshot); ok {
+	if view, ok := s.backend.(bucketView); ok {
 		return view.bucket
 	}
 	b, _ := s.backend.(*bucket)
 	return b
 }
 
-// String returns the URL that ParseURL reads.
-func (a Address) String() string {
-	options := url.Values{}
-	for name, value := range map[string]string{"region": a.Region, "endpoint": a.Endpoint, "encryption": string(a.Encryption), "kmsKey": a.KMSKey} {
-		if value != "" {
-			options.Set(name, value)
-		}
-	}
-	return (&url.URL{Scheme: "s3", Host: a.Bucket, Path: path.Join("/", a.Prefix), RawQuery: options.Encode()}).String()
+// Open returns the store at an address that Shared gave, for a machine. It uses the process's own credentials.
+func (a Address) Open() *Store {
+	return &Store{backend: &bucket{Address: a, onMachine: true}, Location: a.String()}
 }
 
-// Open returns the store at an address that Shared gave.
-func (a Address) Open() *Store { return &Store{&bucket{Address: a, onMachine: true}, a.String()} }
-
-// Swap changes a record without the lock, as machines must. Of several that swap at once, all but one get lease.ErrConflict.
+// Swap changes a record without the lock, as machines must. If several swap at once, one succeeds and the others get lease.ErrConflict.
 func (r Record[T]) Swap(ctx context.Context, s *Store, change func(current T) (T, error)) error {
 	b := s.bucket()
 	if b == nil {
@@ -76,16 +68,17 @@ func (r Record[T]) Swap(ctx context.Context, s *Store, change func(current T) (T
 		return err
 	}
 	next, err := change(current)
-	if err == nil {
-		data, err = encode(next)
+	if err != nil {
+		return err
 	}
+	data, err = encode(next)
 	if err != nil {
 		return err
 	}
 	return b.putIf(ctx, r.key(), data, etag)
 }
 
-// putIf writes a key if it has an ETag or, with none, if it is absent. A read has connected.
+// putIf writes a key only if it has the given ETag or, with an empty ETag, only if it is absent. The bucket must be connected.
 func (b *bucket) putIf(ctx context.Context, key string, data []byte, etag string) error {
 	input := b.putInput(key, data)
 	if etag == "" {

@@ -30,7 +30,8 @@ func (r Record[T]) Read(ctx context.Context, s *Store) (value T, found bool, err
 	data, err := s.Get(ctx, r.key())
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return value, false, err
 	}
 	value, err = r.decode(s, data)
@@ -38,19 +39,22 @@ func (r Record[T]) Read(ctx context.Context, s *Store) (value T, found bool, err
 }
 
 func (r Record[T]) decode(s *Store, data []byte) (value T, err error) {
+	corrupt := func(cause error) error {
+		return fmt.Errorf("%s is %w (%w); restore it from a backup", s.Locate(r.key()), errCorrupt, cause)
+	}
 	var stored envelope[json.RawMessage]
-	if err = json.Unmarshal(data, &stored); err == nil && stored.FormatVersion > formatVersion {
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return value, corrupt(err)
+	}
+	if stored.FormatVersion > formatVersion {
 		return value, fmt.Errorf("%s has format version %d, and this planner reads up to %d; use a newer one",
 			s.Locate(r.key()), stored.FormatVersion, formatVersion)
 	}
-	if err == nil && (stored.FormatVersion != formatVersion || stored.Data == nil) {
-		err = errors.New("it lacks formatVersion or data")
+	if stored.FormatVersion != formatVersion || stored.Data == nil {
+		return value, corrupt(errors.New("it lacks formatVersion or data"))
 	}
-	if err == nil {
-		err = json.Unmarshal(stored.Data, &value)
-	}
-	if err != nil {
-		return value, fmt.Errorf("%s is %w (%w); restore it from a backup", s.Locate(r.key()), errCorrupt, err)
+	if err := json.Unmarshal(stored.Data, &value); err != nil {
+		return value, corrupt(err)
 	}
 	return value, nil
 }
@@ -100,9 +104,11 @@ func (t Table[T]) ReadAll(ctx context.Context, s *Store) (map[string]T, error) {
 	}
 	rows := map[string]T{}
 	for _, name := range names {
-		if value, found, err := t.Row(name).Read(ctx, s); err != nil {
+		value, found, err := t.Row(name).Read(ctx, s)
+		if err != nil {
 			return nil, err
-		} else if found {
+		}
+		if found {
 			rows[name] = value
 		}
 	}

@@ -67,7 +67,7 @@ func At(fsys afero.Fs, env environment.Variables, location, cluster string) (*St
 // String returns where the store is.
 func (s *Store) String() string { return s.Locate("") }
 
-// contents returns every key but the lock's and the index.
+// contents returns every key except those of the lock and the index.
 func (s *Store) contents(ctx context.Context) ([]string, error) {
 	keys, err := s.List(ctx, "")
 	return slices.DeleteFunc(keys, isBookkeeping), err

@@ -66,7 +66,7 @@ func TestTheLockNamesItsHolderAndLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestAStrangersFilesAreNeverTidied(t *testing.T) {
+func TestOtherPeoplesFilesAreNeverTidied(t *testing.T) {
 	s := onDisk(t)
 	testrig.Must(t, s.Put(t.Context(), "notes.partial", nil))
 	testrig.Must(t, os.MkdirAll(s.Locate(".git/refs"), 0o700))
@@ -105,7 +105,8 @@ func TestRivalsNeverHoldTheLockTogether(t *testing.T) {
 					}
 					continue
 				}
-				if turns.Add(1); holders.Add(1) != 1 || lock.Held() != nil {
+				turns.Add(1)
+				if holders.Add(1) != 1 || lock.Held() != nil {
 					t.Error("two holders")
 				}
 				runtime.Gosched()
@@ -125,7 +126,9 @@ func TestRivalsNeverHoldTheLockTogether(t *testing.T) {
 func TestACopyThatIsCutShortIsNoStoreUntilItIsFinished(t *testing.T) {
 	source := onDisk(t)
 	_, err := source.EnsureID(t.Context())
-	testrig.Must(t, errors.Join(err, numbers.Row("a").Write(t.Context(), source, 1), store.Record[int]("z").Write(t.Context(), source, 2)))
+	testrig.Must(t, err)
+	testrig.Must(t, numbers.Row("a").Write(t.Context(), source, 1))
+	testrig.Must(t, store.Record[int]("z").Write(t.Context(), source, 2))
 	var fuse testrig.Fuse
 	target := store.Open(fuse.FS(afero.NewMemMapFs()), "/copy")
 	fuse.Set(4)
