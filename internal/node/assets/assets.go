@@ -34,7 +34,7 @@ type Release struct {
 type Download struct {
 	Key, URL string
 	Type     nodeconfig.AssetType
-	// Sums is where the official site has its hash, if not in URL.sha256.
+	// Sums is the URL of the official list of hashes. If it is empty, the hash is at URL.sha256.
 	Sums string
 }
 
@@ -75,10 +75,16 @@ func (r Release) k3s() Download {
 	if !strings.Contains(tag, "+") {
 		tag += "+k3s1"
 	}
-	site := "https://github.com/k3s-io/k3s/releases/download/" + url.QueryEscape(tag)
+	release := "https://github.com/k3s-io/k3s/releases/download/" + url.QueryEscape(tag)
+	program := "k3s-" + r.Arch
+	if r.Arch == "amd64" {
+		program = "k3s"
+	}
 	return Download{
-		Key: path.Join("k3s", tag, r.Arch, "k3s"), Type: nodeconfig.Program,
-		URL: site + strings.TrimSuffix("/k3s-"+r.Arch, "-amd64"), Sums: site + "/sha256sum-" + r.Arch + ".txt",
+		Key:  path.Join("k3s", tag, r.Arch, "k3s"),
+		Type: nodeconfig.Program,
+		URL:  release + "/" + program,
+		Sums: release + "/sha256sum-" + r.Arch + ".txt",
 	}
 }
 
@@ -98,7 +104,7 @@ func (r Release) ImageKeys(role nodeconfig.Role) []string {
 	return keys
 }
 
-// MachineImageKey returns the key of the local provider's root file system.
+// MachineImageKey returns the key of the root file system for machines that planner runs itself.
 func MachineImageKey(arch string) string { return path.Join("machine", arch, "rootfs.tar") }
 
 // NodeupKey returns the key of the planner build that a group's machines run.

@@ -21,7 +21,8 @@ func ImageIn(fsys afero.Fs, tarball string) (nodeconfig.Image, error) {
 		return "", err
 	}
 	defer file.Close()
-	for archive := tar.NewReader(file); ; {
+	archive := tar.NewReader(file)
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			err = errors.New("it has no manifest.json")
@@ -51,7 +52,8 @@ func (r Release) checkImages(pins map[string]Pin) error {
 			if shared == "" {
 				shared = repository
 			}
-			repository, tag = shared, "v"+r.Version
+			repository = shared
+			tag = "v" + r.Version
 		}
 		if want := nodeconfig.Image(repository + "/" + name + ":" + tag); pins[key].Image != want {
 			errs = append(errs, fmt.Errorf("%s holds %s, and should hold %s", key, pins[key].Image, want))

@@ -1,7 +1,6 @@
 package assets
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,9 +15,11 @@ import (
 func publishedHash(ctx context.Context, d Download, mirrors []string) (string, error) {
 	var errs []error
 	for _, url := range (Pin{URL: d.URL}).URLs(d.Key, mirrors) {
-		sums, pattern := url+".sha256", `\A([0-9a-f]{64})\b`
+		sums := url + ".sha256"
+		pattern := `\A([0-9a-f]{64})\b`
 		if url == d.URL && d.Sums != "" {
-			sums, pattern = d.Sums, `(?m)^([0-9a-f]{64}) +`+regexp.QuoteMeta(path.Base(url))+`$`
+			sums = d.Sums
+			pattern = `(?m)^([0-9a-f]{64}) +` + regexp.QuoteMeta(path.Base(url)) + `$`
 		}
 		hash, err := readHash(ctx, sums, regexp.MustCompile(pattern))
 		if err == nil {
@@ -38,10 +39,14 @@ func readHash(ctx context.Context, url string, pattern *regexp.Regexp) (string, 
 	}
 	defer body.Close()
 	text, err := io.ReadAll(io.LimitReader(body, 4096))
-	if match := pattern.FindSubmatch(text); match != nil {
-		return string(match[1]), err
+	if err != nil {
+		return "", err
 	}
-	return "", cmp.Or(err, fmt.Errorf("%s does not hold a SHA-256", url))
+	match := pattern.FindSubmatch(text)
+	if match == nil {
+		return "", fmt.Errorf("%s does not hold a SHA-256", url)
+	}
+	return string(match[1]), nil
 }
 
 // Get opens an HTTP or HTTPS URL.

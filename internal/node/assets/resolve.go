@@ -28,7 +28,7 @@ type Needs struct {
 	Release Release
 	// Downloads says whether machines can download and pull what the folder lacks.
 	Downloads bool
-	// Pinned are other files of this host, by key, whose first hash stays.
+	// Pinned are further files of this host, by key. Each keeps the hash that it had when it was first pinned.
 	Pinned map[string]File
 }
 
@@ -55,22 +55,22 @@ type Set struct {
 // Resolve keeps the earlier pins that are still needed, and pins the rest.
 // have reports whether the cluster already holds a copy of the file with a hash.
 func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sha256 string) bool) (Set, error) {
-	r := &resolver{Needs: n, earlier: earlier, have: have, hashes: map[string]func() (string, error){}}
-	r.set = Set{Pins: map[string]Pin{}, Paths: map[string]string{}}
+	r := &resolver{
+		Needs:   n,
+		earlier: earlier,
+		have:    have,
+		set:     Set{Pins: map[string]Pin{}, Paths: map[string]string{}},
+		errs:    map[string]error{},
+		hashes:  map[string]func() (string, error){},
+	}
 	r.workers.SetLimit(max(4, runtime.NumCPU()))
 
-	downloads := n.Release.Downloads(nodeconfig.ControlPlane)
-	for _, download := range downloads {
+	for _, download := range n.Release.Downloads(nodeconfig.ControlPlane) {
 		r.start(download.Key, func() (Pin, error) { return r.download(ctx, download) })
 	}
-	// Images are pinned with their release or not at all, so a folder that gains them later changes no plan.
-	imageKeys := n.Release.ImageKeys(nodeconfig.ControlPlane)
-	useImages := slices.ContainsFunc(imageKeys, r.inFolder)
-	if _, releasePinned := earlier[downloads[len(downloads)-1].Key]; releasePinned && len(imageKeys) > 0 {
-		_, useImages = earlier[imageKeys[0]]
-	}
+	useImages := r.usesImages()
 	if useImages || !n.Downloads {
-		for _, key := range imageKeys {
+		for _, key := range n.Release.ImageKeys(nodeconfig.ControlPlane) {
 			r.start(key, func() (Pin, error) { return r.image(key) })
 		}
 	}
@@ -84,16 +84,13 @@ func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sh
 	_ = r.workers.Wait() // the errors are in r.errs
 
 	slices.Sort(r.set.Changed)
-	var errs []error
-	for _, key := range slices.Sorted(maps.Keys(r.errs)) {
-		if !slices.ContainsFunc(errs, func(err error) bool { return err.Error() == r.errs[key].Error() }) { // every group ships the same nodeup
-			errs = append(errs, r.errs[key])
-		}
+	if err := r.failures(); err != nil {
+		return r.set, err
 	}
-	if len(errs) == 0 && useImages {
-		errs = append(errs, n.Release.checkImages(r.set.Pins))
+	if useImages {
+		return r.set, n.Release.checkImages(r.set.Pins)
 	}
-	return r.set, errors.Join(errs...)
+	return r.set, nil
 }
 
 type resolver struct {
@@ -108,19 +105,45 @@ type resolver struct {
 	hashes map[string]func() (string, error) // by path, since every group ships the same nodeup
 }
 
+// usesImages reports whether machines get the system images from this host.
+// Images are pinned with their release or not at all, so a folder that gains them later changes no plan.
+func (r *resolver) usesImages() bool {
+	imageKeys := r.Release.ImageKeys(nodeconfig.ControlPlane)
+	if len(imageKeys) == 0 {
+		return false
+	}
+	downloads := r.Release.Downloads(nodeconfig.ControlPlane)
+	if _, isReleasePinned := r.earlier[downloads[len(downloads)-1].Key]; isReleasePinned {
+		_, areImagesPinned := r.earlier[imageKeys[0]]
+		return areImagesPinned
+	}
+	return slices.ContainsFunc(imageKeys, r.inFolder)
+}
+
 func (r *resolver) start(key string, resolve func() (Pin, error)) {
 	r.workers.Go(func() error {
 		pin, err := resolve()
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
-		if r.set.Pins[key] = pin; err != nil {
-			if r.errs == nil {
-				r.errs = map[string]error{}
-			}
+		r.set.Pins[key] = pin
+		if err != nil {
 			r.errs[key] = err
 		}
 		return nil
 	})
+}
+
+// failures joins the errors in the order of their keys. It drops repeats, since every group ships the same nodeup.
+func (r *resolver) failures() error {
+	var errs []error
+	seen := map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(r.errs)) {
+		if err := r.errs[key]; !seen[err.Error()] {
+			seen[err.Error()] = true
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (r *resolver) pathOf(key string) string { return filepath.Join(r.Folder, filepath.FromSlash(key)) }
@@ -140,13 +163,12 @@ func (r *resolver) download(ctx context.Context, d Download) (Pin, error) {
 	case pinned || r.inFolder(d.Key) || !r.Downloads:
 		return r.file(File{Path: r.pathOf(d.Key), Remedy: egressRemedy}, pin)
 	}
-	pin = Pin{URL: d.URL}
-	var err error
-	pin.SHA256, err = publishedHash(ctx, d, r.Mirrors)
+	hash, err := publishedHash(ctx, d, r.Mirrors)
 	if err != nil {
-		err = fmt.Errorf("%s is not in %s, and its hash could not be downloaded: %w", d.Key, cmp.Or(r.Folder, "an assets folder"), err)
+		folder := cmp.Or(r.Folder, "an assets folder")
+		return Pin{URL: d.URL}, fmt.Errorf("%s is not in %s, and its hash could not be downloaded: %w", d.Key, folder, err)
 	}
-	return pin, err
+	return Pin{SHA256: hash, URL: d.URL}, nil
 }
 
 func (r *resolver) image(key string) (Pin, error) {
@@ -171,36 +193,50 @@ func (r *resolver) nodeup(file File, earlier Pin) (Pin, error) {
 	return pin, err
 }
 
-// file pins a file of this host. It is not needed if the cluster has its pinned contents already.
+// file pins a file of this host. The file need not exist if the cluster has its pinned contents already.
 func (r *resolver) file(file File, pin Pin) (Pin, error) {
-	held := pin.SHA256 != "" && r.have(pin.SHA256)
-	if held && !file.Watched {
-		return pin, nil
-	}
-	r.mutex.Lock()
-	if r.hashes[file.Path] == nil {
-		r.hashes[file.Path] = sync.OnceValues(func() (string, error) { return files.HashFile(r.FS, file.Path) })
-	}
-	hashOnce := r.hashes[file.Path]
-	r.mutex.Unlock()
-
-	hash, err := hashOnce()
-	if err == nil && !held && file.Check != nil {
-		err = file.Check(r.FS, file.Path)
-	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if held {
-		if err == nil && hash != pin.SHA256 {
-			r.set.Changed = append(r.set.Changed, file.Path)
+	if pin.SHA256 != "" && r.have(pin.SHA256) {
+		if file.Watched {
+			r.noteChange(file.Path, pin)
 		}
 		return pin, nil
-	} else if err != nil {
+	}
+	hash, err := r.hash(file.Path)
+	if err == nil && file.Check != nil {
+		err = file.Check(r.FS, file.Path)
+	}
+	if err != nil {
 		return pin, fmt.Errorf("%w; %s", err, file.Remedy)
 	}
 	if pin.SHA256 != "" && pin.SHA256 != hash {
-		return pin, fmt.Errorf("%s has changed since it was pinned at SHA-256 %s; put the old file back, or pass --upgrade", file.Path, pin.SHA256)
+		return pin, fmt.Errorf("%s has changed since it was pinned at SHA-256 %s; put the old file back, or pass --upgrade",
+			file.Path, pin.SHA256)
 	}
-	pin.SHA256, r.set.Paths[hash] = hash, file.Path
+	pin.SHA256 = hash
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.set.Paths[hash] = file.Path
 	return pin, nil
+}
+
+// noteChange records a file that no longer matches its pin. One that cannot be read does not count as changed.
+func (r *resolver) noteChange(path string, pin Pin) {
+	hash, err := r.hash(path)
+	if err != nil || hash == pin.SHA256 {
+		return
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.set.Changed = append(r.set.Changed, path)
+}
+
+// hash reads each file only once.
+func (r *resolver) hash(path string) (string, error) {
+	r.mutex.Lock()
+	if r.hashes[path] == nil {
+		r.hashes[path] = sync.OnceValues(func() (string, error) { return files.HashFile(r.FS, path) })
+	}
+	hashOnce := r.hashes[path]
+	r.mutex.Unlock()
+	return hashOnce()
 }

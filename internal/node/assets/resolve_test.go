@@ -90,7 +90,8 @@ func TestPublishedHashesAreAskedForOnce(t *testing.T) {
 			fmt.Fprint(w, "<html>a portal's login page</html>")
 		}
 	}))
-	needs := assets.Needs{FS: afero.NewMemMapFs(), Folder: "/none", Release: release, Downloads: true, Mirrors: []string{mirror.URL + "/bad", mirror.URL + "/good/"}}
+	mirrors := []string{mirror.URL + "/bad", mirror.URL + "/good/"}
+	needs := assets.Needs{FS: afero.NewMemMapFs(), Folder: "/none", Release: release, Downloads: true, Mirrors: mirrors}
 	first, err := needs.Resolve(t.Context(), nil, nothing)
 	testrig.Must(t, err)
 	testrig.Equal(t, "the kubelet's pin", first.Pins[kubeletKey], assets.Pin{

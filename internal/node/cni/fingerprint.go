@@ -33,7 +33,8 @@ type Fingerprint struct {
 func Take(ctx context.Context, configDir string, pluginDirs []string, limit time.Duration) Fingerprint {
 	f := Fingerprint{FormatVersion: 1, Networks: []Network{}, Plugins: []Plugin{}, Warnings: []string{}, Errors: []string{}}
 	f.readNetworks(configDir)
-	f.probePlugins(ctx, pluginDirs, limit)
+	f.findPlugins(pluginDirs)
+	f.probePlugins(ctx, limit)
 	for _, network := range f.Networks {
 		if err := f.Check(network.Plugins, network.CNIVersion); err != nil {
 			f.warnf("%s cannot start a pod: %v", network.Mode, err)
@@ -51,7 +52,8 @@ func (f *Fingerprint) warnf(format string, args ...any) {
 func (f Fingerprint) Check(names []string, protocol string) error {
 	var problems []string
 	for _, name := range names {
-		switch i := slices.IndexFunc(f.Plugins, func(p Plugin) bool { return p.Name == name }); {
+		i := slices.IndexFunc(f.Plugins, func(p Plugin) bool { return p.Name == name })
+		switch {
 		case i < 0:
 			problems = append(problems, "the plugin "+name+" is missing")
 		case len(f.Plugins[i].Protocols) == 0:

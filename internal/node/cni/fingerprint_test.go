@@ -45,10 +45,21 @@ func TestEveryFileIsListedOrExplained(t *testing.T) {
 	})
 	testrig.Must(t, syscall.Mkfifo(filepath.Join(dir, "wait.conf"), 0o600))
 	found := cni.Take(t.Context(), dir, nil, time.Minute)
-	testrig.Equal(t, "the networks", modes(found), []string{"cni/one 10-first.conf loopback", "cni/two a.json ptp,host-local", "cni/three b.conflist portmap"})
-	testrig.Contains(t, strings.Join(found.Warnings, "\n"), "9-second.conflist is ignored", "cni/two cannot start a pod: the plugin ptp is missing")
+	testrig.Equal(t, "the networks", modes(found), []string{
+		"cni/one 10-first.conf loopback",
+		"cni/two a.json ptp,host-local",
+		"cni/three b.conflist portmap",
+	})
+	testrig.Contains(t, strings.Join(found.Warnings, "\n"),
+		"9-second.conflist is ignored", "cni/two cannot start a pod: the plugin ptp is missing")
 	want := []string{
-		"a list goes in a .conflist", "a single plugin goes in a .conf", "syntax.json:3: invalid character", "is a path", "cannot name a network", "void.conf:1:", "not a plain file",
+		"a list goes in a .conflist",
+		"a single plugin goes in a .conf",
+		"syntax.json:3: invalid character",
+		"is a path",
+		"cannot name a network",
+		"void.conf:1:",
+		"not a plain file",
 	}
 	testrig.Equal(t, "how many errors", len(found.Errors), len(want))
 	for i := range want {
@@ -78,7 +89,8 @@ func TestAReleaseIsNeverAProtocolVersion(t *testing.T) {
 		versions[strings.TrimPrefix(p.Attribute, "plugins.cni.version.")] = p.Version
 		testrig.Equal(t, "the protocols", p.Protocols, []string{"0.4.0", "1.0.0"})
 	}
-	testrig.Equal(t, "the versions", versions, map[string]string{"bridge": "v1.8.0", "flannel": "v1.7.1-flannel1", "vague": "", "calico": "3.31.3"})
+	want := map[string]string{"bridge": "v1.8.0", "flannel": "v1.7.1-flannel1", "vague": "", "calico": "3.31.3"}
+	testrig.Equal(t, "the versions", versions, want)
 	testrig.Equal(t, "the warnings", found.Warnings, []string{dir + "/second/bridge is hidden by " + dir + "/first/bridge"})
 	testrig.Fails(t, found.Check([]string{"bridge"}, "1.1.0"), "does not speak CNI 1.1.0")
 }
@@ -99,7 +111,8 @@ func TestTheCorpus(t *testing.T) {
 	testrig.Contains(t, strings.Join(modes(invalid), "\n"), " invalid_gateway.conflist ", " samename1.conflist ")
 	testrig.Contains(t, strings.Join(invalid.Warnings, "\n"), "samename2.conflist is ignored")
 	testrig.Contains(t, strings.Join(invalid.Errors, "\n"),
-		"broken.conflist:", `invalidname.conflist: "bridge@123" cannot name`, "noname.conflist: the network has no name", "no plugins in list")
+		"broken.conflist:", `invalidname.conflist: "bridge@123" cannot name`,
+		"noname.conflist: the network has no name", "no plugins in list")
 	testrig.Equal(t, "the networks, and the errors", []int{len(invalid.Networks), len(invalid.Errors)}, []int{2, 4})
 }
 

@@ -37,33 +37,39 @@ func (f *Fingerprint) readNetworks(dir string) {
 		network, err := readNetwork(path)
 		if err != nil {
 			f.Errors = append(f.Errors, err.Error())
-		} else if i := slices.IndexFunc(f.Networks, func(n Network) bool { return n.Name == network.Name }); i >= 0 {
-			f.warnf("%s is ignored: %s comes first, and is also named %s; rename or remove one", path, f.Networks[i].File, network.Name)
-		} else {
-			f.Networks = append(f.Networks, network)
+			continue
 		}
+		if i := slices.IndexFunc(f.Networks, func(n Network) bool { return n.Name == network.Name }); i >= 0 {
+			f.warnf("%s is ignored: %s comes first, and is also named %s; rename or remove one", path, f.Networks[i].File, network.Name)
+			continue
+		}
+		f.Networks = append(f.Networks, network)
 	}
 }
 
 func readNetwork(path string) (Network, error) {
-	if info, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return Network{}, fmt.Errorf("%w; repair or remove it", err)
-	} else if !info.Mode().IsRegular() || info.Size() > maxConfigSize {
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxConfigSize {
 		return Network{}, fmt.Errorf("%s: this is not a plain file of at most %d MiB; remove it", path, maxConfigSize>>20)
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return Network{}, fmt.Errorf("%w; run this as a user who can read it", err)
 	}
-	// The name comes first, because libcni takes it for a folder.
+	// The name is checked first, because libcni uses it as the name of a folder.
 	var header struct {
 		Name string `json:"name"`
 	}
 	if err := json.Unmarshal(data, &header); err != nil {
 		return Network{}, fmt.Errorf("%s:%d: %s; correct the JSON, or remove the file", path, lineOf(data, err), describe(err))
-	} else if header.Name == "" {
+	}
+	if header.Name == "" {
 		return Network{}, fmt.Errorf(`%s: the network has no name; add "name"`, path)
-	} else if utils.ValidateNetworkName(header.Name) != nil {
+	}
+	if utils.ValidateNetworkName(header.Name) != nil {
 		return Network{}, fmt.Errorf("%s: %q cannot name a network; use letters, digits, and inner _ . -", path, header.Name)
 	}
 	list, err := parse(path, data)
@@ -75,7 +81,8 @@ func readNetwork(path string) (Network, error) {
 		for _, name := range []string{plugin.Network.Type, plugin.Network.IPAM.Type} {
 			if strings.ContainsAny(name, `/\`) {
 				return Network{}, fmt.Errorf("%s: the type %q is a path; give the plugin's file name alone", path, name)
-			} else if name != "" && !slices.Contains(network.Plugins, name) {
+			}
+			if name != "" && !slices.Contains(network.Plugins, name) {
 				network.Plugins = append(network.Plugins, name)
 			}
 		}
@@ -103,8 +110,9 @@ func lineOf(data []byte, err error) int {
 	var offset int64
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		offset = syntax.Offset
-	} else if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset = misfit.Offset
+	}
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = wrongType.Offset
 	}
 	return 1 + bytes.Count(data[:max(0, offset-1)], []byte("\n"))
 }

@@ -38,8 +38,8 @@ type Plugin struct {
 	Protocols []string `json:"protocols"`
 }
 
-// probePlugins takes the first folder's plugin of a name, which is the one that a runtime would run.
-func (f *Fingerprint) probePlugins(ctx context.Context, dirs []string, limit time.Duration) {
+// findPlugins takes, for each name, the plugin in the first folder that has one. A runtime would run that one.
+func (f *Fingerprint) findPlugins(dirs []string) {
 	for _, dir := range dirs {
 		entries, err := os.ReadDir(dir)
 		if err != nil {
@@ -47,18 +47,36 @@ func (f *Fingerprint) probePlugins(ctx context.Context, dirs []string, limit tim
 		}
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
-			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || (info.Mode()&0o111 == 0 && filepath.Ext(path) != ".exe") {
-				continue
-			}
-			name := strings.TrimSuffix(entry.Name(), ".exe")
-			if i := slices.IndexFunc(f.Plugins, func(p Plugin) bool { return p.Name == name }); i < 0 {
-				f.Plugins = append(f.Plugins, Plugin{Name: name, Attribute: "plugins.cni.version." + name, Path: path, Protocols: []string{}})
-			} else if f.Plugins[i].Path != path {
-				f.warnf("%s is hidden by %s", path, f.Plugins[i].Path)
+			if isProgram(path) {
+				f.addPlugin(path)
 			}
 		}
 	}
 	slices.SortFunc(f.Plugins, func(a, b Plugin) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	return info.Mode()&0o111 != 0 || filepath.Ext(path) == ".exe"
+}
+
+func (f *Fingerprint) addPlugin(path string) {
+	name := strings.TrimSuffix(filepath.Base(path), ".exe")
+	i := slices.IndexFunc(f.Plugins, func(p Plugin) bool { return p.Name == name })
+	if i < 0 {
+		f.Plugins = append(f.Plugins, Plugin{Name: name, Attribute: "plugins.cni.version." + name, Path: path, Protocols: []string{}})
+		return
+	}
+	if f.Plugins[i].Path != path {
+		f.warnf("%s is hidden by %s", path, f.Plugins[i].Path)
+	}
+}
+
+// probePlugins asks each plugin for its versions.
+func (f *Fingerprint) probePlugins(ctx context.Context, limit time.Duration) {
 	errs := make([]error, len(f.Plugins))
 	var workers errgroup.Group
 	workers.SetLimit(pluginsAtATime)
@@ -81,9 +99,11 @@ func (p *Plugin) probe(ctx context.Context, limit time.Duration) error {
 	defer cancel()
 	// With no command a plugin introduces itself. Some do so only as they fail.
 	var about cappedBuffer
-	if err := run(ctx, p.Path, []string{}, nil, &about, &about); ctx.Err() != nil {
+	err := run(ctx, p.Path, []string{}, nil, &about, &about)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if err != nil && !errors.As(err, new(*exec.ExitError)) {
+	}
+	if err != nil && !errors.As(err, new(*exec.ExitError)) {
 		return err
 	}
 	p.Version = cmp.Or(releaseIn(about.String()), builtRelease(p.Path))
@@ -100,7 +120,8 @@ var (
 	protocolPattern = regexp.MustCompile(`(?i)protocol|supported ?versions|cniVersion`)
 )
 
-// releaseIn passes over the protocol's versions, which follow the release and look just like it.
+// releaseIn finds the release in what a plugin prints. It skips the protocol's versions, which follow the release and look just like it.
+// builtRelease reads the release from a Go program's build information, for a plugin that does not print it.
 func releaseIn(about string) string {
 	for line := range strings.Lines(about) {
 		if at := protocolPattern.FindStringIndex(line); at != nil {
@@ -140,7 +161,9 @@ func run(ctx context.Context, path string, environment []string, stdin []byte, s
 		return err
 	}
 	cmd := exec.CommandContext(ctx, absolute)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = slices.Concat(environment, []string{"PATH=" + os.Getenv("PATH")}), bytes.NewReader(stdin), stdout, stderr
+	cmd.Env = slices.Concat(environment, []string{"PATH=" + os.Getenv("PATH")})
+	cmd.Stdin = bytes.NewReader(stdin)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.WaitDelay = time.Second
 	stopWithChildren(cmd)
 	return cmd.Run()

@@ -23,7 +23,9 @@ import (
 	"github.com/planner/planner/internal/state/store"
 )
 
-// Port is the service's, on each control plane and on the internal load balancer.
+// Port is where the service listens, on each control plane and on the internal load balancer.
+// A Proof holds the parts of a signed identity request that only the machine can supply. The service builds the rest.
+// bindingOf returns a value that is the same at both ends of a connection, and differs for every other connection (RFC 9266).
 const Port = 3988
 
 const (
@@ -77,10 +79,12 @@ func bindingOf(state tls.ConnectionState) (string, error) {
 // Dial connects to the service, and returns the connection's binding.
 func Dial(ctx context.Context, server, caBundle string) (conn net.Conn, binding string, err error) {
 	dialer := tls.Dialer{Config: &tls.Config{RootCAs: pki.Pool(caBundle), ServerName: serverName, MinVersion: tls.VersionTLS13}}
-	if conn, err = dialer.DialContext(ctx, "tcp", server); err != nil {
+	conn, err = dialer.DialContext(ctx, "tcp", server)
+	if err != nil {
 		return nil, "", engine.Transient(err)
 	}
-	if binding, err = bindingOf(conn.(*tls.Conn).ConnectionState()); err != nil {
+	binding, err = bindingOf(conn.(*tls.Conn).ConnectionState())
+	if err != nil {
 		return nil, "", errors.Join(err, conn.Close())
 	}
 	return conn, binding, nil
@@ -100,17 +104,17 @@ func Ask(ctx context.Context, server, caBundle, group string, prove Prover) (str
 	if err != nil {
 		return "", err
 	}
-	return Request{group, binding, proof}.Send(conn)
+	return Request{Group: group, Binding: binding, Proof: proof}.Send(conn)
 }
 
 // Send returns the token that the service answers with.
 func (r Request) Send(conn net.Conn) (string, error) {
-	body, _ := json.Marshal(r) // text cannot fail
+	body, _ := json.Marshal(r) // a struct of strings always marshals
 	request, err := http.NewRequest(http.MethodPost, "https://"+serverName+endpoint, bytes.NewReader(body))
-	if err == nil {
-		err = request.Write(conn)
-	}
 	if err != nil {
+		return "", err
+	}
+	if err := request.Write(conn); err != nil {
 		return "", engine.Transient(err)
 	}
 	response, err := http.ReadResponse(bufio.NewReader(conn), request)
@@ -118,16 +122,25 @@ func (r Request) Send(conn net.Conn) (string, error) {
 		return "", engine.Transient(err)
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxMessage))
-	switch text := strings.TrimSpace(string(body)); {
+	return readAnswer(response)
+}
+
+func readAnswer(response *http.Response) (token string, err error) {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxMessage))
+	text := strings.TrimSpace(string(body))
+	switch {
 	case response.StatusCode == http.StatusForbidden:
 		return "", Refusal(text)
 	case response.StatusCode != http.StatusOK:
 		return "", engine.Transient(fmt.Errorf("the join service answered %s: %s", response.Status, text))
+	case err != nil:
+		return "", engine.Transient(err)
 	}
 	var reply answer
-	err = errors.Join(err, json.Unmarshal(body, &reply))
-	return reply.Token, engine.Transient(err)
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return "", engine.Transient(err)
+	}
+	return reply.Token, nil
 }
 
 // A Refusal says why a machine may not join.

@@ -24,7 +24,8 @@ type Caller struct {
 	ScalingGroup, NodePool string
 }
 
-// Tokens is the cluster's API server.
+// Tokens is the part of the cluster's API that issues join tokens.
+// Serve answers until ctx ends. That must be within a day, which is how long its certificate lasts.
 type Tokens interface {
 	HasNode(ctx context.Context, name string) (bool, error)
 	BeginJoin(ctx context.Context, node string, labels map[string]string) (token string, err error)
@@ -51,8 +52,13 @@ func (s Service) Serve(ctx context.Context, listener net.Listener, ca pki.Signer
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+endpoint, s.answer)
-	// The load balancer's health check would fill the log with failed handshakes.
-	server := &http.Server{Handler: routes, ReadTimeout: exchangeLimit, WriteTimeout: exchangeLimit, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	server := &http.Server{
+		Handler:      routes,
+		ReadTimeout:  exchangeLimit,
+		WriteTimeout: exchangeLimit,
+		// The load balancer's health check would fill the log with failed handshakes.
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+	}
 	server.SetKeepAlivesEnabled(false) // so that a binding serves one request
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	err = server.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS13}))
@@ -67,19 +73,22 @@ func (s Service) answer(w http.ResponseWriter, r *http.Request) {
 	if refusal, refused := errors.AsType[Refusal](err); refused {
 		s.Log.Warn("turned a machine away", "why", string(refusal))
 		http.Error(w, string(refusal), http.StatusForbidden)
-	} else if err != nil {
+		return
+	}
+	if err != nil {
 		s.Log.Error("could not judge a machine", "error", err)
 		http.Error(w, "try again; the control plane's log has the cause", http.StatusServiceUnavailable)
-	} else {
-		_ = json.NewEncoder(w).Encode(answer{token}) // a worker that has hung up asks again
+		return
 	}
+	_ = json.NewEncoder(w).Encode(answer{token}) // a worker that has hung up asks again
 }
 
 var groupPattern = regexp.MustCompile(`^[a-z0-9-]+$`)
 
 func (s Service) admit(r *http.Request) (string, error) {
 	var request Request
-	if err := json.NewDecoder(io.LimitReader(r.Body, maxMessage)).Decode(&request); err != nil || !groupPattern.MatchString(request.Group) {
+	err := json.NewDecoder(io.LimitReader(r.Body, maxMessage)).Decode(&request)
+	if err != nil || !groupPattern.MatchString(request.Group) {
 		return "", Refusal("the request is malformed")
 	}
 	binding, err := bindingOf(*r.TLS)
@@ -92,22 +101,38 @@ func (s Service) admit(r *http.Request) (string, error) {
 		return "", err
 	}
 	admission, found, err := Admissions.Row(request.Group).Read(ctx, s.Store)
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case !found:
-		return "", Refusal("the cluster has no worker group " + request.Group)
-	case caller.Role != admission.Role:
-		return "", Refusal(fmt.Sprintf("%s has the role %s, which is not that of the group %s", caller.Instance, caller.Role, request.Group))
-	case caller.Group != request.Group || caller.ScalingGroup != admission.ScalingGroup || (admission.ScalingGroup == "" && caller.NodePool != request.Group):
-		return "", Refusal(fmt.Sprintf("%s was not launched for the group %s", caller.Instance, request.Group))
 	}
-	// Or a pod that got hold of its machine's role could become a node.
-	if joined, err := s.Tokens.HasNode(ctx, caller.Instance); err != nil {
+	if !found {
+		return "", Refusal("the cluster has no worker group " + request.Group)
+	}
+	if err := admission.check(caller, request.Group); err != nil {
 		return "", err
-	} else if joined {
+	}
+	// Without this check, a pod that got hold of its machine's role could become a node.
+	joined, err := s.Tokens.HasNode(ctx, caller.Instance)
+	if err != nil {
+		return "", err
+	}
+	if joined {
 		return "", Refusal(caller.Instance + " has joined already")
 	}
 	s.Log.Info("admitting a machine", "instance", caller.Instance, "group", request.Group)
 	return s.Tokens.BeginJoin(ctx, caller.Instance, admission.Labels)
+}
+
+// check returns a Refusal unless the caller is one of the group's machines.
+func (a Admission) check(caller Caller, group string) error {
+	if caller.Role != a.Role {
+		return Refusal(fmt.Sprintf("%s has the role %s, which is not that of the group %s", caller.Instance, caller.Role, group))
+	}
+	isFromLauncher := caller.ScalingGroup == a.ScalingGroup
+	if a.ScalingGroup == "" {
+		isFromLauncher = isFromLauncher && caller.NodePool == group
+	}
+	if caller.Group != group || !isFromLauncher {
+		return Refusal(fmt.Sprintf("%s was not launched for the group %s", caller.Instance, group))
+	}
+	return nil
 }

@@ -16,7 +16,11 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-// Keys derives every machine's from one stored secret, so that no crash can lose one.
+// Keys derives every machine's keys from one stored secret, so that no crash can lose one.
+// derive returns 32 bytes. It and its callers ignore errors that only a key of the wrong length can cause.
+// BootKey returns the SSH host key in a machine's user data. Each machine has a seed of its own.
+// HostKey returns the SSH host key that replaces the BootKey before the machine joins.
+// WireGuard returns a peer's keys. They follow from its name, so the other machines already know the key of its replacement.
 type Keys struct{ Secret string }
 
 // A Keypair is in the text forms that its program reads.
@@ -38,13 +42,16 @@ func hostKey(seed []byte) Keypair {
 	private := ed25519.NewKeyFromSeed(seed)
 	block, _ := ssh.MarshalPrivateKey(private, "")
 	public, _ := ssh.NewPublicKey(private.Public())
-	return Keypair{string(pem.EncodeToMemory(block)), string(ssh.MarshalAuthorizedKey(public))}
+	return Keypair{Private: string(pem.EncodeToMemory(block)), Public: string(ssh.MarshalAuthorizedKey(public))}
 }
 
 // WireGuard returns a peer's. It goes by name, so that the others know a replacement already.
 func (k Keys) WireGuard(name string) Keypair {
 	private, _ := ecdh.X25519().NewPrivateKey(k.derive("wireguard", name))
-	return Keypair{base64.StdEncoding.EncodeToString(private.Bytes()), base64.StdEncoding.EncodeToString(private.PublicKey().Bytes())}
+	return Keypair{
+		Private: base64.StdEncoding.EncodeToString(private.Bytes()),
+		Public:  base64.StdEncoding.EncodeToString(private.PublicKey().Bytes()),
+	}
 }
 
 // PeerSection returns a peer's part of a WireGuard config. endpoint is zero for one that calls in.

@@ -1,4 +1,5 @@
-// Package mesh gives each machine of a private network its addresses and its keys. All follow from names, never from a place in a list.
+// Package mesh gives each machine of a private network its addresses and its keys.
+// They all follow from names, never from a place in a list.
 package mesh
 
 import (
@@ -10,21 +11,27 @@ import (
 )
 
 const (
-	// MaxMachines is what a Hetzner network holds beside the load balancer.
+	// MaxMachines is how many machines the private network holds beside the load balancer.
 	MaxMachines = 99
-	// PodBits is how much shorter than the nodes' prefix the pods' must be, with the bridge network: a block's /24 has a /24 for each of 128 machines.
+	// PodBits is how much shorter the pods' prefix must be than the nodes', with the bridge network.
+	// Each block has room for 128 machines, and each machine gets a /24 for its pods.
 	PodBits = 7
-	// These are in block 0, whose start the cloud gives to the load balancers of Services.
-	balancerOffset, adminOffset = 254, 253
-	// PrivateMTU is that of a Hetzner network.
+	// These offsets are at the end of block 0, because the cloud gives its start to the load balancers of Services.
+	balancerOffset = 254
+	adminOffset    = 253
+	// PrivateMTU is the MTU of the private network.
 	PrivateMTU = 1450
-	// MTU leaves room in that for either tunnel.
+	// MTU leaves room within PrivateMTU for the headers of WireGuard or VXLAN.
 	MTU = 1370
 	// Admin is the name of the peer that people connect as.
 	Admin = "admin"
 )
 
-// A Layout is a cluster's ranges. The nodes' is cut into blocks of /24, one for each group.
+// A Layout is a cluster's ranges. The node range is cut into blocks of /24, one for each group.
+// Blocks returns how many blocks a node range has for groups. They are numbered from 1.
+// Private returns the private address of a group's machine. Machines are numbered from 1.
+// Peer returns a machine as the others see it. The caller fills in its key.
+// AdminPeer returns the peer that people connect as. The caller fills in its key.
 type Layout struct {
 	nodeconfig.Network
 	nodeconfig.Mesh
@@ -51,7 +58,8 @@ func (l Layout) Balancer() netip.Addr { return add(l.Nodes.Addr(), balancerOffse
 
 // Peer returns a machine, but for its key.
 func (l Layout) Peer(name string, private, public netip.Addr) nodeconfig.Peer {
-	peer, offset := nodeconfig.Peer{Name: name, Address: private, Private: private}, number(private)-number(l.Nodes.Addr())
+	peer := nodeconfig.Peer{Name: name, Address: private, Private: private}
+	offset := number(private) - number(l.Nodes.Addr())
 	switch l.Communication {
 	case nodeconfig.Public:
 		peer.Address = public
@@ -59,7 +67,9 @@ func (l Layout) Peer(name string, private, public netip.Addr) nodeconfig.Peer {
 		peer.Address = add(l.Tunnel.Addr(), offset)
 	}
 	if l.CNI == nodeconfig.Bridge {
-		peer.Pods = netip.PrefixFrom(add(l.Pods.Addr(), (offset>>8<<PodBits|offset&0xff)<<8), nodeconfig.PodSubnetBits)
+		block, machine := offset>>8, offset&0xff
+		subnet := block<<PodBits | machine
+		peer.Pods = netip.PrefixFrom(add(l.Pods.Addr(), subnet<<8), nodeconfig.PodSubnetBits)
 	}
 	return peer
 }

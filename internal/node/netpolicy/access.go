@@ -13,7 +13,8 @@ import (
 // A refusal that outlasts patience means that the control planes are of an older planner. Such a cluster enforces no policy,
 // and its plans say so. The machine's pods are then opened like those of its other nodes, until the access comes.
 func (e Enforcer) AwaitAccess(ctx context.Context, patience time.Duration) error {
-	refusedSince, isOpen := time.Now(), false
+	refusedSince := time.Now()
+	isOpen := false
 	for {
 		probe := metav1.ListOptions{Limit: 1, TimeoutSeconds: new(int64(10))}
 		_, err := e.Kube.NetworkingV1().NetworkPolicies(metav1.NamespaceAll).List(ctx, probe)

@@ -72,7 +72,7 @@ func (x index) exemptions(isolated map[netip.Addr]bool) []Allow {
 	return slices.Insert(allows, 0, Allow{Pods: open, Peers: everyone})
 }
 
-// A rule is one of a policy's, in either direction.
+// A rule is an ingress or egress rule of a policy.
 type rule struct {
 	peers []networkingv1.NetworkPolicyPeer
 	ports []networkingv1.NetworkPolicyPort

@@ -39,7 +39,7 @@ func (e Enforcer) Run(ctx context.Context) error {
 	changed := func() {
 		select {
 		case changes <- struct{}{}:
-		default: // one that is waiting stands for any number
+		default: // a signal that is already waiting covers this change too
 		}
 	}
 	if err := watchFolder(ctx, ResultsDir, changed); err != nil {
@@ -87,7 +87,7 @@ func (e Enforcer) Run(ctx context.Context) error {
 	}
 }
 
-// watchFolder calls changed whenever a file in a folder may have, until ctx ends.
+// watchFolder calls changed whenever a file in a folder may have changed, until ctx ends.
 func watchFolder(ctx context.Context, folder string, changed func()) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {

@@ -68,7 +68,10 @@ func newIndex(subnet netip.Prefix, state State) index {
 	return x
 }
 
-// addressOf finds none for a pod that shares its node's, nor for one that has ended, whose address may be another's by now.
+// addressOf returns a pod's own address. A pod on the host's network has none, and nor has one that has ended:
+// its address may belong to another pod by now.
+// portsOf returns a pod's ports, including those of sidecars, which are the init containers that keep running.
+// toSelector turns a selector that cannot be read into one that selects nothing. The API server would not have stored such a selector.
 func addressOf(pod *corev1.Pod) (netip.Addr, bool) {
 	if pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return netip.Addr{}, false
@@ -105,7 +108,9 @@ func (x index) peers(namespace string, listed []networkingv1.NetworkPolicyPeer) 
 	for _, peer := range listed {
 		if peer.IPBlock == nil {
 			pods = append(pods, x.selectedBy(namespace, peer)...)
-		} else if block, isIPv4 := toBlock(peer.IPBlock); isIPv4 {
+			continue
+		}
+		if block, isIPv4 := toBlock(peer.IPBlock); isIPv4 {
 			peers = append(peers, block)
 		}
 	}

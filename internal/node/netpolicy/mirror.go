@@ -22,7 +22,8 @@ type mirror[T metav1.Object] struct {
 	filled atomic.Bool
 }
 
-// startMirror keeps one up to date until ctx ends. An informer would do, but waits up to a minute after an API server's restart.
+// startMirror keeps a mirror up to date until ctx ends. An informer would do, but it waits up to a minute after an API server's restart.
+// objects returns the objects sorted, so that the same state always gives the same rules.
 func startMirror[T metav1.Object](ctx context.Context, client cache.Getter, resource string, changed func()) *mirror[T] {
 	m := &mirror[T]{Store: cache.NewStore(cache.MetaNamespaceKeyFunc, cache.WithTransformer(trim)), changed: changed}
 	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())

@@ -54,7 +54,8 @@ func Install(rules Rules) error {
 	}
 	var earlier []*nftables.Set
 	if slices.ContainsFunc(tables, func(other *nftables.Table) bool { return other.Name == table.Name }) {
-		if earlier, err = t.conn.GetSets(table); err != nil {
+		earlier, err = t.conn.GetSets(table)
+		if err != nil {
 			return fmt.Errorf("listing the sets of nftables: %w", err)
 		}
 	}

@@ -18,7 +18,10 @@ const (
 	LogDir   = "/var/log/kubernetes"
 )
 
-// DefaultIssuer is kubeadm's, of service-account tokens.
+// DefaultIssuer is the issuer of service-account tokens that kubeadm sets.
+// A Component holds the settings of one program.
+// Resources are the requests and limits of a program's container.
+// Keysets returns the keysets whose private keys a control plane gets.
 const DefaultIssuer = "https://kubernetes.default.svc.cluster.local"
 
 var pathFlag = regexp.MustCompile(`(file|path|config|dir)$`)
@@ -63,7 +66,10 @@ type Amounts struct {
 // Programs returns each Component, by the name of its program.
 func (c Components) Programs() map[string]Component {
 	return map[string]Component{
-		"kube-apiserver": c.APIServer.Component, "kube-controller-manager": c.ControllerManager, "kube-scheduler": c.Scheduler, "etcd": c.Etcd,
+		"kube-apiserver":          c.APIServer.Component,
+		"kube-controller-manager": c.ControllerManager,
+		"kube-scheduler":          c.Scheduler,
+		"etcd":                    c.Etcd,
 	}
 }
 
@@ -104,8 +110,9 @@ func (c Components) Keysets() []string {
 func (c Components) Normalised() (normal Components, err error) {
 	c.APIServer.CertificateNames = slices.Compact(slices.Sorted(slices.Values(c.APIServer.CertificateNames)))
 	data, err := json.Marshal(c)
-	if err == nil {
-		err = json.Unmarshal(data, &normal)
+	if err != nil {
+		return normal, err
 	}
+	err = json.Unmarshal(data, &normal)
 	return normal, err
 }

@@ -53,7 +53,8 @@ type Config struct {
 	Trust map[string]string `json:"trust"`
 	// Assets are keyed by their path in an assets folder.
 	Assets map[string]Asset `json:"assets"`
-	// Rotating is set only while a keyset that Trust may not name has two keypairs. No machine reads it: it has them all replaced at each stage.
+	// Rotating is set only while a keyset has two keypairs, and that keyset need not be in Trust.
+	// No machine reads it. It changes the config's hash, so that every machine is replaced at each stage.
 	Rotating string `json:"rotating,omitempty"`
 }
 
@@ -128,7 +129,8 @@ func (i Image) Split() (repository, name, tag string) {
 	return strings.TrimSuffix(repository, "/"), name, tag
 }
 
-// Tag returns the reference's.
+// Tag returns the reference's tag.
+// ProxyImage returns the image of kube-proxy.
 func (i Image) Tag() string {
 	_, _, tag := i.Split()
 	return tag

@@ -9,7 +9,7 @@ const (
 	StatusPath      = "/run/planner/status.json"
 	LogPath         = "/var/log/planner-nodeup.log"
 	SnapshotPath    = "/var/lib/planner/snapshot.db"
-	// ClusterConfigPath is kubeadm's, on a control plane that has joined.
+	// ClusterConfigPath holds kubeadm's ClusterConfiguration, on a control plane that has joined.
 	ClusterConfigPath = "/etc/planner/cluster.json"
 	JoinedPath        = "/var/lib/planner/joined"
 	Unit              = "planner-nodeup.service"
@@ -26,7 +26,7 @@ type Boot struct {
 	// Config is the path at which the config arrives, or is kept once it has been read from the store.
 	Config string `json:"config"`
 	SHA256 string `json:"sha256" plan:"-"`
-	// Region and Store are set on AWS, where a machine joins by itself.
+	// Region and Store are set for a machine that joins by itself, as on AWS.
 	Region string `json:"region,omitempty"`
 	Store  string `json:"store,omitempty"`
 	// Delivered says that nodeup comes over SSH, as does the machine's Place.

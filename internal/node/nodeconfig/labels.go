@@ -38,7 +38,7 @@ func ParseTaint(text string) (corev1.Taint, error) {
 	return taint, nil
 }
 
-// ReservedLabels returns those that a node may not give itself.
+// ReservedLabels returns the labels that a node may not give itself.
 func ReservedLabels(all map[string]string) map[string]string {
 	reserved := maps.Clone(all)
 	maps.DeleteFunc(reserved, func(key, _ string) bool { return KubeletMaySet(key) })

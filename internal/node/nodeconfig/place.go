@@ -1,8 +1,6 @@
 package nodeconfig
 
-import (
-	"net/netip"
-)
+import "net/netip"
 
 // Where a machine that cannot read the store finds what planner delivers, and the unit that acts on it.
 const (
@@ -25,7 +23,8 @@ const (
 	MicroOS OS = "microos"
 )
 
-// A Reach is one of a machine's addresses.
+// A Reach names one of a machine's addresses, by which the others reach it.
+// WireGuardPort differs from the ports of Flannel, Calico and Cilium, so that their own WireGuard can run too.
 type Reach string
 
 // The addresses.
@@ -48,7 +47,7 @@ type Mesh struct {
 // A Peer is a machine as the others see it.
 type Peer struct {
 	Name string `json:"name"`
-	// Address is its Node's. Private is zero for the administrator, who calls in.
+	// Address is the address of its Node. Private is zero for the administrator, who connects from outside.
 	Address netip.Addr `json:"address"`
 	Private netip.Addr `json:"private,omitzero"`
 	// Pods is set with the bridge network, and PublicKey with WireGuard.

@@ -22,7 +22,9 @@ func (n Network) Slots() int {
 	if n.Pods.Bits() > PodSubnetBits {
 		return 0
 	}
-	return max(0, min(1<<(32-n.Nodes.Bits())-reservedAddresses-1, 1<<(PodSubnetBits-n.Pods.Bits())))
+	addresses := 1<<(32-n.Nodes.Bits()) - reservedAddresses - 1 // the last is the broadcast address
+	podSubnets := 1 << (PodSubnetBits - n.Pods.Bits())
+	return max(0, min(addresses, podSubnets))
 }
 
 // Slot returns the address and the pod subnet of a slot.

@@ -66,24 +66,33 @@ func (a *Agent) Status(ctx context.Context) (status nodeconfig.Status, err error
 	if started, err := readJSON(a.files, nodeconfig.StatusPath, &status); err != nil || started {
 		return status, err
 	}
-	if _, err = a.files.Lstat(nodeupEnabled); errors.Is(err, fs.ErrNotExist) {
+	return a.statusBeforeReport(ctx)
+}
+
+// statusBeforeReport tells a nodeup that is still starting from one that will never write its status.
+func (a *Agent) statusBeforeReport(ctx context.Context) (nodeconfig.Status, error) {
+	_, err := a.files.Lstat(nodeupEnabled)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nodeconfig.Status{Error: "cloud-init finished without installing nodeup"}, nil
-	} else if err != nil {
-		return status, err
 	}
-	// One that wrote its status just before it failed is heard at the next poll.
-	exit, err := a.Run(ctx, "systemctl is-failed --quiet "+nodeconfig.Unit+" && test ! -e "+nodeconfig.StatusPath, nil, io.Discard, io.Discard)
-	if err == nil && exit == 0 {
-		status.Error = "nodeup ended before it could report"
+	if err != nil {
+		return nodeconfig.Status{}, err
 	}
-	return status, err
+	// If nodeup wrote its status just before it failed, the next poll reads that.
+	const failedSilently = "systemctl is-failed --quiet " + nodeconfig.Unit + " && test ! -e " + nodeconfig.StatusPath
+	exit, err := a.Run(ctx, failedSilently, nil, io.Discard, io.Discard)
+	if err != nil || exit != 0 {
+		return nodeconfig.Status{}, err
+	}
+	return nodeconfig.Status{Error: "nodeup ended before it could report"}, nil
 }
 
 func readJSON[T any](files *sftp.Client, path string, into *T) (found bool, err error) {
 	file, err := files.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	defer file.Close()
@@ -104,7 +113,7 @@ func (a *Agent) SendCredentials(ctx context.Context, credentials nodeconfig.Cred
 	return a.write(ctx, nodeconfig.CredentialsPath, data)
 }
 
-// SendSnapshot delivers one, which may take longer than any other exchange.
+// SendSnapshot delivers a compressed snapshot of etcd. It has no time limit, since a snapshot can be large.
 func (a *Agent) SendSnapshot(ctx context.Context, snapshot []byte) error {
 	_, err := a.Output(ctx, "umask 077 && gzip -d >"+nodeconfig.SnapshotPath, bytes.NewReader(snapshot))
 	return err
@@ -119,9 +128,10 @@ func (a *Agent) write(ctx context.Context, target string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err = file.Chmod(0o600); err == nil {
-		_, err = file.Write(data)
+	if err := file.Chmod(0o600); err != nil {
+		return errors.Join(err, file.Close())
 	}
+	_, err = file.Write(data)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
@@ -149,10 +159,14 @@ func (a *Agent) KubeletError(ctx context.Context) (string, error) {
 func (a *Agent) Rerun(ctx context.Context) error {
 	defer a.bound(ctx)()
 	var output strings.Builder
-	command := fmt.Sprintf("rm -f %s %s && systemctl restart --no-block %s", nodeconfig.StatusPath, nodeconfig.CredentialsPath, nodeconfig.Unit)
+	command := fmt.Sprintf("rm -f %s %s && systemctl restart --no-block %s",
+		nodeconfig.StatusPath, nodeconfig.CredentialsPath, nodeconfig.Unit)
 	status, err := a.Run(ctx, command, nil, io.Discard, &output)
-	if err == nil && status != 0 {
-		err = fmt.Errorf("restarting nodeup: %s", output.String())
+	if err != nil {
+		return err
 	}
-	return err
+	if status != 0 {
+		return fmt.Errorf("restarting nodeup: %s", output.String())
+	}
+	return nil
 }

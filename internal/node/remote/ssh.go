@@ -2,7 +2,6 @@
 package remote
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +19,7 @@ import (
 )
 
 const (
-	// Port is sshd's.
+	// Port is where a machine's sshd listens.
 	Port = 22
 
 	dialLimit      = 5 * time.Second
@@ -59,38 +57,49 @@ func Connect(ctx context.Context, conn net.Conn, login Login) (client *Client, e
 			_ = conn.Close()
 		}
 	}()
-	var hostKeys [][]byte
+	config, err := login.clientConfig()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	session, channels, requests, err := ssh.NewClientConn(conn, conn.RemoteAddr().String(), config)
+	if errors.Is(err, ErrWrongKey) {
+		return nil, ErrWrongKey
+	}
+	if err != nil {
+		return nil, engine.Transient(err)
+	}
+	return &Client{ssh.NewClient(session, channels, requests)}, nil
+}
+
+func (l Login) clientConfig() (*ssh.ClientConfig, error) {
+	pinned := map[string]bool{}
 	var algorithms []string
-	for _, text := range login.HostKeys {
+	for _, text := range l.HostKeys {
 		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 		if err != nil {
 			return nil, fmt.Errorf("the pinned host key: %w", err)
 		}
-		hostKeys, algorithms = append(hostKeys, key.Marshal()), []string{key.Type()}
+		pinned[string(key.Marshal())] = true
+		algorithms = []string{key.Type()}
 	}
-	signer, err := ssh.ParsePrivateKey([]byte(login.PrivateKey))
+	signer, err := ssh.ParsePrivateKey([]byte(l.PrivateKey))
 	if err != nil {
 		return nil, fmt.Errorf("the stored SSH key: %w", err)
 	}
-
-	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	session, channels, requests, err := ssh.NewClientConn(conn, conn.RemoteAddr().String(), &ssh.ClientConfig{
-		User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyAlgorithms: algorithms,
+	return &ssh.ClientConfig{
+		User:              "root",
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signer)},
+		HostKeyAlgorithms: algorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			if !login.Unpinned && !slices.ContainsFunc(hostKeys, func(pinned []byte) bool { return bytes.Equal(pinned, key.Marshal()) }) {
-				return ErrWrongKey
+			if l.Unpinned || pinned[string(key.Marshal())] {
+				return nil
 			}
-			return nil
+			return ErrWrongKey
 		},
-	})
-	if errors.Is(err, ErrWrongKey) {
-		return nil, ErrWrongKey
-	} else if err != nil {
-		return nil, engine.Transient(err)
-	}
-	return &Client{ssh.NewClient(session, channels, requests)}, nil
+	}, nil
 }
 
 // Close ends the connection.
@@ -106,7 +115,7 @@ func (c *Client) Output(ctx context.Context, command string, stdin io.Reader) (s
 	return stdout.String(), engine.Transient(err)
 }
 
-// Tunnel turns the connection into one from the machine to an address.
+// Tunnel connects from the machine to an address. It takes over the client, which closes with the tunnel.
 func (c *Client) Tunnel(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := c.ssh.DialContext(ctx, "tcp", address)
 	if err != nil {

@@ -26,40 +26,61 @@ const (
 	whoAmI        = "Action=GetCallerIdentity&Version=2011-06-15"
 )
 
-// identityRequest is built alike by the worker, which signs it, and the service, which sends it. So a worker chooses neither its server nor its action.
+// identityRequest builds the same request for the worker, which signs it, and for the service, which sends it.
+// So a worker chooses neither the server nor the action.
 func (i *Instance) identityRequest(ctx context.Context, binding string) (*http.Request, error) {
 	options := sts.NewFromConfig(i.config).Options()
-	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, sts.EndpointParameters{Region: &options.Region, Endpoint: options.BaseEndpoint})
+	parameters := sts.EndpointParameters{Region: &options.Region, Endpoint: options.BaseEndpoint}
+	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, parameters)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(endpoint.URI.String(), "/")+"/", strings.NewReader(whoAmI))
-	if err == nil {
-		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		request.Header.Set(bindingHeader, binding)
+	url := strings.TrimSuffix(endpoint.URI.String(), "/") + "/"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(whoAmI))
+	if err != nil {
+		return nil, err
 	}
-	return request, err
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set(bindingHeader, binding)
+	return request, nil
 }
 
-// Prove is a join.Prover.
+// Prove signs a request to STS that carries the binding, with the instance's role.
 func (i *Instance) Prove(ctx context.Context, binding string) (join.Proof, error) {
 	request, err := i.identityRequest(ctx, binding)
 	if err != nil {
 		return join.Proof{}, err
 	}
 	credentials, err := i.config.Credentials.Retrieve(ctx)
-	if err == nil {
-		err = v4.NewSigner().SignHTTP(ctx, credentials, request, files.Hash([]byte(whoAmI)), "sts", i.config.Region, time.Now())
+	if err != nil {
+		return join.Proof{}, err
 	}
-	return join.Proof{Authorization: request.Header.Get("Authorization"), Date: request.Header.Get("X-Amz-Date"), SessionToken: credentials.SessionToken}, err
+	err = v4.NewSigner().SignHTTP(ctx, credentials, request, files.Hash([]byte(whoAmI)), "sts", i.config.Region, time.Now())
+	if err != nil {
+		return join.Proof{}, err
+	}
+	return join.Proof{
+		Authorization: request.Header.Get("Authorization"),
+		Date:          request.Header.Get("X-Amz-Date"),
+		SessionToken:  credentials.SessionToken,
+	}, nil
 }
 
 // signature is strict, so that it cannot name one list of headers here and another to STS.
 var signature = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=[\w/-]+, SignedHeaders=([a-z0-9;-]+), Signature=[0-9a-f]{64}$`)
 
+func coversBinding(authorization string) bool {
+	match := signature.FindStringSubmatch(authorization)
+	return match != nil && slices.Contains(strings.Split(match[1], ";"), strings.ToLower(bindingHeader))
+}
+
+func isRunning(instance types.Instance) bool {
+	return instance.State.Name == types.InstanceStateNameRunning || instance.State.Name == types.InstanceStateNamePending
+}
+
 // Identify returns the running instance of this cluster that signed a binding.
 func (i *Instance) Identify(ctx context.Context, binding string, proof join.Proof) (join.Caller, error) {
-	if match := signature.FindStringSubmatch(proof.Authorization); match == nil || !slices.Contains(strings.Split(match[1], ";"), strings.ToLower(bindingHeader)) {
+	if !coversBinding(proof.Authorization) {
 		return join.Caller{}, join.Refusal("the signature does not cover the connection")
 	}
 	signer, err := i.askSTS(ctx, binding, proof)
@@ -71,15 +92,21 @@ func (i *Instance) Identify(ctx context.Context, binding string, proof join.Proo
 	if signer.AccountID != i.account || len(session) != 3 || session[0] != "assumed-role" {
 		return join.Caller{}, join.Refusal(signer.String() + " is not an instance in the cluster's account")
 	}
-	found, err := i.find(ctx, session[2])
+	role, id := session[1], session[2]
+	found, err := i.find(ctx, id)
 	if err != nil {
 		return join.Caller{}, err
-	} else if len(found) != 1 || (found[0].State.Name != types.InstanceStateNameRunning && found[0].State.Name != types.InstanceStateNamePending) {
-		return join.Caller{}, join.Refusal(session[2] + " is not a running instance of this cluster")
+	}
+	if len(found) != 1 || !isRunning(found[0]) {
+		return join.Caller{}, join.Refusal(id + " is not a running instance of this cluster")
 	}
 	tags := awsapi.EC2Tags(found[0].Tags)
 	return join.Caller{
-		Instance: *found[0].InstanceId, Role: session[1], Group: tags[awsapi.GroupTag], ScalingGroup: tags[awsapi.ScalingGroupTag], NodePool: tags[awsapi.NodePoolTag],
+		Instance:     *found[0].InstanceId,
+		Role:         role,
+		Group:        tags[awsapi.GroupTag],
+		ScalingGroup: tags[awsapi.ScalingGroupTag],
+		NodePool:     tags[awsapi.NodePoolTag],
 	}, nil
 }
 

@@ -19,11 +19,15 @@ import (
 
 const (
 	etcdDevice = "/dev/xvdu"
+	// nvmePrefix starts the path of a volume's disk on instance types that ignore the device name.
+	nvmePrefix = "/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_"
 	// volumeLimit lets the machine that had the volume shut down.
 	volumeLimit = 15 * time.Minute
 )
 
-// An Instance is the one that the process is on.
+// An Instance is the EC2 instance that the process is on. It implements nodeup.Instance.
+// Open asks the metadata service which instance this is.
+// ID returns the instance's ID, which is also the name of its Node.
 type Instance struct {
 	config            aws.Config
 	cluster           string
@@ -40,7 +44,13 @@ func Open(ctx context.Context, region, cluster string) (*Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Instance{config, cluster, identity.InstanceID, identity.AvailabilityZone, identity.AccountID}, nil
+	return &Instance{
+		config:  config,
+		cluster: cluster,
+		id:      identity.InstanceID,
+		zone:    identity.AvailabilityZone,
+		account: identity.AccountID,
+	}, nil
 }
 
 // ID is also the name of the instance's Node.
@@ -58,16 +68,18 @@ func (i *Instance) Member(ctx context.Context) (string, error) {
 	found, err := i.find(ctx, i.id)
 	if err != nil {
 		return "", err
-	} else if len(found) == 0 || awsapi.EC2Tags(found[0].Tags)[awsapi.MemberTag] == "" {
+	}
+	if len(found) == 0 || awsapi.EC2Tags(found[0].Tags)[awsapi.MemberTag] == "" {
 		return "", fmt.Errorf("%s does not have the tag %s yet", i.id, awsapi.MemberTag)
 	}
 	return awsapi.EC2Tags(found[0].Tags)[awsapi.MemberTag], nil
 }
 
-// IsGone reports whether another instance has been terminated. EC2 forgets one an hour later.
-// One that has made a claim has found itself in this list, so it is not merely too new.
+// IsGone reports whether another instance has been terminated. One that EC2 does not list counts as gone, since EC2 forgets
+// a terminated instance after an hour. It cannot merely be too new, because an instance finds itself in the list before it makes a claim.
 func (i *Instance) IsGone(ctx context.Context, id string) (bool, error) {
-	found, err := awsapi.Pages(ctx, ec2.NewFromConfig(i.config).DescribeInstances, &ec2.DescribeInstancesInput{Filters: []types.Filter{awsapi.Filter("instance-id", id)}}, new(*string),
+	input := &ec2.DescribeInstancesInput{Filters: []types.Filter{awsapi.Filter("instance-id", id)}}
+	found, err := awsapi.Pages(ctx, ec2.NewFromConfig(i.config).DescribeInstances, input, new(*string),
 		func(page *ec2.DescribeInstancesOutput) ([]types.Reservation, *string) { return page.Reservations, nil })
 	if err != nil {
 		return false, err
@@ -82,15 +94,19 @@ func (i *Instance) ControlPlanes(ctx context.Context) (map[string]netip.Addr, er
 		return nil, err
 	}
 	instances, err := awsapi.Instances(ctx, i.config, i.cluster, awsapi.Filter("tag-key", awsapi.MemberTag))
+	if err != nil {
+		return nil, err
+	}
 	addresses := map[string]netip.Addr{}
 	for _, volume := range volumes {
 		for _, instance := range instances {
-			if address, err := netip.ParseAddr(aws.ToString(instance.PrivateIpAddress)); err == nil && attachment(volume, *instance.InstanceId) != "" {
+			address, err := netip.ParseAddr(aws.ToString(instance.PrivateIpAddress))
+			if err == nil && attachment(volume, *instance.InstanceId) != "" {
 				addresses[awsapi.EC2Tags(volume.Tags)[awsapi.NameTag]] = address
 			}
 		}
 	}
-	return addresses, err
+	return addresses, nil
 }
 
 func attachment(volume types.Volume, instance string) types.VolumeAttachmentState {
@@ -102,21 +118,24 @@ func attachment(volume types.Volume, instance string) types.VolumeAttachmentStat
 	return ""
 }
 
-// AttachVolume attaches a member's, and returns the paths at which its disk may appear.
+// AttachVolume attaches a member's etcd volume, and returns the paths at which its disk may appear.
 func (i *Instance) AttachVolume(ctx context.Context, member string) (devices []string, err error) {
 	err = engine.Wait(ctx, "the etcd volume of "+member, volumeLimit, func(ctx context.Context) error {
 		volumes, err := awsapi.Volumes(ctx, i.config, i.cluster, awsapi.Filter("tag:"+awsapi.NameTag, member))
 		if err != nil {
 			return err
-		} else if len(volumes) != 1 {
+		}
+		if len(volumes) != 1 {
 			return fmt.Errorf("%s has %d etcd volumes, and needs one; `planner plan` shows the repair", member, len(volumes))
 		}
 		volume := volumes[0]
-		devices = []string{"/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_" + strings.Replace(*volume.VolumeId, "-", "", 1), etcdDevice}
+		devices = []string{nvmePrefix + strings.Replace(*volume.VolumeId, "-", "", 1), etcdDevice}
 		if attachment(volume, i.id) == types.VolumeAttachmentStateAttached {
 			return nil
-		} else if volume.State == types.VolumeStateAvailable {
-			if _, err := ec2.NewFromConfig(i.config).AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: volume.VolumeId, InstanceId: &i.id, Device: new(etcdDevice)}); err != nil {
+		}
+		if volume.State == types.VolumeStateAvailable {
+			input := &ec2.AttachVolumeInput{VolumeId: volume.VolumeId, InstanceId: &i.id, Device: new(etcdDevice)}
+			if _, err := ec2.NewFromConfig(i.config).AttachVolume(ctx, input); err != nil {
 				return err
 			}
 		}

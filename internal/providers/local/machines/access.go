@@ -25,11 +25,11 @@ type Access struct {
 // Server returns the API server's URL on this host, and the CA that it trusts.
 func (a Access) Server(ctx context.Context) (string, pki.Signer, error) {
 	balancer, found, _, err := a.Host.Balancer(ctx)
-	if err == nil && !found {
-		err = fmt.Errorf("there is no cluster %s on this host; `planner apply` makes it", a.Host.Cluster())
-	}
 	if err != nil {
 		return "", pki.Signer{}, err
+	}
+	if !found {
+		return "", pki.Signer{}, fmt.Errorf("there is no cluster %s on this host; `planner apply` makes it", a.Host.Cluster())
 	}
 	ca, err := pki.LoadSigner(ctx, a.Store, pki.ClusterCA)
 	return "https://" + balancer.HostAddress().String(), ca, err
@@ -44,7 +44,8 @@ func (a Access) API(ctx context.Context) (rollout.API, error) {
 	return kubeapi.Connect(config)
 }
 
-// Config returns the way to the API server.
+// Config returns the settings for a client of the API server.
+// ControlPlane returns the cluster's control plane, for a rollout to work on.
 func (a Access) Config(ctx context.Context) (*rest.Config, error) {
 	server, ca, err := a.Server(ctx)
 	if err != nil {
@@ -72,7 +73,8 @@ func (a Access) Login(ctx context.Context, name string) (*remote.Client, error) 
 	m, err := a.Host.Machine(ctx, name)
 	if err != nil {
 		return nil, err
-	} else if !m.Running {
+	}
+	if !m.Running {
 		return nil, fmt.Errorf("%s is not running; `planner apply` starts it", name)
 	}
 	key, err := pki.LoadSigner(ctx, a.Store, pki.SSH)

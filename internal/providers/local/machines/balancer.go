@@ -34,7 +34,7 @@ const (
 type Balancer struct {
 	// Address is where machines reach it.
 	Address netip.AddrPort `json:"address"`
-	// Port is where the host does, on 127.0.0.1.
+	// Port is where the host reaches it, on 127.0.0.1.
 	Port uint16 `json:"port"`
 }
 
@@ -45,10 +45,12 @@ func (b Balancer) HostAddress() netip.AddrPort {
 
 // Balancer returns the cluster's balancer, if it has one.
 func (h *Host) Balancer(ctx context.Context) (balancer Balancer, found, running bool, err error) {
-	if balancer, found, err = balancerRecord.Read(ctx, h.Records); err == nil && found {
-		running, err = h.running(ctx, balancerProcess)
+	balancer, found, err = balancerRecord.Read(ctx, h.Records)
+	if err != nil || !found {
+		return balancer, found, false, err
 	}
-	return balancer, found, running, err
+	running, err = h.running(ctx, balancerProcess)
+	return balancer, true, running, err
 }
 
 // StartBalancer starts, or restarts, the balancer on a port of 127.0.0.1. Port 0 chooses a free one.
@@ -58,12 +60,14 @@ func (h *Host) StartBalancer(ctx context.Context, port uint16) (Balancer, error)
 		return Balancer{}, err
 	}
 	old, _, running, err := h.Balancer(ctx)
-	// On another port the old one serves until the new port is certain.
-	if err == nil && (!running || old.Port == port) {
-		err = h.stop(ctx, balancerProcess)
-	}
 	if err != nil {
 		return Balancer{}, err
+	}
+	// If the port changes, the old balancer keeps serving until the new port has been taken.
+	if !running || old.Port == port {
+		if err := h.stop(ctx, balancerProcess); err != nil {
+			return Balancer{}, err
+		}
 	}
 	balancer := Balancer{Address: netip.AddrPortFrom(network.Gateway(), apiPort), Port: port}
 	listener, err := h.listen(ctx, &balancer)
@@ -85,22 +89,30 @@ func (h *Host) listen(ctx context.Context, balancer *Balancer) (listener *net.TC
 	if balancer.Port != 0 {
 		return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(balancer.HostAddress()))
 	}
-	// A stopped cluster will want its port back.
-	var promised []uint16
-	siblings, _ := afero.ReadDir(h.fs, filepath.Dir(h.dir))
-	for _, sibling := range siblings {
-		other, _, _ := balancerRecord.Read(ctx, Open(h.fs, h.path("..", sibling.Name())).Records)
-		promised = append(promised, other.Port)
-	}
+	reserved := h.recordedPorts(ctx)
 	start := crc32.ChecksumIEEE([]byte(h.dir)) % portCount
 	for i := range uint32(portCount) {
-		if balancer.Port = uint16(firstPort + (start+i)%portCount); !slices.Contains(promised, balancer.Port) {
-			if listener, err = net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(balancer.HostAddress())); err == nil {
-				break
-			}
+		balancer.Port = uint16(firstPort + (start+i)%portCount)
+		if slices.Contains(reserved, balancer.Port) {
+			continue
+		}
+		listener, err = net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(balancer.HostAddress()))
+		if err == nil {
+			break
 		}
 	}
 	return listener, err
+}
+
+// recordedPorts returns the balancer's port of every cluster on this host. A stopped cluster will want its port back.
+func (h *Host) recordedPorts(ctx context.Context) []uint16 {
+	var ports []uint16
+	clusters, _ := afero.ReadDir(h.fs, filepath.Dir(h.dir))
+	for _, cluster := range clusters {
+		balancer, _, _ := balancerRecord.Read(ctx, Open(h.fs, h.path("..", cluster.Name())).Records)
+		ports = append(ports, balancer.Port)
+	}
+	return ports
 }
 
 // DeleteBalancer stops and forgets the balancer.
@@ -123,24 +135,30 @@ func (p *proxy) serve(ctx context.Context, listener net.Listener) error {
 		client, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return err
-		} else if err != nil { // out of file descriptors, which passes
+		}
+		if err != nil { // out of file descriptors, which passes
 			log.Print(err)
 			time.Sleep(time.Second)
 			continue
 		}
-		go func() {
-			defer client.Close()
-			if server := p.connect(ctx); server != nil {
-				defer server.Close()
-				var both sync.WaitGroup
-				both.Go(func() { forward(server, client) })
-				both.Go(func() { forward(client, server) })
-				both.Wait()
-			}
-		}()
+		go p.relay(ctx, client)
 	}
 }
 
+func (p *proxy) relay(ctx context.Context, client net.Conn) {
+	defer client.Close()
+	server := p.connect(ctx)
+	if server == nil {
+		return
+	}
+	defer server.Close()
+	var both sync.WaitGroup
+	both.Go(func() { forward(server, client) })
+	both.Go(func() { forward(client, server) })
+	both.Wait()
+}
+
+// connect returns a connection to the first target that answers, or nil.
 func (p *proxy) connect(ctx context.Context) net.Conn {
 	targets, err := p.targets(ctx)
 	if err != nil {

@@ -22,8 +22,11 @@ func (h *Host) startBalancer(ctx context.Context, balancer Balancer, listener *n
 	}
 	defer socket.Close()
 	return spawn(ctx, h, launch[balancerInput]{
-		name: balancerProcess, helper: balancerHelper, input: balancerInput{h.dir, balancer.Address},
-		inNetwork: true, extraFile: socket,
+		name:      balancerProcess,
+		helper:    balancerHelper,
+		input:     balancerInput{Dir: h.dir, Address: balancer.Address},
+		inNetwork: true,
+		extraFile: socket,
 	})
 }
 

@@ -44,16 +44,23 @@ func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
 	if err != nil {
 		return err
 	}
-	if err := files.Write(h.fs, h.diskPath(m.Name, privateSysctlDir, bootIDSysctl), []byte(uuid.NewString()+"\n"), 0o444); err != nil {
+	bootID := uuid.NewString() + "\n"
+	if err := files.Write(h.fs, h.diskPath(m.Name, privateSysctlDir, bootIDSysctl), []byte(bootID), 0o444); err != nil {
 		return err
 	}
 	return spawn(ctx, h, launch[machineInput]{
-		name: m.process(), helper: machineHelper,
+		name:       m.process(),
+		helper:     machineHelper,
 		namespaces: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
 		prepare:    func(pid int) error { return h.plug(m, pid) },
 		input: machineInput{
-			Name: m.Name, Image: h.imagePath(m.Image), Disk: h.diskPath(m.Name), Mirror: h.mirrorPath(""),
-			Address: netip.PrefixFrom(m.Address, network.CIDR.Bits()), Gateway: network.Gateway(), Hierarchies: cgroups,
+			Name:        m.Name,
+			Image:       h.imagePath(m.Image),
+			Disk:        h.diskPath(m.Name),
+			Mirror:      h.mirrorPath(""),
+			Address:     netip.PrefixFrom(m.Address, network.CIDR.Bits()),
+			Gateway:     network.Gateway(),
+			Hierarchies: cgroups,
 		},
 	})
 }
@@ -64,7 +71,7 @@ func runMachine(input machineInput, ready *os.File) error {
 		return errors.New("not in a namespace of its own")
 	}
 	unix.Umask(0o022)
-	// Only now that planner has moved this process is its cgroup the one to take for the root.
+	// The namespace's root is the process's present cgroup, so this had to wait until planner had moved it there.
 	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
 		return fmt.Errorf("making a cgroup namespace: %w", err)
 	}

@@ -49,16 +49,17 @@ func hierarchies() ([]hierarchy, error) {
 	}
 	var found []hierarchy
 	for _, member := range memberships {
-		i := slices.IndexFunc(mounts, func(m *mountinfo.Info) bool {
-			if filepath.Dir(m.Mountpoint) != cgroupRoot || (m.FSType == "cgroup2") != (member.HierarchyID == 0) {
-				return false
-			}
-			return member.HierarchyID == 0 || slices.Contains(strings.Split(m.VFSOptions, ","), member.Controllers[0])
-		})
-		if i >= 0 {
-			m := mounts[i]
-			found = append(found, hierarchy{m.Mountpoint, m.FSType, member.Controllers, filepath.Join(m.Mountpoint, strings.TrimPrefix(member.Path, m.Root))})
+		i := slices.IndexFunc(mounts, func(m *mountinfo.Info) bool { return isMountOf(m, member) })
+		if i < 0 {
+			continue
 		}
+		m := mounts[i]
+		found = append(found, hierarchy{
+			Mountpoint:  m.Mountpoint,
+			Type:        m.FSType,
+			Controllers: member.Controllers,
+			own:         filepath.Join(m.Mountpoint, strings.TrimPrefix(member.Path, m.Root)),
+		})
 	}
 	if len(found) == 0 {
 		return nil, errors.New("no cgroup file system is mounted at " + cgroupRoot)
@@ -66,7 +67,18 @@ func hierarchies() ([]hierarchy, error) {
 	return found, nil
 }
 
-// CheckCgroups returns why machines could not be given any.
+// isMountOf reports whether a mount holds the tree that a cgroup is in. The tree of cgroup v2 has the ID 0.
+func isMountOf(m *mountinfo.Info, cgroup procfs.Cgroup) bool {
+	if filepath.Dir(m.Mountpoint) != cgroupRoot {
+		return false
+	}
+	if cgroup.HierarchyID == 0 {
+		return m.FSType == "cgroup2"
+	}
+	return m.FSType != "cgroup2" && slices.Contains(strings.Split(m.VFSOptions, ","), cgroup.Controllers[0])
+}
+
+// CheckCgroups returns why machines could not be given cgroups.
 func CheckCgroups() error {
 	all, err := hierarchies()
 	for _, h := range all {
@@ -102,10 +114,12 @@ func makeCgroups(dirs []string) error {
 		}
 		// A new v1 cpuset is empty, and admits no process.
 		for _, setting := range []string{"cpuset.cpus", "cpuset.mems"} {
-			if value, err := os.ReadFile(filepath.Join(dir, "..", setting)); err == nil {
-				if err := os.WriteFile(filepath.Join(dir, setting), value, 0o644); err != nil {
-					return err
-				}
+			value, err := os.ReadFile(filepath.Join(dir, "..", setting))
+			if err != nil {
+				continue // this tree has other controllers
+			}
+			if err := os.WriteFile(filepath.Join(dir, setting), value, 0o644); err != nil {
+				return err
 			}
 		}
 	}
@@ -152,22 +166,27 @@ func thaw(dirs []string) {
 
 func removeCgroups(dirs []string) error {
 	for _, dir := range dirs {
-		entries, err := os.ReadDir(dir)
-		var children []string
-		for _, entry := range entries {
-			if entry.IsDir() {
-				children = append(children, filepath.Join(dir, entry.Name()))
-			}
-		}
-		if err == nil {
-			err = removeCgroups(children)
-		}
-		if err == nil {
-			err = os.Remove(dir)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := removeCgroup(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
+}
+
+// removeCgroup removes the children first. A cgroup's files go with its folder, and cannot be removed singly.
+func removeCgroup(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	var children []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			children = append(children, filepath.Join(dir, entry.Name()))
+		}
+	}
+	if err := removeCgroups(children); err != nil {
+		return err
+	}
+	return os.Remove(dir)
 }

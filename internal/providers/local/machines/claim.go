@@ -44,18 +44,14 @@ func (a Access) CheckFolders() error {
 	return nil
 }
 
-// CheckClaim refuses a store and a host's folder of which either is tied to another.
+// CheckClaim returns an error if the host's folder belongs to another store, or the store to another folder.
 func (a Access) CheckClaim(ctx context.Context) error {
 	tag, _, err := ownerRecord.Read(ctx, a.Host.Records)
 	if err != nil {
 		return err
-	} else if tag.StoreID == "" {
-		place, found, err := placementRecord.Read(ctx, a.Store)
-		if found && place != a.Host.placement() {
-			return fmt.Errorf("the machines of the cluster %s are in %s on %s, not in %s here; run planner there, with the same PLANNER_LOCAL_DIR; %w",
-				a.Host.Cluster(), place.Dir, place.Host, a.Host.dir, store.ErrElsewhere)
-		}
-		return errors.Join(err, a.Store.CheckFolder(ctx))
+	}
+	if tag.StoreID == "" {
+		return a.checkPlacement(ctx)
 	}
 	id, err := a.Store.ID(ctx)
 	if err != nil || id == tag.StoreID {
@@ -63,9 +59,22 @@ func (a Access) CheckClaim(ctx context.Context) error {
 	}
 	const remedy = "If its store is lost for good, `planner destroy --lost-store` removes the cluster"
 	if tag.Store != a.Store.Location {
-		return fmt.Errorf("the cluster %s exists on this host, and belongs to the store in %s, not to the one in %s; pass that with --store. %s", a.Host.Cluster(), tag.Store, a.Store.Location, remedy)
+		return fmt.Errorf("the cluster %s exists on this host, and belongs to the store in %s, not to the one in %s; "+
+			"pass that with --store. %s", a.Host.Cluster(), tag.Store, a.Store.Location, remedy)
 	}
-	return fmt.Errorf("the cluster %s exists on this host, but its store %s has been deleted or replaced; restore it from a backup. %s", a.Host.Cluster(), a.Store, remedy)
+	return fmt.Errorf("the cluster %s exists on this host, but its store %s has been deleted or replaced; restore it from a backup. %s",
+		a.Host.Cluster(), a.Store, remedy)
+}
+
+// checkPlacement is for a host that does not have the cluster. It refuses a store whose machines are elsewhere.
+func (a Access) checkPlacement(ctx context.Context) error {
+	place, found, err := placementRecord.Read(ctx, a.Store)
+	if found && place != a.Host.placement() {
+		return fmt.Errorf("the machines of the cluster %s are in %s on %s, not in %s here; "+
+			"run planner there, with the same PLANNER_LOCAL_DIR; %w",
+			a.Host.Cluster(), place.Dir, place.Host, a.Host.dir, store.ErrElsewhere)
+	}
+	return errors.Join(err, a.Store.CheckFolder(ctx))
 }
 
 // CheckStoreIsLost looks for the cluster's store where it is said to be, and where it last was.
@@ -79,33 +88,40 @@ func (a Access) CheckStoreIsLost(ctx context.Context, env environment.Variables)
 		stores = append(stores, last)
 	}
 	for _, s := range stores {
-		if lost, err := s.IsLost(ctx, tag.StoreID); err != nil {
-			return fmt.Errorf("%w; a store that cannot be read is not lost. If it is out of reach for good, remove %s.json first", err, a.Host.Records.Locate(string(ownerRecord)))
-		} else if !lost {
-			return fmt.Errorf("the store %s is this cluster's, so use it and drop --lost-store; if it is beyond repair, move it away first", s)
+		err := s.CheckLost(ctx, tag.StoreID)
+		if errors.Is(err, store.ErrUnreadable) {
+			return fmt.Errorf("%w. If it is out of reach for good, remove %s.json first", err, a.Host.Records.Locate(string(ownerRecord)))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// Claim comes ahead of an apply's first write. The caller holds both locks, and has called CheckClaim.
+// Claim ties the store and the host's folder together, ahead of an apply's first write.
+// The caller holds both locks, and has called CheckClaim.
 func (a Access) Claim(ctx context.Context) error {
 	id, err := a.Store.EnsureID(ctx)
-	if err == nil {
-		err = placementRecord.Write(ctx, a.Store, a.Host.placement())
-	}
 	if err != nil {
+		return err
+	}
+	if err := placementRecord.Write(ctx, a.Store, a.Host.placement()); err != nil {
 		return err
 	}
 	return ownerRecord.Write(ctx, a.Host.Records, owner{StoreID: id, Store: a.Store.Location})
 }
 
-// ReleaseClaim is for a cluster that has been destroyed. Its Store may be nil.
+// ReleaseClaim undoes Claim, once the cluster has been destroyed. a.Store is nil if the store is lost.
 func (a Access) ReleaseClaim(ctx context.Context) error {
 	// The host's record goes first: one that outlived the store's ID would refuse the next run.
-	if err := ownerRecord.Delete(ctx, a.Host.Records); err != nil || a.Store == nil {
+	if err := ownerRecord.Delete(ctx, a.Host.Records); err != nil {
 		return err
-	} else if err := placementRecord.Delete(ctx, a.Store); err != nil {
+	}
+	if a.Store == nil {
+		return nil
+	}
+	if err := placementRecord.Delete(ctx, a.Store); err != nil {
 		return err
 	}
 	return a.Store.DeleteID(ctx)

@@ -66,15 +66,8 @@ func (h *Host) prepareDisk(m Machine, seed Seed, hostKey string) error {
 		return err
 	}
 	root := h.diskPath(m.Name, upperDir)
-	// Not MkdirAll's doing: whatever the umask, the machine's folders must be open to its users.
-	folder := func(path string) error {
-		err := h.fs.MkdirAll(filepath.Join(root, path), 0o755)
-		for ; err == nil && path != "."; path = filepath.Dir(path) {
-			err = h.fs.Chmod(filepath.Join(root, path), 0o755)
-		}
-		return err
-	}
-	if err := errors.Join(h.fs.MkdirAll(root, 0o700), h.fs.Chmod(root, 0o755), folder("etc/systemd/system")); err != nil {
+	err = errors.Join(h.fs.MkdirAll(root, 0o700), h.fs.Chmod(root, 0o755), h.makeOpenFolder(root, "etc/systemd/system"))
+	if err != nil {
 		return err
 	}
 	for _, file := range []struct {
@@ -92,12 +85,28 @@ func (h *Host) prepareDisk(m Machine, seed Seed, hostKey string) error {
 		{"var/lib/cloud/seed/nocloud/meta-data", string(metadata), 0o600},
 		{"var/lib/cloud/seed/nocloud/user-data", seed.UserData, 0o600},
 	} {
-		if err := errors.Join(folder(filepath.Dir(file.path)), files.Write(h.fs, filepath.Join(root, file.path), []byte(file.content), file.mode)); err != nil {
+		if err := h.makeOpenFolder(root, filepath.Dir(file.path)); err != nil {
+			return err
+		}
+		if err := files.Write(h.fs, filepath.Join(root, file.path), []byte(file.content), file.mode); err != nil {
 			return err
 		}
 	}
 	for _, unit := range maskedUnits {
 		if err := os.Symlink("/dev/null", filepath.Join(root, "etc/systemd/system", unit)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeOpenFolder makes a folder and its parents under root, readable by the machine's users whatever the umask.
+func (h *Host) makeOpenFolder(root, folder string) error {
+	if err := h.fs.MkdirAll(filepath.Join(root, folder), 0o755); err != nil {
+		return err
+	}
+	for ; folder != "."; folder = filepath.Dir(folder) {
+		if err := h.fs.Chmod(filepath.Join(root, folder), 0o755); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ package machines
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -22,7 +21,8 @@ import (
 )
 
 // ErrUnsupported is what everything that needs Linux returns elsewhere.
-var ErrUnsupported = fmt.Errorf("the local provider runs machines as Linux namespaces, and this is %s; `planner plan --offline` works here", runtime.GOOS)
+var ErrUnsupported = errors.New("the local provider runs machines as Linux namespaces, and this is " + runtime.GOOS +
+	"; `planner plan --offline` works here")
 
 // Dir returns the folder under which the provider keeps its clusters.
 func Dir(env environment.Variables) string {

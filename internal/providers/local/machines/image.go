@@ -32,7 +32,8 @@ var imagePackages = []string{
 // BuildImage writes a Debian 12 root file system for machines, as a tarball.
 func BuildImage(ctx context.Context, fsys afero.Fs, path string, progress io.Writer) error {
 	if _, err := exec.LookPath("mmdebstrap"); err != nil {
-		return errors.New("building the machine image needs mmdebstrap and Debian's keys; install them (apt-get install mmdebstrap debian-archive-keyring)")
+		return errors.New("building the machine image needs mmdebstrap and Debian's keys; " +
+			"install them (apt-get install mmdebstrap debian-archive-keyring)")
 	}
 	tarball, writer := io.Pipe()
 	defer tarball.Close()
@@ -55,7 +56,8 @@ func (h *Host) Images(ctx context.Context) (map[string]bool, error) {
 	unpacked := map[string]bool{}
 	for hash, record := range records {
 		exists, statErr := afero.DirExists(h.fs, h.imagePath(hash))
-		unpacked[hash], err = record.Unpacked && exists, errors.Join(err, statErr)
+		unpacked[hash] = record.Unpacked && exists
+		err = errors.Join(err, statErr)
 	}
 	return unpacked, err
 }
@@ -78,11 +80,13 @@ func (h *Host) UnpackImage(ctx context.Context, sha256, tarball string) error {
 	// Fed through a pipe, tar ends when planner does. --ignore-zeros has it read to the end, where the hash is checked.
 	var output bytes.Buffer
 	tar := exec.CommandContext(ctx, "tar", "--extract", "--ignore-zeros", "--numeric-owner", "--directory", dir)
-	tar.Stdin, tar.Stderr, tar.SysProcAttr = files.Verifying(file, sha256), &output, apartFromTerminal()
+	tar.Stdin = files.Verifying(file, sha256)
+	tar.Stderr = &output
+	tar.SysProcAttr = apartFromTerminal()
 	if err := tar.Run(); err != nil {
 		return fmt.Errorf("unpacking %s: %w %s", tarball, err, output.Bytes())
 	}
-	// Or a power cut could leave the record, and not the files.
+	// Without this, a power cut could leave the record and lose the files.
 	if err := flushFileSystem(dir); err != nil {
 		return err
 	}

@@ -30,7 +30,8 @@ func (h *Host) BootLog(name string) (string, error) {
 		text, err := disk.ReadFile(strings.TrimPrefix(path, "/"))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return log.String(), err
 		}
 		fmt.Fprintf(&log, "==> %s <==\n%s", path, text)

@@ -32,7 +32,7 @@ type Machine struct {
 	Image    string `json:"image"`
 	UserData string `json:"userData"`
 
-	// Version is of Kubernetes.
+	// Version is the version of Kubernetes.
 	Version string       `json:"version,omitempty"`
 	Created time.Time    `json:"created,omitzero"`
 	Slot    int          `json:"slot"`
@@ -58,10 +58,19 @@ func (m Machine) RoleAndPhase() (nodeconfig.Role, rollout.Phase) { return m.Role
 
 // ToRollout returns the machine as a rollout sees it.
 func (m Machine) ToRollout() rollout.Machine {
-	return rollout.Machine{Name: m.Name, Instance: m.Instance, Fingerprint: Fingerprint(m.Image, m.UserData), Phase: m.Phase, Running: m.Running, Version: m.Version, Created: m.Created}
+	return rollout.Machine{
+		Name:        m.Name,
+		Instance:    m.Instance,
+		Fingerprint: Fingerprint(m.Image, m.UserData),
+		Phase:       m.Phase,
+		Running:     m.Running,
+		Version:     m.Version,
+		Created:     m.Created,
+	}
 }
 
-// Fingerprint returns that of a machine that is made from these.
+// Fingerprint returns the fingerprint of a machine that is made from an image and user data with these IDs.
+// process returns the name of the machine's process. It ends in a number, so it cannot clash with the balancer's or the gateway's.
 func Fingerprint(image, userData string) string { return image + "/" + userData }
 
 // A machine's name ends in a number, so it cannot be that of another process.
@@ -89,7 +98,8 @@ func (h *Host) Machine(ctx context.Context, name string) (Machine, error) {
 	m, found, err := machineRecords.Row(name).Read(ctx, h.Records)
 	if err != nil {
 		return m, err
-	} else if !found {
+	}
+	if !found {
 		return m, fmt.Errorf("there is no machine %s", name)
 	}
 	return h.observe(ctx, m)
@@ -107,7 +117,9 @@ func (h *Host) CreateMachine(ctx context.Context, m Machine, ranges nodeconfig.N
 	if err != nil {
 		return err
 	}
-	m.Instance, m.Phase, m.HostKey = "i-"+strings.ToLower(rand.Text()), rollout.Creating, publicKey
+	m.Instance = "i-" + strings.ToLower(rand.Text())
+	m.Phase = rollout.Creating
+	m.HostKey = publicKey
 	m.Created = time.Now().UTC().Truncate(time.Second)
 	if err := h.reserveSlot(ctx, &m, ranges); err != nil {
 		return err
@@ -136,7 +148,8 @@ func (h *Host) reserveSlot(ctx context.Context, m *Machine, ranges nodeconfig.Ne
 		m.Slot++
 	}
 	if m.Slot >= ranges.Slots() {
-		return fmt.Errorf("the network has room for %d machines, and is full; remove the old ones in an apply of their own first", ranges.Slots())
+		return fmt.Errorf("the network has room for %d machines, and is full; remove the old ones in an apply of their own first",
+			ranges.Slots())
 	}
 	m.Address, m.Pods = ranges.Slot(m.Slot)
 	return machineRecords.Row(m.Name).Write(ctx, h.Records, *m)

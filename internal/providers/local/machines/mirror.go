@@ -45,10 +45,11 @@ func (h *Host) FillMirror(ctx context.Context, hashes, sources map[string]string
 	}
 	wanted := slices.Collect(maps.Values(hashes))
 	for _, file := range present {
-		if !slices.Contains(wanted, file.Name()) {
-			if err := files.Remove(h.fs, h.mirrorPath(file.Name())); err != nil {
-				return err
-			}
+		if slices.Contains(wanted, file.Name()) {
+			continue
+		}
+		if err := files.Remove(h.fs, h.mirrorPath(file.Name())); err != nil {
+			return err
 		}
 	}
 	if err := mirrorRecord.Write(ctx, h.Records, hashes); err != nil {
@@ -58,16 +59,18 @@ func (h *Host) FillMirror(ctx context.Context, hashes, sources map[string]string
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(hashes)) {
-		if hash := hashes[key]; !h.Mirrored(hash) {
-			if err := h.mirror(hash, sources[hash]); err != nil {
-				return fmt.Errorf("copying %s from %s: %w", key, sources[hash], err)
-			}
+		hash := hashes[key]
+		if h.Mirrored(hash) {
+			continue
+		}
+		if err := h.mirror(hash, sources[hash]); err != nil {
+			return fmt.Errorf("copying %s from %s: %w", key, sources[hash], err)
 		}
 	}
 	return nil
 }
 
-// mirror copies, since a link would follow a file that is rewritten in place.
+// mirror makes a copy and not a link, since a link would change with a file that is rewritten in place.
 func (h *Host) mirror(hash, source string) error {
 	file, err := h.fs.Open(source)
 	if err != nil {

@@ -44,7 +44,8 @@ func (h *Host) Network(ctx context.Context) (network Network, found, running boo
 // CheckEgress returns why this host cannot give machines a way out.
 func CheckEgress() error {
 	if _, err := exec.LookPath(egressProgram); err != nil {
-		return fmt.Errorf("egress needs %[1]s on PATH; install it (apt-get install %[1]s), or set provider.local.egress to false", egressProgram)
+		return fmt.Errorf("egress needs %[1]s on PATH; install it (apt-get install %[1]s), or set provider.local.egress to false",
+			egressProgram)
 	}
 	return nil
 }

@@ -89,8 +89,11 @@ func (h *Host) plug(m Machine, pid int) error {
 			return err
 		}
 		cable := netlink.NewVeth(netlink.NewLinkAttrs())
-		cable.Name, cable.MasterIndex = cableName(m), bridge.Attrs().Index
-		cable.PeerName, cable.PeerHardwareAddr, cable.PeerNamespace = machineInterface, hardwareAddress(m.Address), netlink.NsPid(pid)
+		cable.Name = cableName(m)
+		cable.MasterIndex = bridge.Attrs().Index
+		cable.PeerName = machineInterface
+		cable.PeerHardwareAddr = hardwareAddress(m.Address)
+		cable.PeerNamespace = netlink.NsPid(pid)
 		if err := netlink.LinkAdd(cable); err != nil {
 			return fmt.Errorf("adding %s: %w", cable.Name, err)
 		}
@@ -142,10 +145,10 @@ func (h *Host) inNetwork(f func() error) error {
 	}
 	return inNamespace(func() (netns.NsHandle, error) {
 		handle, err := netns.GetFromPath(h.namespacePath())
-		if err == nil {
-			err = netns.Set(handle)
+		if err != nil {
+			return handle, err
 		}
-		return handle, err
+		return handle, netns.Set(handle)
 	}, f)
 }
 
@@ -177,13 +180,15 @@ func inNamespace(enter func() (netns.NsHandle, error), f func() error) error {
 // raise brings an interface up, with an address if one is given.
 func raise(name string, address netip.Prefix) error {
 	link, err := netlink.LinkByName(name)
-	if err == nil && address.IsValid() {
-		err = netlink.AddrAdd(link, &netlink.Addr{IPNet: toIPNet(address)})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = netlink.LinkSetUp(link)
+	if address.IsValid() {
+		if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: toIPNet(address)}); err != nil {
+			return err
+		}
 	}
-	return err
+	return netlink.LinkSetUp(link)
 }
 
 // hardwareAddress follows from the IP address, so that neighbours' ARP caches survive a restart.

@@ -17,16 +17,20 @@ import (
 // stopLimit is generous because a dying machine unmounts its disk, which flushes it.
 const stopLimit = 2 * time.Minute
 
+func readStat(pid int) (procfs.ProcStat, error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
+	}
+	return proc.Stat()
+}
+
 func identify(pid int) (p process, dead bool, err error) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return p, false, err
 	}
-	proc, err := procfs.NewProc(pid)
-	var stat procfs.ProcStat
-	if err == nil {
-		stat, err = proc.Stat()
-	}
+	stat, err := readStat(pid)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
 		return p, true, nil
 	}
@@ -46,32 +50,45 @@ func (p process) alive() (bool, error) {
 
 // kill returns once the process is gone. Killing a machine's init ends all its processes, and with them its mounts.
 func (p process) kill() error {
-	if p.PID != 0 {
-		// The handle is taken before the check, so that the signal cannot reach a successor.
-		handle, err := os.FindProcess(p.PID)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = handle.Release() }()
-		if alive, err := p.alive(); err != nil {
-			return err
-		} else if alive {
-			if err := handle.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
-				return err
-			}
-		}
+	if err := p.sendKill(); err != nil {
+		return err
 	}
-	// A cgroup can be removed only when it is empty, so this is also the wait.
-	for deadline := time.Now().Add(stopLimit); ; time.Sleep(20 * time.Millisecond) {
+	freezers := slices.DeleteFunc(slices.Clone(p.Cgroups), func(dir string) bool { return !strings.Contains(dir, "freezer") })
+	deadline := time.Now().Add(stopLimit)
+	for {
+		// A cgroup can be removed only when it is empty, so this is also the wait.
 		err := removeCgroups(p.Cgroups)
 		if !errors.Is(err, unix.EBUSY) {
 			return err
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			return fmt.Errorf("its processes are still there %s after SIGKILL: %w", stopLimit, err)
 		}
-		thaw(slices.DeleteFunc(slices.Clone(p.Cgroups), func(dir string) bool { return !strings.Contains(dir, "freezer") }))
+		thaw(freezers)
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
-// apartFromTerminal keeps Ctrl-C from a child that is a write in flight.
+// sendKill sends SIGKILL, if the process is still alive.
+func (p process) sendKill() error {
+	if p.PID == 0 {
+		return nil
+	}
+	// The handle is taken before the check, so that the signal cannot reach a later process with the same PID.
+	handle, err := os.FindProcess(p.PID)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = handle.Release() }()
+	alive, err := p.alive()
+	if err != nil || !alive {
+		return err
+	}
+	if err := handle.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}
+
+// apartFromTerminal puts a child in its own process group, so that Ctrl-C does not interrupt it in mid-write.
 func apartFromTerminal() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

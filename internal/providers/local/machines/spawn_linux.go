@@ -103,7 +103,7 @@ func spawn[Input any](ctx context.Context, h *Host, l launch[Input]) (err error)
 		return err
 	}
 	p.Cgroups = cgroups
-	// In its cgroups before it is on record as running, since stopping it waits for them to empty.
+	// It joins its cgroups before it is on record as running, since stopping it waits for them to empty.
 	if err := joinCgroups(cgroups, child.Pid); err != nil {
 		return err
 	}
@@ -120,11 +120,14 @@ func spawn[Input any](ctx context.Context, h *Host, l launch[Input]) (err error)
 	}
 	_ = child.ready.SetReadDeadline(time.Now().Add(startLimit))
 	answer, err := io.ReadAll(child.ready)
-	if err == nil && string(answer) != readyWord {
-		log, _ := os.ReadFile(h.logPath(l.name))
-		err = errors.New(strings.TrimSpace(string(log)))
+	if err != nil {
+		return err
 	}
-	return err
+	if string(answer) != readyWord {
+		log, _ := os.ReadFile(h.logPath(l.name))
+		return errors.New(strings.TrimSpace(string(log)))
+	}
+	return nil
 }
 
 type helperProcess struct {
@@ -149,14 +152,22 @@ func startHelper[Input any](h *Host, l launch[Input]) (child helperProcess, err 
 	defer childsEnd.Close()
 
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{l.helper, h.Cluster(), l.name}, Dir: "/", Env: []string{},
-		Stdout: log, Stderr: log, ExtraFiles: []*os.File{childsEnd, l.extraFile},
+		Path:        "/proc/self/exe",
+		Args:        []string{l.helper, h.Cluster(), l.name},
+		Dir:         "/",
+		Env:         []string{},
+		Stdout:      log,
+		Stderr:      log,
+		ExtraFiles:  []*os.File{childsEnd, l.extraFile},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Cloneflags: l.namespaces},
 	}
 	input, err := cmd.StdinPipe()
-	if err == nil && l.inNetwork {
+	if err != nil {
+		return child, errors.Join(err, ready.Close())
+	}
+	if l.inNetwork {
 		err = h.inNetwork(cmd.Start)
-	} else if err == nil {
+	} else {
 		err = cmd.Start()
 	}
 	if err != nil {

@@ -27,5 +27,5 @@ func (process) kill() error                                                   { 
 func apartFromTerminal() *syscall.SysProcAttr                                 { return nil }
 func flushFileSystem(string) error                                            { return ErrUnsupported }
 
-// CheckCgroups returns why machines could not be given any.
+// CheckCgroups returns why machines could not be given cgroups.
 func CheckCgroups() error { return ErrUnsupported }
