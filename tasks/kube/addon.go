@@ -27,29 +27,27 @@ type Addon struct {
 	SecretValues map[string]engine.Value[string] `plan:"secretValues,update,secret"`
 	// Needs are the names of the add-ons that must outlive this one.
 	Needs []string `plan:"dependsOn,update,set"`
-	// Condition is what is wrong with a live release.
-	Condition string `plan:"condition,update"`
 
 	Source *helm.Chart `plan:"-"`
-	// KeepVersion makes Version only the one to start from: an installed release stays at its own.
+	// KeepVersion makes Version apply only to a first install. An installed release keeps its own version.
 	KeepVersion bool `plan:"-"`
-	// SkippedDefinitions are patterns for the names of those in the chart's crds/ that are left alone.
+	// SkippedDefinitions are patterns for the names of the definitions in the chart's crds/ that are left alone.
 	SkippedDefinitions []string `plan:"-"`
 	// Wait turns Ready on. See also AwaitAddon.
 	Wait bool `plan:"-"`
 	// Offline keeps a chart that is not on this host from being fetched.
 	Offline bool              `plan:"-"`
 	Around  helm.Surroundings `plan:"-"`
-	// Position and Settled are as in a Source.
+	// Position and Settled mean the same as in a Source.
 	Position string                 `plan:"-"`
 	Settled  engine.Value[struct{}] `plan:"-"`
 
-	// work is set by Prepare, and for a release that is to be removed by List.
-	work *work
+	// planned is set by Prepare, or by List for a release that is to be removed.
+	planned *releasePlan
 }
 
-// A work is the plan for a release, and how that is shown.
-type work struct {
+// A releasePlan is the steps that a release needs, and how a plan shows them.
+type releasePlan struct {
 	plan    *helm.Plan
 	verdict engine.Verdict
 }
@@ -68,7 +66,7 @@ func (Addon) Kind() string { return "Addon" }
 
 func addonAddress(name string) engine.Address { return engine.Address(Addon{}.Kind() + "/" + name) }
 
-// release takes a nil client for a cluster that cannot be asked yet.
+// release returns the Helm release of a name. c is nil for a cluster that cannot be asked yet.
 func (c *Client) release(name string) helm.Release {
 	var release helm.Release
 	release.Namespace, release.Name, _ = strings.Cut(name, "/")
@@ -85,12 +83,12 @@ func (c *Client) release(name string) helm.Release {
 
 // List leaves out the releases that the spec declares, since each of those observes its own.
 func (Addon) List(ctx context.Context, c *Client) ([]addonObject, error) {
-	census, err := c.takeCensus(ctx)
+	removable, err := c.listRemovable(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var listed []addonObject
-	for _, release := range census.releases {
+	for _, release := range removable.releases {
 		if c.Policy.Needed[objects.Key{GroupKind: helm.Kind, Namespace: release.Namespace, Name: release.Name}] {
 			continue
 		}
@@ -101,7 +99,7 @@ func (Addon) List(ctx context.Context, c *Client) ([]addonObject, error) {
 		if object == nil {
 			continue
 		}
-		for _, o := range census.objects {
+		for _, o := range removable.objects {
 			if key := objects.KeyOf(o); AddonMayNeed(release.Namespace, key) {
 				object.Uses = append(object.Uses, referenceTo(key))
 			}
@@ -123,7 +121,7 @@ func (c *Client) readForRemoval(ctx context.Context, name string) (*addonObject,
 	}
 	verdict := c.verdictOf(ctx, name, plan)
 	verdict.Losses = loss.OfRelease(addonAddress(name))
-	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{work: &work{plan, verdict}}}
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Spec: Addon{planned: &releasePlan{plan, verdict}}}
 	for _, need := range installed.Needs {
 		object.Uses = append(object.Uses, engine.ID[Addon](need))
 	}
@@ -147,10 +145,15 @@ func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObjec
 	if err != nil || installed == nil {
 		return nil, err
 	}
-	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Out: Installed{release: installed}, Spec: Addon{
-		Chart: installed.Chart, Version: installed.Version, Digest: installed.Digest, Needs: installed.Needs,
-		Values: engine.Known(installed.Plain), SecretValues: map[string]engine.Value[string]{}, Condition: installed.Status,
-	}}
+	object := &addonObject{ID: engine.ID[Addon](name), Name: name, Out: Installed{release: installed}}
+	object.Spec = Addon{
+		Chart:        installed.Chart,
+		Version:      installed.Version,
+		Digest:       installed.Digest,
+		Needs:        installed.Needs,
+		Values:       engine.Known(installed.Plain),
+		SecretValues: map[string]engine.Value[string]{},
+	}
 	if a.KeepVersion && installed.Chart == a.Chart && installed.EverDeployed {
 		object.Spec.Version = a.Version
 		object.Out.kept = installed.Version
@@ -158,8 +161,11 @@ func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObjec
 	for path, secret := range installed.Secret {
 		object.Spec.SecretValues[path] = engine.Known(secret)
 	}
-	if installed.Owner != c.Objects.Owner || !slices.Contains(c.Objects.Tracked(), helm.Kind) {
-		object.Spec.Condition = unowned
+	switch {
+	case installed.Owner != c.Objects.Owner || !slices.Contains(c.Objects.Tracked(), helm.Kind):
+		object.Unfinished = inCondition(unowned)
+	case installed.Status != "":
+		object.Unfinished = inCondition(installed.Status)
 	}
 	if installed.Owner != c.Objects.Owner { // What is in another spec's input is not for this one's plan to show.
 		object.Spec.Values = engine.Value[json.RawMessage]{}
@@ -175,7 +181,7 @@ func (a Addon) Create(ctx context.Context, c *Client, request engine.Request) (a
 // Update implements engine.Updater.
 func (a Addon) Update(ctx context.Context, c *Client, current addonObject) (addonObject, error) {
 	c.mayGainKinds.Store(true)
-	if err := a.work.plan.Apply(ctx); err != nil {
+	if err := a.planned.plan.Apply(ctx); err != nil {
 		return current, fmt.Errorf("%s: %w", a.Position, err)
 	}
 	object, err := a.Observe(ctx, c, current.Name)
@@ -188,7 +194,8 @@ func (a Addon) Update(ctx context.Context, c *Client, current addonObject) (addo
 	return *object, nil
 }
 
-// Ready waits only for a release that extends the API, since objects of its kinds come next. One that does not may itself need them.
+// Ready waits only for a release that extends the API, since objects of its kinds come next.
+// Any other release may need those objects before it can become ready.
 func (a Addon) Ready(ctx context.Context, c *Client, object addonObject) error {
 	if !a.Wait || !object.Out.release.ExtendsAPI() {
 		return nil
@@ -207,8 +214,8 @@ func AwaitAddon(ctx context.Context, c *Client, installed Installed) error {
 
 // Delete implements engine.Kind.
 func (a Addon) Delete(ctx context.Context, _ *Client, _ addonObject) error {
-	return a.work.plan.Uninstall(ctx)
+	return a.planned.plan.Uninstall(ctx)
 }
 
 // Review implements engine.Reviewer.
-func (a Addon) Review(engine.Proposal[Addon, Installed]) engine.Verdict { return a.work.verdict }
+func (a Addon) Review(engine.Proposal[Addon, Installed]) engine.Verdict { return a.planned.verdict }

@@ -17,7 +17,7 @@ import (
 // maxShownValue is the size from which a new object's value, such as a dashboard, is a detail.
 const maxShownValue = 2000
 
-// usualLabel matches those that charts put on every object, which in a new one are details too.
+// usualLabel matches the labels that charts put on every object. In a new object they are details too.
 var usualLabel = regexp.MustCompile(`^metadata\.labels(\["(app\.kubernetes\.io|helm\.sh)/|\.(chart|heritage|release)$)`)
 
 // verdictOf shows a release's plan as parts. c is nil while there is no cluster.
@@ -127,7 +127,7 @@ func descriptionsLast(fields []engine.FieldChange) []engine.FieldChange {
 	return append(others, descriptions...)
 }
 
-// newFields returns those of an object that is to be created. A definition's schema, which may have thousands, is one.
+// newFields returns the fields of an object that is to be created. A definition's schema, which may have thousands, counts as one.
 func newFields(o *objects.Object) []engine.FieldChange {
 	document := split(o)
 	document.Schema = nil

@@ -24,21 +24,21 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 		was = current.Out
 	}
 	ownership := c.ownership(was.release)
-	a.work = &work{verdict: ownership}
+	a.planned = &releasePlan{verdict: ownership}
 	if ownership.Refusal != "" {
 		return a, nil
 	}
 	if !a.Values.IsKnown() || (a.Offline && a.Source.Digest == "") {
-		a.work.verdict.Provisional = true
+		a.planned.verdict.Provisional = true
 		why := "its objects are known after apply, as its values are"
 		if a.Offline && a.Source.Digest == "" {
 			why = "its objects are not shown, since an offline plan fetches no chart"
 		}
-		a.work.verdict.Notes = append(a.work.verdict.Notes, why)
+		a.planned.verdict.Notes = append(a.planned.verdict.Notes, why)
 		return a, nil
 	}
 	planRelease := c.release(name).PlanRevision
-	if current != nil && a.rendersAs(current.Spec) {
+	if current != nil && len(current.Unfinished) == 0 && a.rendersAs(current.Spec) {
 		planRelease = c.release(name).PlanRepair
 	}
 	plan, err := planRelease(ctx, a.settings(was), was.release)
@@ -47,7 +47,7 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 	}
 	verdict := c.verdictOf(ctx, name, plan)
 	verdict.Notes = slices.Concat(ownership.Notes, verdict.Notes)
-	a.work = &work{plan, verdict}
+	a.planned = &releasePlan{plan, verdict}
 	return a, nil
 }
 
@@ -57,7 +57,7 @@ func (a Addon) rendersAs(installed Addon) bool {
 	return len(engine.Diff(installed, a)) == 0
 }
 
-// ownership says whether planner may work on a release, which is nil if there is none.
+// ownership says whether planner may work on a release. installed is nil if there is no release.
 func (c *Client) ownership(installed *helm.Installed) engine.Verdict {
 	switch {
 	case installed == nil || installed.Owner == c.Objects.Owner:

@@ -21,7 +21,7 @@ type Policy struct {
 	Adopt bool
 	// Cascade names what takes its data or workloads with it when it goes.
 	Cascade []engine.Address
-	// Exclusive also removes the Kustomizations that nothing manages, but for those in Needed.
+	// Exclusive also removes the Kustomizations that nothing manages, except for those in Needed.
 	Exclusive bool
 	// Needed are the declared objects and releases, and the Kustomizations that they depend on.
 	Needed map[objects.Key]bool
@@ -38,8 +38,8 @@ type Client struct {
 	mayGainKinds atomic.Bool
 	releases     helm.Run
 
-	mutex  sync.Mutex
-	census *census
+	mutex   sync.Mutex
+	listing *listing
 }
 
 // Manage has every kind of this package listed, and so pruned.
@@ -66,18 +66,18 @@ func cascadeHint(what string, address engine.Address) string {
 	return "to delete " + what + ", list " + string(address) + " in spec.objects.cascade"
 }
 
-// A census is all that the cluster may remove. The kinds share it, because the order of their deletes depends on each other's.
-type census struct {
+// A listing is everything that the cluster may remove. The kinds share it, because the order of each kind's deletes depends on the others.
+type listing struct {
 	objects  []*objects.Object
 	set      objects.Set
 	releases []helm.Release
 }
 
-func (c *Client) takeCensus(ctx context.Context) (*census, error) {
+func (c *Client) listRemovable(ctx context.Context) (*listing, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.census != nil {
-		return c.census, nil
+	if c.listing != nil {
+		return c.listing, nil
 	}
 	var all []*objects.Object
 	kinds := slices.DeleteFunc(c.Objects.Tracked(), func(kind schema.GroupKind) bool { return kind == helm.Kind })
@@ -99,22 +99,22 @@ func (c *Client) takeCensus(ctx context.Context) (*census, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.census = &census{all, objects.NewSet(all), releases}
-	return c.census, nil
+	c.listing = &listing{all, objects.NewSet(all), releases}
+	return c.listing, nil
 }
 
-// removable spares a stranger's Kustomization that another depends on, if that one stays.
+// removable returns the listed objects that may be removed. It spares an unmanaged Kustomization if one that stays depends on it.
 func (c *Client) removable(listed []*objects.Object) []*objects.Object {
-	strangers := map[objects.Key]*objects.Object{}
+	unmanaged := map[objects.Key]*objects.Object{}
 	for _, live := range listed {
 		if key := objects.KeyOf(live); key.GroupKind == objects.Kustomization && !c.Objects.Owns(live) {
-			strangers[key] = live
+			unmanaged[key] = live
 		}
 	}
 	spared := map[objects.Key]bool{}
 	var spare func(objects.Key)
 	spare = func(key objects.Key) {
-		if live := strangers[key]; live != nil && !spared[key] {
+		if live := unmanaged[key]; live != nil && !spared[key] {
 			spared[key] = true
 			dependencies, _ := objects.KustomizationNeeds(live)
 			for _, dependency := range dependencies {
@@ -122,7 +122,7 @@ func (c *Client) removable(listed []*objects.Object) []*objects.Object {
 			}
 		}
 	}
-	for key, live := range strangers {
+	for key, live := range unmanaged {
 		if !c.mayRemove(live) {
 			spare(key)
 		}
@@ -148,7 +148,7 @@ func (c *Client) hasLeftTheInput(live *objects.Object) bool {
 }
 
 // uses returns what must outlive an object.
-func (c *census) uses(live *objects.Object) (uses []engine.Reference) {
+func (c *listing) uses(live *objects.Object) (uses []engine.Reference) {
 	for _, key := range c.set.Needs(live) {
 		uses = append(uses, referenceTo(key))
 	}

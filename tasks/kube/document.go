@@ -8,9 +8,8 @@ import (
 	"maps"
 	"slices"
 
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/loss"
@@ -26,13 +25,11 @@ type Document struct {
 	// Late are more fields of its spec, by name, which come from other tasks.
 	Late         map[string]engine.Value[json.RawMessage] `plan:"spec,update,exact,keys=name|mountPath|containerPort|port|ip|type|topologyKey"`
 	LateMetadata LateMetadata                             `plan:"metadata,update"`
-	// Condition is what is wrong with a live object, beyond its fields.
-	Condition string `plan:"condition,update"`
 
 	Source Source `plan:"-"`
 }
 
-// LateMetadata comes from other tasks too.
+// LateMetadata is the part of an object's metadata that comes from other tasks.
 type LateMetadata struct {
 	Annotations map[string]engine.Value[string] `plan:"annotations"`
 }
@@ -48,21 +45,28 @@ type Source struct {
 	Defined bool
 	// InAddonNamespace says that its namespace is made on demand.
 	InAddonNamespace bool
-	// BringsNamespace says that no add-on's plan shows that, so its own must.
+	// BringsNamespace says that no add-on's plan shows the namespace being made, so this object's plan must.
 	BringsNamespace bool
 }
 
-// The conditions.
+// These conditions call for an update of an object, although its fields may all match.
 const (
 	unowned     = "not owned"
 	terminating = "being deleted"
 )
 
+// inCondition returns the unfinished work of an object or a release that is in a condition.
+func inCondition(condition string) []engine.Work {
+	return []engine.Work{engine.NeedsUpdate("condition", condition)}
+}
+
 // Found is an object as it was read, and what a change to it would mean.
 type Found struct {
 	live    *objects.Object
 	verdict engine.Verdict
-	// write is the one that was rehearsed, if the object is declared.
+	// unfinished is set for a live object that is not owned, or is being deleted.
+	unfinished []engine.Work
+	// write is the write that was rehearsed, if the object is declared.
 	write *objects.Write
 }
 
@@ -114,14 +118,14 @@ func toJSON(fields mapping) json.RawMessage {
 	return data
 }
 
-// liveFields returns those of the live object that a write is to, in the terms of the wanted one.
+// liveFields returns the fields of the live object that a write changes, in the terms of the wanted object.
 func liveFields(write *objects.Write, wanted *objects.Object) Document {
 	current := write.Current(wanted)
 	current.SetKind(wanted.GetKind())
 	return split(current)
 }
 
-// object returns the wanted one, with those of its Late fields that are known.
+// object returns the wanted object, with the Late fields that are known.
 func (d Document) object() *objects.Object {
 	if len(d.Late)+len(d.LateMetadata.Annotations) == 0 {
 		return d.Source.Object
@@ -141,35 +145,41 @@ func (d Document) object() *objects.Object {
 	return whole
 }
 
-// observe returns the live object in the wanted one's terms. Its Found is zero if there is none.
-func (d Document) observe(ctx context.Context, c *Client) (current Document, found Found, err error) {
+// observe returns the live object in the wanted one's terms. Found has no live object if there is none.
+func (d Document) observe(ctx context.Context, c *Client) (Document, Found, error) {
 	wanted := d.object()
-	key := objects.KeyOf(wanted)
-	if found.live, err = c.Objects.Get(ctx, wanted); err != nil {
-		return current, found, d.blame(err)
+	live, err := c.Objects.Get(ctx, wanted)
+	if err != nil {
+		return Document{}, Found{}, d.withPosition(err)
 	}
-	found.write = &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: found.live, IsGoing: c.hasLeftTheInput}
-	found.verdict.Refusal = objects.RefuseNarrowing(found.live, wanted)
-	if err := c.Objects.Rehearse(ctx, found.write); err != nil && found.verdict.Refusal == "" && !d.mayPass(c, err) {
-		return current, found, d.blame(objects.WithRemedy(err, found.live != nil))
+	write := &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: live, IsGoing: c.hasLeftTheInput}
+	found := Found{live: live, write: write}
+	found.verdict.Refusal = objects.RefuseNarrowing(live, wanted)
+	err = c.Objects.Rehearse(ctx, write)
+	if err != nil && found.verdict.Refusal == "" && !d.mayPass(c, err) {
+		return Document{}, found, d.withPosition(objects.WithRemedy(err, live != nil))
 	}
-	if found.live == nil {
-		return current, found, nil
+	if live == nil {
+		return Document{}, found, nil
 	}
-	current = liveFields(found.write, wanted)
-	switch owned := c.Objects.Owns(found.live); {
-	case found.live.GetDeletionTimestamp() != nil:
-		current.Condition = terminating
-	case !owned || !slices.Contains(c.Objects.Tracked(), key.GroupKind):
-		current.Condition = unowned
+	current := liveFields(write, wanted)
+	isOwned := c.Objects.Owns(live)
+	isTerminating := live.GetDeletionTimestamp() != nil
+	switch {
+	case isTerminating:
+		found.unfinished = inCondition(terminating)
+	case !isOwned || !slices.Contains(c.Objects.Tracked(), objects.KeyOf(wanted).GroupKind):
+		found.unfinished = inCondition(unowned)
 	}
-	if rival := c.Objects.Rival(found.live); rival != "" {
+	rival := c.Objects.Rival(live)
+	switch {
+	case rival != "":
 		found.verdict.Refusal = "it is managed by " + rival + "; drop it from the input, or take it from that owner and remove the mark"
-	} else if current.Condition == unowned && !c.Objects.Owns(found.live) && !c.Objects.OnceOwned(found.live) {
+	case !isTerminating && !isOwned && !c.Objects.OnceOwned(live):
 		found.verdict = c.adoption()
 	}
-	next := found.write.Next()
-	found.verdict.Losses = slices.Concat(loss.OfUpdate(found.live, next), c.machineLosses(ctx, found.live, next))
+	next := write.Next()
+	found.verdict.Losses = slices.Concat(loss.OfUpdate(live, next), c.machineLosses(ctx, live, next))
 	return current, found, nil
 }
 
@@ -195,7 +205,7 @@ func (d Document) mayPass(c *Client, err error) bool {
 	return objects.PassesByItself(err)
 }
 
-func (d Document) blame(err error) error {
+func (d Document) withPosition(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -226,7 +236,7 @@ func (d Document) apply(ctx context.Context, c *Client, current Found) (Found, e
 	if errors.Is(err, objects.ErrNoKind) || objects.PassesByItself(err) {
 		err = engine.Transient(err) // observe has refused a kind that cannot follow.
 	}
-	return Found{live: live}, d.blame(err)
+	return Found{live: live}, d.withPosition(err)
 }
 
 // reread returns the live form of an object that is to be removed, or nil if it has gone.
@@ -234,7 +244,8 @@ func (c *Client) reread(ctx context.Context, listed *objects.Object) (*objects.O
 	live, err := c.Objects.Get(ctx, listed)
 	if err != nil || live == nil {
 		return nil, err
-	} else if live.GetUID() != listed.GetUID() || !c.mayRemove(live) {
+	}
+	if live.GetUID() != listed.GetUID() || !c.mayRemove(live) {
 		return nil, errors.New("it has been replaced or has changed hands since it was listed, and was left alone; plan again")
 	}
 	return live, nil

@@ -14,7 +14,7 @@ func (c *Client) machineLosses(ctx context.Context, live, next *objects.Object) 
 	if !loss.EndsKarpentersMachines(live, next) {
 		return nil
 	}
-	// Karpenter acts without planner, so nobody looks later, and machines that cannot be read now need consent.
+	// Karpenter acts while planner is not running, so there is no later check. Machines that cannot be read now need consent.
 	unseen := []engine.Loss{loss.UnseenGroup(live.GetName())}
 	api, err := kubeapi.Connect(c.Objects.Config)
 	if err != nil {

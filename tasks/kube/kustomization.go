@@ -13,7 +13,8 @@ import (
 	"github.com/planner/planner/internal/kube/objects"
 )
 
-// A Kustomization is Flux's. Its name is its namespace and name. Removing one leaves its workloads, unless the policy says otherwise.
+// A Kustomization is the Flux object of that kind. Its name is its namespace and name.
+// Removing one leaves its workloads, unless the policy says otherwise.
 type Kustomization struct {
 	Document `plan:",update"`
 	// Wait holds back its dependants until Flux reports it Ready.
@@ -24,7 +25,13 @@ type kustomizationObject = engine.Object[Kustomization, Found]
 
 func toKustomization(d Document, found Found) kustomizationObject {
 	name := objects.KeyOf(found.live).Path()
-	return kustomizationObject{ID: engine.ID[Kustomization](name), Name: name, Spec: Kustomization{Document: d}, Out: found}
+	return kustomizationObject{
+		ID:         engine.ID[Kustomization](name),
+		Name:       name,
+		Spec:       Kustomization{Document: d},
+		Out:        found,
+		Unfinished: found.unfinished,
+	}
 }
 
 // Kind implements engine.Kind.
@@ -38,11 +45,11 @@ func isFluxsOwn(live *objects.Object) bool {
 
 // List implements engine.Kind.
 func (Kustomization) List(ctx context.Context, c *Client) (listed []kustomizationObject, err error) {
-	census, err := c.takeCensus(ctx)
+	removable, err := c.listRemovable(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, live := range census.objects {
+	for _, live := range removable.objects {
 		key := objects.KeyOf(live)
 		if key.GroupKind != objects.Kustomization {
 			continue
@@ -56,7 +63,7 @@ func (Kustomization) List(ctx context.Context, c *Client) (listed []kustomizatio
 		}
 		verdict := engine.Verdict{Losses: loss.OfKustomization(live, c.cascades(AddressOf(key))), Notes: notes}
 		object := toKustomization(Document{}, Found{live: live, verdict: verdict})
-		object.Uses = census.uses(live)
+		object.Uses = removable.uses(live)
 		listed = append(listed, object)
 	}
 	return listed, nil
@@ -98,10 +105,12 @@ func (k Kustomization) Ready(ctx context.Context, c *Client, object kustomizatio
 		live, err := c.Objects.Get(ctx, object.Out.live)
 		if err != nil {
 			return err
-		} else if live == nil {
+		}
+		if live == nil {
 			return errors.New("it has been deleted")
 		}
-		switch ready := meta.FindStatusCondition(objects.AsKustomization(live).Status.Conditions, "Ready"); {
+		ready := meta.FindStatusCondition(objects.AsKustomization(live).Status.Conditions, "Ready")
+		switch {
 		case ready == nil || ready.ObservedGeneration != live.GetGeneration():
 			return engine.Transient(errors.New("kustomize-controller has not looked at it; see that Flux is running"))
 		case ready.Status != metav1.ConditionTrue:
@@ -111,7 +120,8 @@ func (k Kustomization) Ready(ctx context.Context, c *Client, object kustomizatio
 	})
 }
 
-// Delete first settles what the controller will do with the workloads. The delete's preconditions keep anyone from undoing that in between.
+// Delete first settles what the controller will do with the workloads.
+// The delete's preconditions keep anyone from undoing that in between.
 func (Kustomization) Delete(ctx context.Context, c *Client, object kustomizationObject) error {
 	live, err := c.reread(ctx, object.Out.live)
 	if err != nil || live == nil {

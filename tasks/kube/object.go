@@ -10,7 +10,7 @@ import (
 	"github.com/planner/planner/internal/kube/objects"
 )
 
-// An Object is any Kubernetes object but a Kustomization. Its name is its key.
+// An Object is any Kubernetes object except a Kustomization. Its name is its key.
 type Object struct {
 	Document `plan:",update"`
 }
@@ -19,7 +19,7 @@ type objectObject = engine.Object[Object, Found]
 
 func toObject(d Document, found Found) objectObject {
 	name := objects.KeyOf(found.live).String()
-	return objectObject{ID: engine.ID[Object](name), Name: name, Spec: Object{d}, Out: found}
+	return objectObject{ID: engine.ID[Object](name), Name: name, Spec: Object{d}, Out: found, Unfinished: found.unfinished}
 }
 
 // Kind implements engine.Kind.
@@ -27,11 +27,11 @@ func (Object) Kind() string { return "Object" }
 
 // List implements engine.Kind.
 func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err error) {
-	census, err := c.takeCensus(ctx)
+	removable, err := c.listRemovable(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, live := range census.objects {
+	for _, live := range removable.objects {
 		// One that is declared is observed by its own task.
 		if objects.KeyOf(live).GroupKind == objects.Kustomization || !c.hasLeftTheInput(live) {
 			continue
@@ -43,7 +43,7 @@ func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err e
 		verdict := c.removal(live, claims)
 		verdict.Losses = append(verdict.Losses, c.machineLosses(ctx, live, nil)...)
 		object := toObject(Document{}, Found{live: live, verdict: verdict})
-		object.Uses = census.uses(live)
+		object.Uses = removable.uses(live)
 		listed = append(listed, object)
 	}
 	return listed, nil
@@ -123,9 +123,11 @@ func (Object) Delete(ctx context.Context, c *Client, object objectObject) error 
 	live, err := c.reread(ctx, object.Out.live)
 	if err != nil || live == nil {
 		return err
-	} else if object.Out.verdict.Orphan {
+	}
+	if object.Out.verdict.Orphan {
 		return c.Objects.Orphan(ctx, live)
-	} else if err := c.Objects.Delete(ctx, live); err != nil {
+	}
+	if err := c.Objects.Delete(ctx, live); err != nil {
 		return err
 	}
 	return c.Objects.AwaitGone(ctx, live, c.Policy.Timeout)

@@ -12,7 +12,7 @@ import (
 	"github.com/planner/planner/internal/kube/kubeaddons"
 )
 
-// An Addon is one of the two that kubeadm installs. The task has its name.
+// An Addon is CoreDNS or kube-proxy, which kubeadm installs. The task has the add-on's name.
 type Addon struct {
 	// Wanted and Found hold the objects that differ, by kind and name.
 	Wanted engine.Value[map[string]kubeaddons.Fields] `plan:",update,inline"`

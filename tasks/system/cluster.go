@@ -20,7 +20,7 @@ import (
 
 // A Cluster is what the kinds act through. It serves one plan, and the apply of that plan.
 type Cluster struct {
-	// Config returns the way to the API server.
+	// Config returns the client settings for the API server.
 	Config func(context.Context) (*rest.Config, error)
 	// Groups has the labels and taints that each group's Nodes keep, by the group's name.
 	Groups map[string]kubeapi.LabelsAndTaints
@@ -29,7 +29,8 @@ type Cluster struct {
 	// HasPodNetwork is false where the user is to bring one, so that waiting for a Node would be in vain.
 	HasPodNetwork bool
 
-	// Addons are those of kubeadm's that planner keeps. They follow from the configs that Store has for ControlPlanes, which are groups.
+	// Addons are kubeadm's add-ons that planner keeps in repair.
+	// Their settings come from the node configs that Store has for the groups named in ControlPlanes.
 	Addons        []kubeaddons.Name
 	Store         *store.Store
 	ControlPlanes []string
@@ -41,9 +42,9 @@ type Cluster struct {
 	changing map[string]bool
 }
 
-// A Machine is one of the cluster's, as its provider lists it.
+// A Machine is a machine of the cluster, as its provider lists it.
 type Machine struct {
-	// Name is its Node's, or ends the provider ID of its Node.
+	// Name is the name of its Node, or the last part of its Node's provider ID.
 	Name, Group string
 	// Stays is set for a machine that has joined, and that this run does not remove.
 	Stays   bool

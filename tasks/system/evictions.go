@@ -15,7 +15,7 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-// evictingTaints returns those that end the pods which do not tolerate them.
+// evictingTaints returns the taints that evict the pods which do not tolerate them.
 func (s NodeState) evictingTaints() (taints []corev1.Taint) {
 	for _, text := range s.Taints {
 		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it

@@ -19,7 +19,7 @@ import (
 // repairLimit bounds the wait for a kubelet that has been restarted.
 const repairLimit = 2 * time.Minute
 
-// Nodes are those of one group. The task has the group's name.
+// Nodes repairs the Nodes of one group. The task has the group's name.
 type Nodes struct {
 	// Wanted and Found hold the Nodes that differ, by name.
 	Wanted engine.Value[map[string]NodeState] `plan:",update,inline"`
@@ -41,7 +41,7 @@ type NodeState struct {
 // A Status says whether a Node needs its kubelet restarted.
 type Status string
 
-// The statuses. A Running Node may be NotReady for a cause that no restart would cure, such as a missing pod network.
+// These are the statuses. A Running Node may be NotReady for a cause that no restart would cure, such as a missing pod network.
 const (
 	Running     Status = "running"
 	Missing     Status = "missing"
@@ -116,7 +116,7 @@ func (n Nodes) Update(ctx context.Context, c *Cluster, object nodesObject) (node
 
 func (c *Cluster) repairNode(ctx context.Context, api *kubeapi.Client, name string, wanted NodeState) error {
 	if wanted.Status == Running {
-		if err := c.revive(ctx, api, name); err != nil {
+		if err := c.restartKubelet(ctx, api, name); err != nil {
 			return err
 		}
 	}
@@ -132,8 +132,8 @@ func (c *Cluster) repairNode(ctx context.Context, api *kubeapi.Client, name stri
 	})
 }
 
-// revive restarts a kubelet, which registers its Node only as it starts. One that has recovered since the plan is left alone.
-func (c *Cluster) revive(ctx context.Context, api *kubeapi.Client, name string) error {
+// restartKubelet restarts a kubelet, which registers its Node only as it starts. One that has recovered since the plan is left alone.
+func (c *Cluster) restartKubelet(ctx context.Context, api *kubeapi.Client, name string) error {
 	restarted := false
 	err := engine.Wait(ctx, "the kubelet of "+name+" to report", repairLimit, func(ctx context.Context) error {
 		node, err := api.Node(ctx, name)

@@ -13,7 +13,7 @@ import (
 	"github.com/planner/planner/internal/kube/kubeapi"
 )
 
-// surveyPods finds the add-ons that exist and do not serve. k3s and EKS give theirs the names that kubeadm does.
+// surveyPods finds the add-ons that exist and do not serve. Other distributions give theirs the same names as kubeadm does.
 func (c *Cluster) surveyPods(ctx context.Context, survey *Survey, kube kubernetes.Interface, hasNodes bool) error {
 	for _, addon := range []kubeaddons.Name{kubeaddons.CoreDNS, kubeaddons.KubeProxy} {
 		if _, isRepaired := survey.Addons[addon]; isRepaired {

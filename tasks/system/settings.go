@@ -39,7 +39,7 @@ func (c *Cluster) addonSettings(ctx context.Context, kube kubernetes.Interface) 
 	return kubeaddons.SettingsOf(configs[max(running, 0)]), nil
 }
 
-// storedConfigs leaves out those that do not match the hash in their name.
+// storedConfigs returns a group's node configs, except those that do not match the hash in their name.
 func (c *Cluster) storedConfigs(ctx context.Context, group string) (configs []nodeconfig.Config, _ error) {
 	names, err := c.Store.List(ctx, path.Join(nodeconfig.Folder, group))
 	if err != nil {

@@ -74,7 +74,9 @@ func (c *Cluster) Survey(ctx context.Context, config *rest.Config, machines []Ma
 		return Survey{}, kubeapi.Classify(err)
 	}
 	survey := Survey{
-		Nodes: map[string]Drift[NodeState]{}, Addons: map[kubeaddons.Name]Drift[kubeaddons.Fields]{}, Evictions: map[string][]engine.Loss{},
+		Nodes:     map[string]Drift[NodeState]{},
+		Addons:    map[kubeaddons.Name]Drift[kubeaddons.Fields]{},
+		Evictions: map[string][]engine.Loss{},
 	}
 	c.surveyNodes(&survey, nodes.Items, machines)
 	for group, drift := range survey.Nodes {
@@ -94,27 +96,29 @@ func (c *Cluster) Survey(ctx context.Context, config *rest.Config, machines []Ma
 func (c *Cluster) surveyNodes(survey *Survey, nodes []corev1.Node, machines []Machine) {
 	byMachine := map[string]*corev1.Node{}
 	for i := range nodes {
-		byMachine[nodes[i].Name], byMachine[kubeapi.InstanceOf(&nodes[i])] = &nodes[i], &nodes[i]
+		node := &nodes[i]
+		byMachine[node.Name] = node
+		byMachine[kubeapi.InstanceOf(node)] = node
 	}
-	var troubles nodeTroubles
+	var problems nodeProblems
 	known := map[*corev1.Node]bool{}
 	for _, machine := range machines {
 		node := byMachine[machine.Name]
 		known[node] = true
 		if marks, declared := c.Groups[machine.Group]; declared && machine.Stays {
-			c.surveyMachine(survey, &troubles, machine, node, marks)
+			c.surveyMachine(survey, &problems, machine, node, marks)
 		}
 	}
 	for i := range nodes {
 		if cause := kubeapi.NotReady(&nodes[i]); cause != nil && !known[&nodes[i]] {
-			troubles.add(nodes[i].Name, Problem{Text: notReady(cause)})
+			problems.add(nodes[i].Name, Problem{Text: notReady(cause)})
 		}
 	}
-	survey.Problems = append(survey.Problems, troubles.problems()...)
+	survey.Problems = append(survey.Problems, problems.merged()...)
 }
 
-// surveyMachine takes a nil node for a machine that has none.
-func (c *Cluster) surveyMachine(survey *Survey, troubles *nodeTroubles, machine Machine, node *corev1.Node, marks kubeapi.LabelsAndTaints) {
+// surveyMachine records what is wrong with a machine's Node. node is nil for a machine that has none.
+func (c *Cluster) surveyMachine(survey *Survey, problems *nodeProblems, machine Machine, node *corev1.Node, marks kubeapi.LabelsAndTaints) {
 	name, status := machine.Name, statusOf(node)
 	if node != nil {
 		name = node.Name
@@ -125,15 +129,15 @@ func (c *Cluster) surveyMachine(survey *Survey, troubles *nodeTroubles, machine 
 	case status != Running && c.RestartKubelet != nil:
 		found.Status, wanted.Status = status, Running
 	case status == Missing && time.Since(machine.Launched) < joinTime:
-		troubles.add(name, Problem{Text: "still to join"})
+		problems.add(name, Problem{Text: "still to join"})
 	case status != Running:
-		troubles.add(name, Problem{Text: string(status) + "; " + machine.Remedy})
+		problems.add(name, Problem{Text: string(status) + "; " + machine.Remedy})
 	case kubeapi.NotReady(node) == nil:
 	case !c.HasPodNetwork:
-		troubles.add(name, Problem{Text: notReady(kubeapi.NotReady(node)) + "; spec.network.cni is none, so install a pod network"})
+		problems.add(name, Problem{Text: notReady(kubeapi.NotReady(node)) + "; spec.network.cni is none, so install a pod network"})
 	default:
 		// Where a cloud adds and removes machines by itself, there may always be one that is not Ready yet.
-		troubles.add(name, Problem{Text: notReady(kubeapi.NotReady(node)) + "; " + machine.Remedy, Awaited: c.RestartKubelet != nil})
+		problems.add(name, Problem{Text: notReady(kubeapi.NotReady(node)) + "; " + machine.Remedy, Awaited: c.RestartKubelet != nil})
 	}
 	if !machine.Outdated && (node != nil || found.Status != "") {
 		found.LabelsAndTaints, wanted.LabelsAndTaints = marks.Compare(node)
@@ -145,17 +149,17 @@ func (c *Cluster) surveyMachine(survey *Survey, troubles *nodeTroubles, machine 
 
 func notReady(cause error) string { return "NotReady (" + strings.TrimSuffix(cause.Error(), ".") + ")" }
 
-// nodeTroubles puts the Nodes that have the same problem in one sentence.
-type nodeTroubles struct{ nodes map[Problem][]string }
+// nodeProblems puts the Nodes that have the same problem in one sentence.
+type nodeProblems struct{ nodes map[Problem][]string }
 
-func (t *nodeTroubles) add(node string, problem Problem) {
+func (t *nodeProblems) add(node string, problem Problem) {
 	if t.nodes == nil {
 		t.nodes = map[Problem][]string{}
 	}
 	t.nodes[problem] = append(t.nodes[problem], node)
 }
 
-func (t *nodeTroubles) problems() (problems []Problem) {
+func (t *nodeProblems) merged() (problems []Problem) {
 	for problem, nodes := range t.nodes {
 		slices.Sort(nodes)
 		subject := "the Node " + nodes[0] + " is"

@@ -32,7 +32,7 @@ func TestKubeKinds(t *testing.T) {
 	world := func(t *testing.T) *kubeWorld { return newKubeWorld(t, plane) }
 	object := func(kind string, base, changed kube.Document, fixed ...string) conformance.Entry[*kubeWorld, kube.Object] {
 		return conformance.Entry[*kubeWorld, kube.Object]{
-			World: world, Base: kube.Object{Document: base}, Changed: kube.Object{Document: changed}, Fixed: append(fixed, "Condition", "Late", "LateMetadata"),
+			World: world, Base: kube.Object{Document: base}, Changed: kube.Object{Document: changed}, Fixed: append(fixed, "Late", "LateMetadata"),
 			Declare: func(w *kubeWorld, o kube.Object) {
 				document, key := w.document(kind, o.Document)
 				engine.Add(w.scope, key.String(), kube.Object{Document: document})
@@ -55,7 +55,7 @@ func TestKubeKinds(t *testing.T) {
 				`{"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "spec": {"interval": "1h", "prune": %t, "sourceRef": {"kind": "Bucket", "name": "a"}}}`, prune)}}
 	}
 	conformance.Run(t, conformance.Entry[*kubeWorld, kube.Kustomization]{
-		World: world, Base: kustomization(true, "./one"), Changed: kustomization(false, "./two"), Fixed: []string{"Schema", "Data", "Condition"},
+		World: world, Base: kustomization(true, "./one"), Changed: kustomization(false, "./two"), Fixed: []string{"Schema", "Data"},
 		Declare: func(w *kubeWorld, k kube.Kustomization) {
 			document, key := w.document(objects.Kustomization.Kind, k.Document)
 			document.Late, document.LateMetadata = k.Late, k.LateMetadata
@@ -70,7 +70,7 @@ func TestKubeKinds(t *testing.T) {
 	}))
 	testrig.Must(t, err)
 	conformance.Run(t, conformance.Entry[*kubeWorld, kube.Addon]{
-		World: world, Fixed: []string{"Condition"},
+		World: world,
 		Base: kube.Addon{Chart: "one", Version: "1.0.0", Digest: "1", Values: engine.Known(json.RawMessage(`{"name":"one"}`)), Source: chart},
 		Changed: kube.Addon{
 			Chart: "two", Version: "2.0.0", Digest: "2", Values: engine.Known(json.RawMessage(`{"name":"two"}`)), Needs: []string{"a/b"},
