@@ -5,10 +5,10 @@
 package helm
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -17,28 +17,29 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"helm.sh/helm/v4/pkg/cli"
-	"helm.sh/helm/v4/pkg/registry"
 
 	"github.com/planner/planner/internal/state/files"
 )
 
-// A Chart says where to find one.
+// A Chart says where to find a chart, and keeps it once it has been downloaded.
 type Chart struct {
-	// Name is one in Repository, an oci:// reference, or a path on this host.
+	// Name is a name in Repository, an oci:// reference, or a path on this host.
 	Name, Repository   string
 	Username, Password string
 	PlainHTTP          bool
-	// Digest is that of a chart on this host, whose version need not change when its files do.
+	// Isolated keeps a download from using this host's Helm and Docker logins, Helm plugins and cache of charts.
+	// It is for a cluster that has credentials of its own, in a process that works on other clusters too.
+	Isolated bool
+	// Digest is set for a chart on this host, whose version need not change when its files do.
 	Digest string
 
-	mutex      sync.Mutex
-	downloaded map[string]string // paths, by version
+	mutex    sync.Mutex
+	archives map[string][]byte // by version
 }
 
 // OpenLocal reads the chart in a folder or an archive, and returns its version.
 func OpenLocal(path string) (*Chart, string, error) {
-	loaded, err := load(path)
+	loaded, err := loadPath(path)
 	if err != nil {
 		return nil, "", err
 	}
@@ -54,51 +55,41 @@ func (c *Chart) Check(version string) error {
 // load reads the chart afresh, since Helm edits the one that it is given.
 func (c *Chart) load(version string) (*chart.Chart, error) {
 	if c.Digest != "" {
-		loaded, err := load(c.Name)
-		if err == nil && digest(loaded) != c.Digest {
-			err = fmt.Errorf("%s has changed since the plan was made; plan again", c.Name)
-		}
-		return loaded, err
+		return c.loadLocal()
 	}
-	path, err := c.download(version)
+	archive, err := c.archive(version)
 	if err != nil {
 		return nil, fmt.Errorf("fetching the chart %s %s: %w", c.Name, version, err)
 	}
-	return load(path)
-}
-
-// download uses Helm's own cache and registry logins.
-func (c *Chart) download(version string) (string, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if path, ok := c.downloaded[version]; ok {
-		return path, nil
-	}
-	settings := cli.New()
-	options := []registry.ClientOption{
-		registry.ClientOptWriter(io.Discard), registry.ClientOptCredentialsFile(settings.RegistryConfig), registry.ClientOptBasicAuth(c.Username, c.Password),
-	}
-	if c.PlainHTTP {
-		options = append(options, registry.ClientOptPlainHTTP())
-	}
-	client, err := registry.NewClient(options...)
+	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	finder := action.NewInstall(&action.Configuration{RegistryClient: client})
-	finder.RepoURL, finder.Version, finder.Username, finder.Password, finder.PlainHTTP = c.Repository, version, c.Username, c.Password, c.PlainHTTP
-	path, err := finder.LocateChart(c.Name, settings)
-	if err == nil {
-		c.downloaded = map[string]string{version: path}
-	}
-	return path, err
+	return installable(loaded)
 }
 
-func load(path string) (*chart.Chart, error) {
+func (c *Chart) loadLocal() (*chart.Chart, error) {
+	loaded, err := loadPath(c.Name)
+	if err != nil {
+		return nil, err
+	}
+	if digest(loaded) != c.Digest {
+		return nil, fmt.Errorf("%s has changed since the plan was made; plan again", c.Name)
+	}
+	return loaded, nil
+}
+
+func loadPath(path string) (*chart.Chart, error) {
 	loaded, err := loader.Load(path)
 	if err != nil {
 		return nil, err
-	} else if cmp.Or(loaded.Metadata.Type, "application") != "application" {
+	}
+	return installable(loaded)
+}
+
+// installable checks that a chart can be installed, and returns it with the large numbers in its values restored.
+func installable(loaded *chart.Chart) (*chart.Chart, error) {
+	if cmp.Or(loaded.Metadata.Type, "application") != "application" {
 		return nil, errors.New("a library chart cannot be installed")
 	}
 	var dependencies []helmchart.Dependency
