@@ -46,7 +46,7 @@ func Hosts(addresses map[string]netip.Addr) []byte {
 	return text
 }
 
-// Membership is one member's.
+// A Membership adds one member to etcd, and keeps it there.
 type Membership struct {
 	Name string
 	CA   pki.Signer
@@ -57,7 +57,7 @@ type Membership struct {
 type session struct {
 	clientv3.Cluster
 	members []*etcdserverpb.Member
-	// own is nil for one that is not a member.
+	// own is nil while this member is not in the list.
 	own *etcdserverpb.Member
 }
 
@@ -70,7 +70,7 @@ func tlsConfig(ca pki.Signer) (*tls.Config, error) {
 	return &tls.Config{RootCAs: pki.Pool(ca.Bundle), Certificates: []tls.Certificate{pair}}, err
 }
 
-// withQuorum calls f on the first member that has one. Its error is Transient.
+// withQuorum calls f on the first member that has a quorum. Its error is Transient.
 func (m Membership) withQuorum(ctx context.Context, f func(context.Context, session) error) error {
 	addresses, err := m.Addresses(ctx)
 	if err != nil {
@@ -111,7 +111,8 @@ func (m Membership) try(ctx context.Context, config clientv3.Config, f func(cont
 		return false, err
 	}
 	s := session{Cluster: client, members: list.Members}
-	if i := slices.IndexFunc(s.members, func(other *etcdserverpb.Member) bool { return slices.Contains(other.PeerURLs, PeerURL(m.Name)) }); i >= 0 {
+	isOwn := func(member *etcdserverpb.Member) bool { return slices.Contains(member.PeerURLs, PeerURL(m.Name)) }
+	if i := slices.IndexFunc(s.members, isOwn); i >= 0 {
 		s.own = s.members[i]
 	}
 	return true, f(ctx, s)
@@ -136,7 +137,8 @@ func (m Membership) Enter(ctx context.Context) (initialCluster string, err error
 		}
 		var pairs []string
 		for _, member := range s.members {
-			name, _, _ := strings.Cut(strings.TrimPrefix(member.PeerURLs[0], "https://"), domain) // one that has not run has no other
+			// A member that has not run yet has no name, except in its URL.
+			name, _, _ := strings.Cut(strings.TrimPrefix(member.PeerURLs[0], "https://"), domain)
 			pairs = append(pairs, name+"="+member.PeerURLs[0])
 		}
 		initialCluster = strings.Join(pairs, ",")
@@ -156,12 +158,14 @@ func (m Membership) WasRemoved(ctx context.Context) (removed bool) {
 
 // Promote gives a learner its vote. The error is Transient until it has caught up.
 func (m Membership) Promote(ctx context.Context) error {
-	return m.withQuorum(ctx, func(ctx context.Context, s session) (err error) {
+	return m.withQuorum(ctx, func(ctx context.Context, s session) error {
 		if s.own == nil {
 			return errors.New(m.Name + " is not a member of etcd")
-		} else if s.own.IsLearner {
-			_, err = s.MemberPromote(ctx, s.own.ID)
 		}
+		if !s.own.IsLearner {
+			return nil
+		}
+		_, err := s.MemberPromote(ctx, s.own.ID)
 		return err
 	})
 }

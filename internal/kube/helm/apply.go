@@ -97,7 +97,7 @@ func (p *Plan) Uninstall(ctx context.Context) error {
 	return p.trimHistory(ctx, 0)
 }
 
-// takeSteps takes those of one kind together, and the kinds in turn.
+// takeSteps takes the steps of one kind in parallel, and the kinds in turn.
 func takeSteps(ctx context.Context, steps []*Step, take func(context.Context, *Step) error) error {
 	for len(steps) > 0 {
 		end := slices.IndexFunc(steps, func(step *Step) bool { return step.Key().GroupKind != steps[0].Key().GroupKind })

@@ -23,7 +23,7 @@ type definitionRecord struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
-	// Digest is that of the live object when it was last as the chart has it. While it still is, a plan need not fetch the chart.
+	// Digest is the live object's digest when it last matched the chart. While that is unchanged, a plan need not fetch the chart.
 	Digest string `json:"digest,omitempty"`
 }
 
@@ -98,7 +98,7 @@ func (p *planner) reloadDefinitions(ctx context.Context) error {
 	return err
 }
 
-// manages is false for an object of crds/ that the spec skips, or that the input has a form of its own of.
+// manages is false for an object of crds/ that the spec skips, or that the input declares itself.
 func (p *Plan) manages(key objects.Key) bool {
 	return !p.settings.skips(key) && !p.settings.Input.Has(key)
 }
@@ -109,7 +109,7 @@ func (p *planner) planDefinitions(ctx context.Context, members Manifest) error {
 	var err error
 	p.definitions, err = planEach(managed, func(o *objects.Object) (*Step, error) {
 		step, err := p.planDefinition(ctx, o)
-		return step, blame(rendered{Object: o, template: "crds/"}, err)
+		return step, withSource(rendered{Object: o, template: "crds/"}, err)
 	})
 	for _, step := range p.definitions {
 		p.changingDefinitions = append(p.changingDefinitions, step.Wanted)
@@ -150,8 +150,9 @@ func (p *planner) planDefinition(ctx context.Context, o *objects.Object) (*Step,
 	}
 	step.Action = engine.Update
 	step.Wanted = o
-	step.Refusal = fmt.Sprintf("it belongs to %s, and the chart's differs; to use it as it is, list its name in the add-on's skipCRDNames. "+
-		"To give it to this add-on, annotate it with %s=%s", p.ownerOf(step.Live), objects.DefinitionOwner, p.mark())
+	const differs = "it belongs to %s, and the chart's differs; to use it as it is, list its name in the add-on's skipCRDNames. " +
+		"To give it to this add-on, annotate it with %s=%s"
+	step.Refusal = fmt.Sprintf(differs, p.ownerOf(step.Live), objects.DefinitionOwner, p.mark())
 	return step, nil
 }
 

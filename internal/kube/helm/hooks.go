@@ -13,7 +13,7 @@ import (
 	"github.com/planner/planner/internal/kube/objects"
 )
 
-// runHooks runs those of one event in turn, and then deletes those that ask for it.
+// runHooks runs the hooks of one event in turn, and then deletes the ones that ask for it.
 func (p *Plan) runHooks(ctx context.Context, steps []*Step) error {
 	for i, step := range steps {
 		if step.done {
@@ -51,7 +51,7 @@ func (p *Plan) startHook(ctx context.Context, step *Step) error {
 
 func (p *Plan) awaitHook(ctx context.Context, step *Step) error {
 	run := &step.hook.LastRun
-	if kind := step.Key(); kind.Kind == "Job" && kind.Group == "batch" || kind.Kind == "Pod" && kind.Group == "" {
+	if runsToCompletion(step.Key()) {
 		err := engine.Wait(ctx, "the hook "+step.Key().String()+" to finish", p.release.Timeout, func(ctx context.Context) error {
 			live, err := p.release.Client.Get(ctx, step.Wanted)
 			if err != nil || live == nil { // One with no time to live goes as soon as it has run.
@@ -68,6 +68,10 @@ func (p *Plan) awaitHook(ctx context.Context, step *Step) error {
 	}
 	run.CompletedAt, run.Phase = time.Now(), release.HookPhaseSucceeded
 	return nil
+}
+
+func runsToCompletion(key objects.Key) bool {
+	return (key.Kind == "Job" && key.Group == "batch") || (key.Kind == "Pod" && key.Group == "")
 }
 
 // outcomeOf returns nil for a Job or a Pod that has succeeded, and a Transient error for one that is still running.

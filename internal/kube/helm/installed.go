@@ -17,7 +17,7 @@ const changedWithHelm = "changed with helm"
 // Installed is a release as its revisions describe it.
 type Installed struct {
 	Origin
-	// Values are those that planner last gave it. Nothing says which of anyone else's are secret.
+	// Values are the ones that planner last gave it. Values from anyone else are left out, since nothing says which are secret.
 	Values
 	Owner        string
 	EverDeployed bool
@@ -27,11 +27,12 @@ type Installed struct {
 	Objects Manifest
 
 	revisions history
-	// manifests are those of the current revisions, by number.
+	// manifests holds the manifests of the current revisions, by number.
 	manifests map[int]Manifest
 }
 
-// Read returns nil if nothing is installed. Values at secretPaths are kept apart, as are those that the revision took as secrets.
+// Read returns what is installed, or nil if nothing is.
+// The values at secretPaths are kept apart, as are those that the revision took as secrets.
 func (r Release) Read(ctx context.Context, secretPaths []string) (*Installed, error) {
 	revisions, err := r.recentHistory(ctx)
 	if err != nil || len(revisions) == 0 {
@@ -42,9 +43,10 @@ func (r Release) Read(ctx context.Context, secretPaths []string) (*Installed, er
 	for _, revision := range revisions { // A rollback to before an adoption leaves the label off the last.
 		installed.Owner = cmp.Or(installed.Owner, revision.Labels[objects.OwnerLabel])
 	}
-	if last.Info.Status != common.StatusDeployed {
+	switch {
+	case last.Info.Status != common.StatusDeployed:
 		installed.Status = last.Info.Status.String()
-	} else if !isPlanners(last) {
+	case !isPlanners(last):
 		installed.Status = changedWithHelm
 	}
 	if err := installed.readSettings(secretPaths); err != nil {

@@ -18,7 +18,8 @@ func (p *planner) judge(ctx context.Context, step *Step) error {
 	if err := p.checkAgainstDefinition(step.Wanted); err != nil {
 		return err
 	}
-	if step.Refusal = objects.RefuseNarrowing(step.Live, step.Wanted); step.Refusal != "" {
+	step.Refusal = objects.RefuseNarrowing(step.Live, step.Wanted)
+	if step.Refusal != "" {
 		return nil
 	}
 	err := p.Client.Rehearse(ctx, &step.Write)
@@ -39,7 +40,8 @@ func (p *planner) judge(ctx context.Context, step *Step) error {
 
 // isLeftOver reports whether an immutable field is in the way, in an object that has never been part of a deployed release.
 func (p *planner) isLeftOver(step *Step, err error) bool {
-	return objects.IsImmutable(err) && step.Live != nil && step.Previous != nil && !p.isUpgrade() && !objects.HoldsData(step.Key().GroupKind)
+	isFromFailedInstall := step.Live != nil && step.Previous != nil && !p.isUpgrade()
+	return isFromFailedInstall && objects.IsImmutable(err) && !objects.HoldsData(step.Key().GroupKind)
 }
 
 // pendingDefinition returns the definition of an object's kind, if that is applied ahead of the object in this run.

@@ -18,7 +18,7 @@ type Origin struct {
 	Chart   string `json:"chart"`
 	Version string `json:"version"`
 	Digest  string `json:"digest,omitempty"`
-	// SecretPaths are those of the values that must never be shown.
+	// SecretPaths are the paths of the values that must never be shown.
 	SecretPaths []string `json:"secretPaths,omitempty"`
 	// Needs are the releases that must outlive this one.
 	Needs []string `json:"needs,omitempty"`
@@ -27,7 +27,7 @@ type Origin struct {
 	// Definitions are the objects of its crds/ folders. Each is nil if it is not known, and empty if there are none.
 	Withheld    []string           `json:"withheld,omitzero"`
 	Definitions []definitionRecord `json:"definitions,omitzero"`
-	// WithheldNames are those of its objects, and of their keys, that came from a secret.
+	// WithheldNames are the names of its objects, and of their keys, that came from a secret.
 	WithheldNames []string `json:"withheldNames,omitempty"`
 }
 
@@ -42,7 +42,7 @@ func isPlanners(revision *release.Release) bool {
 	return revision.Chart.Metadata.Annotations[originAnnotation] != ""
 }
 
-// originOf refuses one that it cannot read, since that is all that says which values are secret.
+// originOf returns a revision's origin. It refuses one that it cannot read, since nothing else says which values are secret.
 func originOf(revision *release.Release) (Origin, error) {
 	metadata := revision.Chart.Metadata
 	if !isPlanners(revision) {

@@ -15,9 +15,11 @@ func TestAStoredOriginOpensOrIsRefused(t *testing.T) {
 			Metadata: &chart.Metadata{Name: "own", Version: "0.1.0", Annotations: map[string]string{"planner/origin": annotation}},
 		}})
 	}
+	const formatOne = `{"formatVersion": 1, "chart": "oci://charts.test/vault", "version": "1.2.3", "digest": "sha256:ab", ` +
+		`"secretPaths": ["password"]}`
 	for annotation, want := range map[string]Origin{
 		"": {Chart: "own", Version: "0.1.0"},
-		`{"formatVersion": 1, "chart": "oci://charts.test/vault", "version": "1.2.3", "digest": "sha256:ab", "secretPaths": ["password"]}`: {
+		formatOne: {
 			Chart: "oci://charts.test/vault", Version: "1.2.3", Digest: "sha256:ab", SecretPaths: []string{"password"},
 		},
 	} {

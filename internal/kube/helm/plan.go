@@ -36,7 +36,7 @@ type Step struct {
 	done bool
 }
 
-// Key returns that of the step's object.
+// Key returns the key of the step's object.
 func (s *Step) Key() objects.Key {
 	if s.Wanted != nil {
 		return objects.KeyOf(s.Wanted)
@@ -49,7 +49,7 @@ type Plan struct {
 	Notes []string
 	// Provisional says that the chart was rendered without the cluster, or could not be. Such a plan cannot be applied.
 	Provisional bool
-	// Secrets must not be shown. Nor must Earlier, as what a field had before.
+	// Secrets must never be shown. Earlier are the installed revision's secrets, which must not be shown as a field's old value.
 	Secrets, Earlier redact.Set
 
 	release  Release
@@ -69,7 +69,7 @@ type Plan struct {
 	shipped Manifest
 }
 
-// Steps returns them in order. A hook that runs twice is there once.
+// Steps returns the plan's steps in order. A hook that runs twice is listed once.
 func (p *Plan) Steps() []*Step {
 	steps := slices.Concat(p.namespace, p.definitions, p.preHooks, p.objects, p.removals)
 	for _, step := range p.postHooks {

@@ -36,7 +36,7 @@ func (p *planner) planHooks(ctx context.Context, hooks []rendered, pre, post rel
 				return nil, nil
 			}
 			step, err := p.planHook(ctx, o, pre, post)
-			return step, blame(o, err)
+			return step, withSource(o, err)
 		})
 	}
 	var err error
@@ -99,7 +99,7 @@ func describeHook(hook *release.Hook, events []release.HookEvent) string {
 	return description
 }
 
-// planDeleteHooks finds those of the last revision. A release that was never deployed runs none.
+// planDeleteHooks finds the delete hooks of the last revision. A release that was never deployed runs none.
 func (p *planner) planDeleteHooks(ctx context.Context) error {
 	if !p.installed.EverDeployed {
 		return nil

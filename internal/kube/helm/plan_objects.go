@@ -51,8 +51,11 @@ func planEach[T any](items []T, plan func(T) (*Step, error)) ([]*Step, error) {
 
 func newStep(o rendered, wanted *objects.Object) *Step {
 	return &Step{
-		Action: engine.Create, Write: objects.Write{Manager: objects.Helm, Wanted: wanted},
-		Rendered: o.Object, Reroll: o.reroll, hook: o.hook,
+		Action:   engine.Create,
+		Write:    objects.Write{Manager: objects.Helm, Wanted: wanted},
+		Rendered: o.Object,
+		Reroll:   o.reroll,
+		hook:     o.hook,
 	}
 }
 
@@ -64,7 +67,7 @@ func (p *planner) live(ctx context.Context, o *objects.Object) (*objects.Object,
 	return p.Client.Get(ctx, o)
 }
 
-// planNamespace makes the release's, since its revisions are kept there.
+// planNamespace plans to make the release's namespace if it is missing, since the revisions are kept there.
 func (p *planner) planNamespace(ctx context.Context) error {
 	namespace := objects.Named(objects.Namespace.WithVersion("v1"), "", p.Namespace)
 	key := objects.KeyOf(namespace)
@@ -87,7 +90,7 @@ func (p *planner) planObjects(ctx context.Context, members []rendered) error {
 	}
 	p.objects, err = planEach(members, func(o rendered) (*Step, error) {
 		step, err := p.planObject(ctx, o)
-		return step, blame(o, err)
+		return step, withSource(o, err)
 	})
 	return err
 }
@@ -112,7 +115,8 @@ func withoutRepeats(members []rendered) ([]rendered, error) {
 	return distinct, nil
 }
 
-func blame(o rendered, err error) error {
+// withSource names the object, and the template that it came from, in an error.
+func withSource(o rendered, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -139,8 +143,11 @@ func (p *planner) planObject(ctx context.Context, o rendered) (*Step, error) {
 		return nil, err
 	}
 	isRepair := p.revision == nil
-	if isRepair && (step.Live == nil && endsByItself(o.Object) || step.Live != nil && step.Live.GetAPIVersion() != o.GetAPIVersion()) {
-		return nil, nil // In the second case the server has dropped its version, so it cannot be compared until the chart moves on.
+	hasRun := step.Live == nil && endsByItself(o.Object)
+	// An object in a version that the server has dropped cannot be compared until the chart moves on.
+	isVersionDropped := step.Live != nil && step.Live.GetAPIVersion() != o.GetAPIVersion()
+	if isRepair && (hasRun || isVersionDropped) {
+		return nil, nil
 	}
 	if step.Live != nil {
 		if err := p.claim(step); err != nil {

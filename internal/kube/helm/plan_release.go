@@ -22,9 +22,9 @@ type planner struct {
 	world *world
 	// previous are the objects that the release has had, by key.
 	previous map[objects.Key]*objects.Object
-	// own are all that it is to have, with its hooks and what is in its crds/.
+	// own are all the objects that it is to have, with its hooks and what is in its crds/.
 	own map[objects.Key]*objects.Object
-	// changingDefinitions are those of its own that the server does not have in this form yet.
+	// changingDefinitions are the release's definitions that the server does not have in this form yet.
 	changingDefinitions Manifest
 	// firstShipped reads the first revision at most once.
 	firstShipped func() (map[objects.Key]*objects.Object, error)
@@ -91,9 +91,10 @@ func (p *planner) planRevision(ctx context.Context) error {
 		pre, post = release.HookPreUpgrade, release.HookPostUpgrade
 	}
 	for _, o := range result.objects {
-		if o.hook == nil {
+		switch {
+		case o.hook == nil:
 			members = append(members, o)
-		} else if slices.Contains(o.hook.Events, pre) || slices.Contains(o.hook.Events, post) {
+		case slices.Contains(o.hook.Events, pre) || slices.Contains(o.hook.Events, post):
 			hooks = append(hooks, o)
 		}
 	}
@@ -125,7 +126,7 @@ func (p *planner) nextRevision() int {
 	return p.installed.revisions[0].Version + 1
 }
 
-// loadChart returns it without the subcharts that the values turn off, and reads its crds/ folders.
+// loadChart returns the chart without the subcharts that the values turn off, and reads its crds/ folders.
 func (p *planner) loadChart() (*chart.Chart, error) {
 	loaded, err := p.settings.Source.load(p.settings.Version)
 	if err != nil {
@@ -149,10 +150,17 @@ func (p *planner) renderChart(ctx context.Context, loaded *chart.Chart) (*render
 		return nil, err
 	}
 	r := &renderer{
-		Release: p.Release, chart: loaded, settings: p.settings, world: p.world,
+		Release:     p.Release,
+		chart:       loaded,
+		settings:    p.settings,
+		world:       p.world,
 		definitions: slices.Concat(p.world.definitions(), p.shipped),
 		options: common.ReleaseOptions{
-			Name: p.Name, Namespace: p.Namespace, Revision: p.nextRevision(), IsUpgrade: p.isUpgrade(), IsInstall: !p.isUpgrade(),
+			Name:      p.Name,
+			Namespace: p.Namespace,
+			Revision:  p.nextRevision(),
+			IsUpgrade: p.isUpgrade(),
+			IsInstall: !p.isUpgrade(),
 		},
 	}
 	if err := r.checkVersion(); err != nil {
@@ -161,7 +169,8 @@ func (p *planner) renderChart(ctx context.Context, loaded *chart.Chart) (*render
 	var result *rendering
 	var vary variation
 	var err error
-	if p.Provisional = p.Client == nil; p.Provisional {
+	p.Provisional = p.Client == nil
+	if p.Provisional {
 		result, vary, err = r.renderAhead(ctx)
 	} else {
 		result, err = r.render(ctx, vary)

@@ -41,7 +41,7 @@ type Settings struct {
 	Values
 	// StandIns says that the secret values are not the real ones.
 	StandIns bool
-	// Skipped are patterns for the names of those in crds/ that planner leaves alone.
+	// Skipped are patterns for the names of the objects in crds/ that planner leaves alone.
 	Skipped []string
 	Surroundings
 }
@@ -55,10 +55,10 @@ func (s Settings) skips(key objects.Key) bool {
 
 // Surroundings are what the rest of the input puts in the cluster.
 type Surroundings struct {
-	// Input has all the input's objects. Ahead are those of them that are applied before the release.
+	// Input has all the input's objects. Ahead are the ones that are applied before the release.
 	Input objects.Set
 	Ahead []*objects.Object
-	// Releases names all the spec's. After are those of them that are applied before it.
+	// Releases names all the spec's releases. After are the ones that are applied before this one.
 	Releases, After []string
 	// Unsettled says that something that comes before it has a change pending.
 	Unsettled bool

@@ -49,7 +49,7 @@ func (p *planner) planRemovals(ctx context.Context) error {
 	return err
 }
 
-// removalRank follows Helm's order, but that custom objects go first, while their controller is still there.
+// removalRank follows Helm's order, except that custom objects go first, while their controller is still there.
 func removalRank(o *objects.Object) int {
 	return slices.Index(releaseutil.UninstallOrder, o.GetKind())
 }

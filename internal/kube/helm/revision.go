@@ -33,9 +33,16 @@ func (p *planner) newRevision(loaded *chart.Chart, result *rendering) (*release.
 		return nil, err
 	}
 	revision := &release.Release{
-		Name: p.Name, Namespace: p.Namespace, Version: p.nextRevision(), Chart: loaded, Config: values,
-		Manifest: result.manifest, Hooks: result.hooks, Info: &release.Info{Notes: result.notes},
-		Labels: map[string]string{}, ApplyMethod: string(release.ApplyMethodServerSideApply),
+		Name:        p.Name,
+		Namespace:   p.Namespace,
+		Version:     p.nextRevision(),
+		Chart:       loaded,
+		Config:      values,
+		Manifest:    result.manifest,
+		Hooks:       result.hooks,
+		Info:        &release.Info{Notes: result.notes},
+		Labels:      map[string]string{},
+		ApplyMethod: string(release.ApplyMethodServerSideApply),
 	}
 	if p.installed != nil {
 		last := p.installed.revisions[0]
@@ -172,7 +179,7 @@ func (p *Plan) updateOrigin() error {
 	return p.store(last)
 }
 
-// trimHistory deletes all but the newest few revisions. The newest goes last, since it says whose the release is.
+// trimHistory deletes every revision except the newest few. The newest goes last, since it says who owns the release.
 func (p *Plan) trimHistory(ctx context.Context, kept int) error {
 	all, err := p.release.Client.SecretNames(ctx, p.release.Namespace, "owner=helm,name="+p.release.Name)
 	if err != nil {

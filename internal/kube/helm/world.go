@@ -55,7 +55,7 @@ func (r Release) newWorld(around Surroundings) *world {
 	return w
 }
 
-// definitions returns those that are coming.
+// definitions returns the definitions that are coming.
 func (w *world) definitions() Manifest {
 	var definitions Manifest
 	for key, o := range w.coming {
@@ -70,7 +70,7 @@ func (w *world) definitions() Manifest {
 func (w *world) discover(r Release, around Surroundings, own Manifest) error {
 	w.capabilities = common.DefaultCapabilities.Copy()
 	version := cmp.Or(around.Kubernetes, assumedKubernetes)
-	served := w.capabilities.APIVersions
+	served := slices.Clone(w.capabilities.APIVersions) // Helm's Copy shares this list with every other cluster.
 	if w.client != nil {
 		var err error
 		if version, served, err = ask(w.client); err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/planner/planner/internal/kube/objects"
 )
 
-// An Addon is one of kubeadm's, in a cluster. An error that may pass is Transient.
+// An Addon is an add-on that kubeadm has installed in a cluster. An error that may pass is Transient.
 type Addon struct {
 	Name     Name
 	Kube     kubernetes.Interface
@@ -38,7 +38,8 @@ func (a Addon) parts() ([]labelledPart, error) {
 	}
 	var parts []labelledPart
 	for _, o := range wanted {
-		meta, kind := o.(object), o.GetObjectKind().GroupVersionKind().GroupKind()
+		meta := o.(object)
+		kind := o.GetObjectKind().GroupVersionKind().GroupKind()
 		key := objects.Key{GroupKind: kind, Namespace: meta.GetNamespace(), Name: meta.GetName()}
 		if slices.Contains(a.Declared, key) {
 			continue
@@ -119,7 +120,8 @@ func (a Addon) restart(ctx context.Context) error {
 		return a.Kube.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, proxyPods)
 	}
 	const restart = `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`
-	patch, options := fmt.Appendf(nil, restart, time.Now().Format(time.RFC3339)), metav1.PatchOptions{FieldManager: fieldManager}
+	patch := fmt.Appendf(nil, restart, time.Now().Format(time.RFC3339))
+	options := metav1.PatchOptions{FieldManager: fieldManager}
 	_, err := a.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, string(a.Name), types.MergePatchType, patch, options)
 	if apierrors.IsNotFound(err) {
 		return nil

@@ -17,7 +17,7 @@ import (
 // A State says whether an object exists.
 type State string
 
-// The states of an object.
+// These are the states of an object.
 const (
 	Present State = "present"
 	Missing State = "missing"
@@ -35,7 +35,7 @@ type Fields struct {
 	NodeAffinity *corev1.NodeSelector `json:"requiredNodeAffinity"`
 	ToleratesAll *bool                `json:"toleratesEveryTaint"`
 	HostNetwork  bool                 `json:"hostNetwork"`
-	// Keys are those of a ConfigMap, whose values are not compared.
+	// Keys are a ConfigMap's keys. Its values are not compared.
 	Keys           []string          `json:"keys"`
 	Selector       map[string]string `json:"selector"`
 	Ports          []string          `json:"ports"`
@@ -56,7 +56,7 @@ func describeDeployment(d *appsv1.Deployment) Fields {
 	return fields
 }
 
-// mendDeployment leaves any number of replicas but zero, since a user or an autoscaler may size DNS to the cluster.
+// mendDeployment leaves any number of replicas except zero, since a user or an autoscaler may size DNS to the cluster.
 func mendDeployment(live, wanted *appsv1.Deployment) {
 	if *live.Spec.Replicas == 0 {
 		live.Spec.Replicas = wanted.Spec.Replicas
@@ -108,7 +108,8 @@ func describePods(workload string, pods corev1.PodSpec) Fields {
 // mendPods leaves the flags that someone has added.
 func mendPods(workload metav1.ObjectMeta, live *corev1.PodSpec, wanted corev1.PodSpec) {
 	live.ServiceAccountName, live.DeprecatedServiceAccount = wanted.ServiceAccountName, wanted.ServiceAccountName
-	container, original := mainContainer(workload.Name, *live), wanted.Containers[0]
+	container := mainContainer(workload.Name, *live)
+	original := wanted.Containers[0]
 	if !hasOwnImage(workload) {
 		container.Image = original.Image
 	}
@@ -152,7 +153,8 @@ func describePort(port corev1.ServicePort) string {
 }
 
 func mendService(live, wanted *corev1.Service) {
-	live.Spec.ClusterIP, live.Spec.Selector = wanted.Spec.ClusterIP, wanted.Spec.Selector
+	live.Spec.ClusterIP = wanted.Spec.ClusterIP
+	live.Spec.Selector = wanted.Spec.Selector
 	if !containsAll(describeService(live).Ports, describeService(wanted).Ports) {
 		live.Spec.Ports = wanted.Spec.Ports
 	}
@@ -172,7 +174,9 @@ func describeBudget(b *policyv1.PodDisruptionBudget) (fields Fields) {
 }
 
 func mendBudget(live, wanted *policyv1.PodDisruptionBudget) {
-	live.Spec.Selector, live.Spec.MaxUnavailable, live.Spec.MinAvailable = wanted.Spec.Selector, wanted.Spec.MaxUnavailable, nil
+	live.Spec.Selector = wanted.Spec.Selector
+	live.Spec.MaxUnavailable = wanted.Spec.MaxUnavailable
+	live.Spec.MinAvailable = nil
 }
 
 func describeRules(rules []rbacv1.PolicyRule) Fields {

@@ -19,10 +19,10 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-// A Name is that of an add-on, and of its workload, its container and its service account.
+// A Name names an add-on, and also its workload, its container and its service account.
 type Name string
 
-// The add-ons.
+// These are the add-ons that kubeadm installs.
 const (
 	CoreDNS   Name = "coredns"
 	KubeProxy Name = "kube-proxy"
@@ -51,8 +51,12 @@ func SettingsOf(config nodeconfig.Config) Settings {
 		address = address.Next()
 	}
 	return Settings{
-		DNSImage: cmp.Or(config.Preloaded(string(CoreDNS)), defaultDNSImage(config)), ProxyImage: config.ProxyImage(),
-		DNSAddress: address, Server: config.APIServers[0], Pods: config.Network.Pods, SharedKernel: config.SharedKernel,
+		DNSImage:     cmp.Or(config.Preloaded(string(CoreDNS)), defaultDNSImage(config)),
+		ProxyImage:   config.ProxyImage(),
+		DNSAddress:   address,
+		Server:       config.APIServers[0],
+		Pods:         config.Network.Pods,
+		SharedKernel: config.SharedKernel,
 	}
 }
 

@@ -33,7 +33,8 @@ func (s Survey) Obstacles(nodes []string) []string {
 	}
 	for pod, names := range guards {
 		if len(names) > 1 { // The API server refuses to evict such a pod, whatever the budgets allow.
-			obstacles = append(obstacles, fmt.Sprintf("%s overlap, so their pods cannot leave %s", strings.Join(names, " and "), pod.Spec.NodeName))
+			budgets := strings.Join(names, " and ")
+			obstacles = append(obstacles, fmt.Sprintf("%s overlap, so their pods cannot leave %s", budgets, pod.Spec.NodeName))
 		}
 	}
 	slices.Sort(obstacles)

@@ -20,8 +20,11 @@ import (
 // DialSystemPod connects to a port of a pod in kube-system, through the API server, as `kubectl port-forward` does.
 func DialSystemPod(ctx context.Context, config *rest.Config, pod string, port int) (net.Conn, error) {
 	kube, err := kubernetes.NewForConfig(config)
-	transport, upgrader, transportErr := spdy.RoundTripperFor(config)
-	if err := errors.Join(err, transportErr); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(config)
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, ProbeLimit)
@@ -47,12 +50,18 @@ func DialSystemPod(ctx context.Context, config *rest.Config, pod string, port in
 	}
 	// A stream has no deadlines, and a pipe does.
 	near, far := net.Pipe()
-	go func() { _, _ = io.Copy(stream, far); _ = session.Close() }()
-	go func() { _, _ = io.Copy(far, stream); _ = far.Close() }()
+	go func() {
+		_, _ = io.Copy(stream, far)
+		_ = session.Close()
+	}()
+	go func() {
+		_, _ = io.Copy(far, stream)
+		_ = far.Close()
+	}()
 	return near, nil
 }
 
-// SystemPodReady returns nil if a pod in kube-system is.
+// SystemPodReady returns nil if a pod in kube-system has a container that is ready.
 func (c *Client) SystemPodReady(ctx context.Context, name string) error {
 	pod, err := c.kube.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

@@ -31,7 +31,7 @@ func Bind(ctx context.Context, config *rest.Config, bundle []byte) error {
 	return nil
 }
 
-// TrustedCAs returns those that a config names.
+// TrustedCAs returns the CA certificates that a config names.
 func TrustedCAs(config *rest.Config) ([]byte, error) {
 	loaded := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: config.CAData, CAFile: config.CAFile}}
 	err := rest.LoadTLSFiles(loaded)

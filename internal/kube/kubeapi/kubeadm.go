@@ -18,25 +18,31 @@ import (
 
 const kubeProxy = "kube-proxy"
 
-// PublishSettings puts a control plane's own settings and CAs where `kubeadm join` reads them, in place of the first one's.
+// PublishSettings puts a control plane's settings and CAs where `kubeadm join` reads them, in place of the first control plane's.
 func (c *Client) PublishSettings(ctx context.Context, clusterConfig []byte, server, bundle string) error {
-	info, err := clientcmd.Write(clientapi.Config{Clusters: map[string]*clientapi.Cluster{"": {Server: server, CertificateAuthorityData: []byte(bundle)}}})
+	cluster := &clientapi.Cluster{Server: server, CertificateAuthorityData: []byte(bundle)}
+	info, err := clientcmd.Write(clientapi.Config{Clusters: map[string]*clientapi.Cluster{"": cluster}})
 	if err != nil {
 		return err
 	}
-	set := func(namespace, name, key string, value []byte) error {
-		configMaps := c.kube.CoreV1().ConfigMaps(namespace)
-		configMap, err := configMaps.Get(ctx, name, metav1.GetOptions{})
-		if err == nil {
-			configMap.Data[key] = string(value)
-			_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
-		}
-		return err
-	}
-	return Classify(errors.Join(set(metav1.NamespaceSystem, "kubeadm-config", "ClusterConfiguration", clusterConfig), set(metav1.NamespacePublic, "cluster-info", "kubeconfig", info)))
+	return Classify(errors.Join(
+		c.setConfigKey(ctx, metav1.NamespaceSystem, "kubeadm-config", "ClusterConfiguration", clusterConfig),
+		c.setConfigKey(ctx, metav1.NamespacePublic, "cluster-info", "kubeconfig", info),
+	))
 }
 
-// ProxyImage returns kube-proxy's, or "" if the cluster has none.
+func (c *Client) setConfigKey(ctx context.Context, namespace, name, key string, value []byte) error {
+	configMaps := c.kube.CoreV1().ConfigMaps(namespace)
+	configMap, err := configMaps.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	configMap.Data[key] = string(value)
+	_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+	return err
+}
+
+// ProxyImage returns kube-proxy's image, or "" if the cluster has no kube-proxy.
 func (c *Client) ProxyImage(ctx context.Context) (nodeconfig.Image, error) {
 	proxy, err := c.kube.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, kubeProxy, metav1.GetOptions{})
 	if err != nil {
@@ -45,17 +51,22 @@ func (c *Client) ProxyImage(ctx context.Context) (nodeconfig.Image, error) {
 	return nodeconfig.Image(proxy.Spec.Template.Spec.Containers[0].Image), nil
 }
 
-// MoveProxy gives kube-proxy an image, and restarts it on some Nodes. The others keep theirs until they are replaced, as they do their kubelet.
+// MoveProxy gives kube-proxy an image, and restarts it on some Nodes.
+// The other Nodes keep their old image until they are replaced, as they do their kubelet.
 func (c *Client) MoveProxy(ctx context.Context, image nodeconfig.Image, nodes []string) error {
-	sets, pods := c.kube.AppsV1().DaemonSets(metav1.NamespaceSystem), c.kube.CoreV1().Pods(metav1.NamespaceSystem)
+	sets := c.kube.AppsV1().DaemonSets(metav1.NamespaceSystem)
 	proxy, err := sets.Get(ctx, kubeProxy, metav1.GetOptions{})
-	if err == nil && proxy.Spec.Template.Spec.Containers[0].Image != string(image) {
-		proxy.Spec.Template.Spec.Containers[0].Image, proxy.Spec.UpdateStrategy = string(image), appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
-		_, err = sets.Update(ctx, proxy, metav1.UpdateOptions{FieldManager: "planner"})
-	}
 	if err != nil {
 		return Classify(err)
 	}
+	if container := &proxy.Spec.Template.Spec.Containers[0]; container.Image != string(image) {
+		container.Image = string(image)
+		proxy.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
+		if _, err := sets.Update(ctx, proxy, metav1.UpdateOptions{FieldManager: "planner"}); err != nil {
+			return Classify(err)
+		}
+	}
+	pods := c.kube.CoreV1().Pods(metav1.NamespaceSystem)
 	running, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=" + kubeProxy})
 	if err != nil {
 		return Classify(err)
@@ -82,7 +93,8 @@ func (c *Client) MoveDNS(ctx context.Context, preloaded nodeconfig.Image, kubead
 	return unlessMissing(err)
 }
 
-// GuardDNS gives CoreDNS the disruption budget that kubeadm does not: both its pods start on the first node, and one drain would take them together.
+// GuardDNS gives CoreDNS a disruption budget, which kubeadm does not.
+// Both its pods start on the first node, and one drain would take them together.
 func (c *Client) GuardDNS(ctx context.Context) error {
 	_, err := c.kube.PolicyV1().PodDisruptionBudgets(metav1.NamespaceSystem).Create(ctx, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Name: "coredns"},
@@ -97,19 +109,23 @@ func (c *Client) GuardDNS(ctx context.Context) error {
 	return Classify(err)
 }
 
-// RewriteSecrets has the API server store each again, which it does with its present key. One that has changed meanwhile has been.
+// RewriteSecrets has the API server store each Secret again, and so encrypt it with its present key.
 func (c *Client) RewriteSecrets(ctx context.Context) error {
-	for page := (metav1.ListOptions{Limit: 100}); ; {
+	page := metav1.ListOptions{Limit: 100}
+	for {
 		list, err := c.kube.CoreV1().Secrets("").List(ctx, page)
 		if err != nil {
 			return Classify(err)
 		}
 		for _, secret := range list.Items {
-			if _, err := c.kube.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{}); unlessMissing(err) != nil && !apierrors.IsConflict(err) {
+			_, err := c.kube.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{})
+			// A Secret that someone else has changed meanwhile has been stored again already.
+			if unlessMissing(err) != nil && !apierrors.IsConflict(err) {
 				return Classify(err)
 			}
 		}
-		if page.Continue = list.Continue; page.Continue == "" {
+		page.Continue = list.Continue
+		if page.Continue == "" {
 			return nil
 		}
 	}

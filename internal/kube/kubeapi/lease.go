@@ -29,18 +29,25 @@ func (m leaseMedium) Read(ctx context.Context) (lease.Entry, error) {
 	live, err := m.leases.Get(ctx, m.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return lease.Entry{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return lease.Entry{}, err
 	}
 	return lease.Entry{
-		Holder: ptr.Deref(live.Spec.HolderIdentity, ""), Term: time.Duration(ptr.Deref(live.Spec.LeaseDurationSeconds, 0)) * time.Second, Version: live.ResourceVersion,
+		Holder:  ptr.Deref(live.Spec.HolderIdentity, ""),
+		Term:    time.Duration(ptr.Deref(live.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		Version: live.ResourceVersion,
 	}, nil
 }
 
 func (m leaseMedium) Write(ctx context.Context, entry lease.Entry) (err error) {
 	wanted := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: m.name, ResourceVersion: entry.Version},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &entry.Holder, LeaseDurationSeconds: new(int32(entry.Term.Seconds())), RenewTime: new(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       &entry.Holder,
+			LeaseDurationSeconds: new(int32(entry.Term.Seconds())),
+			RenewTime:            new(metav1.NowMicro()),
+		},
 	}
 	if entry.Version == "" {
 		_, err = m.leases.Create(ctx, wanted, metav1.CreateOptions{})

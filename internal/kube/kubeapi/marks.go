@@ -18,7 +18,7 @@ type LabelsAndTaints struct {
 	Taints []string          `json:"taints,omitempty"`
 }
 
-// Compare returns those of the marks that a Node lacks, and what it has in their place. A nil Node lacks them all.
+// Compare returns the labels and taints that a Node lacks, and what it has in their place. A nil Node lacks them all.
 func (m LabelsAndTaints) Compare(node *corev1.Node) (found, lacking LabelsAndTaints) {
 	if node == nil {
 		node = &corev1.Node{}
@@ -64,19 +64,19 @@ func isStartupTaint(text string) bool {
 		slices.ContainsFunc(startupSuffixes, func(suffix string) bool { return strings.HasSuffix(taint.Key, suffix) })
 }
 
-// Mark takes the earlier marks off a Node, and puts the wanted ones on. It leaves those of anyone else.
+// Mark takes the earlier labels and taints off a Node, and puts the wanted ones on. It leaves anyone else's alone.
 func (c *Client) Mark(ctx context.Context, name string, earlier, wanted LabelsAndTaints) error {
 	node, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return Classify(err)
 	}
-	remark(node, earlier, wanted)
+	setLabelsAndTaints(node, earlier, wanted)
 	_, err = c.kube.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: "planner"})
 	return Classify(err)
 }
 
-// remark leaves the wanted startup taints as they are: a Node registers with them, and never gets them again.
-func remark(node *corev1.Node, earlier, wanted LabelsAndTaints) {
+// setLabelsAndTaints leaves the wanted startup taints as they are: a Node registers with them, and never gets them again.
+func setLabelsAndTaints(node *corev1.Node, earlier, wanted LabelsAndTaints) {
 	for key := range earlier.Labels {
 		delete(node.Labels, key)
 	}

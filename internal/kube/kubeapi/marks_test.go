@@ -18,7 +18,7 @@ func TestAStartupTaintIsNeverPutBack(t *testing.T) {
 		t.Errorf("the Node lacks %v", lacking.Taints)
 	}
 
-	remark(node, marks, marks)
+	setLabelsAndTaints(node, marks, marks)
 	want := []corev1.Taint{waiting, {Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}}
 	if diff := cmp.Diff(want, node.Spec.Taints); diff != "" {
 		t.Errorf("the taints (-want +got):\n%s", diff)

@@ -23,17 +23,17 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-// A Node is what `planner status` shows of one.
+// A Node is what `planner status` shows of a Kubernetes Node.
 type Node struct {
 	// Status is as kubectl prints it.
 	Status, Version string
 	Name            string
-	// Instance ends its provider ID, or is its name.
+	// Instance is the last part of its provider ID, or its name if it has no such ID.
 	Instance       string
 	IsControlPlane bool
 }
 
-// ByInstance returns the same Nodes under other keys.
+// ByInstance returns the same Nodes, keyed by their Instance.
 func ByInstance(byName map[string]Node) map[string]Node {
 	nodes := map[string]Node{}
 	for _, node := range byName {
@@ -58,7 +58,13 @@ func (c *Client) Nodes(ctx context.Context) (map[string]Node, error) {
 			status += ",SchedulingDisabled"
 		}
 		_, isControlPlane := node.Labels[nodeconfig.ControlPlaneTaint.Key]
-		nodes[node.Name] = Node{status, node.Status.NodeInfo.KubeletVersion, node.Name, InstanceOf(&node), isControlPlane}
+		nodes[node.Name] = Node{
+			Name:           node.Name,
+			Status:         status,
+			Version:        node.Status.NodeInfo.KubeletVersion,
+			Instance:       InstanceOf(&node),
+			IsControlPlane: isControlPlane,
+		}
 	}
 	return nodes, nil
 }
@@ -81,7 +87,7 @@ func (c *Client) HasNode(ctx context.Context, name string) (bool, error) {
 	return node != nil, err
 }
 
-// NodeReady checks the boot ID because a dead machine's Node stays Ready for most of a minute.
+// NodeReady returns nil if a Node is Ready. It checks the boot ID, because a dead machine's Node stays Ready for most of a minute.
 func (c *Client) NodeReady(ctx context.Context, name, bootID string) error {
 	node, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {
@@ -118,15 +124,17 @@ func (c *Client) Label(ctx context.Context, name string, labels map[string]strin
 
 // Cordon sets whether new pods are kept off a Node.
 func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) error {
-	return unlessMissing(c.patch(ctx, name, new(corev1apply.NodeApplyConfiguration).WithSpec(corev1apply.NodeSpec().WithUnschedulable(cordoned))))
+	change := new(corev1apply.NodeApplyConfiguration).WithSpec(corev1apply.NodeSpec().WithUnschedulable(cordoned))
+	return unlessMissing(c.patch(ctx, name, change))
 }
 
 // patch merges rather than applies, because an apply would create a Node that is missing.
 func (c *Client) patch(ctx context.Context, name string, change *corev1apply.NodeApplyConfiguration) error {
 	patch, err := json.Marshal(change)
-	if err == nil {
-		_, err = c.kube.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "planner"})
+	if err != nil {
+		return err
 	}
+	_, err = c.kube.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "planner"})
 	return err
 }
 
@@ -146,21 +154,28 @@ func (c *Client) Drain(ctx context.Context, name string) error {
 	}
 	var remaining []string
 	for _, pod := range list.Pods() {
-		why := "is terminating"
-		if pod.DeletionTimestamp == nil {
-			if err := helper.EvictPod(pod, policyv1.SchemeGroupVersion); err != nil && !apierrors.IsNotFound(err) {
-				why = "cannot be evicted: " + err.Error()
-				if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-					why = "cannot be evicted: " + cause.Message
-				}
-			}
-		}
-		remaining = append(remaining, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, why))
+		remaining = append(remaining, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, evict(helper, pod)))
 	}
 	if len(remaining) > 0 {
 		return engine.Transient(errors.New(strings.Join(remaining, "; ")))
 	}
 	return nil
+}
+
+// evict asks for a pod's eviction, unless it is terminating already, and returns why it is still there.
+func evict(helper *drain.Helper, pod corev1.Pod) string {
+	const terminating = "is terminating"
+	if pod.DeletionTimestamp != nil {
+		return terminating
+	}
+	err := helper.EvictPod(pod, policyv1.SchemeGroupVersion)
+	if err == nil || apierrors.IsNotFound(err) {
+		return terminating
+	}
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return "cannot be evicted: " + cause.Message
+	}
+	return "cannot be evicted: " + err.Error()
 }
 
 // DeleteNode deletes a Node, if there is one, and its pods, which a new machine of that name would otherwise run.

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// policyAccessName is that of the ClusterRole, and of its binding, with which nodes read what they need to enforce NetworkPolicy.
+// policyAccessName names the ClusterRole, and its binding, with which nodes read what they need to enforce NetworkPolicy.
 const policyAccessName = "planner:network-policy"
 
 // policyAccess is what that role and its binding say. The part of an object that is missing is zero.
@@ -50,7 +50,8 @@ func (c *Client) GrantPolicyAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted, name := wantedPolicyAccess(), metav1.ObjectMeta{Name: policyAccessName}
+	wanted := wantedPolicyAccess()
+	name := metav1.ObjectMeta{Name: policyAccessName}
 	// RBAC's kinds take an update of an object that does not exist for a create.
 	options := metav1.UpdateOptions{FieldManager: "planner"}
 	if !reflect.DeepEqual(present.Rules, wanted.Rules) {

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 
@@ -29,34 +28,41 @@ func (c *Client) JoinToken(ctx context.Context, instance string) (string, error)
 }
 
 func (c *Client) joinToken(ctx context.Context, instance string, meta metav1.ObjectMeta) (string, error) {
-	id, secrets := tokenID(instance), c.kube.CoreV1().Secrets(metav1.NamespaceSystem)
-	expiry := []byte(time.Now().Add(tokenLife).UTC().Format(time.RFC3339))
-	secret, err := secrets.Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
-	if err == nil {
-		secret.Data[tokenapi.BootstrapTokenExpirationKey] = expiry
-		secret, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	} else if apierrors.IsNotFound(err) {
-		var random string
-		if random, err = tokenutil.GenerateBootstrapToken(); err != nil {
-			return "", err
-		}
-		meta.Name = tokenutil.BootstrapTokenSecretName(id)
-		secret, err = secrets.Create(ctx, &corev1.Secret{
-			ObjectMeta: meta,
-			Type:       tokenapi.SecretTypeBootstrapToken,
-			Data: map[string][]byte{
-				tokenapi.BootstrapTokenIDKey:               []byte(id),
-				tokenapi.BootstrapTokenSecretKey:           []byte(random[len(random)-tokenapi.BootstrapTokenSecretBytes:]),
-				tokenapi.BootstrapTokenExpirationKey:       expiry,
-				tokenapi.BootstrapTokenUsageAuthentication: []byte("true"),
-				tokenapi.BootstrapTokenExtraGroupsKey:      []byte("system:bootstrappers:kubeadm:default-node-token"),
-			},
-		}, metav1.CreateOptions{})
-	}
+	id := tokenID(instance)
+	secret, err := c.extendOrCreateToken(ctx, id, meta)
 	if err != nil {
 		return "", Classify(err)
 	}
 	return tokenutil.TokenFromIDAndSecret(id, string(secret.Data[tokenapi.BootstrapTokenSecretKey])), nil
+}
+
+func (c *Client) extendOrCreateToken(ctx context.Context, id string, meta metav1.ObjectMeta) (*corev1.Secret, error) {
+	secrets := c.kube.CoreV1().Secrets(metav1.NamespaceSystem)
+	meta.Name = tokenutil.BootstrapTokenSecretName(id)
+	expiry := []byte(time.Now().Add(tokenLife).UTC().Format(time.RFC3339))
+	secret, err := secrets.Get(ctx, meta.Name, metav1.GetOptions{})
+	if err == nil {
+		secret.Data[tokenapi.BootstrapTokenExpirationKey] = expiry
+		return secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	}
+	if !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	random, err := tokenutil.GenerateBootstrapToken()
+	if err != nil {
+		return nil, err
+	}
+	return secrets.Create(ctx, &corev1.Secret{
+		ObjectMeta: meta,
+		Type:       tokenapi.SecretTypeBootstrapToken,
+		Data: map[string][]byte{
+			tokenapi.BootstrapTokenIDKey:               []byte(id),
+			tokenapi.BootstrapTokenSecretKey:           []byte(random[len(random)-tokenapi.BootstrapTokenSecretBytes:]),
+			tokenapi.BootstrapTokenExpirationKey:       expiry,
+			tokenapi.BootstrapTokenUsageAuthentication: []byte("true"),
+			tokenapi.BootstrapTokenExtraGroupsKey:      []byte("system:bootstrappers:kubeadm:default-node-token"),
+		},
+	}, metav1.CreateOptions{})
 }
 
 // RevokeJoinToken deletes a machine's bootstrap token, if it has one.
@@ -74,7 +80,8 @@ const (
 // BeginJoin returns the token for a Node that is named after its machine.
 func (c *Client) BeginJoin(ctx context.Context, node string, nodeLabels map[string]string) (string, error) {
 	return c.joinToken(ctx, node, metav1.ObjectMeta{
-		Labels: map[string]string{joiningLabel: node}, Annotations: map[string]string{labelsAnnotation: labels.Set(nodeLabels).String()},
+		Labels:      map[string]string{joiningLabel: node},
+		Annotations: map[string]string{labelsAnnotation: labels.Set(nodeLabels).String()},
 	})
 }
 
@@ -95,10 +102,10 @@ func (c *Client) finishJoin(ctx context.Context, node, labelList string) error {
 		return err
 	}
 	nodeLabels, err := labels.ConvertSelectorToLabelsMap(labelList)
-	if err == nil {
-		err = c.Label(ctx, node, nodeLabels)
-	}
 	if err != nil {
+		return err
+	}
+	if err := c.Label(ctx, node, nodeLabels); err != nil {
 		return err
 	}
 	return c.RevokeJoinToken(ctx, node)

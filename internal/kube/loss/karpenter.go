@@ -16,11 +16,12 @@ var (
 	nodePool  = schema.GroupKind{Group: "karpenter.sh", Kind: "NodePool"}
 	nodeClass = schema.GroupKind{Group: "karpenter.k8s.aws", Kind: "EC2NodeClass"}
 
-	// karpenterLabels are those by which a Node names the objects that it was made from.
+	// karpenterLabels are the labels by which a Node names the objects that it was made from.
 	karpenterLabels = map[schema.GroupKind]string{nodePool: "karpenter.sh/nodepool", nodeClass: "karpenter.k8s.aws/ec2nodeclass"}
 )
 
-// EndsKarpentersMachines reports whether Karpenter may replace or remove machines after a change to an object. next is nil for a deletion.
+// EndsKarpentersMachines reports whether Karpenter may replace or remove machines after a change to an object.
+// next is nil for a deletion.
 func EndsKarpentersMachines(live, next *objects.Object) bool {
 	switch objects.KeyOf(live).GroupKind {
 	case nodeClass: // Karpenter holds back the deletion of a class until its machines have gone.

@@ -14,8 +14,8 @@ import (
 
 const surveyedNodes = `
 nodes:
-  - metadata: {name: a, labels: {kubernetes.io/hostname: a, topology.ebs.csi.aws.com/zone: one, openebs.io/nodeid: x1, disk: ssd}}
-  - metadata: {name: b, labels: {kubernetes.io/hostname: b, topology.ebs.csi.aws.com/zone: two, openebs.io/nodeid: x2, disk: ssd}}
+  - metadata: {name: a, labels: {kubernetes.io/hostname: a, topology.csi.example.com/zone: one, openebs.io/nodeid: x1, disk: ssd}}
+  - metadata: {name: b, labels: {kubernetes.io/hostname: b, topology.csi.example.com/zone: two, openebs.io/nodeid: x2, disk: ssd}}
   - metadata: {name: c, labels: {kubernetes.io/hostname: c}}
 `
 
@@ -31,10 +31,13 @@ func pinned(key, values string) string {
 
 func TestWhereAVolumeKeepsItsData(t *testing.T) {
 	const (
-		local, hostPath, driver = "local: {path: /d}", "hostPath: {path: /d}", "csi: {driver: d, volumeHandle: h}"
-		hostname                = "kubernetes.io/hostname"
-		byName                  = ", nodeAffinity: {required: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [b]}]}]}}"
-		mounted                 = "{name: v, persistentVolumeClaim: {claimName: db-v}}"
+		local    = "local: {path: /d}"
+		hostPath = "hostPath: {path: /d}"
+		driver   = "csi: {driver: d, volumeHandle: h}"
+		hostname = "kubernetes.io/hostname"
+		zone     = "topology.csi.example.com/zone"
+		byName   = ", nodeAffinity: {required: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [b]}]}]}}"
+		mounted  = "{name: v, persistentVolumeClaim: {claimName: db-v}}"
 	)
 	for name, c := range map[string]struct{ source, podVolume, holders, unbound string }{
 		"local":                             {source: local + pinned(hostname, "a"), holders: "a", unbound: "a"},
@@ -42,11 +45,11 @@ func TestWhereAVolumeKeepsItsData(t *testing.T) {
 		"pinned by a field":                 {source: hostPath + byName, holders: "b", unbound: "b"},
 		"pinned by its driver's own ID":     {source: driver + pinned("openebs.io/nodeid", "x2"), holders: "b", unbound: "b"},
 		"replicated by its driver":          {source: driver + pinned(hostname, "a, b"), holders: "ab"},
-		"in a zone that has one Node":       {source: driver + pinned("topology.ebs.csi.aws.com/zone", "one")},
+		"in a zone that has one Node":       {source: driver + pinned(zone, "one")},
 		"on the network":                    {source: "nfs: {server: s, path: /d}" + pinned(hostname, "a")},
 		"on any Node with a label":          {source: local + pinned("disk", "ssd"), holders: "abz"},
 		"with a label that no Node has":     {source: local + pinned("disk", "gone"), holders: "abcz"},
-		"mounted where its label has gone":  {source: local + pinned("topology.ebs.csi.aws.com/zone", "one"), podVolume: mounted, holders: "abz"},
+		"mounted where its label has gone":  {source: local + pinned(zone, "one"), podVolume: mounted, holders: "abz"},
 		"on any Node":                       {source: hostPath, holders: "abcz"},
 		"wherever its pod may have been":    {source: hostPath, podVolume: mounted, holders: "abcz"},
 		"only for as long as its pod lasts": {source: local + pinned(hostname, "b"), podVolume: "{name: v, ephemeral: {}}"},

@@ -51,7 +51,7 @@ func (p places) node(name string) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 }
 
-// holders returns those of some Nodes that have a volume's data, or may have.
+// holders returns the Nodes, among the given ones, that have or may have a volume's data.
 func (p places) holders(volume corev1.PersistentVolume, nodes []string) []string {
 	var holders []string
 	for _, name := range nodes {

@@ -33,7 +33,8 @@ func OfDeletion(live *objects.Object, claims []objects.Key) []engine.Loss {
 	return losses
 }
 
-// OfOrphaning is OfDeletion for an object that stays. Whatever used it starts again without it, but a definition goes on serving all.
+// OfOrphaning is OfDeletion for an object that stays and is no longer managed.
+// Whatever used it starts again without it. A definition is no loss, since it goes on serving everyone.
 func OfOrphaning(live *objects.Object) []engine.Loss {
 	if objects.KeyOf(live).GroupKind == objects.Definition {
 		return nil
@@ -41,7 +42,7 @@ func OfOrphaning(live *objects.Object) []engine.Loss {
 	return ofObject(live, "stays, but is no longer managed")
 }
 
-// OfKustomization is OfDeletion for Flux's, whose workloads may go with it.
+// OfKustomization is OfDeletion for a Flux Kustomization, whose workloads may go with it.
 func OfKustomization(live *objects.Object, withWorkloads bool) []engine.Loss {
 	if withWorkloads {
 		return ofObject(live, "is deleted, with its workloads")
@@ -55,7 +56,7 @@ func OfRelease(address engine.Address) []engine.Loss {
 }
 
 // OfRemaking returns what is lost when an object is deleted and made again, as a chart's hook is.
-// disposable says that it was made to be, as what an earlier run of the hook has left.
+// disposable says that the object was meant to be replaced, such as what an earlier run of the hook has left.
 func OfRemaking(live *objects.Object, disposable bool) []engine.Loss {
 	if disposable && !objects.HoldsData(objects.KeyOf(live).GroupKind) {
 		return nil

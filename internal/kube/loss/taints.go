@@ -8,9 +8,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/kubeapi"
 )
 
-// EvictedBy returns those of a Node's pods that a new NoExecute taint ends, and that nothing would start again.
+// EvictedBy returns the pods of a Node that a new NoExecute taint evicts, and that nothing would start again.
 func EvictedBy(taint corev1.Taint, pods []corev1.Pod) []engine.Loss {
 	toleratesForGood := func(toleration corev1.Toleration) bool {
 		return toleration.TolerationSeconds == nil && toleration.ToleratesTaint(klog.Background(), &taint, true)
@@ -18,8 +19,7 @@ func EvictedBy(taint corev1.Taint, pods []corev1.Pod) []engine.Loss {
 	var losses []engine.Loss
 	for i := range pods {
 		pod := &pods[i]
-		hasEnded := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if hasEnded || metav1.GetControllerOf(pod) != nil || slices.ContainsFunc(pod.Spec.Tolerations, toleratesForGood) {
+		if !kubeapi.IsLive(pod) || metav1.GetControllerOf(pod) != nil || slices.ContainsFunc(pod.Spec.Tolerations, toleratesForGood) {
 			continue
 		}
 		losses = append(losses, engine.Loss{

@@ -18,7 +18,8 @@ func (c *Client) AwaitGone(ctx context.Context, deleted *Object, limit time.Dura
 		live, err := c.Get(ctx, deleted)
 		if err != nil || live == nil || live.GetUID() != deleted.GetUID() {
 			return err
-		} else if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
+		}
+		if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
 			names := strings.Join(finalizers, ", ")
 			return engine.Transient(fmt.Errorf("it is held by the finalizer %s; see that its controller is running", names))
 		}

@@ -58,7 +58,8 @@ func Connect(ctx context.Context, config *rest.Config, home Home) (*Client, erro
 	}
 	probe, cancel := context.WithTimeout(ctx, kubeapi.ProbeLimit)
 	defer cancel()
-	if err = c.readInventory(probe); err != nil && !kubeapi.IsRefusal(err) && !errors.Is(err, errFormat) && ctx.Err() == nil {
+	err = c.readInventory(probe)
+	if err != nil && !kubeapi.IsRefusal(err) && !errors.Is(err, errFormat) && ctx.Err() == nil {
 		err = engine.Unreachable(err)
 	}
 	return c, err
@@ -93,7 +94,8 @@ func (c *Client) resource(kind schema.GroupVersionKind) (resource, error) {
 		served, err := c.Typed.Discovery().ServerResourcesForGroupVersion(groupVersion.String())
 		if apierrors.IsNotFound(err) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return resource{}, kubeapi.Classify(fmt.Errorf("%s: %w", groupVersion, err))
 		}
 		for _, r := range served.APIResources {
@@ -137,7 +139,8 @@ func (c *Client) Get(ctx context.Context, o *Object) (*Object, error) {
 	}
 	if errors.Is(err, ErrNoKind) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	live, err := endpoint.Get(ctx, o.GetName(), metav1.GetOptions{})
@@ -157,10 +160,12 @@ func (c *Client) ListIn(ctx context.Context, kind schema.GroupVersionKind, names
 	r, err := c.resource(kind)
 	if errors.Is(err, ErrNoKind) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
+	options := metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
+	for {
 		page, err := r.Namespace(namespace).List(ctx, options)
 		if err != nil {
 			return nil, kubeapi.Classify(fmt.Errorf("listing %s: %w", kind.GroupKind(), err))
@@ -168,7 +173,8 @@ func (c *Client) ListIn(ctx context.Context, kind schema.GroupVersionKind, names
 		for i := range page.Items {
 			all = append(all, &page.Items[i])
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return all, nil
 		}
 	}

@@ -109,7 +109,8 @@ func (c *Client) isRightful(ctx context.Context, w *Write, by metav1.ManagedFiel
 	}
 	// What runs, and what it may do, stay as declared. So does a value that the user has just changed.
 	kind := KeyOf(w.Live).GroupKind
-	isGuarded := slices.Contains(field.path, "template") || kind.Kind == "Pod" || strings.HasPrefix(kind.Group, "rbac.") || kind == Definition
+	definesPods := slices.Contains(field.path, "template") || kind.Kind == "Pod"
+	isGuarded := definesPods || strings.HasPrefix(kind.Group, "rbac.") || kind == Definition
 	return !isGuarded && w.Previous != nil && reflect.DeepEqual(field.previous, field.wanted), nil
 }
 
@@ -119,6 +120,7 @@ func (c *Client) isAutoscaled(ctx context.Context, w *Write) (bool, error) {
 		autoscalers = slices.DeleteFunc(autoscalers, w.IsGoing)
 	}
 	return slices.ContainsFunc(autoscalers, func(o *Object) bool {
-		return Text(o, "spec", "scaleTargetRef", "kind") == w.Live.GetKind() && Text(o, "spec", "scaleTargetRef", "name") == w.Live.GetName()
+		kind, name := Text(o, "spec", "scaleTargetRef", "kind"), Text(o, "spec", "scaleTargetRef", "name")
+		return kind == w.Live.GetKind() && name == w.Live.GetName()
 	}), err
 }

@@ -27,19 +27,28 @@ func definition(t *testing.T, versions ...string) *objects.Object {
 const stored = "served: true, storage: true"
 
 func TestTheFieldsThatASchemaDrops(t *testing.T) {
-	const open, ab = "{x-kubernetes-preserve-unknown-fields: true}", "{properties: {a: {type: string}, b: {type: string}}}"
+	const (
+		open = "{x-kubernetes-preserve-unknown-fields: true}"
+		ab   = "{properties: {a: {type: string}, b: {type: string}}}"
+	)
+	openWith := func(b string) string {
+		return "{x-kubernetes-preserve-unknown-fields: true, properties: {b: " + b + "}}"
+	}
+	mapOf := func(values string) string { return "{additionalProperties: " + values + "}" }
 	for name, test := range map[string]struct{ before, after, want string }{
 		"none":                              {"{properties: {a: {}}}", ab, ""},
 		"a member":                          {ab, "{properties: {a: {}}}", "v1 spec.b"},
 		"of a list's items":                 {"{items: " + ab + "}", "{items: {properties: {b: {}}}}", "v1 spec[].a"},
-		"of a map's values":                 {"{additionalProperties: " + ab + "}", "{additionalProperties: {properties: {a: {}}}}", "v1 spec.*.b"},
+		"of a map's values":                 {mapOf(ab), mapOf("{properties: {a: {}}}"), "v1 spec.*.b"},
 		"a schema that opens":               {ab, open, ""},
 		"a schema that closes":              {open, ab, "v1 spec.*"},
-		"an open member gains a type":       {open, "{x-kubernetes-preserve-unknown-fields: true, properties: {b: " + ab + "}}", "v1 spec.b.*"},
-		"or a type with no members":         {open, "{x-kubernetes-preserve-unknown-fields: true, properties: {b: {type: string}}}", ""},
-		"a map of anything keeps one level": {"{properties: {x: " + ab + "}}", "{additionalProperties: true}", "v1 spec.x.a, v1 spec.x.b"},
-		"a resource is one no more":         {"{x-kubernetes-embedded-resource: true}", "{}", "v1 spec.apiVersion, v1 spec.kind, v1 spec.metadata"},
-		"members that are a map":            {ab, "{additionalProperties: {type: string}}", ""},
+		"an open member gains a type":       {open, openWith(ab), "v1 spec.b.*"},
+		"or a type with no members":         {open, openWith("{type: string}"), ""},
+		"a map of anything keeps one level": {"{properties: {x: " + ab + "}}", mapOf("true"), "v1 spec.x.a, v1 spec.x.b"},
+		"members that are a map":            {ab, mapOf("{type: string}"), ""},
+		"a resource is one no more": {
+			"{x-kubernetes-embedded-resource: true}", "{}", "v1 spec.apiVersion, v1 spec.kind, v1 spec.metadata",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dropped := objects.Narrows(definition(t, version("v1", stored, test.before)), definition(t, version("v1", stored, test.after)))
@@ -54,11 +63,13 @@ func TestTheVersionsThatADefinitionDrops(t *testing.T) {
 	testrig.Equal(t, "with a new version in their place", objects.Narrows(live, definition(t, version("v2", stored, a))),
 		objects.Narrowing{Versions: []string{"v0", "v1"}, Stored: []string{"v1"}})
 	moved := definition(t, version("v0", "served: true", a), version("v1", "served: true", a), version("v2", stored, b))
-	testrig.Equal(t, "with storage in a version that lacks a field", objects.Narrows(live, moved), objects.Narrowing{Fields: []string{"v1 spec.a"}})
+	testrig.Equal(t, "with storage in a version that lacks a field", objects.Narrows(live, moved),
+		objects.Narrowing{Fields: []string{"v1 spec.a"}})
 }
 
 func TestAnObjectIsCheckedAgainstADefinition(t *testing.T) {
-	things := definition(t, version("v1", stored, "{properties: {size: {type: integer}, tags: {type: array, items: {type: string, enum: [x]}}}}"))
+	const spec = "{properties: {size: {type: integer}, tags: {type: array, items: {type: string, enum: [x]}}}}"
+	things := definition(t, version("v1", stored, spec))
 	check := func(version, spec string) error {
 		return objects.CheckAgainst(things, parse(t, "apiVersion: test/"+version+"\nkind: Thing\nmetadata: {name: a}\nspec: "+spec))
 	}

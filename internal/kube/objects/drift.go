@@ -176,7 +176,9 @@ func (p place) items(wanted, live, applied list) (items list) {
 			if current != nil { // An item of someone else's that stays is no difference.
 				items = append(items, current)
 			}
-		} else if name, _ := itemName(p.before, item); name != "" {
+			continue
+		}
+		if name, _ := itemName(p.before, item); name != "" {
 			items = append(items, p.leaving(item, wanted, applied))
 		}
 	}

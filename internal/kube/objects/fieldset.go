@@ -17,7 +17,7 @@ type Manager string
 const (
 	// Planner applies the objects of the input.
 	Planner Manager = "planner"
-	// Helm applies those of a release. It is the helm command's own name, so that command can work on them without conflicts.
+	// Helm applies the objects of a release. It is the helm command's own name, so that command can work on them without conflicts.
 	Helm Manager = "helm"
 	// repairer sends the patch that clears the way for an apply.
 	repairer Manager = "planner-repair"
@@ -44,7 +44,7 @@ func (m Manager) HasFieldsIn(live *Object) bool {
 	return slices.ContainsFunc(live.GetManagedFields(), m.wrote)
 }
 
-// Alone reports whether nobody but the manager, and Kubernetes itself, has written to an object. Its status does not count.
+// Alone reports whether only the manager and Kubernetes itself have written to an object. Its status does not count.
 func (m Manager) Alone(live *Object) bool {
 	return m.HasFieldsIn(live) && !slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		isKubernetes := entry.Manager == controllerManager && entry.Subresource == ""
@@ -129,10 +129,13 @@ func (s fieldSet) extract(value tree) tree {
 // itemName returns the entry of a field set that stands for a list's item, and what identifies that item.
 func itemName(owned fieldSet, item tree) (name string, key tree) {
 	for name := range owned {
-		if prefix, text, _ := strings.Cut(name, ":"); prefix == "k" || prefix == "v" {
-			if key = nil; utiljson.Unmarshal([]byte(text), &key) == nil && reflect.DeepEqual(cropped(key, item), key) {
-				return name, key
-			}
+		prefix, text, _ := strings.Cut(name, ":")
+		if prefix != "k" && prefix != "v" {
+			continue
+		}
+		var key tree
+		if utiljson.Unmarshal([]byte(text), &key) == nil && reflect.DeepEqual(cropped(key, item), key) {
+			return name, key
 		}
 	}
 	return "", nil

@@ -28,16 +28,18 @@ type inventory struct {
 	kinds []string
 }
 
-// Name is that of the cluster's inventory, and of its lock.
+// Name returns the name of the cluster's inventory, which its lock has too.
 func (h Home) Name() string { return "planner-" + h.Owner }
 
 func (c *Client) readInventory(ctx context.Context) error {
 	stored, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Get(ctx, c.Name(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
-	} else if version := stored.Data["formatVersion"]; version != inventoryFormat {
+	}
+	if version := stored.Data["formatVersion"]; version != inventoryFormat {
 		return fmt.Errorf("the ConfigMap %s/%s has format version %q, and %w", c.Namespace, c.Name(), version, errFormat)
 	}
 	c.inventory.kinds = strings.Fields(stored.Data["kinds"])
@@ -62,15 +64,17 @@ func (c *Client) Track(ctx context.Context, kind schema.GroupKind) error {
 		return nil
 	}
 	kinds := slices.Sorted(slices.Values(append(slices.Clone(c.inventory.kinds), kind.String())))
-	stored := corev1apply.ConfigMap(c.Name(), c.Namespace).WithData(map[string]string{"formatVersion": inventoryFormat, "kinds": strings.Join(kinds, "\n")})
-	if _, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: string(Planner), Force: true}); err != nil {
+	data := map[string]string{"formatVersion": inventoryFormat, "kinds": strings.Join(kinds, "\n")}
+	stored := corev1apply.ConfigMap(c.Name(), c.Namespace).WithData(data)
+	options := metav1.ApplyOptions{FieldManager: string(Planner), Force: true}
+	if _, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, stored, options); err != nil {
 		return kubeapi.Classify(fmt.Errorf("writing the inventory: %w", err))
 	}
 	c.inventory.kinds = kinds
 	return nil
 }
 
-// DeleteInventory is for a cluster that owns nothing any more.
+// DeleteInventory deletes the inventory of a cluster that no longer owns anything.
 func (c *Client) DeleteInventory(ctx context.Context) error {
 	if err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Delete(ctx, c.Name(), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		return err

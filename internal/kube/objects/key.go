@@ -11,10 +11,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// An Object is one of any kind.
+// An Object is a Kubernetes object of any kind.
 type Object = unstructured.Unstructured
 
-// The kinds that planner treats specially.
+// These are the kinds that planner treats specially.
 var (
 	Namespace     = schema.GroupKind{Kind: "Namespace"}
 	Secret        = schema.GroupKind{Kind: "Secret"}
@@ -65,7 +65,7 @@ func IsBuiltInNamespace(name string) bool {
 	return slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, name)
 }
 
-// clusterWideKinds are the built-in ones that have no namespace. An offline plan cannot ask a server.
+// clusterWideKinds are the built-in kinds that have no namespace. An offline plan cannot ask a server.
 var clusterWideKinds = strings.Fields(`APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
 	CSIDriver CSINode CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema IngressClass IPAddress MutatingAdmissionPolicy
 	MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass

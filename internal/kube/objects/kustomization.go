@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// SourceGroup is that of Flux's sources.
+// SourceGroup is the API group of Flux's sources.
 const SourceGroup = "source.toolkit.fluxcd.io"
 
-// AsKustomization returns the typed form of one. What does not fit the type is left zero.
+// AsKustomization returns the typed form of a Kustomization. What does not fit the type is left zero.
 func AsKustomization(o *Object) (typed kustomizev1.Kustomization) {
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &typed)
 	return typed
@@ -27,7 +27,12 @@ func KustomizationNeeds(o *Object) (dependencies []Key, source Key) {
 	for _, dependency := range spec.DependsOn {
 		dependencies = append(dependencies, Key{Kustomization, cmp.Or(dependency.Namespace, o.GetNamespace()), dependency.Name})
 	}
-	return dependencies, Key{schema.GroupKind{Group: SourceGroup, Kind: spec.SourceRef.Kind}, cmp.Or(spec.SourceRef.Namespace, o.GetNamespace()), spec.SourceRef.Name}
+	source = Key{
+		GroupKind: schema.GroupKind{Group: SourceGroup, Kind: spec.SourceRef.Kind},
+		Namespace: cmp.Or(spec.SourceRef.Namespace, o.GetNamespace()),
+		Name:      spec.SourceRef.Name,
+	}
+	return dependencies, source
 }
 
 // DecideWorkloads settles whether deleting a Kustomization deletes its workloads, and returns the version of it that is sure to do that.
@@ -44,9 +49,11 @@ func (c *Client) DecideWorkloads(ctx context.Context, live *Object, cascade bool
 	if err != nil {
 		return nil, err
 	}
-	if spec := AsKustomization(patched).Spec; spec.Prune != cascade || spec.DeletionPolicy != policy || (cascade && spec.Suspend) {
-		return nil, fmt.Errorf("%s was not deleted, because something in the cluster keeps prune at %t and deletionPolicy at %q; look for a mutating webhook or policy",
-			KeyOf(live).Path(), spec.Prune, spec.DeletionPolicy)
+	spec := AsKustomization(patched).Spec
+	if spec.Prune != cascade || spec.DeletionPolicy != policy || (cascade && spec.Suspend) {
+		const overruled = "%s was not deleted, because something in the cluster keeps prune at %t and deletionPolicy at %q; " +
+			"look for a mutating webhook or policy"
+		return nil, fmt.Errorf(overruled, KeyOf(live).Path(), spec.Prune, spec.DeletionPolicy)
 	}
 	return patched, nil
 }
@@ -58,7 +65,8 @@ func withDeletionPolicy(live *Object, cascade bool, policy string) *Object {
 	patch.SetLabels(live.GetLabels())
 	patch.SetAnnotations(live.GetAnnotations())
 	spec, _, _ := unstructured.NestedMap(live.Object, "spec") // the schema requires it
-	if spec["prune"] = cascade; policy != "" {
+	spec["prune"] = cascade
+	if policy != "" {
 		spec["deletionPolicy"] = policy
 	}
 	if cascade {

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"path"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -37,7 +36,7 @@ func (h Home) Labelled(o *Object) *Object {
 	return o
 }
 
-// Owns does not go by the label alone, since controllers copy labels to what they make.
+// Owns reports whether an object is the cluster's. The label alone does not decide, since controllers copy labels to what they make.
 func (h Home) Owns(live *Object) bool {
 	return live.GetLabels()[OwnerLabel] == h.Owner && Planner.HasFieldsIn(live)
 }
@@ -86,7 +85,9 @@ func SetMark(o *Object, among, name, value string) {
 // Rival names whatever else manages an object, and would fight planner for it.
 func (h Home) Rival(o *Object) string {
 	labels := o.GetLabels()
-	switch owner, controller := labels[OwnerLabel], metav1.GetControllerOf(o); {
+	owner := labels[OwnerLabel]
+	controller := metav1.GetControllerOf(o)
+	switch {
 	case owner != "" && owner != h.Owner:
 		return "the planner spec " + owner + " (label " + OwnerLabel + ")"
 	case labels[fluxNameLabel] != "":

@@ -48,7 +48,8 @@ func itemSchema(schema mapping) mapping {
 
 // droppedFields returns the paths that one schema keeps and the next prunes.
 func droppedFields(path string, before, after mapping) []string {
-	isScalar := slices.Contains(list{"string", "integer", "number", "boolean"}, after["type"]) || after["x-kubernetes-int-or-string"] == true
+	isIntOrString := after["x-kubernetes-int-or-string"] == true
+	isScalar := isIntOrString || slices.Contains(list{"string", "integer", "number", "boolean"}, after["type"])
 	if reflect.DeepEqual(after, keepsAll) || (isScalar && reflect.DeepEqual(before, keepsAll)) {
 		return nil
 	}

@@ -50,12 +50,15 @@ func rankOf(key Key) int {
 // NewSet indexes objects.
 func NewSet(all []*Object) Set {
 	s := Set{
-		objects: map[Key]*Object{}, definitions: map[schema.GroupKind]Key{},
-		ranked: map[scopedName][]Key{}, bindings: map[subject][]Key{},
+		objects:     map[Key]*Object{},
+		definitions: map[schema.GroupKind]Key{},
+		ranked:      map[scopedName][]Key{},
+		bindings:    map[subject][]Key{},
 	}
 	for _, o := range all {
 		key := KeyOf(o)
-		switch s.objects[key] = o; {
+		s.objects[key] = o
+		switch {
 		case key.GroupKind == Definition:
 			s.definitions[Defines(o)] = key
 		case key.Kind == "RoleBinding" || key.Kind == "ClusterRoleBinding":
@@ -90,7 +93,7 @@ func (s Set) Has(key Key) bool { return s.objects[key] != nil }
 // Defines reports whether the set has the definition of a kind.
 func (s Set) Defines(kind schema.GroupKind) bool { return s.Has(s.definitions[kind]) }
 
-// Versions returns those that the set's definition of a kind serves.
+// Versions returns the versions that the set's definition of a kind serves.
 func (s Set) Versions(kind schema.GroupKind) (served []string) {
 	if !s.Defines(kind) {
 		return nil
@@ -142,7 +145,7 @@ func (s Set) Needs(o *Object) []Key {
 	return slices.DeleteFunc(needs, func(need Key) bool { return !s.Has(need) })
 }
 
-// bindingsOf returns those that name a ServiceAccount, as such, as a user, or by the group of its namespace.
+// bindingsOf returns the bindings that name a ServiceAccount: as such, as a user, or by the group of its namespace.
 func (s Set) bindingsOf(namespace, account string) []Key {
 	return slices.Concat(
 		s.bindings[subject{rbacv1.ServiceAccountKind, scopedName{namespace, account}}],

@@ -26,7 +26,7 @@ func (c *Client) takeOver(ctx context.Context, manager Manager, wanted *Object) 
 		return err
 	}
 	found := slices.IndexFunc(applied.GetManagedFields(), manager.applied)
-	if found < 0 { // It sets nothing but its name.
+	if found < 0 { // The object sets only its name.
 		return nil
 	}
 	ours := applied.GetManagedFields()[found]

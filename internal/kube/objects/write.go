@@ -22,7 +22,7 @@ type Write struct {
 	sent *Object
 	// clearing, if set, goes ahead of the apply.
 	clearing *patch
-	// result is that of the dry run, if one passed.
+	// result is the object that the dry run returned, if one passed.
 	result *Object
 }
 
@@ -40,7 +40,8 @@ func (c *Client) Rehearse(ctx context.Context, w *Write) error {
 		return err
 	}
 	// An apply cannot remove what was not applied server-side.
-	if w.Previous != nil && slices.ContainsFunc(w.Live.GetManagedFields(), w.Manager.patched) && !reflect.DeepEqual(w.Previous, w.Wanted) {
+	wasPatched := slices.ContainsFunc(w.Live.GetManagedFields(), w.Manager.patched)
+	if wasPatched && w.Previous != nil && !reflect.DeepEqual(w.Previous, w.Wanted) {
 		return c.rehearseClearing(ctx, w, w.Previous.Object)
 	}
 	result, err := c.apply(ctx, w.Manager, w.sent, dryRun)

@@ -29,9 +29,10 @@ type Set struct {
 func Containing(texts ...string) Set {
 	var s Set
 	for _, text := range texts {
-		if len(text) >= minPart {
+		switch {
+		case len(text) >= minPart:
 			s.parts = append(s.parts, text)
-		} else if text != "" {
+		case text != "":
 			s.wholes = append(s.wholes, text)
 		}
 	}
@@ -86,7 +87,8 @@ func spellings(secret string) []string {
 	return []string{secret, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(secret))}
 }
 
-// withAnyEscapes matches a text however many backslashes its quotes and its own backslashes have, since each library quotes in its own way.
+// withAnyEscapes matches a text however many backslashes its quotes and its own backslashes have,
+// since each library quotes in its own way.
 func withAnyEscapes(text string) *regexp.Regexp {
 	var pattern strings.Builder
 	for _, r := range text {
