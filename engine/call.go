@@ -18,12 +18,13 @@ const maxBudgets = 5
 
 // read calls a List or a lookup, which an interruption may cut short.
 func (r *run) read(ctx context.Context, s *step, call func(context.Context) error) error {
-	return r.retry(r.attend(ctx, s.address, func() {}), false, func() error { return r.inSlot(ctx, s.address, call) })
+	ctx = r.withLink(ctx, s.address, func() {})
+	return r.retry(ctx, false, func() error { return r.inSlot(ctx, s.address, call) })
 }
 
 // write calls a Create, Update or Delete. An interruption lets it finish, and ends only its waits.
 func (r *run) write(ctx context.Context, address Address, justCreated bool, call func(context.Context) error) error {
-	return r.retry(r.attend(ctx, address, func() {}), justCreated, func() error {
+	return r.retry(r.withLink(ctx, address, func() {}), justCreated, func() error {
 		return r.inSlot(ctx, address, func(ctx context.Context) error {
 			writing, abort := context.WithCancel(context.WithoutCancel(ctx))
 			defer context.AfterFunc(ctx, func() {
@@ -53,7 +54,7 @@ func (r *run) inSlot(ctx context.Context, address Address, call func(context.Con
 		release = sync.OnceFunc(r.slots.release)
 		defer release()
 	}
-	return call(r.attend(ctx, address, release))
+	return call(r.withLink(ctx, address, release))
 }
 
 // retry repeats a call for as long as its error's class and the run's budget allow.
@@ -61,7 +62,8 @@ func (r *run) retry(ctx context.Context, justCreated bool, call func() error) er
 	var firstFailure time.Time
 	budgets := 0
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = r.options.RetryFor/1000, r.options.RetryFor/10
+	pauses.InitialInterval = r.options.RetryFor / 1000
+	pauses.MaxInterval = r.options.RetryFor / 10
 	for attempt := 1; ; attempt++ {
 		began := time.Now()
 		err := call()
@@ -78,7 +80,7 @@ func (r *run) retry(ctx context.Context, justCreated bool, call func() error) er
 		if time.Since(firstFailure) > r.options.RetryFor {
 			return fmt.Errorf("still failing after %d attempts: %w", attempt, err)
 		}
-		attendantOf(ctx).report(Retrying, err.Error())
+		linkOf(ctx).report(Retrying, err.Error())
 		if interrupted := sleep(ctx, pauses.NextBackOff()); interrupted != nil {
 			return errors.Join(err, interrupted)
 		}

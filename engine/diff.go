@@ -19,7 +19,7 @@ func Diff[T any](current, wanted T) []FieldChange {
 	return compare(flatten(current), flatten(wanted)).fields
 }
 
-// Fields returns those of a tagged struct, as a plan shows a create.
+// Fields returns the fields of a tagged struct, as a plan shows a create.
 func Fields[T any](wanted T) []FieldChange { return creation(flatten(wanted)) }
 
 // creation describes an object that does not exist yet.

@@ -50,7 +50,6 @@ func TestCompare(t *testing.T) {
 		"a list has":            {e{Order: []string{"a", "b"}}, e{Order: []string{"b", "a"}}, `order ["a","b"]>["b","a"]`},
 		"JSON key order":        {e{Document: []byte(`{"a":1,"b":[{"c":2}]}`)}, e{Document: []byte(`{"b": [{"c":2}], "a": 1}`)}, ""},
 		"inside JSON":           {e{Document: []byte(`{"a":{"b":1}}`)}, e{Document: []byte(`{"a":{"b":"1"}}`)}, `document.a.b 1>"1"`},
-		"exactly empty":         {e{Manifest: []byte(`{"a":{"b":null}}`)}, e{Manifest: []byte(`{"a":{"b":[],"c":{}}}`)}, "a.b null>[]; a.c >{}"},
 		"server default":        {e{Tier: "basic"}, e{}, ""},
 		"chosen over a default": {e{Tier: "basic"}, e{Tier: "gold"}, `tier "basic">"gold" replace`},
 		"write-only":            {e{}, e{Seed: "x"}, ""},
@@ -63,7 +62,12 @@ func TestCompare(t *testing.T) {
 		"unknown as a whole":    {e{Whole: Known(map[string]string{"k": "v"})}, e{Whole: Unknown[map[string]string]()}, "whole >?"},
 		"text marshalers":       {e{}, e{Range: netip.MustParsePrefix("10.0.0.0/8")}, `range >"10.0.0.0/8" replace`},
 		"a secret field":        {e{Password: "a"}, e{Password: "b"}, "password > sensitive"},
-		"beside a secret":       {e{Labels: labels{"old": a}}, e{Labels: labels{"new": secret}}, "labels.new > sensitive; labels.old > sensitive"},
+		"beside a secret": {
+			e{Labels: labels{"old": a}}, e{Labels: labels{"new": secret}}, "labels.new > sensitive; labels.old > sensitive",
+		},
+		"exactly empty": {
+			e{Manifest: []byte(`{"a":{"b":null}}`)}, e{Manifest: []byte(`{"a":{"b":[],"c":{}}}`)}, "a.b null>[]; a.c >{}",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
@@ -85,7 +89,8 @@ func TestCompare(t *testing.T) {
 
 func TestValuesAreFoundAtAnyDepthAndTheOriginalIsKept(t *testing.T) {
 	source := &step{}
-	v := Value[string]{expr: &expr[string]{sources: []*step{source}, eval: func(evaluator) (Value[string], error) { return Known("x"), nil }}}
+	eval := func(evaluator) (Value[string], error) { return Known("x"), nil }
+	v := Value[string]{expr: &expr[string]{sources: []*step{source}, eval: eval}}
 	holder := map[string][]*rule{"k": {{From: v}}}
 	if sources := sourcesOf(holder); len(sources) != 1 || sources[0] != source {
 		t.Errorf("sources = %v", sources)

@@ -5,7 +5,7 @@ import "time"
 // An EventType says what an [Event] reports.
 type EventType string
 
-// Started, Finished and Failed frame a change that is being made. Done ends all work on an address, its waits
+// Started, Finished and Failed bracket a change that is being made. Done ends all work on an address, its waits
 // included, whether or not anything changed. The others carry a Message.
 const (
 	Started  EventType = "started"

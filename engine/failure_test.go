@@ -67,7 +67,9 @@ func TestRetriesFollowTheErrorsClass(t *testing.T) {
 				err := apply(t.Context(), c.graph(pair("a", "")), engine.Options{})
 				if test.wantError != "" {
 					failsWith(t, err, test.wantError)
-				} else if err != nil {
+					return
+				}
+				if err != nil {
 					t.Fatal(err)
 				}
 			})

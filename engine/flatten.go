@@ -56,7 +56,8 @@ func (f *flattener) add(v reflect.Value, at leaf, keepEmpty bool) {
 		if id, ok := value.(Reference); ok && !v.IsZero() {
 			at.reference = []objectKey{id.key()}
 		}
-		if at.json = toJSON(value); keepEmpty || (at.json != `""` && at.json != "null") {
+		at.json = toJSON(value)
+		if keepEmpty || (at.json != `""` && at.json != "null") {
 			f.leaves = append(f.leaves, at)
 		}
 		return
@@ -186,9 +187,10 @@ func joinItems(items [][]leaf, list leaf) leaf {
 			list.marks = list.marks.with(l.marks)
 			list.secret = list.secret || l.secret
 			list.reference = append(list.reference, l.reference...)
-			if l.path == "" {
+			switch {
+			case l.path == "":
 				texts[i] = l.json
-			} else if !l.wildcard {
+			case !l.wildcard:
 				members = append(members, toJSON(l.path)+":"+l.json)
 			}
 		}
@@ -200,7 +202,8 @@ func joinItems(items [][]leaf, list leaf) leaf {
 		slices.Sort(texts)
 		texts = slices.Compact(texts)
 	}
-	if list.wildcard = list.marks.unknown; !list.wildcard {
+	list.wildcard = list.marks.unknown
+	if !list.wildcard {
 		list.json = "[" + strings.Join(texts, ",") + "]"
 	}
 	return list
@@ -219,7 +222,8 @@ var isScalar = perType(func(t reflect.Type) bool {
 
 func toJSON[T any](value T) string {
 	// Most leaves are plain words, for which an encoder costs more than all the rest of a comparison.
-	if v := reflect.ValueOf(value); v.Kind() == reflect.String && isPlainText(v.Type()) && !strings.ContainsFunc(v.String(), needsEscape) {
+	v := reflect.ValueOf(value)
+	if v.Kind() == reflect.String && isPlainText(v.Type()) && !strings.ContainsFunc(v.String(), needsEscape) {
 		return `"` + v.String() + `"`
 	}
 	var out strings.Builder
@@ -232,7 +236,8 @@ func toJSON[T any](value T) string {
 }
 
 var isPlainText = perType(func(t reflect.Type) bool {
-	return t != reflect.TypeFor[json.Number]() && !t.Implements(reflect.TypeFor[json.Marshaler]()) && !t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	encodesItself := t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	return !encodesItself && t != reflect.TypeFor[json.Number]()
 })
 
 func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }

@@ -110,7 +110,7 @@ func Await[C, R, O any](scope *Scope[C], task Ref[R, O], wait func(context.Conte
 			return err
 		}
 		defer r.emit(Event{Type: Done, Address: task.Address()})
-		return r.target.Await(ctx, task.Address(), func() error { return wait.value(r.attend(ctx, task.Address(), func() {})) })
+		return r.target.Await(ctx, task.Address(), func() error { return wait.value(r.withLink(ctx, task.Address(), func() {})) })
 	}
 	scope.graph.add(s)
 	return derive([]*step{s}, func(e evaluator) (Value[struct{}], error) {

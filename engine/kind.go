@@ -94,7 +94,7 @@ type Proposal[R, O any] struct {
 // An Object is something that exists.
 type Object[R, O any] struct {
 	ID ID[R]
-	// Name is that of the task that made it.
+	// Name is the name of the task that made it.
 	Name string
 	// Spec is the object's present state, with literal Values.
 	Spec R

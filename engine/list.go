@@ -78,8 +78,14 @@ func (k *boundKind[C, O, R]) inventory(r *run) *inventory[C, R, O] {
 
 func (k *boundKind[C, O, R]) change(action Action, name string, id ID[R]) Change {
 	return Change{
-		Address: Address(k.name + "/" + name), Kind: k.name, Name: name, Scope: k.scope.name,
-		Action: action, ID: string(id), DependsOn: []Address{}, Fields: []FieldChange{},
+		Address:   Address(k.name + "/" + name),
+		Kind:      k.name,
+		Name:      name,
+		Scope:     k.scope.name,
+		Action:    action,
+		ID:        string(id),
+		DependsOn: []Address{},
+		Fields:    []FieldChange{},
 	}
 }
 

@@ -43,7 +43,7 @@ func (l leaf) item(item map[string]any, index int) []leaf {
 
 func itemPath(list string, index int) string { return list + "[" + strconv.Itoa(index) + "]" }
 
-// itemLeaves returns those of each item, or the leaf itself if it is not a keyed list.
+// itemLeaves returns the leaves of each item, or the leaf itself if it is not a keyed list.
 func (l leaf) itemLeaves() []leaf {
 	if l.items == nil && l.json == "" {
 		return nil

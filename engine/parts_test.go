@@ -66,17 +66,20 @@ func (b bundle) Review(engine.Proposal[bundle, struct{}]) engine.Verdict {
 }
 
 func TestParts(t *testing.T) {
+	leave := func(map[string]string) {}
+	edit := func(files map[string]string) { files["b"] = "edited" }
+	add := func(files map[string]string) { files["d"] = "more" }
 	wanted := map[string]string{"a": "new", "b": "same"}
 	for name, test := range map[string]struct {
 		meddle               func(files map[string]string)
 		provisional, consent bool
 		wantError            string
 	}{
-		"they are made":                    {meddle: func(map[string]string) {}, consent: true},
-		"a loss needs consent":             {meddle: func(map[string]string) {}, wantError: "File/c: this is destructive: c is shredded"},
-		"one that was not shown":           {meddle: func(f map[string]string) { f["b"] = "edited" }, consent: true, wantError: "File/b: the plan did not show"},
-		"unless they were provisional":     {meddle: func(f map[string]string) { f["b"] = "edited" }, consent: true, provisional: true},
-		"which still lets no loss through": {meddle: func(f map[string]string) { f["d"] = "more" }, consent: true, provisional: true, wantError: "deletion of d"},
+		"they are made":                    {meddle: leave, consent: true},
+		"a loss needs consent":             {meddle: leave, wantError: "File/c: this is destructive: c is shredded"},
+		"one that was not shown":           {meddle: edit, consent: true, wantError: "File/b: the plan did not show"},
+		"unless they were provisional":     {meddle: edit, consent: true, provisional: true},
+		"which still lets no loss through": {meddle: add, consent: true, provisional: true, wantError: "deletion of d"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			world := &shelf{map[string]string{"a": "old", "b": "same", "c": "precious"}}

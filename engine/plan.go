@@ -15,7 +15,7 @@ type Address string
 // An Action is what a change does to an object.
 type Action string
 
-// The actions. A Replace creates; the old object goes later, in a Delete with the same ID.
+// These are the actions. A Replace creates; the old object goes later, in a Delete with the same ID.
 const (
 	Create  Action = "create"
 	Update  Action = "update"
@@ -30,7 +30,7 @@ type Change struct {
 	Name    string  `json:"name"`
 	Scope   string  `json:"scope"`
 	Action  Action  `json:"action"`
-	// ID is that of the existing object, if there is one.
+	// ID identifies the existing object, if there is one.
 	ID        string        `json:"id,omitempty"`
 	DependsOn []Address     `json:"dependsOn"`
 	Fields    []FieldChange `json:"fields"`
@@ -68,7 +68,7 @@ type Verdict struct {
 	// Parts are the changes to the objects that the task's own object consists of. Make each with [NewPart].
 	Parts []Change `json:"parts,omitempty"`
 	// Provisional says that Parts are only a forecast, since what they depend on does not exist yet.
-	// An apply may then make others, but none that is destructive.
+	// An apply may then make other parts, as long as none is destructive.
 	Provisional bool `json:"provisional,omitempty"`
 }
 
@@ -120,7 +120,7 @@ func (f FieldChange) Covers(actual FieldChange) bool {
 // Overlaps reports whether the field is at a path, inside it, or holds it.
 func (f FieldChange) Overlaps(path string) bool { return under(f.Path, path) || under(path, f.Path) }
 
-// Concealed returns the change as that of a secret.
+// Concealed returns the change with its values withheld, as for a secret.
 func (f FieldChange) Concealed() FieldChange {
 	if f.Sensitive {
 		return f

@@ -45,7 +45,8 @@ func planFromDisk(dir string) error {
 		var file cellFile
 		data, readErr := os.ReadFile(filepath.Join(dir, entry.Name()))
 		err = cmp.Or(err, readErr, json.Unmarshal(data, &file))
-		world[i] = cellObject{ID: engine.ID[cell](entry.Name()), Name: entry.Name(), Spec: cell{A: engine.Known(file.A), B: engine.Known(file.B), C: engine.Known(file.C)}}
+		spec := cell{A: engine.Known(file.A), B: engine.Known(file.B), C: engine.Known(file.C)}
+		world[i] = cellObject{ID: engine.ID[cell](entry.Name()), Name: entry.Name(), Spec: spec}
 	}
 	g := engine.NewGraph("bench")
 	s := engine.NewScope(g, "disk", engine.Known(world))
@@ -92,7 +93,8 @@ func BenchmarkWholeProcess(b *testing.B) {
 	b.Run("OpenTofu", func(b *testing.B) {
 		if _, err := exec.LookPath("tofu"); err != nil {
 			b.Skip("tofu is not installed")
-		} else if err := os.WriteFile(filepath.Join(module, "main.tf"), []byte(config.String()), 0o600); err != nil {
+		}
+		if err := os.WriteFile(filepath.Join(module, "main.tf"), []byte(config.String()), 0o600); err != nil {
 			b.Fatal(err)
 		}
 		run(b, "tofu", "-chdir="+module, "apply", "-auto-approve")

@@ -15,7 +15,7 @@ import (
 
 // Options tune a run. The zero value is usable.
 type Options struct {
-	// Concurrency bounds the reads and writes in flight, of which those with the longest chain of tasks ahead go first. Zero is no bound.
+	// Concurrency bounds the reads and writes in flight. Those with the longest chain of tasks ahead go first. Zero is no bound.
 	Concurrency int
 	// RetryFor bounds the retries of one call, from its first failure. Zero is two minutes.
 	RetryFor time.Duration
@@ -71,13 +71,15 @@ func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result
 	}
 	r := &run{graph: g, target: target, options: options, outcomes: make([]outcome, len(g.steps))}
 	if options.Concurrency > 0 {
-		r.slots, r.remaining = &slots{free: options.Concurrency}, g.remainingPaths()
+		r.slots = &slots{free: options.Concurrency}
+		r.remaining = g.remainingPaths()
 	}
 
 	errs := walk(ctx, g.edges(), func(i int) error {
 		began := time.Now()
 		err := g.steps[i].run(ctx, r)
-		r.outcomes[i].done, r.outcomes[i].elapsed = err == nil, time.Since(began)
+		r.outcomes[i].done = err == nil
+		r.outcomes[i].elapsed = time.Since(began)
 		r.emit(Event{Type: Done, Address: g.steps[i].address})
 		return err
 	})
@@ -85,7 +87,8 @@ func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result
 	result := &Result{run: r}
 	var failures []failure
 	for i, s := range g.steps {
-		switch err := errs[i]; {
+		err := errs[i]
+		switch {
 		case !s.isTask && classOf(err) == unreachable:
 			result.Unreachable = append(result.Unreachable, fmt.Sprintf("%s: %v", s.address, err))
 		case err != nil:
@@ -141,9 +144,11 @@ func (r *run) offer(ctx context.Context, change Change, perform func() error) (b
 		event := Event{Type: Started, Address: change.Address, Action: change.Action}
 		r.emit(event)
 		err := recovering(perform)
-		event.Type, event.Elapsed = Finished, time.Since(began)
+		event.Type = Finished
+		event.Elapsed = time.Since(began)
 		if err != nil {
-			event.Type, event.Message = Failed, err.Error()
+			event.Type = Failed
+			event.Message = err.Error()
 		}
 		r.emit(event)
 		return err

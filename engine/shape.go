@@ -43,7 +43,7 @@ func (g *Graph) check() error {
 	return findCycle(g.edges(), func(i int) Address { return g.steps[i].address })
 }
 
-// findCycle returns an error with the path of one, if there is any.
+// findCycle returns an error with the path of a cycle, if there is one.
 func findCycle(needs [][]int, name func(node int) Address) error {
 	g := simple.NewDirectedGraph()
 	for node := range needs {
@@ -127,7 +127,8 @@ func (g *Graph) Nodes() ([]Node, error) {
 
 // inOrder returns each step after those that it needs. The graph has passed its check.
 func (g *Graph) inOrder() []*step {
-	order, visited := make([]*step, 0, len(g.steps)), make([]bool, len(g.steps))
+	order := make([]*step, 0, len(g.steps))
+	visited := make([]bool, len(g.steps))
 	var visit func(*step)
 	visit = func(s *step) {
 		if !visited[s.index] {

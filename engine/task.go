@@ -57,7 +57,8 @@ func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
 		if err != nil {
 			return err
 		}
-		outcome.action, outcome.pending = change.Action, !made
+		outcome.action = change.Action
+		outcome.pending = !made
 		if change.Action == Replace && change.DeleteFirst {
 			outcome.claims = []string{change.ID} // so that the prune does not delete it again
 		}
@@ -76,7 +77,7 @@ func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
 	outcome.uses = references(d.leaves, d.object.Uses)
 	if readier, ok := any(d.spec).(Readier[C, R, O]); ok && !d.unknown {
 		return r.target.Await(ctx, t.address, func() error {
-			ctx := r.attend(ctx, t.address, func() {})
+			ctx := r.withLink(ctx, t.address, func() {})
 			return r.retry(ctx, t.justCreated(r), func() error { return readier.Ready(ctx, d.client.value, *d.object) })
 		})
 	}
@@ -128,14 +129,16 @@ func (d *decision[C, O, R]) prepare(ctx context.Context) error {
 // propose returns the task's change, and whether there is one to make.
 func (d *decision[C, O, R]) propose(diff difference) (Change, bool) {
 	differs := d.object == nil || diff.worst != inherit
-	if _, mayHaveParts := any(d.spec).(Preparer[C, R, O]); !differs && !mayHaveParts {
+	_, mayHaveParts := any(d.spec).(Preparer[C, R, O])
+	if !differs && !mayHaveParts {
 		return Change{}, false
 	}
 	proposal := Proposal[R, O]{Action: Create, Name: d.name}
 	if d.object == nil {
 		diff.fields = creation(d.leaves)
 	} else {
-		proposal.Action, proposal.Current = Update, *d.object
+		proposal.Action = Update
+		proposal.Current = *d.object
 		if diff.worst >= replace {
 			proposal.Action = Replace
 		}

@@ -37,7 +37,8 @@ func TestSecretPassesThroughMapAndStaysOutOfPlans(t *testing.T) {
 	for _, secret := range []string{"hunter2", "hunter3"} {
 		g := c.graph(func(s scope) {
 			both := engine.All([]engine.Value[string]{engine.Known("user"), engine.Secret(engine.Known(secret))})
-			engine.Add(s, "a", server{Label: engine.Map(both, func(parts []string) (string, error) { return strings.Join(parts, ":"), nil })})
+			joined := engine.Map(both, func(parts []string) (string, error) { return strings.Join(parts, ":"), nil })
+			engine.Add(s, "a", server{Label: joined})
 		})
 		var out strings.Builder
 		report := dryrun.Report{Plan: mustPlan(t, g)}

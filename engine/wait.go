@@ -12,16 +12,16 @@ import (
 // Inside a kind's method it gives up the method's slot, reports progress, and
 // stops when the run is interrupted; so a probe must be safe to cut short.
 func Wait(ctx context.Context, what string, limit time.Duration, probe func(context.Context) error) error {
-	attendant := attendantOf(ctx)
-	attendant.release()
-	if err := attendant.interrupted.Err(); err != nil {
+	link := linkOf(ctx)
+	link.release()
+	if err := link.interrupted.Err(); err != nil {
 		return err
 	}
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	defer context.AfterFunc(attendant.interrupted, cancel)()
+	defer context.AfterFunc(link.interrupted, cancel)()
 	// A probe that succeeds at once is not worth a line.
-	defer time.AfterFunc(time.Second, func() { attendant.report(Waiting, what) }).Stop()
+	defer time.AfterFunc(time.Second, func() { link.report(Waiting, what) }).Stop()
 
 	began := time.Now()
 	var last error
@@ -39,17 +39,17 @@ func Wait(ctx context.Context, what string, limit time.Duration, probe func(cont
 		// The delay in noticing stays within a twentieth of the wait.
 		_ = sleep(bounded, min(max(time.Since(began)/20, 100*time.Millisecond), 5*time.Second))
 	}
-	if err := attendant.interrupted.Err(); err != nil {
+	if err := link.interrupted.Err(); err != nil {
 		return err
 	}
 	return classify(fmt.Errorf("gave up after %s of waiting for %s: %w", limit, what, last), permanent)
 }
 
 // ReportProgress tells the user what a long Create, Update or Delete is doing.
-func ReportProgress(ctx context.Context, message string) { attendantOf(ctx).report(Progress, message) }
+func ReportProgress(ctx context.Context, message string) { linkOf(ctx).report(Progress, message) }
 
 // ReportRetry tells the user of an error after which a client is going to try again by itself.
-func ReportRetry(ctx context.Context, err error) { attendantOf(ctx).report(Retrying, err.Error()) }
+func ReportRetry(ctx context.Context, err error) { linkOf(ctx).report(Retrying, err.Error()) }
 
 // WithReports returns a context in which [ReportRetry] and [ReportProgress] reach a receiver even outside a run.
 // Such an event has no address, and the receiver may be called from several goroutines at once.
@@ -59,30 +59,32 @@ func WithReports(ctx context.Context, receive func(Event)) context.Context {
 
 type receiverKey struct{}
 
-// An attendant links a kind's method to the run that called it.
-type attendant struct {
+// A runLink connects a kind's method to the run that called it.
+type runLink struct {
 	interrupted context.Context
 	release     func()
 	report      func(EventType, string)
 }
 
-type attendantKey struct{}
+type linkKey struct{}
 
-func (r *run) attend(ctx context.Context, address Address, release func()) context.Context {
-	return context.WithValue(ctx, attendantKey{}, attendant{
+func (r *run) withLink(ctx context.Context, address Address, release func()) context.Context {
+	return context.WithValue(ctx, linkKey{}, runLink{
 		interrupted: ctx,
 		release:     release,
 		report:      func(t EventType, message string) { r.emit(Event{Type: t, Address: address, Message: message}) },
 	})
 }
 
-func attendantOf(ctx context.Context) attendant {
-	if a, ok := ctx.Value(attendantKey{}).(attendant); ok {
-		return a
+// linkOf returns the context's link. Outside a run, reports go to the receiver of [WithReports], if there is one.
+func linkOf(ctx context.Context) runLink {
+	if link, ok := ctx.Value(linkKey{}).(runLink); ok {
+		return link
 	}
-	return attendant{interrupted: ctx, release: func() {}, report: func(t EventType, message string) {
+	report := func(t EventType, message string) {
 		if receive, ok := ctx.Value(receiverKey{}).(func(Event)); ok {
 			receive(Event{Type: t, Message: message})
 		}
-	}}
+	}
+	return runLink{interrupted: ctx, release: func() {}, report: report}
 }

@@ -30,13 +30,17 @@ func walk(ctx context.Context, needs [][]int, visit func(node int) error) []erro
 		workers.Go(func() error {
 			// One dependant stays on this goroutine, whose stack has grown already.
 			for next := -1; node >= 0 && ctx.Err() == nil; node, next = next, -1 {
-				if errs[node] = recovering(func() error { return visit(node) }); errs[node] != nil {
+				errs[node] = recovering(func() error { return visit(node) })
+				if errs[node] != nil {
 					break
 				}
 				for _, dependant := range dependants[node] {
-					if isReady := waiting[dependant].Add(-1) == 0; isReady && next < 0 {
+					if waiting[dependant].Add(-1) != 0 {
+						continue
+					}
+					if next < 0 {
 						next = dependant
-					} else if isReady {
+					} else {
 						start(dependant)
 					}
 				}

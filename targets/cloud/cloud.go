@@ -19,6 +19,7 @@ var ErrIncomplete = errors.New("a part of the cluster could not be read, so it w
 // ErrDestructive marks a change that lacks the consent of Approval.Destructive.
 var ErrDestructive = errors.New("is destructive")
 
+// lockCheck is how often an apply asks whether it still holds the lock.
 const lockCheck = 200 * time.Millisecond
 
 // A Lock keeps other writers out.

@@ -31,7 +31,12 @@ func targetOf(change engine.Change) target { return target{change.PartOf, change
 func objectOf(change engine.Change) object { return object{change.PartOf, change.Kind, change.ID} }
 
 func newGuard(approval Approval) *guard {
-	g := &guard{approval, map[target]engine.Change{}, map[object]engine.Change{}, map[engine.Address]bool{}}
+	g := &guard{
+		approval:  approval,
+		writes:    map[target]engine.Change{},
+		deletions: map[object]engine.Change{},
+		deferred:  map[engine.Address]bool{},
+	}
 	for _, change := range approval.Plan.All() {
 		if change.Action != engine.Delete {
 			g.writes[targetOf(change)] = change

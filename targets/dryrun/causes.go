@@ -27,7 +27,8 @@ func traceCauses(changes []engine.Change) []engine.Change {
 	for i, change := range changes {
 		var roots []engine.Cause
 		for _, field := range change.Fields {
-			if top, _, _ := strings.Cut(field.Path, "."); slices.Contains(change.Because, top) {
+			top, _, _ := strings.Cut(field.Path, ".")
+			if slices.Contains(change.Because, top) {
 				roots = append(roots, trace(change, field)...)
 			}
 		}

@@ -44,10 +44,11 @@ func (r *recorder) sorted() []engine.Change {
 		// The sort is stable and the prune comes last, so a replacement is just ahead of its delete.
 		if last := len(changes) - 1; last >= 0 && changes[last].Address == change.Address && changes[last].ID == change.ID {
 			replacement := &changes[last].Verdict
-			replacement.Notes = append(replacement.Notes, change.Notes...)
+			// Concat copies, where append could write into a list that the kind shares with another run.
+			replacement.Notes = slices.Concat(replacement.Notes, change.Notes)
 			replacement.Refusal = cmp.Or(replacement.Refusal, change.Refusal)
 			replacement.Blocker = cmp.Or(replacement.Blocker, change.Blocker)
-			replacement.Losses = append(replacement.Losses, change.Losses...)
+			replacement.Losses = slices.Concat(replacement.Losses, change.Losses)
 			replacement.Destructive = replacement.Destructive || change.Destructive
 			continue
 		}

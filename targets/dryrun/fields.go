@@ -16,7 +16,7 @@ const (
 	fieldIndent = 6
 	// maxAligned keeps one long path from pushing every value off the screen.
 	maxAligned = 32
-	// maxDetails of an update are shown. A definition's new schema can have thousands.
+	// maxDetails is how many details of an update are shown. A definition's new schema can have thousands.
 	maxDetails  = 20
 	maxListLine = 160
 )
@@ -30,7 +30,8 @@ func (p *printer) fields(change engine.Change) {
 	}
 	for _, field := range change.Fields {
 		if field.Detail && !p.Verbose {
-			if _, isLong := multiline(field.After); room == 0 || isLong {
+			_, isLong := multiline(field.After)
+			if room == 0 || isLong {
 				continue
 			}
 			room--
@@ -59,12 +60,14 @@ func (p *printer) field(field engine.FieldChange, width int, creating bool) {
 	asDiff := (beforeIsLong || afterIsLong) && !field.Unknown
 
 	if had, wanted, ok := longLists(field); ok {
-		before, after, asDiff = had, wanted, true
+		before, after = had, wanted
+		asDiff = true
 	}
 	value := p.value(field, creating)
-	if asDiff && field.SensitiveBefore {
+	switch {
+	case asDiff && field.SensitiveBefore:
 		value = p.paint(faint, "(sensitive)") + " -> |"
-	} else if asDiff {
+	case asDiff:
 		value = "|"
 	}
 	var why, cause string
@@ -95,7 +98,8 @@ func (p *printer) value(field engine.FieldChange, creating bool) string {
 	show := func(raw json.RawMessage) string {
 		if text, isLong := multiline(raw); isLong {
 			return fmt.Sprintf("(%d lines)", strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1)
-		} else if raw == nil {
+		}
+		if raw == nil {
 			return "(none)"
 		}
 		return p.shorten(printable(string(raw)))
@@ -143,7 +147,8 @@ func (p *printer) diff(before, after string) {
 	}
 }
 
-// longLists returns a line for each item of a list that changes, such as a program's flags, if the two would not fit on one.
+// longLists returns a line for each item of a list that changes, such as a program's flags.
+// It does so only if the old and the new list would not fit on one line.
 func longLists(field engine.FieldChange) (before, after string, ok bool) {
 	var had, wanted []json.RawMessage
 	isLong := len(field.Before)+len(field.After) > maxListLine

@@ -27,7 +27,7 @@ var (
 	pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(pageSource)) })
 )
 
-// The graph's measures, in pixels.
+// These are the graph's measures, in pixels.
 const (
 	boxWidth, boxHeight    = 200, 34
 	columnWidth, rowHeight = 244, 42
@@ -47,15 +47,15 @@ type page struct {
 	BoxWidth, BoxHeight          int
 	Boxes                        []box
 	Edges                        []edge
-	// Grave are the boxes whose changes need a second look.
-	Grave   []box
+	// Alerts are the boxes whose changes need a second look.
+	Alerts  []box
 	Actions []actionCount
 }
 
 type box struct {
 	Index, X, Y                 int
 	Address, Kind, Name, Action string
-	Gravity, Diff               string
+	Alert, Diff                 string
 }
 
 type edge struct {
@@ -70,7 +70,7 @@ type actionCount struct {
 
 // HTMLOptions say how a plan is written as a page.
 type HTMLOptions struct {
-	// Nodes are those of the graph that was planned, which the page draws.
+	// Nodes are the tasks of the graph that was planned, which the page draws.
 	Nodes []engine.Node
 }
 
@@ -79,9 +79,15 @@ func (r Report) WriteHTML(w io.Writer, options HTMLOptions) error {
 	gaps := &printer{}
 	gaps.gaps(r.Plan)
 	p := page{
-		Headline: r.headline(), Cost: r.costLine(), Gaps: gaps.out.String(), Warnings: r.Warnings, BoxWidth: boxWidth, BoxHeight: boxHeight,
-		Style: template.CSS(pageStyle), Script: template.JS(pageScript),
-		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", sourceHash(pageStyle), sourceHash(pageScript)),
+		Headline:  r.headline(),
+		Cost:      r.costLine(),
+		Gaps:      gaps.out.String(),
+		Warnings:  r.Warnings,
+		BoxWidth:  boxWidth,
+		BoxHeight: boxHeight,
+		Style:     template.CSS(pageStyle),
+		Script:    template.JS(pageScript),
+		Policy:    fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", sourceHash(pageStyle), sourceHash(pageScript)),
 	}
 	p.draw(r.Plan, options.Nodes)
 	return pageTemplate().Execute(w, p)
@@ -93,17 +99,37 @@ func sourceHash(text string) string {
 }
 
 func (p *page) draw(plan engine.Plan, tasks []engine.Node) {
-	changes, declared := map[engine.Address][]engine.Change{}, map[engine.Address]bool{}
+	changes := map[engine.Address][]engine.Change{}
+	for _, change := range plan.All() {
+		changes[change.Address] = append(changes[change.Address], change)
+	}
+	tasks = withUndeclared(tasks, plan)
+	counts := map[string]int{}
+	for i, place := range diagram.Layout(tasks) {
+		address := tasks[i].Address
+		b := newBox(address, changes[address])
+		if slices.Contains(plan.Deferred, address) {
+			b.Diff = b.Address + " could not be planned.\n"
+		}
+		p.addBox(b, place)
+		counts[b.Action]++
+	}
+	for _, action := range []engine.Action{engine.Create, engine.Update, engine.Replace, engine.Delete, unchanged} {
+		p.Actions = append(p.Actions, actionCount{string(action), counts[string(action)]})
+	}
+}
+
+// withUndeclared adds a node for each change that no task of the graph stands for: a part, or an object that is deleted.
+func withUndeclared(tasks []engine.Node, plan engine.Plan) []engine.Node {
+	declared := map[engine.Address]bool{}
 	for _, task := range tasks {
 		declared[task.Address] = true
 	}
 	tasks = slices.Clone(tasks)
 	for _, change := range plan.All() {
-		changes[change.Address] = append(changes[change.Address], change)
 		if declared[change.Address] {
 			continue
 		}
-		// A part, and what is deleted, is in no graph.
 		node := engine.Node{Address: change.Address}
 		if change.PartOf != "" {
 			node.DependsOn = []engine.Address{change.PartOf}
@@ -111,25 +137,31 @@ func (p *page) draw(plan engine.Plan, tasks []engine.Node) {
 		tasks = append(tasks, node)
 		declared[change.Address] = true
 	}
-	counts := map[string]int{}
-	for i, place := range diagram.Layout(tasks) {
-		b := newBox(tasks[i].Address, changes[tasks[i].Address])
-		if slices.Contains(plan.Deferred, tasks[i].Address) {
-			b.Diff = b.Address + " could not be planned.\n"
-		}
-		b.Index, b.X, b.Y = i, margin+place.Column*columnWidth, margin+place.Row*rowHeight
-		p.Boxes, p.Width, p.Height = append(p.Boxes, b), max(p.Width, b.X+boxWidth+margin), max(p.Height, b.Y+boxHeight+margin)
-		if counts[b.Action]++; b.Gravity != "" {
-			p.Grave = append(p.Grave, b)
-		}
-		for _, need := range place.Needs {
-			x1, y1, x2, y2 := p.Boxes[need].X+boxWidth, p.Boxes[need].Y+boxHeight/2, b.X, b.Y+boxHeight/2
-			p.Edges = append(p.Edges, edge{need, i, fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, (x1+x2)/2, y1, (x1+x2)/2, y2, x2, y2)})
-		}
+	return tasks
+}
+
+// addBox puts a box in its place, with an edge from each box that it needs.
+func (p *page) addBox(b box, place diagram.Place) {
+	b.Index = len(p.Boxes)
+	b.X = margin + place.Column*columnWidth
+	b.Y = margin + place.Row*rowHeight
+	p.Boxes = append(p.Boxes, b)
+	p.Width = max(p.Width, b.X+boxWidth+margin)
+	p.Height = max(p.Height, b.Y+boxHeight+margin)
+	if b.Alert != "" {
+		p.Alerts = append(p.Alerts, b)
 	}
-	for _, action := range []string{string(engine.Create), string(engine.Update), string(engine.Replace), string(engine.Delete), unchanged} {
-		p.Actions = append(p.Actions, actionCount{action, counts[action]})
+	for _, need := range place.Needs {
+		p.Edges = append(p.Edges, edge{From: need, To: b.Index, Path: curve(p.Boxes[need], b)})
 	}
+}
+
+// curve returns the SVG path from the right side of one box to the left side of another.
+func curve(from, to box) string {
+	x1, y1 := from.X+boxWidth, from.Y+boxHeight/2
+	x2, y2 := to.X, to.Y+boxHeight/2
+	middle := (x1 + x2) / 2
+	return fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, middle, y1, middle, y2, x2, y2)
 }
 
 func newBox(address engine.Address, changes []engine.Change) box {
@@ -139,11 +171,12 @@ func newBox(address engine.Address, changes []engine.Change) box {
 		b.Name = "…" + string(letters[len(letters)-boxLetters+1:])
 	}
 	for _, change := range changes {
-		if b.Diff += plainText(change, true); b.Action == unchanged || change.Action != engine.Delete {
+		b.Diff += plainText(change, true)
+		if b.Action == unchanged || change.Action != engine.Delete {
 			b.Action = string(change.Action)
 		}
 		if s := sections[sectionOf(change)]; !s.folded {
-			b.Gravity = s.title
+			b.Alert = s.title
 		}
 	}
 	if sign := looks[engine.Action(b.Action)].sign; sign != "" {

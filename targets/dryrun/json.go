@@ -18,7 +18,7 @@ type Report struct {
 	Cost Cost
 }
 
-// A Cost is that of a month, before and after the plan, without tax.
+// A Cost is what the cluster costs in a month, before and after the plan, without tax.
 type Cost struct {
 	Currency string  `json:"currency"`
 	Before   float64 `json:"before"`
@@ -39,7 +39,13 @@ func (r Report) summary() summary {
 	for _, change := range r.Plan.All() {
 		count[change.Action]++
 	}
-	return summary{count[engine.Create], count[engine.Update], count[engine.Replace], count[engine.Delete], len(r.losses())}
+	return summary{
+		Create:      count[engine.Create],
+		Update:      count[engine.Update],
+		Replace:     count[engine.Replace],
+		Delete:      count[engine.Delete],
+		Destructive: len(r.losses()),
+	}
 }
 
 // WriteJSON writes the report for scripts. The same plan gives the same bytes.

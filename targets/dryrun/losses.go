@@ -2,7 +2,7 @@ package dryrun
 
 import "github.com/planner/planner/engine"
 
-// A loss is one with the task that causes it, unless it is that task's own object.
+// A loss names the task that causes it, unless what is lost is that task's own object.
 type loss struct {
 	engine.Loss
 	cause engine.Address

@@ -19,7 +19,7 @@ const (
 	maxLineSize = 1_000
 )
 
-// A section holds the changes of one gravity.
+// A section holds the changes of one level of risk.
 type section struct {
 	title  string
 	folded bool
@@ -30,7 +30,7 @@ func does(action engine.Action) func(engine.Change) bool {
 	return func(c engine.Change) bool { return c.Action == action }
 }
 
-// sections are gravest first, and a change is in the first that holds it.
+// sections are in order of falling risk, and a change is in the first that holds it.
 var sections = []section{
 	{"Cannot be applied", false, func(c engine.Change) bool { return c.Refusal != "" || c.Blocker != "" }},
 	{"Destructive", false, func(c engine.Change) bool { return c.Destructive }},
@@ -62,7 +62,8 @@ type MarkdownOptions struct {
 	Verbose bool
 }
 
-// WriteMarkdown writes the report as a pull request's comment, cut to fit GitHub's limit. Whatever came from the input is in code blocks.
+// WriteMarkdown writes the report as a pull request's comment, cut to fit GitHub's limit.
+// Whatever came from the input is in code blocks.
 func (r Report) WriteMarkdown(w io.Writer, options MarkdownOptions) error {
 	entries := r.entries(options.Verbose)
 	cut := fit(entries, commentLimit-frameSize)
@@ -100,25 +101,37 @@ func (r Report) entries(verbose bool) (entries []entry) {
 		line := codeLines("# " + printable(warning) + "\n")
 		warnings = append(warnings, entry{section: warningSection, short: line, full: line})
 	}
-	unfolded, _ := slices.BinarySearchFunc(entries, slices.IndexFunc(sections, func(s section) bool { return s.folded }), func(e entry, section int) int { return e.section - section })
-	return slices.Insert(entries, unfolded, warnings...)
+	return slices.Insert(entries, countUnfolded(entries), warnings...)
 }
 
-// fit names each grave change and gives its details, and then does so for the others, for as long as there is room.
-func fit(entries []entry, room int) (cut bool) {
-	grave := 0
-	for grave < len(entries) && (entries[grave].section == warningSection || !sections[entries[grave].section].folded) {
-		grave++
+// countUnfolded returns how many entries come before the first that is in a folded section.
+func countUnfolded(entries []entry) int {
+	isFolded := func(e entry) bool { return e.section != warningSection && sections[e.section].folded }
+	if first := slices.IndexFunc(entries, isFolded); first >= 0 {
+		return first
 	}
-	for _, part := range [][]entry{entries[:grave], entries[grave:]} {
-		for _, form := range []func(entry) string{func(e entry) string { return e.short }, func(e entry) string { return e.full }} {
-			for i, e := range part {
-				if more := len(form(e)) - len(e.shown); more <= room {
-					part[i].shown, room = form(e), room-more
-				} else {
-					cut = true
-				}
-			}
+	return len(entries)
+}
+
+// fit chooses the form of each entry that there is room for, and reports whether anything was left out.
+// It names each unfolded change, then gives their details, and then does the same for the folded ones.
+func fit(entries []entry, room int) (cut bool) {
+	show := func(e *entry, form string) {
+		more := len(form) - len(e.shown)
+		if more > room {
+			cut = true
+			return
+		}
+		e.shown = form
+		room -= more
+	}
+	unfolded := countUnfolded(entries)
+	for _, part := range [][]entry{entries[:unfolded], entries[unfolded:]} {
+		for i := range part {
+			show(&part[i], part[i].short)
+		}
+		for i := range part {
+			show(&part[i], part[i].full)
 		}
 	}
 	return cut
@@ -131,7 +144,8 @@ func writeSection(out *strings.Builder, s section, entries []entry) {
 	var body strings.Builder
 	omitted := 0
 	for _, e := range entries {
-		if body.WriteString(e.shown); e.shown == "" {
+		body.WriteString(e.shown)
+		if e.shown == "" {
 			omitted++
 		}
 	}
@@ -139,7 +153,8 @@ func writeSection(out *strings.Builder, s section, entries []entry) {
 		fmt.Fprintf(&body, "# and %d more\n", omitted)
 	}
 	// No line of the body can close the fence, since each starts with a sign or with four spaces.
-	if block := "```diff\n" + body.String() + "```\n"; s.folded {
+	block := "```diff\n" + body.String() + "```\n"
+	if s.folded {
 		fmt.Fprintf(out, "\n<details><summary>%s (%d)</summary>\n\n%s\n</details>\n", s.title, len(entries), block)
 	} else {
 		fmt.Fprintf(out, "\n#### %s (%d)\n\n%s", s.title, len(entries), block)

@@ -103,10 +103,11 @@ func (r Report) headline() string {
 }
 
 func (r Report) costLine() string {
-	if c := r.Cost; c != (Cost{}) {
-		return fmt.Sprintf("Monthly cost: %.2f %s (%+.2f), without tax, traffic and what the cluster orders by itself.", c.After, printable(c.Currency), c.After-c.Before)
+	if r.Cost == (Cost{}) {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("Monthly cost: %.2f %s (%+.2f), without tax, traffic and what the cluster orders by itself.",
+		r.Cost.After, printable(r.Cost.Currency), r.Cost.After-r.Cost.Before)
 }
 
 func (p *printer) gaps(plan engine.Plan) {
@@ -130,13 +131,25 @@ func plainText(change engine.Change, verbose bool) string {
 	return strings.ReplaceAll(p.out.String()[2:], "\n  ", "\n")
 }
 
-// parts puts those of a change below it.
+// parts prints the parts of a change below it.
 func (p *printer) parts(change engine.Change) {
 	p.margin += partIndent
 	for _, part := range change.Parts {
 		p.change(part)
 	}
 	p.margin -= partIndent
+}
+
+// causeList names the first few causes, or all of them if the plan is verbose.
+func (p *printer) causeList(causes []engine.Cause) string {
+	var names []string
+	for _, cause := range causes {
+		names = append(names, cause.Path+" of "+string(cause.Address))
+	}
+	if p.Verbose || len(names) <= maxCauses {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s, and %d more", strings.Join(names[:maxCauses], ", "), len(names)-maxCauses)
 }
 
 func (p *printer) change(change engine.Change) {
@@ -166,14 +179,8 @@ func (p *printer) change(change engine.Change) {
 			p.line(6, p.paint(removed, "destructive: "+printable(sentence)))
 		}
 	}
-	var causes []string
-	for _, cause := range change.Causes {
-		causes = append(causes, cause.Path+" of "+string(cause.Address))
-	}
-	if shown := causes[:min(len(causes), maxCauses)]; len(shown) < len(causes) && !p.Verbose {
-		p.line(6, p.paint(changed, fmt.Sprintf("because of: %s, and %d more", printable(strings.Join(shown, ", ")), len(causes)-len(shown))))
-	} else if len(shown) > 0 {
-		p.line(6, p.paint(changed, "because of: "+printable(strings.Join(causes, ", "))))
+	if len(change.Causes) > 0 {
+		p.line(6, p.paint(changed, "because of: "+printable(p.causeList(change.Causes))))
 	}
 	if change.Refusal != "" {
 		p.line(6, p.paint(removed, "refused: "+printable(change.Refusal)))

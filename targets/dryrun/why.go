@@ -13,7 +13,12 @@ type Origin func(change engine.Change, path string) string
 
 // WriteWhy traces the changes at an address back, through the tasks that cause them, to the input.
 func (r Report) WriteWhy(w io.Writer, address engine.Address, origin Origin, options TextOptions) error {
-	t := tracer{printer: &printer{TextOptions: options}, origin: origin, causes: causesByAddress(r.Plan.Changes), told: map[engine.Address]bool{}}
+	t := tracer{
+		printer: &printer{TextOptions: options},
+		origin:  origin,
+		causes:  causesByAddress(r.Plan.Changes),
+		told:    map[engine.Address]bool{},
+	}
 	for _, change := range r.Plan.Changes {
 		if change.Address == address {
 			t.trace(change, 0)
@@ -61,8 +66,9 @@ func (t tracer) trace(change engine.Change, indent int) {
 	for _, note := range change.Notes {
 		t.line(indent+2, t.paint(changed, "note: "+printable(note)))
 	}
+	anyExplains := slices.ContainsFunc(change.Fields, func(field engine.FieldChange) bool { return explains(change, field) })
 	for _, field := range change.Fields {
-		if !t.Verbose && !explains(change, field) && slices.ContainsFunc(change.Fields, func(f engine.FieldChange) bool { return explains(change, f) }) {
+		if !t.Verbose && anyExplains && !explains(change, field) {
 			continue
 		}
 		t.line(indent+2, printable(field.Path), "=", t.value(field, false))

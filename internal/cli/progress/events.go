@@ -32,7 +32,8 @@ type timing struct {
 
 // Print writes the event. A reader that has gone is no reason to stop an apply, so a failure is dropped.
 func (e Event) Print(out io.Writer) {
-	e.FormatVersion, e.Time = formatVersion, time.Now().UTC()
+	e.FormatVersion = formatVersion
+	e.Time = time.Now().UTC()
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(e)
@@ -52,10 +53,17 @@ func Events(out io.Writer, plan engine.Plan) View {
 
 func (e *events) Observe(event engine.Event) {
 	wasOpen := e.open[event.Address]
-	if e.open[event.Address] = event.Type != engine.Done; event.Type == engine.Done && !wasOpen {
+	e.open[event.Address] = event.Type != engine.Done
+	if event.Type == engine.Done && !wasOpen {
 		return
 	}
-	line := Event{Type: string(event.Type), Address: event.Address, Action: event.Action, Message: event.Message, Seconds: event.Elapsed.Seconds()}
+	line := Event{
+		Type:    string(event.Type),
+		Address: event.Address,
+		Action:  event.Action,
+		Message: event.Message,
+		Seconds: event.Elapsed.Seconds(),
+	}
 	if event.Type == engine.Finished && e.count(event) {
 		line.Completed, line.Total = e.done, e.total
 	}

@@ -28,7 +28,8 @@ type Screen struct {
 	Color bool
 }
 
-// live keeps what is running below the lines of what has ended. It leaves the cursor and the terminal's modes alone, since the process may be killed.
+// live shows what is running below the lines of what has ended.
+// It leaves the cursor and the terminal's modes alone, since the process may be killed.
 type live struct {
 	*lines
 	screen Screen
@@ -50,7 +51,8 @@ type activity struct {
 func Live(screen Screen, plan engine.Plan, verbose bool) (View, io.Writer) {
 	l := &live{lines: newLines(screen, plan, verbose), screen: screen, stop: make(chan struct{})}
 	go func() {
-		for ticks := time.Tick(frameTime); ; {
+		ticks := time.Tick(frameTime)
+		for {
 			select {
 			case <-ticks:
 				l.draw("")
@@ -71,7 +73,8 @@ func (l *live) Observe(event engine.Event) {
 	l.mutex.Lock()
 	line := l.line(event)
 	i := slices.IndexFunc(l.running, func(a activity) bool { return a.address == event.Address })
-	switch ends := event.Type == engine.Finished || event.Type == engine.Failed || event.Type == engine.Done; {
+	ends := event.Type == engine.Finished || event.Type == engine.Failed || event.Type == engine.Done
+	switch {
 	case ends && i >= 0:
 		l.running = slices.Delete(l.running, i, i+1)
 	case ends:
@@ -120,13 +123,15 @@ func (l *live) frame(rows int) (frame []string) {
 	}
 	filled := barWidth * min(l.done, l.total) / max(l.total, 1)
 	bar := l.paint(lipgloss.NewStyle().Foreground(lipgloss.Green), strings.Repeat("█", filled)) + strings.Repeat("░", barWidth-filled)
-	frame = append(frame, "", fmt.Sprintf("%7s  %s %d of %d done, %d running", seconds(time.Since(l.began)), bar, l.done, l.total, len(l.running)))
+	status := fmt.Sprintf("%7s  %s %d of %d done, %d running", seconds(time.Since(l.began)), bar, l.done, l.total, len(l.running))
+	frame = append(frame, "", status)
 	for i, a := range l.running {
 		if i >= rows {
 			return append(frame, fmt.Sprintf("%7s  and %d more", "", len(l.running)-i))
 		}
 		address := l.paint(lipgloss.NewStyle().Bold(true), terminal.Printable(string(a.address)))
-		frame = append(frame, fmt.Sprintf("%7s  %s  %s", seconds(time.Since(a.since)), address, strings.ReplaceAll(terminal.Printable(a.doing), "\t", " ")))
+		doing := strings.ReplaceAll(terminal.Printable(a.doing), "\t", " ")
+		frame = append(frame, fmt.Sprintf("%7s  %s  %s", seconds(time.Since(a.since)), address, doing))
 	}
 	return frame
 }

@@ -16,7 +16,7 @@ type View interface {
 	Observe(engine.Event)
 	// Close ends the view of a run, whether or not that succeeded.
 	Close()
-	// Finish reports a success. path is the run's critical one.
+	// Finish reports a success. path is the run's critical path.
 	Finish(outcome string, path []engine.Timing)
 }
 
@@ -38,7 +38,8 @@ func (t *tally) count(event engine.Event) bool {
 		t.replaced[event.Address]--
 		return false
 	}
-	if t.done++; event.Action == engine.Replace {
+	t.done++
+	if event.Action == engine.Replace {
 		t.replaced[event.Address]++
 	}
 	return true
@@ -66,7 +67,12 @@ func newLines(out io.Writer, plan engine.Plan, verbose bool) *lines {
 	return l
 }
 
-var pastTense = map[engine.Action]string{engine.Create: "created", engine.Update: "updated", engine.Replace: "replaced", engine.Delete: "deleted"}
+var pastTense = map[engine.Action]string{
+	engine.Create:  "created",
+	engine.Update:  "updated",
+	engine.Replace: "replaced",
+	engine.Delete:  "deleted",
+}
 
 func (l *lines) Observe(event engine.Event) { fmt.Fprint(l.out, l.line(event)) }
 

@@ -66,7 +66,8 @@ func TestTheLiveView(t *testing.T) {
 		testrig.Lacks(t, s.String(), "waiting")
 		view.Close()
 		view.Finish("Ready", []engine.Timing{{Address: "A/a", Elapsed: time.Second}, {Address: "B/b"}})
-		testrig.Equal(t, "the screen at the end", s.String(), "\n   1.0s  B/b: created in 0.0s (1 of 2)\nCritical path:\n   1.0s  A/a\nReady (4.0s).\n")
+		const atTheEnd = "\n   1.0s  B/b: created in 0.0s (1 of 2)\nCritical path:\n   1.0s  A/a\nReady (4.0s).\n"
+		testrig.Equal(t, "the screen at the end", s.String(), atTheEnd)
 	})
 }
 
@@ -74,8 +75,11 @@ func TestEventsCountAReplacementOnce(t *testing.T) {
 	var out strings.Builder
 	view := progress.Events(&out, plan)
 	for _, event := range []engine.Event{
-		{Type: engine.Done, Address: "C/unchanged"}, {Type: engine.Finished, Address: "A/a", Action: engine.Replace}, {Type: engine.Done, Address: "A/a"},
-		{Type: engine.Finished, Address: "A/a", Action: engine.Delete}, {Type: engine.Finished, Address: "B/b", Action: engine.Create},
+		{Type: engine.Done, Address: "C/unchanged"},
+		{Type: engine.Finished, Address: "A/a", Action: engine.Replace},
+		{Type: engine.Done, Address: "A/a"},
+		{Type: engine.Finished, Address: "A/a", Action: engine.Delete},
+		{Type: engine.Finished, Address: "B/b", Action: engine.Create},
 	} {
 		view.Observe(event)
 	}

@@ -30,7 +30,8 @@ func (n dotNode) DOTID() string { return string(n.address) }
 
 // DOT returns the tasks in Graphviz's language, each pointing at those that it depends on.
 func DOT(name string, tasks []engine.Node) (string, error) {
-	graph, index := simple.NewDirectedGraph(), indexOf(tasks)
+	graph := simple.NewDirectedGraph()
+	index := indexOf(tasks)
 	for i, task := range tasks {
 		graph.AddNode(dotNode{i, task.Address})
 		for _, need := range task.DependsOn {
@@ -44,7 +45,7 @@ func DOT(name string, tasks []engine.Node) (string, error) {
 // markup is what Mermaid might read as its own syntax, as Markdown or as HTML.
 var markup = regexp.MustCompile(`[^A-Za-z0-9./ -]`)
 
-// Mermaid is DOT for a flowchart, which GitHub draws.
+// Mermaid returns the tasks as a Mermaid flowchart, which GitHub draws.
 func Mermaid(tasks []engine.Node) string {
 	var out strings.Builder
 	out.WriteString("flowchart RL\n")

@@ -7,21 +7,23 @@ import (
 	"github.com/planner/planner/engine"
 )
 
-// A Place is a task's in a grid, to the right of all that it depends on.
+// A Place is a task's cell in a grid, to the right of all that it depends on.
 type Place struct {
 	Column, Row int
-	// Needs are indexes of tasks.
+	// Needs are the indexes of the tasks that it depends on.
 	Needs []int
 }
 
 // Layout returns the place of each task. They must come after those that they depend on.
 func Layout(tasks []engine.Node) []Place {
-	index, places := indexOf(tasks), make([]Place, len(tasks))
+	index := indexOf(tasks)
+	places := make([]Place, len(tasks))
 	var columns [][]int
 	for i, task := range tasks {
 		place := &places[i]
 		for _, need := range task.DependsOn {
-			place.Needs, place.Column = append(place.Needs, index[need]), max(place.Column, places[index[need]].Column+1)
+			place.Needs = append(place.Needs, index[need])
+			place.Column = max(place.Column, places[index[need]].Column+1)
 		}
 		if place.Column == len(columns) {
 			columns = append(columns, nil)

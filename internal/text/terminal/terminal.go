@@ -20,7 +20,7 @@ func Printable(text string) string {
 	return out.String()
 }
 
-// Lines is Printable for a message that may have several.
+// Lines is Printable for a message that may have several lines.
 func Lines(text string) string {
 	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
 	for i, line := range lines {
