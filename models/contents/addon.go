@@ -121,6 +121,7 @@ func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) (err error) 
 		return nil
 	}
 	wanted.Source = &helm.Chart{Name: addon.Chart, Repository: addon.Repository, Username: addon.Username, PlainHTTP: addon.PlainHTTP}
+	wanted.Source.Isolated = !b.cluster.Environment.IsProcess()
 	if addon.Repository != "" {
 		wanted.Chart = strings.TrimSuffix(addon.Repository, "/") + "/" + addon.Chart
 	}
