@@ -5,7 +5,7 @@ export GOFLAGS := -trimpath -gcflags=all=-dwarf=false $(GOFLAGS)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO := examples/local.yaml
 
-.PHONY: build cross dist assets demo demo-down test soak fuzz vulncheck test-vm golden bench lint
+.PHONY: build cross dist assets demo demo-down test test-charts soak fuzz vulncheck test-vm golden bench lint
 
 build:
 	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
@@ -34,6 +34,10 @@ demo-down: build
 
 test: assets
 	@scripts/test.sh
+
+# PLANNER_TEST_CHARTS=FOLDER names the real charts. Without it, this says what the folder must hold.
+test-charts: assets
+	@scripts/test-charts.sh
 
 soak: assets
 	@scripts/soak.sh

@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
 module=$(go list -m)
-for package in $(grep -rl --include='*_test.go' '^func Fuzz' engine internal targets | xargs -n1 dirname | sort -u); do
+for package in $(grep -rl --include='*_test.go' '^func Fuzz' engine internal models targets tasks | xargs -n1 dirname | sort -u); do
   # `go test -fuzz` would instrument the libraries too, whose counters slow the search down and lead it astray.
   go test -c -gcflags="$module/...=-d=libfuzzer" -o "$TOOLS/fuzz.test" "./$package"
   for target in $(cd "$package" && "$TOOLS/fuzz.test" -test.list '^Fuzz'); do

@@ -31,3 +31,17 @@ need_packages() {
 
 # module_version TOOL MODULE prints the version that a folder of tools/ pins.
 module_version() { go list -C "$ROOT/tools/$1" -m -f '{{.Version}}' "$2"; }
+
+# wrap NAME COMMAND... puts a script in .tools/bin, for a program that must be run from where it is.
+wrap() {
+  printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${@:2}")" >"$TOOLS/bin/$1"
+  chmod 755 "$TOOLS/bin/$1"
+}
+
+# e2e_test ARG... runs `go test` as root, on tests that make real namespaces and clusters.
+e2e_test() {
+  local -a runner=()
+  [[ $EUID -eq 0 ]] || runner=(-exec 'sudo --preserve-env=SOAK,PLANNER_TEST_CHARTS')
+  # Machines spend much of a boot waiting, so a few tests share the cores.
+  go test -tags e2e -p 2 -parallel 3 -count 1 -timeout "${TEST_TIMEOUT:-55m}" "${runner[@]}" "$@"
+}

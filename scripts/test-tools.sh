@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds what the tests run beyond a cluster's assets: a bare control plane, Flux's controller with its kinds, AWS's charts, helm, moto, PowerShell and a browser.
+# Installs what the tests need besides a cluster's assets: etcd, Flux's controller and kinds, helm, moto and a browser.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -12,25 +12,10 @@ go build -C "$ROOT/tools/etcd" -ldflags='-s -w' -o "$TOOLS/bin/etcd" go.etcd.io/
 say "building kustomize-controller"
 go build -C "$ROOT/tools/kustomize-controller" -ldflags='-s -w' -o "$TOOLS/bin/kustomize-controller" github.com/fluxcd/kustomize-controller
 
+say "generating Flux's kinds from its API modules"
 rm -rf "$TOOLS/flux-crds"
-mkdir "$TOOLS/flux-crds"
-for module in kustomize-controller@"$(module_version kustomize-controller github.com/fluxcd/kustomize-controller)" \
-  source-controller@"$(module_version kustomize-controller github.com/fluxcd/source-controller/api)"; do
-  go mod download -C / "github.com/fluxcd/$module"
-  install -m 644 "$(go env GOMODCACHE)/github.com/fluxcd/$module"/config/crd/bases/*.yaml "$TOOLS/flux-crds"
-done
-
-# chart NAME MODULE FOLDER copies one of the aws provider's charts out of its Go module.
-chart() {
-  go mod download -C / "$2"
-  cp -rT --no-preserve=mode "$(go env GOMODCACHE)/$2/$3" "$TOOLS/charts/$1"
-}
-rm -rf "$TOOLS/charts"
-mkdir "$TOOLS/charts"
-chart aws-cloud-controller-manager k8s.io/cloud-provider-aws@v1.34.4 charts/aws-cloud-controller-manager
-chart aws-ebs-csi-driver github.com/kubernetes-sigs/aws-ebs-csi-driver@v1.56.0 charts/aws-ebs-csi-driver
-chart karpenter github.com/aws/karpenter-provider-aws@v1.13.0 charts/karpenter
-chart karpenter/crds github.com/aws/karpenter-provider-aws@v1.13.0 pkg/apis/crds
+go tool -C "$ROOT/tools/kustomize-controller" controller-gen crd output:crd:dir="$TOOLS/flux-crds" \
+  paths=github.com/fluxcd/kustomize-controller/api/v1 paths=github.com/fluxcd/source-controller/api/v1
 
 HELM=4.2.0
 if [[ ! -x $TOOLS/programs/helm-$HELM/bin/helm ]]; then
@@ -52,29 +37,11 @@ if [[ ! -x $moto/bin/moto_server ]]; then
   if command -v micromamba >/dev/null; then
     micromamba create -y -q --override-channels -c conda-forge -p "$moto" "moto=$MOTO" flask flask-cors >&2
   else
-    need_packages python3-venv
+    need_packages python3-venv # Debian 12 has no package of moto
     python3 -m venv "$moto"
     "$moto/bin/pip" install --quiet "moto[server]==$MOTO"
   fi
 fi
 ln -sfn "$moto/bin/moto_server" "$TOOLS/bin/moto_server"
 
-# wrap NAME COMMAND... puts a script in .tools/bin, for a program that must be run from where it is.
-wrap() {
-  printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${@:2}")" >"$TOOLS/bin/$1"
-  chmod 755 "$TOOLS/bin/$1"
-}
 wrap python "$moto/bin/python"
-
-powershell=$TOOLS/programs/powershell
-# With the tools' folder on the PATH, the wrapper of an earlier run would be found, and then call itself for ever.
-if installed=$(command -v pwsh) && [[ ! $installed -ef $TOOLS/bin/pwsh ]]; then
-  wrap pwsh "$installed"
-else
-  if [[ ! -x $powershell/bin/pwsh ]]; then
-    command -v micromamba >/dev/null || { say "the tests need PowerShell: install pwsh, or micromamba to fetch it"; exit 1; }
-    rm -rf "$powershell"
-    micromamba create -y -q --override-channels -c conda-forge -p "$powershell" powershell=7 >&2
-  fi
-  wrap pwsh env "DOTNET_ROOT=$powershell/lib/dotnet" "$powershell/bin/pwsh"
-fi

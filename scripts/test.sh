@@ -5,6 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
+need_packages gcc libc6-dev # for the race detector
 scripts/test-tools.sh
 
 # `make lint` vets more, and the subset that `go test` runs would analyse every library again.
@@ -21,7 +22,5 @@ say "the type check for other systems"
 go test -tags cross -count 1 ./cmd/planner
 
 say "the tests against real machines"
-runner=()
-[[ $EUID -eq 0 ]] || runner=(-exec 'sudo --preserve-env=SOAK')
-# Machines spend much of a boot waiting, so a few tests share the cores.
-go test -tags e2e -p 2 -parallel 3 -count 1 -timeout "${TEST_TIMEOUT:-55m}" ${SOAK:+-v} "${runner[@]}" ./internal/testing/conformance ./internal/testing/e2e
+unset PLANNER_TEST_CHARTS # only `make test-charts` uses the real charts
+e2e_test ${SOAK:+-v} ./internal/testing/conformance ./internal/testing/e2e

@@ -6,11 +6,8 @@ import (
 	"crypto/rand"
 	"debug/elf"
 	"encoding/binary"
-	"fmt"
 	"io"
-	"net/http"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,14 +17,18 @@ import (
 
 	"github.com/planner/planner/internal/providers/aws/awsrig"
 	"github.com/planner/planner/internal/providers/local/machines"
-	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
 func TestMain(m *testing.M) {
 	machines.RunHelper()
-	// So that the SDK in this process looks for credentials nowhere else.
-	for name, value := range map[string]string{"AWS_ACCESS_KEY_ID": awsrig.AdminKey, "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"} {
+	// These keep the SDK in this process from looking for credentials anywhere else.
+	variables := map[string]string{
+		"AWS_ACCESS_KEY_ID":         awsrig.AdminKey,
+		"AWS_SECRET_ACCESS_KEY":     "test",
+		"AWS_EC2_METADATA_DISABLED": "true",
+	}
+	for name, value := range variables {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}
@@ -48,8 +49,10 @@ type awsCluster struct {
 // newAWSCluster writes the input, in which NAME stands for a name that is unique on this host.
 func newAWSCluster(t *testing.T, moto *awsrig.Moto, input string, flags ...string) *awsCluster {
 	c := &awsCluster{
-		cluster: &cluster{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:6]), dir: t.TempDir()},
-		account: moto.NewAccount(t), internet: awsrig.StartInternet(t, sites(t)), flags: flags,
+		cluster:  &cluster{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:6]), dir: t.TempDir()},
+		account:  moto.NewAccount(t),
+		internet: awsrig.StartInternet(t, sites(t)),
+		flags:    flags,
 	}
 	c.bucket = "store-" + c.account.ID
 	c.write("cluster.yaml", strings.ReplaceAll(input, "NAME", c.name))
@@ -58,7 +61,7 @@ func newAWSCluster(t *testing.T, moto *awsrig.Moto, input string, flags ...strin
 	return c
 }
 
-// with runs f with more of an environment.
+// with runs f with more environment variables.
 func (c *awsCluster) with(f func(), environment ...string) {
 	before := c.wrapper
 	c.wrapper = slices.Concat(before, environment)
@@ -70,7 +73,9 @@ func (c *awsCluster) with(f func(), environment ...string) {
 func (c *awsCluster) smallNodeup() {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		header, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
-			Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1}, Machine: uint16(machine), Version: 1,
+			Ident:   [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), 1},
+			Machine: uint16(machine),
+			Version: 1,
 		})
 		testrig.Must(c.t, err)
 		c.write("builds/planner-linux-"+arch, string(header))
@@ -130,44 +135,10 @@ func (c *awsCluster) object(bucket, key string) string {
 	return string(data)
 }
 
-// instances returns a group's.
+// instances returns the instances of a node group.
 func (c *awsCluster) instances(group string) []awsrig.Instance {
 	return slices.DeleteFunc(c.account.Instances(), func(i awsrig.Instance) bool { return i.Group != group })
 }
 
-// sites has the hash of every download, and the presets' charts at their own addresses.
-// Those of AWS are the real ones. Cilium's and the autoscaler's are in no Go module, so an empty chart stands in for each.
-func sites(t *testing.T) http.Handler {
-	served := registry{}
-	archive := func(name, version string) string {
-		contents := map[string]string{}
-		dir := filepath.Join(testrig.Tool(t, ".tools/charts"), name)
-		_ = filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error {
-			if data, err := os.ReadFile(path); err == nil {
-				contents[name+strings.TrimPrefix(path, dir)] = string(data)
-			}
-			return nil
-		})
-		// A source tree's own version lags behind its release's.
-		contents[name+"/Chart.yaml"] = fmt.Sprintf("{apiVersion: v2, name: %s, version: %[2]s, appVersion: %[2]s}", name, version)
-		return string(testrig.Gzip(t, testrig.Tarball(t, contents)))
-	}
-	for _, chart := range []struct{ repository, name, version string }{
-		{"", "cilium", "1.18.6"}, {"/cloud-provider-aws", "aws-cloud-controller-manager", "0.0.9"}, {"/aws-ebs-csi-driver", "aws-ebs-csi-driver", "2.55.1"}, {"/autoscaler", "cluster-autoscaler", "9.52.1"},
-	} {
-		served[chart.repository+"/index.yaml"] = fmt.Sprintf("{apiVersion: v1, entries: {%s: [{apiVersion: v2, name: %[1]s, version: %s, urls: [chart.tgz]}]}}", chart.name, chart.version)
-		served[chart.repository+"/chart.tgz"] = archive(chart.name, chart.version)
-	}
-	served.push("karpenter/karpenter", "1.13.0", blob{"application/vnd.cncf.helm.config.v1+json", `{"apiVersion": "v2", "name": "karpenter", "version": "1.13.0"}`},
-		blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive("karpenter", "1.13.0")})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, ".sha256") {
-			fmt.Fprintln(w, files.Hash([]byte(r.URL.Path)))
-		} else {
-			served.ServeHTTP(w, r)
-		}
-	})
-}
-
-// ownMachineType is one that this host can stand in for.
+// ownMachineType is a machine type of this host's architecture.
 var ownMachineType = map[string]string{"amd64": "m7i.large", "arm64": "m7g.large"}[runtime.GOARCH]

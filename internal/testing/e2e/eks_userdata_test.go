@@ -68,9 +68,9 @@ text/x-shellscript "#!/bin/sh\necho second, olé >>/var/log/order\n"
 	}
 }
 
-// TestPowerShellRunsEKSUserData has a script that prints its arguments in the place of the image's.
+// TestPowerShellRunsEKSUserData replaces the image's bootstrap script with one that prints its arguments.
 func TestPowerShellRunsEKSUserData(t *testing.T) {
-	t.Parallel()
+	testrig.Soak(t) // Debian has no package of PowerShell.
 	for group, want := range map[string]string{
 		"windows-stock":  "first\n",
 		"windows-custom": "first\n" + strings.Join([]string{"families", standInEndpoint, standInCA, "10.100.0.10", "10.100.0.0/16", registration + " --max-pods=8"}, "|") + "\n",

@@ -52,10 +52,11 @@ func Remains(t testing.TB, cluster string) []string {
 	return found
 }
 
-// Soak leaves a slow test to `make soak`. It has the machine to itself, since it counts requests that fail.
+// Soak leaves a test to `make soak`, because it is slow or needs a program that CI lacks.
+// Such a test does not call t.Parallel, since some count the requests that fail and need the machine to themselves.
 func Soak(t testing.TB) {
 	t.Helper()
 	if os.Getenv("SOAK") == "" {
-		t.Skip("too slow for CI; `make soak` runs it")
+		t.Skip("not for CI; `make soak` runs it")
 	}
 }
