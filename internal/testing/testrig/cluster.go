@@ -21,7 +21,7 @@ type Cluster struct {
 	Failing map[string]nodeconfig.Stage
 	// Undrainable is a Node with a pod that cannot be evicted.
 	Undrainable string
-	// NeverReady is a Node that does not become so.
+	// NeverReady is a Node that never becomes Ready.
 	NeverReady string
 	// KubeletErrors has the machines whose kubelet exits, which keeps nodeup waiting, and what it says.
 	KubeletErrors map[string]string
@@ -36,7 +36,7 @@ type Cluster struct {
 	tokens  map[string]bool
 	nodeups map[string]*nodeconfig.Status // by instance
 	members map[string]string             // of etcd: instances, by name
-	// Snapshots counts them, and Restores the initialisations that had one.
+	// Snapshots counts etcd's snapshots, and Restores counts the initialisations that started from one.
 	Snapshots, Restores int
 	// Initialisers are the instances that have run kubeadm init.
 	Initialisers []string
@@ -52,7 +52,13 @@ type Node struct {
 
 // NewCluster returns a cluster that is yet to be initialised.
 func NewCluster(fuse *Fuse) *Cluster {
-	return &Cluster{Fuse: fuse, nodes: map[string]*Node{}, tokens: map[string]bool{}, members: map[string]string{}, nodeups: map[string]*nodeconfig.Status{}}
+	return &Cluster{
+		Fuse:    fuse,
+		nodes:   map[string]*Node{},
+		tokens:  map[string]bool{},
+		members: map[string]string{},
+		nodeups: map[string]*nodeconfig.Status{},
+	}
 }
 
 // Nodes returns the Nodes, by name.
@@ -74,7 +80,8 @@ func (c *Cluster) read(f func() error) error {
 	defer c.mutex.Unlock()
 	if c.Fuse.Blown() {
 		return ErrKilled
-	} else if len(c.Initialisers) == 0 {
+	}
+	if len(c.Initialisers) == 0 {
 		return engine.Transient(errors.New("connection refused"))
 	}
 	return f()
@@ -153,7 +160,8 @@ func (c *Cluster) Agent(m rollout.Machine, role nodeconfig.Role) (rollout.Agent,
 	defer c.mutex.Unlock()
 	if c.Fuse.Blown() {
 		return nil, ErrKilled
-	} else if !m.Running {
+	}
+	if !m.Running {
 		return nil, fmt.Errorf("%s is not running", m.Name)
 	}
 	if c.nodeups[m.Instance] == nil {
@@ -215,7 +223,8 @@ func (a agent) SendCredentials(_ context.Context, credentials nodeconfig.Credent
 		case a.nodes[a.machine.Name] != nil:
 			return "a Node with this name already exists"
 		}
-		if a.nodes[a.machine.Name] = (&Node{}); a.role == nodeconfig.ControlPlane {
+		a.nodes[a.machine.Name] = &Node{}
+		if a.role == nodeconfig.ControlPlane {
 			for name := range a.members {
 				if name == a.machine.Name || (a.Exists != nil && !a.Exists(name)) {
 					a.Violations = append(a.Violations, a.machine.Name+" joined while etcd had the dead member "+name)

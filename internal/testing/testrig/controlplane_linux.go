@@ -26,14 +26,15 @@ type ControlPlane struct {
 	dir        string
 }
 
-// StartControlPlane returns one that is ready, has Flux's kinds, and stops when the test ends.
+// StartControlPlane returns a control plane that is ready, has Flux's kinds, and stops when the test ends.
 func StartControlPlane(t testing.TB) *ControlPlane {
 	_, key, err := pki.Generate(pki.Signing, "service-account", time.Now())
 	Must(t, err)
 	p := StartAPIServer(t, key)
 	p.Run("apply", "--server-side", "-f", Tool(t, ".tools/flux-crds"))
 	p.Run("wait", "--for=condition=Established", "crd", "--all")
-	p.start("kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500")
+	p.start("kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
+		"--kube-api-qps=500", "--kube-api-burst=500")
 	p.Eventually(2*time.Minute, "default", "get", "serviceaccounts", "-o", "name")
 	return p
 }
@@ -43,19 +44,36 @@ func StartAPIServer(t testing.TB, serviceAccountKey string, flags ...string) *Co
 	p := &ControlPlane{dir: t.TempDir()}
 	p.Kubeconfig = p.path("kubeconfig")
 	p.Kubectl = NewKubectl(t, p.Kubeconfig)
-	token, etcd, peer, port := rand.Text(), fmt.Sprint("http://127.0.0.1:", FreePort(t)), fmt.Sprint("http://127.0.0.1:", FreePort(t)), fmt.Sprint(FreePort(t))
+	token := rand.Text()
+	etcd := fmt.Sprint("http://127.0.0.1:", FreePort(t))
+	peer := fmt.Sprint("http://127.0.0.1:", FreePort(t))
+	port := fmt.Sprint(FreePort(t))
 	Must(t, errors.Join(
 		os.WriteFile(p.path("sa.key"), []byte(serviceAccountKey), 0o600),
 		os.WriteFile(p.path("tokens"), []byte(token+",admin,admin,system:masters\n"), 0o600),
 	))
 	p.start("etcd", "--unsafe-no-fsync", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
-	p.start("kube-apiserver", append([]string{"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
+	common := []string{
+		"--etcd-servers=" + etcd,
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--secure-port=" + port,
 		"--enable-aggregator-routing", // Without it, a chart's webhook would be looked up in the host's DNS, and called outside the test.
-		"--endpoint-reconciler-type=none", "--cert-dir=.", "--token-auth-file=tokens", "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16",
-		"--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key", "--service-account-issuer=https://kubernetes.default.svc", "--allow-privileged"}, flags...)...)
+		"--endpoint-reconciler-type=none",
+		"--cert-dir=.",
+		"--token-auth-file=tokens",
+		"--authorization-mode=RBAC",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-account-key-file=sa.key",
+		"--service-account-signing-key-file=sa.key",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--allow-privileged",
+	}
+	p.start("kube-apiserver", append(common, flags...)...)
+	server := &clientapi.Cluster{Server: "https://127.0.0.1:" + port, CertificateAuthority: p.path("apiserver.crt")}
 	Must(t, clientcmd.WriteToFile(clientapi.Config{
-		Clusters:       map[string]*clientapi.Cluster{"test": {Server: "https://127.0.0.1:" + port, CertificateAuthority: p.path("apiserver.crt")}},
+		Clusters:       map[string]*clientapi.Cluster{"test": server},
 		AuthInfos:      map[string]*clientapi.AuthInfo{"admin": {Token: token}},
 		Contexts:       map[string]*clientapi.Context{"test": {Cluster: "test", AuthInfo: "admin"}},
 		CurrentContext: "test",
@@ -67,7 +85,7 @@ func StartAPIServer(t testing.TB, serviceAccountKey string, flags ...string) *Co
 	return p
 }
 
-// StartKustomizeController runs Flux's own. It needs no source-controller, if a source's status names an artifact.
+// StartKustomizeController runs Flux's controller. It needs no source-controller, if a source's status names an artifact.
 func (p *ControlPlane) StartKustomizeController() {
 	p.start("kustomize-controller", "--health-addr=127.0.0.1:0", "--metrics-addr=0", "--requeue-dependency=1s", "--concurrent=8")
 }

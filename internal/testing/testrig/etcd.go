@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Members returns the names of etcd's.
+// Members returns the names of etcd's members.
 func (c *Cluster) Members() []string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -21,7 +21,8 @@ func (c *Cluster) Unhealthy(context.Context) ([]string, error) {
 // RemoveMember implements rollout.ControlPlane.
 func (c *Cluster) RemoveMember(_ context.Context, name string) error {
 	return c.write(func() {
-		if delete(c.members, name); len(c.members) == 0 {
+		delete(c.members, name)
+		if len(c.members) == 0 {
 			c.Violations = append(c.Violations, name+" was the last member of etcd")
 		}
 	})

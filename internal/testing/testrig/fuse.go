@@ -41,7 +41,7 @@ func (f *Fuse) Blown() bool {
 	return f.blown
 }
 
-// Writes returns how many the run has made.
+// Writes returns how many writes the run has made.
 func (f *Fuse) Writes() int {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -88,7 +88,8 @@ func (f fusedTransport) RoundTrip(request *http.Request) (response *http.Respons
 	isRead := request.Method == http.MethodGet || request.URL.Query().Has("dryRun")
 	if !f.fuse.Blown() && ((isRead && send() == nil) || f.fuse.Write(send) == nil) {
 		return response, err
-	} else if response != nil {
+	}
+	if response != nil {
 		_ = response.Body.Close()
 	}
 	refusal := httptest.NewRecorder()
@@ -101,7 +102,9 @@ func (f *Fuse) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			next.ServeHTTP(w, r)
-		} else if f.Write(func() error { next.ServeHTTP(w, r); return nil }) != nil {
+			return
+		}
+		if f.Write(func() error { next.ServeHTTP(w, r); return nil }) != nil {
 			panic(http.ErrAbortHandler)
 		}
 	})

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A Kubectl is the real one, so that tests see a cluster as its users do.
+// A Kubectl runs the real kubectl, so that tests see a cluster as its users do.
 type Kubectl struct {
 	t          testing.TB
 	kubeconfig string
@@ -25,7 +25,8 @@ func NewKubectl(t testing.TB, kubeconfig string, wrapper ...string) Kubectl {
 func (k Kubectl) Try(args ...string) (string, error) {
 	args = slices.Concat(k.wrapper, []string{Tool(k.t, ".tools/bin/kubectl")}, args)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = filepath.Dir(k.kubeconfig), []string{"KUBECONFIG=" + k.kubeconfig, "HOME=" + filepath.Dir(k.kubeconfig)}
+	cmd.Dir = filepath.Dir(k.kubeconfig)
+	cmd.Env = []string{"KUBECONFIG=" + k.kubeconfig, "HOME=" + cmd.Dir}
 	output, err := cmd.CombinedOutput()
 	return strings.TrimSpace(string(output)), err
 }
@@ -47,7 +48,8 @@ func (k Kubectl) Eventually(limit time.Duration, want string, args ...string) {
 		output, _ := k.Try(args...)
 		if strings.Contains(output, want) {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			k.t.Fatalf("kubectl %s has not printed %q after %s:\n%s", strings.Join(args, " "), want, limit, output)
 		}
 	}

@@ -21,7 +21,9 @@ func startServer(t testing.TB, dir string, environment []string, program string,
 	Must(t, err)
 	defer log.Close()
 	cmd := exec.Command(Tool(t, ".tools/bin/"+program), args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, slices.Concat(environment, []string{"TMPDIR=" + dir, "HOME=" + dir}), log, log
+	cmd.Dir = dir
+	cmd.Env = slices.Concat(environment, []string{"TMPDIR=" + dir, "HOME=" + dir})
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that times out runs no cleanup
 	// That signal follows the thread that started it, so no other goroutine may end that thread.
 	started, ended := make(chan error), make(chan struct{})
@@ -34,13 +36,14 @@ func startServer(t testing.TB, dir string, environment []string, program string,
 	t.Cleanup(func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait()
 		close(ended)
-		if text, _ := os.ReadFile(log.Name()); t.Failed() && cmd.ProcessState.Exited() {
+		if t.Failed() && cmd.ProcessState.Exited() {
+			text, _ := os.ReadFile(log.Name())
 			t.Logf("%s ended by itself:\n%s", program, text[max(0, len(text)-2000):])
 		}
 	})
 }
 
-// FreePort returns one on loopback.
+// FreePort returns a port on loopback that nothing listens on.
 func FreePort(t testing.TB) uint16 {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	Must(t, err)

@@ -28,7 +28,8 @@ import (
 // Region is the one that the rig's own calls are for.
 const Region = "eu-west-1"
 
-// The access keys that the rig knows. PlannerKey has only the policy that the docs give, and ReaderKey what they give a job that plans.
+// These are the access keys that the rig knows.
+// PlannerKey has only the policy that the docs give, and ReaderKey has what they give to a job that only plans.
 const (
 	ReaderKey  = "reader"
 	AdminKey   = "admin"
@@ -40,14 +41,16 @@ const (
 	OldImage  = "ami-00000001"
 	Image     = "ami-00000002"
 	ArmImage  = "ami-00000003"
-	imageJSON = `{"ami_id": %q, "name": "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-%s-server-%s", "architecture": %q, "creation_date": "%[3]s", "owner_id": "099720109477",
-		"state": "available", "public": true, "description": "", "root_device_name": "/dev/sda1", "root_device_type": "ebs", "image_type": "machine", "virtualization_type": "hvm"}`
+	imageJSON = `{"ami_id": %q, "name": "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-%s-server-%s", "architecture": %q,
+		"creation_date": "%[3]s", "owner_id": "099720109477", "state": "available", "public": true, "description": "",
+		"root_device_name": "/dev/sda1", "root_device_type": "ebs", "image_type": "machine", "virtualization_type": "hvm"}`
 )
 
 // TrustMachines is the trust policy of an instance's role.
-const TrustMachines = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`
+const TrustMachines = `{"Version": "2012-10-17",
+	"Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`
 
-// Moto is one process of it, which holds any number of accounts.
+// Moto is one process of the emulator, which holds any number of accounts.
 type Moto struct {
 	url      *url.URL
 	accounts atomic.Int64
@@ -55,20 +58,24 @@ type Moto struct {
 
 // Start runs moto until the test ends.
 func Start(t testing.TB) *Moto {
-	images := "[" + fmt.Sprintf(imageJSON, OldImage, "amd64", "2025-01-01", "x86_64") + "," + fmt.Sprintf(imageJSON, Image, "amd64", "2026-01-01", "x86_64") + "," +
-		fmt.Sprintf(imageJSON, ArmImage, "arm64", "2026-01-01", "arm64") + "]"
-	return &Moto{url: testrig.StartMoto(t, "MOTO_AMIS_PATH="+filepath.Join(testrig.WriteFiles(t, t.TempDir(), map[string]string{"images.json": images}), "images.json"))}
+	images := []string{
+		fmt.Sprintf(imageJSON, OldImage, "amd64", "2025-01-01", "x86_64"),
+		fmt.Sprintf(imageJSON, Image, "amd64", "2026-01-01", "x86_64"),
+		fmt.Sprintf(imageJSON, ArmImage, "arm64", "2026-01-01", "arm64"),
+	}
+	dir := testrig.WriteFiles(t, t.TempDir(), map[string]string{"images.json": "[" + strings.Join(images, ",") + "]"})
+	return &Moto{url: testrig.StartMoto(t, "MOTO_AMIS_PATH="+filepath.Join(dir, "images.json"))}
 }
 
 // Faults are how an account misbehaves. The zero value does not.
 type Faults struct {
 	// PageSize cuts every list of EC2's into pages of at most this.
 	PageSize int
-	// ThrottleEvery refuses each request with this number in it.
+	// ThrottleEvery throttles one request in this many.
 	ThrottleEvery int
 	// Unreliable is the share of requests that are throttled, fail, or take effect and get no reply.
 	Unreliable float64
-	// Expired refuses every request, as for credentials that have.
+	// Expired refuses every request, as AWS does when the credentials have expired.
 	Expired bool
 	// Lag keeps a new object out of lists, and a new NAT gateway pending.
 	Lag time.Duration
@@ -105,16 +112,24 @@ type Account struct {
 	standIns
 }
 
-// NewAccount returns an empty one, which is served until the test ends.
+// NewAccount returns an empty account, which is served until the test ends.
 func (m *Moto) NewAccount(t testing.TB) *Account {
-	a := &Account{ID: strconv.FormatInt(200_000_000_000+m.accounts.Add(1), 10), t: t, moto: m, luck: rand.New(rand.NewPCG(1, 2)), rules: newRules(t), identities: newIdentities(), standIns: newStandIns()}
+	a := &Account{
+		ID:         strconv.FormatInt(200_000_000_000+m.accounts.Add(1), 10),
+		t:          t,
+		moto:       m,
+		luck:       rand.New(rand.NewPCG(1, 2)),
+		rules:      newRules(t),
+		identities: newIdentities(),
+		standIns:   newStandIns(),
+	}
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
 	a.URL = server.URL
 	return a
 }
 
-// SetFaults replaces them.
+// SetFaults replaces the account's faults.
 func (a *Account) SetFaults(faults Faults) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -131,14 +146,25 @@ func (a *Account) Requests() (requests []string) {
 	return requests
 }
 
-// Environment returns what has the SDK use this account as planner, and look for credentials nowhere else.
+// Environment returns the variables that make the SDK use this account as planner, and look for credentials nowhere else.
 func (a *Account) Environment() []string {
-	return []string{"AWS_ENDPOINT_URL=" + a.URL, "AWS_ACCESS_KEY_ID=" + PlannerKey, "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true", "AWS_REGION=" + Region}
+	return []string{
+		"AWS_ENDPOINT_URL=" + a.URL,
+		"AWS_ACCESS_KEY_ID=" + PlannerKey,
+		"AWS_SECRET_ACCESS_KEY=test",
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_REGION=" + Region,
+	}
 }
 
 // Config returns the SDK's settings for one of the access keys.
 func (a *Account) Config(key string) aws.Config {
-	return awsapi.Classifying(aws.Config{Region: Region, BaseEndpoint: &a.URL, HTTPClient: http.DefaultClient, Credentials: credentials.NewStaticCredentialsProvider(key, "test", "")})
+	return awsapi.Classifying(aws.Config{
+		Region:       Region,
+		BaseEndpoint: &a.URL,
+		HTTPClient:   http.DefaultClient,
+		Credentials:  credentials.NewStaticCredentialsProvider(key, "test", ""),
+	})
 }
 
 // ServeHTTP implements http.Handler.
@@ -176,7 +202,7 @@ func (a *Account) answerInTurn(c call) (answer reply, held bool) {
 	return a.answer(c), a.faults.InWaves && c.key == PlannerKey
 }
 
-// count returns a request's number, and draws its luck.
+// count records a request. It returns the request's number, and a random draw that decides whether it fails.
 func (a *Account) count(c call) (number int, luck float64) {
 	a.tally.Lock()
 	defer a.tally.Unlock()

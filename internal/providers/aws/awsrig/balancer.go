@@ -27,7 +27,6 @@ type target struct {
 }
 
 func (f *Fleet) listenerPorts() (ports []int) {
-	const elb = "elasticloadbalancing:"
 	arn := f.account.Do("//LoadBalancers/member[Scheme='internal']/LoadBalancerArn", elb+"DescribeLoadBalancers")[0]
 	for _, text := range f.account.Do("//Listeners/member/Port", elb+"DescribeListeners", "LoadBalancerArn", arn) {
 		port, err := strconv.Atoi(text)
@@ -131,7 +130,6 @@ type targetGroup struct {
 func (a *Account) targetGroup(host string, port int) (group targetGroup) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	const elb = "elasticloadbalancing:"
 	listeners := a.ask(elb+"DescribeListeners", "LoadBalancerArn", text(a.balancer("DNSName", host), "LoadBalancerArn"))
 	arn := text(listeners, "//Listeners/member[Port='"+strconv.Itoa(port)+"']//TargetGroupArn")
 	for _, scaling := range a.ask("autoscaling:DescribeAutoScalingGroups").FindElements("//AutoScalingGroups/member") {
@@ -142,9 +140,11 @@ func (a *Account) targetGroup(host string, port int) (group targetGroup) {
 		}
 	}
 	described := a.ask(elb+"DescribeTargetGroups", "TargetGroupArns.member.1", arn)
-	if group.port, _ = strconv.Atoi(text(described, "//Port")); text(described, "//HealthCheckProtocol") == "HTTPS" {
+	group.port, _ = strconv.Atoi(text(described, "//Port"))
+	if text(described, "//HealthCheckProtocol") == "HTTPS" {
 		group.healthPath = text(described, "//HealthCheckPath")
 	}
-	group.preservesClient = text(a.ask(elb+"DescribeTargetGroupAttributes", "TargetGroupArn", arn), "//member[Key='preserve_client_ip.enabled']/Value") != "false"
+	attributes := a.ask(elb+"DescribeTargetGroupAttributes", "TargetGroupArn", arn)
+	group.preservesClient = text(attributes, "//member[Key='preserve_client_ip.enabled']/Value") != "false"
 	return group
 }

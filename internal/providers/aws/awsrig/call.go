@@ -18,6 +18,9 @@ import (
 	"github.com/beevik/etree"
 )
 
+// elb is the prefix of the load balancers' actions.
+const elb = "elasticloadbalancing:"
+
 // A call is a request to any service.
 type call struct {
 	*http.Request
@@ -35,7 +38,8 @@ func readCall(r *http.Request) (c call, err error) {
 	c = call{Request: r, service: "s3"}
 	if c.body, err = io.ReadAll(r.Body); err != nil {
 		return c, err
-	} else if scope := scopePattern.FindStringSubmatch(r.Header.Get("Authorization")); scope != nil {
+	}
+	if scope := scopePattern.FindStringSubmatch(r.Header.Get("Authorization")); scope != nil {
 		c.key, c.region, c.service = scope[1], scope[2], scope[3]
 	}
 	switch target := r.Header.Get("X-Amz-Target"); {
@@ -58,10 +62,12 @@ func readCall(r *http.Request) (c call, err error) {
 
 // s3Action returns the permission that a request needs.
 func s3Action(r *http.Request) string {
-	if _, key, _ := strings.Cut(strings.Trim(r.URL.Path, "/"), "/"); key == "" {
-		return map[string]string{http.MethodGet: "ListBucket", http.MethodHead: "ListBucket", http.MethodPut: "CreateBucket"}[r.Method]
+	_, key, _ := strings.Cut(strings.Trim(r.URL.Path, "/"), "/")
+	actions := map[string]string{"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "DELETE": "DeleteObject"}
+	if key == "" {
+		actions = map[string]string{"GET": "ListBucket", "HEAD": "ListBucket", "PUT": "CreateBucket"}
 	}
-	return map[string]string{http.MethodGet: "GetObject", http.MethodHead: "GetObject", http.MethodPut: "PutObject", http.MethodDelete: "DeleteObject"}[r.Method]
+	return actions[r.Method]
 }
 
 func (c call) String() string { return c.service + ":" + c.action }
@@ -159,7 +165,8 @@ func (a *Account) forward(c call) reply {
 	if c.form != nil {
 		c.body = []byte(c.form.Encode())
 	}
-	request, err := http.NewRequestWithContext(context.Background(), c.Method, a.moto.url.String()+c.URL.RequestURI(), bytes.NewReader(c.body))
+	address := a.moto.url.String() + c.URL.RequestURI()
+	request, err := http.NewRequestWithContext(context.Background(), c.Method, address, bytes.NewReader(c.body))
 	if err != nil {
 		return c.refuse(http.StatusBadGateway, "Rig", err.Error())
 	}
@@ -176,11 +183,17 @@ func (a *Account) forward(c call) reply {
 	return reply{response.StatusCode, response.Header, body}
 }
 
-var versions = map[string]string{"ec2": "2016-11-15", "autoscaling": "2011-01-01", "elasticloadbalancing": "2015-12-01", "iam": "2010-05-08"}
+var versions = map[string]string{
+	"ec2":                  "2016-11-15",
+	"autoscaling":          "2011-01-01",
+	"elasticloadbalancing": "2015-12-01",
+	"iam":                  "2010-05-08",
+}
 
-// ownCall is one of the rig's, with parameters in pairs.
+// ownCall returns a call that the rig itself makes. The parameters come in pairs of name and value.
 func ownCall(action string, parameters ...string) call {
-	c := call{key: AdminKey, region: Region, Request: &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/"}, Header: http.Header{}}}
+	request := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/"}, Header: http.Header{}}
+	c := call{Request: request, key: AdminKey, region: Region}
 	c.service, c.action, _ = strings.Cut(action, ":")
 	c.form = url.Values{"Action": {c.action}, "Version": {versions[c.service]}}
 	for pair := range slices.Chunk(parameters, 2) {

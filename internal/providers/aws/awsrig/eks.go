@@ -22,28 +22,49 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// moto has no updates, add-ons, access entries or pod identities, and finishes everything at once. So EKS's state is kept here, and moto is told of clusters and groups.
+// moto has no updates, add-ons, access entries or pod identities, and finishes everything at once.
+// So EKS's state is kept here, and moto is told of clusters and groups.
 
 // eksRoutes gives each request's action. A * is one of its names.
 var eksRoutes = map[string]string{
-	"POST clusters": "CreateCluster", "GET clusters/*": "DescribeCluster", "DELETE clusters/*": "DeleteCluster", "GET cluster-versions": "DescribeClusterVersions",
-	"POST clusters/*/update-config": "UpdateClusterConfig", "POST clusters/*/updates": "UpdateClusterVersion", "GET clusters/*/updates/*": "DescribeUpdate",
-	"POST clusters/*/encryption-config/associate": "AssociateEncryptionConfig", "POST tags/*": "TagResource", "DELETE tags/*": "UntagResource",
+	"POST clusters":                               "CreateCluster",
+	"GET clusters/*":                              "DescribeCluster",
+	"DELETE clusters/*":                           "DeleteCluster",
+	"GET cluster-versions":                        "DescribeClusterVersions",
+	"POST clusters/*/update-config":               "UpdateClusterConfig",
+	"POST clusters/*/updates":                     "UpdateClusterVersion",
+	"GET clusters/*/updates/*":                    "DescribeUpdate",
+	"POST clusters/*/encryption-config/associate": "AssociateEncryptionConfig",
+	"POST tags/*":                                 "TagResource",
+	"DELETE tags/*":                               "UntagResource",
 
-	"POST clusters/*/node-groups": "CreateNodegroup", "GET clusters/*/node-groups": "ListNodegroups", "GET clusters/*/node-groups/*": "DescribeNodegroup",
-	"DELETE clusters/*/node-groups/*": "DeleteNodegroup", "POST clusters/*/node-groups/*/update-config": "UpdateNodegroupConfig",
+	"POST clusters/*/node-groups":                  "CreateNodegroup",
+	"GET clusters/*/node-groups":                   "ListNodegroups",
+	"GET clusters/*/node-groups/*":                 "DescribeNodegroup",
+	"DELETE clusters/*/node-groups/*":              "DeleteNodegroup",
+	"POST clusters/*/node-groups/*/update-config":  "UpdateNodegroupConfig",
 	"POST clusters/*/node-groups/*/update-version": "UpdateNodegroupVersion",
 
-	"GET addons/supported-versions": "DescribeAddonVersions", "POST clusters/*/addons": "CreateAddon", "GET clusters/*/addons": "ListAddons",
-	"GET clusters/*/addons/*": "DescribeAddon", "DELETE clusters/*/addons/*": "DeleteAddon", "POST clusters/*/addons/*/update": "UpdateAddon",
+	"GET addons/supported-versions":   "DescribeAddonVersions",
+	"POST clusters/*/addons":          "CreateAddon",
+	"GET clusters/*/addons":           "ListAddons",
+	"GET clusters/*/addons/*":         "DescribeAddon",
+	"DELETE clusters/*/addons/*":      "DeleteAddon",
+	"POST clusters/*/addons/*/update": "UpdateAddon",
 
-	"POST clusters/*/access-entries": "CreateAccessEntry", "GET clusters/*/access-entries": "ListAccessEntries", "GET clusters/*/access-entries/*": "DescribeAccessEntry",
-	"POST clusters/*/access-entries/*": "UpdateAccessEntry", "DELETE clusters/*/access-entries/*": "DeleteAccessEntry",
-	"POST clusters/*/access-entries/*/access-policies": "AssociateAccessPolicy", "GET clusters/*/access-entries/*/access-policies": "ListAssociatedAccessPolicies",
+	"POST clusters/*/access-entries":                       "CreateAccessEntry",
+	"GET clusters/*/access-entries":                        "ListAccessEntries",
+	"GET clusters/*/access-entries/*":                      "DescribeAccessEntry",
+	"POST clusters/*/access-entries/*":                     "UpdateAccessEntry",
+	"DELETE clusters/*/access-entries/*":                   "DeleteAccessEntry",
+	"POST clusters/*/access-entries/*/access-policies":     "AssociateAccessPolicy",
+	"GET clusters/*/access-entries/*/access-policies":      "ListAssociatedAccessPolicies",
 	"DELETE clusters/*/access-entries/*/access-policies/*": "DisassociateAccessPolicy",
 
-	"POST clusters/*/pod-identity-associations": "CreatePodIdentityAssociation", "GET clusters/*/pod-identity-associations": "ListPodIdentityAssociations",
-	"GET clusters/*/pod-identity-associations/*": "DescribePodIdentityAssociation", "POST clusters/*/pod-identity-associations/*": "UpdatePodIdentityAssociation",
+	"POST clusters/*/pod-identity-associations":     "CreatePodIdentityAssociation",
+	"GET clusters/*/pod-identity-associations":      "ListPodIdentityAssociations",
+	"GET clusters/*/pod-identity-associations/*":    "DescribePodIdentityAssociation",
+	"POST clusters/*/pod-identity-associations/*":   "UpdatePodIdentityAssociation",
 	"DELETE clusters/*/pod-identity-associations/*": "DeletePodIdentityAssociation",
 }
 
@@ -106,7 +127,8 @@ func (j *job) start(finish func()) {
 }
 
 func (j *job) look() {
-	if j.looks++; j.finish != nil && j.looks > 1 {
+	j.looks++
+	if j.finish != nil && j.looks > 1 {
 		finish := j.finish
 		j.finish = nil
 		finish()
@@ -118,13 +140,14 @@ type eksUpdate struct {
 	job *job
 }
 
-// update starts one. change returns why it has failed, or "".
+// update starts an update. change returns why it has failed, or "".
 func (k *eksCluster) update(j *job, kind types.UpdateType, change func() string) reply {
 	u := &eksUpdate{types.Update{Id: new(strconv.Itoa(len(k.updates))), Type: kind, Status: types.UpdateStatusInProgress}, j}
 	j.start(func() {
 		u.Status = types.UpdateStatusSuccessful
 		if why := change(); why != "" {
-			u.Status, u.Errors = types.UpdateStatusFailed, []types.ErrorDetail{{ErrorCode: types.ErrorCodeUnknown, ErrorMessage: &why}}
+			u.Status = types.UpdateStatusFailed
+			u.Errors = []types.ErrorDetail{{ErrorCode: types.ErrorCodeUnknown, ErrorMessage: &why}}
 		}
 	})
 	k.updates[*u.Id] = u
@@ -169,7 +192,7 @@ func (a *Account) serveEKS(c call) (answer reply) {
 	return a.serveCluster(c, k)
 }
 
-// eksResources returns the tags of each, by ARN.
+// eksResources returns the tags of each of EKS's resources, by its ARN.
 func (a *Account) eksResources() map[string]map[string]string {
 	all := map[string]map[string]string{}
 	for _, k := range a.clusters {
@@ -250,14 +273,18 @@ func wire(v reflect.Value) json.RawMessage {
 func (a *Account) PlantEKSCluster(name, role string, subnets []string, tags map[string]string) {
 	client := eks.NewFromConfig(a.Config(AdminKey))
 	_, err := client.CreateCluster(context.Background(), &eks.CreateClusterInput{
-		Name: &name, Version: new("1.34"), RoleArn: &role, Tags: tags, ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: subnets, EndpointPublicAccess: aws.Bool(true)},
-		AccessConfig: &types.CreateAccessConfigRequest{AuthenticationMode: types.AuthenticationModeApi},
+		Name:               &name,
+		Version:            new("1.34"),
+		RoleArn:            &role,
+		Tags:               tags,
+		ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: subnets, EndpointPublicAccess: aws.Bool(true)},
+		AccessConfig:       &types.CreateAccessConfigRequest{AuthenticationMode: types.AuthenticationModeApi},
 	})
 	testrig.Must(a.t, err)
 	a.FinishEKSWork()
 }
 
-// FinishEKSWork lets time pass.
+// FinishEKSWork ends every job that EKS has in progress.
 func (a *Account) FinishEKSWork() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()

@@ -30,7 +30,7 @@ type eksEntry struct {
 	policies map[string]types.AccessScope
 }
 
-// PlannerARN is whose PlannerKey is.
+// PlannerARN returns the ARN of the user who has PlannerKey.
 func (a *Account) PlannerARN() string { return "arn:aws:iam::" + a.ID + ":user/planner" }
 
 func (a *Account) addEntry(k *eksCluster, in eks.CreateAccessEntryInput) *eksEntry {
@@ -72,7 +72,8 @@ func (a *Account) serveEntries(c call, k *eksCluster) reply {
 		delete(entry.policies, c.names[2])
 	case "UpdateAccessEntry":
 		in := input[eks.UpdateAccessEntryInput](c)
-		if entry.Username = cmp.Or(in.Username, entry.Username); in.KubernetesGroups != nil {
+		entry.Username = cmp.Or(in.Username, entry.Username)
+		if in.KubernetesGroups != nil {
 			entry.KubernetesGroups = in.KubernetesGroups
 		}
 	case "DeleteAccessEntry":
@@ -91,9 +92,12 @@ func (a *Account) Authenticator(cluster, authority string) http.Handler {
 		a.mutex.Lock()
 		defer a.mutex.Unlock()
 		var review authv1.TokenReview
-		if k := a.clusters[cluster]; json.NewDecoder(r.Body).Decode(&review) == nil && k != nil && isTokenFor(cluster, review.Spec.Token) {
+		k := a.clusters[cluster]
+		err := json.NewDecoder(r.Body).Decode(&review)
+		if err == nil && k != nil && isTokenFor(cluster, review.Spec.Token) {
 			if entry := k.entries[a.PlannerARN()]; entry != nil && entry.policies[clusterAdmin].Type == types.AccessScopeTypeCluster {
-				review.Status = authv1.TokenReviewStatus{Authenticated: true, User: authv1.UserInfo{Username: *entry.Username, Groups: []string{"system:masters"}}}
+				user := authv1.UserInfo{Username: *entry.Username, Groups: []string{"system:masters"}}
+				review.Status = authv1.TokenReviewStatus{Authenticated: true, User: user}
 			}
 		}
 		_ = json.NewEncoder(w).Encode(review) // the API server may have gone
@@ -116,7 +120,8 @@ func isTokenFor(cluster, token string) bool {
 	}
 	query.Del("X-Amz-Signature")
 	address.RawQuery = query.Encode()
-	again, _, err := v4.NewSigner().PresignHTTP(context.Background(), aws.Credentials{AccessKeyID: PlannerKey, SecretAccessKey: "test"},
-		&http.Request{Method: http.MethodGet, URL: address, Header: http.Header{"X-K8s-Aws-Id": {cluster}}}, files.Hash(nil), "sts", Region, at)
+	credentials := aws.Credentials{AccessKeyID: PlannerKey, SecretAccessKey: "test"}
+	request := &http.Request{Method: http.MethodGet, URL: address, Header: http.Header{"X-K8s-Aws-Id": {cluster}}}
+	again, _, err := v4.NewSigner().PresignHTTP(context.Background(), credentials, request, files.Hash(nil), "sts", Region, at)
 	return err == nil && signature != "" && strings.Contains(again, signature)
 }

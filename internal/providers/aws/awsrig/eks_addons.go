@@ -19,22 +19,33 @@ type eksAddon struct {
 	job
 }
 
-// addonVersions gives each add-on three versions for a minor of Kubernetes, of which the second is the default, and one that the minor before has too.
+// addonVersions gives each add-on three versions for a minor release of Kubernetes, of which the second is the default.
+// It adds a fourth, which the release before has too.
 func addonVersions(name, kubernetes string) []types.AddonInfo {
 	if !slices.Contains([]string{"vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent", "aws-ebs-csi-driver"}, name) {
 		return nil
 	}
-	info, minor := types.AddonInfo{AddonName: &name}, minorOf(&kubernetes)
-	for i, version := range []string{fmt.Sprintf("v1.%d.0-eksbuild.9", minor), fmt.Sprintf("v1.%d.0-eksbuild.2", minor), fmt.Sprintf("v1.%d.0-eksbuild.10", minor), fmt.Sprintf("v1.%d.0-eksbuild.10", minor-1)} {
-		info.AddonVersions = append(info.AddonVersions, types.AddonVersionInfo{AddonVersion: &version, Compatibilities: []types.Compatibility{{ClusterVersion: &kubernetes, DefaultVersion: i == 1}}})
+	minor := minorOf(&kubernetes)
+	versions := []string{
+		fmt.Sprintf("v1.%d.0-eksbuild.9", minor),
+		fmt.Sprintf("v1.%d.0-eksbuild.2", minor),
+		fmt.Sprintf("v1.%d.0-eksbuild.10", minor),
+		fmt.Sprintf("v1.%d.0-eksbuild.10", minor-1),
+	}
+	info := types.AddonInfo{AddonName: &name}
+	for i, version := range versions {
+		info.AddonVersions = append(info.AddonVersions, types.AddonVersionInfo{
+			AddonVersion:    &version,
+			Compatibilities: []types.Compatibility{{ClusterVersion: &kubernetes, DefaultVersion: i == 1}},
+		})
 	}
 	return []types.AddonInfo{info}
 }
 
 func (k *eksCluster) checkAddon(name string, version *string) {
-	invalidIf(!slices.ContainsFunc(addonVersions(name, *k.Version), func(info types.AddonInfo) bool {
-		return slices.ContainsFunc(info.AddonVersions, func(v types.AddonVersionInfo) bool { return *v.AddonVersion == aws.ToString(version) })
-	}), "Addon version specified is not supported")
+	isWanted := func(v types.AddonVersionInfo) bool { return *v.AddonVersion == aws.ToString(version) }
+	hasWanted := func(info types.AddonInfo) bool { return slices.ContainsFunc(info.AddonVersions, isWanted) }
+	invalidIf(!slices.ContainsFunc(addonVersions(name, *k.Version), hasWanted), "Addon version specified is not supported")
 }
 
 func (a *Account) setAddonIdentities(k *eksCluster, addon *eksAddon, wanted []types.AddonPodIdentityAssociations) {
@@ -43,8 +54,13 @@ func (a *Account) setAddonIdentities(k *eksCluster, addon *eksAddon, wanted []ty
 	})
 	addon.PodIdentityAssociations = nil
 	for _, identity := range wanted {
-		made := a.addPodIdentity(k, eks.CreatePodIdentityAssociationInput{Namespace: new("kube-system"), ServiceAccount: identity.ServiceAccount, RoleArn: identity.RoleArn})
-		made.OwnerArn, addon.PodIdentityAssociations = addon.AddonArn, append(addon.PodIdentityAssociations, *made.AssociationArn)
+		made := a.addPodIdentity(k, eks.CreatePodIdentityAssociationInput{
+			Namespace:      new("kube-system"),
+			ServiceAccount: identity.ServiceAccount,
+			RoleArn:        identity.RoleArn,
+		})
+		made.OwnerArn = addon.AddonArn
+		addon.PodIdentityAssociations = append(addon.PodIdentityAssociations, *made.AssociationArn)
 	}
 }
 
@@ -54,12 +70,18 @@ func (a *Account) serveAddons(c call, k *eksCluster) reply {
 		return page(a, c, "addons", slices.Sorted(maps.Keys(k.addons)))
 	case "CreateAddon":
 		in := input[eks.CreateAddonInput](c)
-		inUseIf(k.addons[*in.AddonName] != nil || k.Status == types.ClusterStatusCreating, "Addon already exists, or the cluster is not ready.")
+		inUseIf(k.addons[*in.AddonName] != nil || k.Status == types.ClusterStatusCreating,
+			"Addon already exists, or the cluster is not ready.")
 		invalidIf(in.ResolveConflicts == types.ResolveConflictsPreserve, "Conflict resolution PRESERVE is not supported on create")
 		k.checkAddon(*in.AddonName, in.AddonVersion)
 		addon := &eksAddon{Addon: types.Addon{
-			AddonName: in.AddonName, AddonArn: a.eksARN("addon", *k.Name, *in.AddonName), AddonVersion: in.AddonVersion, ConfigurationValues: in.ConfigurationValues,
-			ServiceAccountRoleArn: in.ServiceAccountRoleArn, Status: types.AddonStatusCreating, Tags: ownCopy(in.Tags),
+			AddonName:             in.AddonName,
+			AddonArn:              a.eksARN("addon", *k.Name, *in.AddonName),
+			AddonVersion:          in.AddonVersion,
+			ConfigurationValues:   in.ConfigurationValues,
+			ServiceAccountRoleArn: in.ServiceAccountRoleArn,
+			Status:                types.AddonStatusCreating,
+			Tags:                  ownCopy(in.Tags),
 		}}
 		a.setAddonIdentities(k, addon, in.PodIdentityAssociations)
 		k.addons[*in.AddonName] = addon
@@ -75,7 +97,8 @@ func (a *Account) serveAddons(c call, k *eksCluster) reply {
 		k.checkAddon(*addon.AddonName, in.AddonVersion)
 		answer := k.update(&addon.job, types.UpdateTypeAddonUpdate, func() string {
 			addon.Status, addon.AddonVersion = types.AddonStatusActive, in.AddonVersion
-			addon.ConfigurationValues, addon.ServiceAccountRoleArn = cmp.Or(in.ConfigurationValues, addon.ConfigurationValues), cmp.Or(in.ServiceAccountRoleArn, addon.ServiceAccountRoleArn)
+			addon.ConfigurationValues = cmp.Or(in.ConfigurationValues, addon.ConfigurationValues)
+			addon.ServiceAccountRoleArn = cmp.Or(in.ServiceAccountRoleArn, addon.ServiceAccountRoleArn)
 			if in.PodIdentityAssociations != nil {
 				a.setAddonIdentities(k, addon, in.PodIdentityAssociations)
 			}
@@ -96,13 +119,20 @@ func (a *Account) serveAddons(c call, k *eksCluster) reply {
 
 func (a *Account) addPodIdentity(k *eksCluster, in eks.CreatePodIdentityAssociationInput) *types.PodIdentityAssociation {
 	for _, other := range k.identities {
-		inUseIf(*other.Namespace == *in.Namespace && *other.ServiceAccount == *in.ServiceAccount, "Association already exists: %s", *other.AssociationId)
+		same := *other.Namespace == *in.Namespace && *other.ServiceAccount == *in.ServiceAccount
+		inUseIf(same, "Association already exists: %s", *other.AssociationId)
 	}
 	a.requireRole(in.RoleArn, "pods.eks.amazonaws.com")
 	id := "a-" + rand.Text()
 	k.identities[id] = &types.PodIdentityAssociation{
-		AssociationId: &id, AssociationArn: a.eksARN("podidentityassociation", *k.Name, id), Namespace: in.Namespace, ServiceAccount: in.ServiceAccount,
-		RoleArn: in.RoleArn, TargetRoleArn: in.TargetRoleArn, DisableSessionTags: in.DisableSessionTags, Tags: ownCopy(in.Tags),
+		AssociationId:      &id,
+		AssociationArn:     a.eksARN("podidentityassociation", *k.Name, id),
+		Namespace:          in.Namespace,
+		ServiceAccount:     in.ServiceAccount,
+		RoleArn:            in.RoleArn,
+		TargetRoleArn:      in.TargetRoleArn,
+		DisableSessionTags: in.DisableSessionTags,
+		Tags:               ownCopy(in.Tags),
 	}
 	return k.identities[id]
 }
@@ -123,7 +153,9 @@ func (a *Account) servePodIdentities(c call, k *eksCluster) reply {
 	case "UpdatePodIdentityAssociation":
 		in := input[eks.UpdatePodIdentityAssociationInput](c)
 		a.requireRole(in.RoleArn, "pods.eks.amazonaws.com")
-		identity.RoleArn, identity.TargetRoleArn, identity.DisableSessionTags = in.RoleArn, cmp.Or(in.TargetRoleArn, identity.TargetRoleArn), cmp.Or(in.DisableSessionTags, identity.DisableSessionTags)
+		identity.RoleArn = in.RoleArn
+		identity.TargetRoleArn = cmp.Or(in.TargetRoleArn, identity.TargetRoleArn)
+		identity.DisableSessionTags = cmp.Or(in.DisableSessionTags, identity.DisableSessionTags)
 	case "DeletePodIdentityAssociation":
 		delete(k.identities, c.names[1])
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 )
 
-// EKSHost is that of every cluster's API server.
+// EKSHost is the host name of every cluster's API server.
 const EKSHost = "api.gr7." + Region + ".eks.amazonaws.com"
 
 type eksCluster struct {
@@ -41,27 +41,33 @@ func minorOf(version *string) int {
 
 func offeredVersions() (all []types.ClusterVersionInformation) {
 	for minor := oldestMinor; minor <= newestMinor; minor++ {
-		all = append(all, types.ClusterVersionInformation{ClusterVersion: new(fmt.Sprint("1.", minor)), VersionStatus: types.VersionStatusStandardSupport})
+		all = append(all, types.ClusterVersionInformation{
+			ClusterVersion: new(fmt.Sprint("1.", minor)),
+			VersionStatus:  types.VersionStatusStandardSupport,
+		})
 	}
 	return all
 }
 
-// requireRole refuses one that is missing, or that does not trust a service.
+// requireRole refuses a role that is missing, or that does not trust a service.
 func (a *Account) requireRole(arn *string, service string) {
 	role := a.ask("iam:GetRole", "RoleName", path.Base(aws.ToString(arn)))
 	invalidIf(text(role, "//Arn") != aws.ToString(arn), "The role %s does not exist", aws.ToString(arn))
 	invalidIf(a.isHidden(path.Base(*arn)), "%s", map[string]string{
-		"eks.amazonaws.com": "Error in role params", "ec2.amazonaws.com": "The specified principalArn is invalid: invalid principal", "pods.eks.amazonaws.com": "Role provided in the request does not exist.",
+		"eks.amazonaws.com":      "Error in role params",
+		"ec2.amazonaws.com":      "The specified principalArn is invalid: invalid principal",
+		"pods.eks.amazonaws.com": "Role provided in the request does not exist.",
 	}[service])
 	invalidIf(!strings.Contains(text(role, "//AssumeRolePolicyDocument"), service), "The role %s does not trust %s", *arn, service)
 }
 
-// zonesOf also returns the subnets' VPC.
+// zonesOf returns the zones of some subnets, and their VPC.
 func (a *Account) zonesOf(subnets []string) (zones []string, vpc string) {
 	for _, id := range subnets {
 		subnet := a.ask("ec2:DescribeSubnets", "SubnetId.1", id)
 		invalidIf(text(subnet, "//vpcId") == "", "The subnet ID '%s' does not exist", id)
-		zones, vpc = append(zones, text(subnet, "//availabilityZone")), text(subnet, "//vpcId")
+		zones = append(zones, text(subnet, "//availabilityZone"))
+		vpc = text(subnet, "//vpcId")
 	}
 	return slices.Compact(slices.Sorted(slices.Values(zones))), vpc
 }
@@ -79,17 +85,35 @@ func (a *Account) createCluster(c call) reply {
 	a.requireRole(in.RoleArn, "eks.amazonaws.com")
 	zones, vpc := a.zonesOf(network.SubnetIds)
 	invalidIf(len(zones) < 2, "Subnets specified must be in at least two different AZs")
+	services := cmp.Or(orZero(in.KubernetesNetworkConfig).ServiceIpv4Cidr, new("172.20.0.0/16"))
+	support := cmp.Or(orZero(in.UpgradePolicy).SupportType, types.SupportTypeExtended)
 	k := &eksCluster{
 		Cluster: types.Cluster{
-			Name: &name, Arn: a.eksARN("cluster", name), Version: in.Version, RoleArn: in.RoleArn, Status: types.ClusterStatusCreating, Tags: ownCopy(in.Tags),
-			Logging: in.Logging, EncryptionConfig: in.EncryptionConfig, ControlPlaneScalingConfig: in.ControlPlaneScalingConfig,
-			ResourcesVpcConfig:      &types.VpcConfigResponse{VpcId: &vpc, SubnetIds: network.SubnetIds, SecurityGroupIds: network.SecurityGroupIds, PublicAccessCidrs: []string{"0.0.0.0/0"}},
+			Name:                      &name,
+			Arn:                       a.eksARN("cluster", name),
+			Version:                   in.Version,
+			RoleArn:                   in.RoleArn,
+			Status:                    types.ClusterStatusCreating,
+			Tags:                      ownCopy(in.Tags),
+			Logging:                   in.Logging,
+			EncryptionConfig:          in.EncryptionConfig,
+			ControlPlaneScalingConfig: in.ControlPlaneScalingConfig,
+			ResourcesVpcConfig: &types.VpcConfigResponse{
+				VpcId:             &vpc,
+				SubnetIds:         network.SubnetIds,
+				SecurityGroupIds:  network.SecurityGroupIds,
+				PublicAccessCidrs: []string{"0.0.0.0/0"},
+			},
 			AccessConfig:            &types.AccessConfigResponse{AuthenticationMode: in.AccessConfig.AuthenticationMode},
-			KubernetesNetworkConfig: &types.KubernetesNetworkConfigResponse{ServiceIpv4Cidr: cmp.Or(orZero(in.KubernetesNetworkConfig).ServiceIpv4Cidr, new("172.20.0.0/16"))},
-			UpgradePolicy:           &types.UpgradePolicyResponse{SupportType: cmp.Or(orZero(in.UpgradePolicy).SupportType, types.SupportTypeExtended)},
+			KubernetesNetworkConfig: &types.KubernetesNetworkConfigResponse{ServiceIpv4Cidr: services},
+			UpgradePolicy:           &types.UpgradePolicyResponse{SupportType: support},
 			ZonalShiftConfig:        &types.ZonalShiftConfigResponse{Enabled: orZero(in.ZonalShiftConfig).Enabled},
 		},
-		updates: map[string]*eksUpdate{}, groups: map[string]*eksGroup{}, addons: map[string]*eksAddon{}, entries: map[string]*eksEntry{}, identities: map[string]*types.PodIdentityAssociation{},
+		updates:    map[string]*eksUpdate{},
+		groups:     map[string]*eksGroup{},
+		addons:     map[string]*eksAddon{},
+		entries:    map[string]*eksEntry{},
+		identities: map[string]*types.PodIdentityAssociation{},
 	}
 	setEndpoint(k.ResourcesVpcConfig, *network)
 	a.tellMoto(c)
@@ -104,7 +128,8 @@ func setEndpoint(config *types.VpcConfigResponse, in types.VpcConfigRequest) {
 	config.EndpointPublicAccess, config.EndpointPrivateAccess = aws.ToBool(in.EndpointPublicAccess), aws.ToBool(in.EndpointPrivateAccess)
 	invalidIf(!config.EndpointPublicAccess && !config.EndpointPrivateAccess, "Private and public endpoint access cannot be false")
 	for _, source := range in.PublicAccessCidrs {
-		invalidIf(netip.MustParsePrefix(source).Addr().IsPrivate(), "The following CIDRs are not allowed in publicAccessCidrs: [%s]", source)
+		invalidIf(netip.MustParsePrefix(source).Addr().IsPrivate(),
+			"The following CIDRs are not allowed in publicAccessCidrs: [%s]", source)
 	}
 	if len(in.PublicAccessCidrs) > 0 {
 		config.PublicAccessCidrs = in.PublicAccessCidrs
@@ -115,18 +140,23 @@ func (a *Account) finishCluster(k *eksCluster, creatorAdmin bool) {
 	k.Status, k.Endpoint = types.ClusterStatusActive, new("https://"+EKSHost)
 	k.CertificateAuthority = &types.Certificate{Data: new(base64.StdEncoding.EncodeToString([]byte(cmp.Or(a.authority, "none"))))}
 	k.Identity = &types.Identity{Oidc: &types.OIDC{Issuer: new("https://oidc.eks." + Region + ".amazonaws.com/id/" + rand.Text())}}
-	k.ResourcesVpcConfig.ClusterSecurityGroupId = new(text(a.ask("ec2:CreateSecurityGroup",
-		"VpcId", *k.ResourcesVpcConfig.VpcId, "GroupName", "eks-cluster-sg-"+*k.Name+"-"+rand.Text(), "GroupDescription", "EKS created security group",
-		"TagSpecification.1.ResourceType", "security-group", "TagSpecification.1.Tag.1.Key", "kubernetes.io/cluster/"+*k.Name, "TagSpecification.1.Tag.1.Value", "owned"), "groupId"))
+	parameters := append(Tagged("security-group", "kubernetes.io/cluster/"+*k.Name, "owned"),
+		"VpcId", *k.ResourcesVpcConfig.VpcId,
+		"GroupName", "eks-cluster-sg-"+*k.Name+"-"+rand.Text(),
+		"GroupDescription", "EKS created security group")
+	k.ResourcesVpcConfig.ClusterSecurityGroupId = new(text(a.ask("ec2:CreateSecurityGroup", parameters...), "groupId"))
 	if creatorAdmin {
-		a.addEntry(k, eks.CreateAccessEntryInput{PrincipalArn: new(a.PlannerARN())}).policies[clusterAdmin] = types.AccessScope{Type: types.AccessScopeTypeCluster}
+		entry := a.addEntry(k, eks.CreateAccessEntryInput{PrincipalArn: new(a.PlannerARN())})
+		entry.policies[clusterAdmin] = types.AccessScope{Type: types.AccessScopeTypeCluster}
 	}
 }
 
 func (a *Account) serveCluster(c call, k *eksCluster) reply {
 	change := func(kind types.UpdateType, apply func()) reply {
 		defer func() {
-			k.Status = cmp.Or(map[bool]types.ClusterStatus{true: types.ClusterStatusUpdating}[k.Status == types.ClusterStatusActive], k.Status)
+			if k.Status == types.ClusterStatusActive {
+				k.Status = types.ClusterStatusUpdating
+			}
 		}()
 		return k.update(&k.job, kind, func() string {
 			apply()
@@ -144,7 +174,8 @@ func (a *Account) serveCluster(c call, k *eksCluster) reply {
 		return answerWith("update", u.Update)
 	case "UpdateClusterVersion":
 		version := input[eks.UpdateClusterVersionInput](c).Version
-		invalidIf(minorOf(version) != minorOf(k.Version)+1 || minorOf(version) > newestMinor, "Unsupported Kubernetes minor version update from %s to %s", *k.Version, *version)
+		invalidIf(minorOf(version) != minorOf(k.Version)+1 || minorOf(version) > newestMinor,
+			"Unsupported Kubernetes minor version update from %s to %s", *k.Version, *version)
 		return change(types.UpdateTypeVersionUpdate, func() { k.Version = version })
 	case "AssociateEncryptionConfig":
 		invalidIf(len(k.EncryptionConfig) > 0, "Encryption is already enabled")
@@ -182,8 +213,10 @@ func (a *Account) configure(k *eksCluster, in eks.UpdateClusterConfigInput) func
 	one(asked.SubnetIds != nil, func() {
 		before, _ := a.zonesOf(network.SubnetIds)
 		after, _ := a.zonesOf(asked.SubnetIds)
-		invalidIf(!slices.Equal(before, after), "Provided subnets belong to the AZs %s. But they should belong to the exact set of AZs %s", after, before)
-		if network.SubnetIds = asked.SubnetIds; asked.SecurityGroupIds != nil {
+		invalidIf(!slices.Equal(before, after),
+			"Provided subnets belong to the AZs %s. But they should belong to the exact set of AZs %s", after, before)
+		network.SubnetIds = asked.SubnetIds
+		if asked.SecurityGroupIds != nil {
 			network.SecurityGroupIds = asked.SecurityGroupIds
 		}
 	})
@@ -194,7 +227,9 @@ func (a *Account) configure(k *eksCluster, in eks.UpdateClusterConfigInput) func
 	})
 	one(in.UpgradePolicy != nil, func() { next.UpgradePolicy = &types.UpgradePolicyResponse{SupportType: in.UpgradePolicy.SupportType} })
 	one(in.ControlPlaneScalingConfig != nil, func() { next.ControlPlaneScalingConfig = in.ControlPlaneScalingConfig })
-	one(in.ZonalShiftConfig != nil, func() { next.ZonalShiftConfig = &types.ZonalShiftConfigResponse{Enabled: in.ZonalShiftConfig.Enabled} })
+	one(in.ZonalShiftConfig != nil, func() {
+		next.ZonalShiftConfig = &types.ZonalShiftConfigResponse{Enabled: in.ZonalShiftConfig.Enabled}
+	})
 	invalidIf(kinds != 1, "Only one type of update can be allowed.")
 	invalidIf(reflect.DeepEqual(next, k.Cluster), "No changes needed for the config provided")
 	return func() { k.Cluster = next }
@@ -203,7 +238,8 @@ func (a *Account) configure(k *eksCluster, in eks.UpdateClusterConfigInput) func
 // holdsForEKS reports whether a cluster or one of its groups uses a subnet or a security group.
 func (a *Account) holdsForEKS(id string) bool {
 	for _, k := range a.clusters {
-		held := slices.Concat(k.ResourcesVpcConfig.SubnetIds, k.ResourcesVpcConfig.SecurityGroupIds, []string{aws.ToString(k.ResourcesVpcConfig.ClusterSecurityGroupId)})
+		network := k.ResourcesVpcConfig
+		held := slices.Concat(network.SubnetIds, network.SecurityGroupIds, []string{aws.ToString(network.ClusterSecurityGroupId)})
 		for _, g := range k.groups {
 			if slices.Contains(g.Subnets, id) || mentions(a.templateData(g.LaunchTemplate).ChildElements(), id) {
 				return true

@@ -23,27 +23,33 @@ type eksGroup struct {
 }
 
 func (a *Account) templateData(template *types.LaunchTemplateSpecification) *etree.Element {
-	answer := a.read(ownCall("ec2:DescribeLaunchTemplateVersions", "LaunchTemplateId", aws.ToString(template.Id), "LaunchTemplateVersion.1", aws.ToString(template.Version)))
-	return cmp.Or(answer.root().FindElement("//launchTemplateData"), etree.NewElement("none"))
+	data := a.templateVersion(aws.ToString(template.Id), aws.ToString(template.Version)).FindElement("//launchTemplateData")
+	return cmp.Or(data, etree.NewElement("none"))
 }
 
-// checkTemplate keeps EKS's rules for a managed group's, and reports whether it names an image.
-func (a *Account) checkTemplate(template *types.LaunchTemplateSpecification, amiType types.AMITypes, hasTypes, hasVersion bool) (custom bool) {
+// checkTemplate enforces EKS's rules for a managed group's launch template, and reports whether the template names an image.
+func (a *Account) checkTemplate(template *types.LaunchTemplateSpecification, amiType types.AMITypes, hasTypes, hasVersion bool) bool {
 	data := a.templateData(template)
 	invalidIf(data.Tag == "none", "Launch template %s does not exist", aws.ToString(template.Id))
-	for _, forbidden := range []string{"iamInstanceProfile", "instanceInitiatedShutdownBehavior", "networkInterfaceSet/item/subnetId", "instanceMarketOptions"} {
-		invalidIf(data.FindElement(forbidden) != nil, "Launch template must not specify %s", forbidden)
+	forbidden := []string{
+		"iamInstanceProfile", "instanceInitiatedShutdownBehavior", "networkInterfaceSet/item/subnetId", "instanceMarketOptions",
+	}
+	for _, field := range forbidden {
+		invalidIf(data.FindElement(field) != nil, "Launch template must not specify %s", field)
 	}
 	invalidIf(hasTypes && text(data, "instanceType") != "", "Cannot specify instance types in launch template and API request")
-	custom = text(data, "imageId") != ""
-	invalidIf(custom && (hasVersion || amiType != ""), "You cannot specify the field kubernetesVersion, releaseVersion or amiType when using custom AMIs.")
+	custom := text(data, "imageId") != ""
+	invalidIf(custom && (hasVersion || amiType != ""),
+		"You cannot specify the field kubernetesVersion, releaseVersion or amiType when using custom AMIs.")
 	userData, _ := base64.StdEncoding.DecodeString(text(data, "userData"))
-	invalidIf(!custom && strings.HasPrefix(string(amiType), "AL2") && len(userData) > 0 && !strings.Contains(string(userData), "multipart/mixed"), "User data was not in the MIME multipart format.")
+	needsMIME := !custom && strings.HasPrefix(string(amiType), "AL2") && len(userData) > 0
+	invalidIf(needsMIME && !strings.Contains(string(userData), "multipart/mixed"), "User data was not in the MIME multipart format.")
 	return custom
 }
 
 func checkSize(size types.NodegroupScalingConfig) {
-	invalidIf(*size.MaxSize < 1 || *size.MinSize > *size.DesiredSize || *size.DesiredSize > *size.MaxSize, "Desired capacity must be between the minimum and the maximum")
+	invalidIf(*size.MaxSize < 1 || *size.MinSize > *size.DesiredSize || *size.DesiredSize > *size.MaxSize,
+		"Desired capacity must be between the minimum and the maximum")
 }
 
 // newestRelease moves on with each write, so that a client that lets EKS choose is found out.
@@ -55,7 +61,8 @@ func (a *Account) newestRelease(version string) *string {
 func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
 	if c.action == "ListNodegroups" {
 		return page(a, c, "nodegroups", slices.Sorted(maps.Keys(k.groups)))
-	} else if !c.isRead() {
+	}
+	if !c.isRead() {
 		k.look()
 		inUseIf(k.Status != types.ClusterStatusActive, "Cluster %s is %s", *k.Name, k.Status)
 	}
@@ -65,7 +72,8 @@ func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
 	g := found(k.groups, c.names[1])
 	change := func(kind types.UpdateType, next types.Nodegroup, failure string) reply {
 		answer := k.update(&g.job, kind, func() string {
-			if g.Status = types.NodegroupStatusActive; failure == "" {
+			g.Status = types.NodegroupStatusActive
+			if failure == "" {
 				g.Nodegroup = next
 			}
 			return failure
@@ -80,8 +88,10 @@ func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
 	case "UpdateNodegroupConfig":
 		return change(types.UpdateTypeConfigUpdate, configureGroup(g.Nodegroup, input[eks.UpdateNodegroupConfigInput](c)), "")
 	case "UpdateNodegroupVersion":
-		in, next := input[eks.UpdateNodegroupVersionInput](c), g.Nodegroup
-		invalidIf(in.LaunchTemplate == nil || *in.LaunchTemplate.Id != *g.LaunchTemplate.Id, "You cannot change the launch template of a node group")
+		in := input[eks.UpdateNodegroupVersionInput](c)
+		next := g.Nodegroup
+		invalidIf(in.LaunchTemplate == nil || *in.LaunchTemplate.Id != *g.LaunchTemplate.Id,
+			"You cannot change the launch template of a node group")
 		stock := types.AMITypes(strings.TrimPrefix(string(g.AmiType), "CUSTOM"))
 		custom := a.checkTemplate(in.LaunchTemplate, stock, len(g.InstanceTypes) > 0, in.Version != nil || in.ReleaseVersion != nil)
 		invalidIf(custom != (stock == ""), "You cannot switch between a custom AMI and one of EKS's")
@@ -101,7 +111,8 @@ func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
 
 func checkLabels(labels map[string]string) {
 	for key, value := range labels {
-		invalidIf(value == "" || strings.HasPrefix(key, "eks.amazonaws.com/"), "Invalid value: %s: field must consist of alphanumeric characters", value)
+		invalidIf(value == "" || strings.HasPrefix(key, "eks.amazonaws.com/"),
+			"Invalid value: %s: field must consist of alphanumeric characters", value)
 	}
 }
 
@@ -114,10 +125,23 @@ func (a *Account) createNodeGroup(c call, k *eksCluster) reply {
 	checkLabels(in.Labels)
 	invalidIf(in.Version != nil && *in.Version != *k.Version, "Nodegroup Kubernetes version must match the cluster's")
 	g := &eksGroup{Nodegroup: types.Nodegroup{
-		NodegroupName: in.NodegroupName, NodegroupArn: a.eksARN("nodegroup", *k.Name, *in.NodegroupName), Status: types.NodegroupStatusCreating, Tags: ownCopy(in.Tags),
-		NodeRole: in.NodeRole, Subnets: in.Subnets, InstanceTypes: in.InstanceTypes, CapacityType: in.CapacityType, AmiType: in.AmiType, LaunchTemplate: in.LaunchTemplate,
-		Version: k.Version, ReleaseVersion: cmp.Or(in.ReleaseVersion, a.newestRelease(*k.Version)), ScalingConfig: in.ScalingConfig, Labels: in.Labels, Taints: in.Taints,
-		UpdateConfig: in.UpdateConfig, NodeRepairConfig: in.NodeRepairConfig,
+		NodegroupName:    in.NodegroupName,
+		NodegroupArn:     a.eksARN("nodegroup", *k.Name, *in.NodegroupName),
+		Status:           types.NodegroupStatusCreating,
+		Tags:             ownCopy(in.Tags),
+		NodeRole:         in.NodeRole,
+		Subnets:          in.Subnets,
+		InstanceTypes:    in.InstanceTypes,
+		CapacityType:     in.CapacityType,
+		AmiType:          in.AmiType,
+		LaunchTemplate:   in.LaunchTemplate,
+		Version:          k.Version,
+		ReleaseVersion:   cmp.Or(in.ReleaseVersion, a.newestRelease(*k.Version)),
+		ScalingConfig:    in.ScalingConfig,
+		Labels:           in.Labels,
+		Taints:           in.Taints,
+		UpdateConfig:     in.UpdateConfig,
+		NodeRepairConfig: in.NodeRepairConfig,
 	}}
 	if a.checkTemplate(in.LaunchTemplate, in.AmiType, len(in.InstanceTypes) > 0, in.Version != nil || in.ReleaseVersion != nil) {
 		g.AmiType = types.AMITypesCustom
@@ -125,17 +149,22 @@ func (a *Account) createNodeGroup(c call, k *eksCluster) reply {
 	failure := a.faults.FailNodes
 	for _, subnet := range in.Subnets {
 		described := a.ask("ec2:DescribeSubnets", "SubnetId.1", subnet)
-		if tagOf(described.FindElement("subnetSet/item"), "kubernetes.io/role/elb") != "" && text(described, "//mapPublicIpOnLaunch") != "true" {
+		isPublic := tagOf(described.FindElement("subnetSet/item"), "kubernetes.io/role/elb") != ""
+		if isPublic && text(described, "//mapPublicIpOnLaunch") != "true" {
 			failure = "The subnet does not automatically assign public IP addresses to instances launched into it."
 		}
 	}
 	a.tellMoto(c)
-	if k.groups[*in.NodegroupName] = g; k.entries[*in.NodeRole] == nil {
+	k.groups[*in.NodegroupName] = g
+	if k.entries[*in.NodeRole] == nil {
 		a.addEntry(k, eks.CreateAccessEntryInput{PrincipalArn: in.NodeRole, Type: new("EC2_LINUX")})
 	}
 	g.start(func() {
-		if g.Status = types.NodegroupStatusActive; failure != "" {
-			g.Status, g.Health = types.NodegroupStatusCreateFailed, &types.NodegroupHealth{Issues: []types.Issue{{Code: types.NodegroupIssueCodeNodeCreationFailure, Message: &failure}}}
+		g.Status = types.NodegroupStatusActive
+		if failure != "" {
+			issue := types.Issue{Code: types.NodegroupIssueCodeNodeCreationFailure, Message: &failure}
+			g.Status = types.NodegroupStatusCreateFailed
+			g.Health = &types.NodegroupHealth{Issues: []types.Issue{issue}}
 		}
 	})
 	return answerWith("nodegroup", g.Nodegroup)
@@ -143,9 +172,12 @@ func (a *Account) createNodeGroup(c call, k *eksCluster) reply {
 
 func configureGroup(g types.Nodegroup, in eks.UpdateNodegroupConfigInput) types.Nodegroup {
 	before := g
-	if asked, size := orZero(in.ScalingConfig), *g.ScalingConfig; in.ScalingConfig != nil {
+	if asked := in.ScalingConfig; asked != nil {
+		size := g.ScalingConfig
 		g.ScalingConfig = &types.NodegroupScalingConfig{
-			MinSize: cmp.Or(asked.MinSize, size.MinSize), MaxSize: cmp.Or(asked.MaxSize, size.MaxSize), DesiredSize: cmp.Or(asked.DesiredSize, size.DesiredSize),
+			MinSize:     cmp.Or(asked.MinSize, size.MinSize),
+			MaxSize:     cmp.Or(asked.MaxSize, size.MaxSize),
+			DesiredSize: cmp.Or(asked.DesiredSize, size.DesiredSize),
 		}
 		checkSize(*g.ScalingConfig)
 	}
@@ -156,11 +188,14 @@ func configureGroup(g types.Nodegroup, in eks.UpdateNodegroupConfigInput) types.
 		maps.DeleteFunc(g.Labels, func(key, _ string) bool { return slices.Contains(in.Labels.RemoveLabels, key) })
 	}
 	if in.Taints != nil {
-		g.Taints = append(slices.DeleteFunc(slices.Clone(g.Taints), func(old types.Taint) bool {
-			return slices.ContainsFunc(slices.Concat(in.Taints.AddOrUpdateTaints, in.Taints.RemoveTaints), func(t types.Taint) bool { return *t.Key == *old.Key && t.Effect == old.Effect })
-		}), in.Taints.AddOrUpdateTaints...)
+		named := slices.Concat(in.Taints.AddOrUpdateTaints, in.Taints.RemoveTaints)
+		kept := slices.DeleteFunc(slices.Clone(g.Taints), func(old types.Taint) bool {
+			return slices.ContainsFunc(named, func(t types.Taint) bool { return *t.Key == *old.Key && t.Effect == old.Effect })
+		})
+		g.Taints = slices.Concat(kept, in.Taints.AddOrUpdateTaints)
 	}
-	g.UpdateConfig, g.NodeRepairConfig = cmp.Or(in.UpdateConfig, g.UpdateConfig), cmp.Or(in.NodeRepairConfig, g.NodeRepairConfig)
+	g.UpdateConfig = cmp.Or(in.UpdateConfig, g.UpdateConfig)
+	g.NodeRepairConfig = cmp.Or(in.NodeRepairConfig, g.NodeRepairConfig)
 	invalidIf(reflect.DeepEqual(before, g), "No changes needed for the config provided")
 	return g
 }

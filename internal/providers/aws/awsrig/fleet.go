@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"github.com/spf13/afero"
-	"github.com/vishvananda/netns"
 
 	"github.com/planner/planner/internal/node/assets"
 	"github.com/planner/planner/internal/node/nodeconfig"
@@ -32,7 +31,8 @@ import (
 )
 
 // A Fleet runs an account's instances as local machines, on a network with no way out.
-// Each is given only what EC2 would give it: its user data, a metadata service, and a way to AWS and to the internal balancer.
+// Each is given only what EC2 would give it: its user data, a metadata service,
+// and a way to AWS and to the internal balancer.
 type Fleet struct {
 	t       testing.TB
 	account *Account
@@ -57,7 +57,15 @@ type booted struct {
 
 // StartFleet makes the network in a folder whose name is unique on this host. The test's main must call machines.RunHelper.
 func (a *Account) StartFleet(t testing.TB, dir string, cidr netip.Prefix) *Fleet {
-	f := &Fleet{t: t, account: a, host: machines.Open(afero.NewOsFs(), dir), dir: dir, network: machines.Network{CIDR: cidr}, booted: map[string]*booted{}, targets: map[int][]target{}}
+	f := &Fleet{
+		t:       t,
+		account: a,
+		host:    machines.Open(afero.NewOsFs(), dir),
+		dir:     dir,
+		network: machines.Network{CIDR: cidr},
+		booted:  map[string]*booted{},
+		targets: map[int][]target{},
+	}
 	f.balancer = a.Do("//LoadBalancers/member[Scheme='internal']/DNSName", "elasticloadbalancing:DescribeLoadBalancers")[0]
 	tarball := testrig.Tool(t, filepath.Join("bin/assets", assets.MachineImageKey(runtime.GOARCH)))
 	var err error
@@ -75,8 +83,10 @@ func (a *Account) StartFleet(t testing.TB, dir string, cidr netip.Prefix) *Fleet
 func (f *Fleet) remove() {
 	ctx := context.Background()
 	for id, m := range f.booted {
-		if m.end(); f.t.Failed() {
-			f.t.Logf("the end of the log of %s:\n%s", id, tail(f.read(m, "/var/log/cloud-init-output.log"), 500)+tail(f.read(m, nodeconfig.LogPath), 4000))
+		m.end()
+		if f.t.Failed() {
+			log := tail(f.read(m, "/var/log/cloud-init-output.log"), 500) + tail(f.read(m, nodeconfig.LogPath), 4000)
+			f.t.Logf("the end of the log of %s:\n%s", id, log)
 		}
 		testrig.Must(f.t, f.host.DeleteMachine(ctx, m.Name))
 	}
@@ -85,23 +95,10 @@ func (f *Fleet) remove() {
 
 func tail(text string, size int) string { return text[max(0, len(text)-size):] }
 
-// listen opens a port of the gateway's, from a thread that ends with its goroutine.
-func (f *Fleet) listen(port int) (listener net.Listener) {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		network, err := netns.GetFromPath(filepath.Join(f.dir, "netns"))
-		if err == nil {
-			err = errors.Join(netns.Set(network), network.Close())
-		}
-		if err == nil {
-			listener, err = net.Listen("tcp4", netip.AddrPortFrom(f.network.Gateway(), uint16(port)).String())
-		}
-		done <- err
-	}()
-	testrig.Must(f.t, <-done)
-	f.t.Cleanup(func() { _ = listener.Close() })
-	return listener
+// listen opens a port at the gateway's address.
+func (f *Fleet) listen(port int) net.Listener {
+	address := netip.AddrPortFrom(f.network.Gateway(), uint16(port))
+	return testrig.ListenIn(f.t, filepath.Join(f.dir, "netns"), address.String())
 }
 
 func (f *Fleet) serve(port int, handler http.Handler) (address string) {
@@ -128,7 +125,8 @@ func (f *Fleet) Boot(instances ...Instance) {
 func (f *Fleet) create(i Instance) {
 	ctx, name := f.t.Context(), fmt.Sprint("m-", len(f.booted)+1)
 	ranges := nodeconfig.Network{Nodes: f.network.CIDR, Pods: netip.MustParsePrefix("10.244.0.0/16")}
-	testrig.Must(f.t, f.host.CreateMachine(ctx, machines.Machine{Name: name, Image: f.image}, ranges, machines.Seed{UserData: string(i.UserData)}))
+	seed := machines.Seed{UserData: string(i.UserData)}
+	testrig.Must(f.t, f.host.CreateMachine(ctx, machines.Machine{Name: name, Image: f.image}, ranges, seed))
 	machine, err := f.host.Machine(ctx, name)
 	testrig.Must(f.t, err)
 	m := &booted{Machine: machine}
@@ -138,17 +136,20 @@ func (f *Fleet) create(i Instance) {
 	f.mutex.Unlock()
 
 	f.account.SetAddress(i.ID, m.Address)
+	const environment = "[Manager]\nDefaultEnvironment=AWS_ENDPOINT_URL=%s AWS_EC2_METADATA_SERVICE_ENDPOINT=http://%s\n"
 	testrig.WriteFiles(f.t, f.disk(m, "upper"), map[string]string{
-		"etc/hosts": f.read(m, "etc/hosts") + fmt.Sprintln(f.network.Gateway(), f.balancer),
-		"etc/systemd/system.conf.d/aws.conf": fmt.Sprintf("[Manager]\nDefaultEnvironment=AWS_ENDPOINT_URL=%s AWS_EC2_METADATA_SERVICE_ENDPOINT=http://%s\n",
-			f.Endpoint(), f.serve(0, f.account.Metadata(i))),
+		"etc/hosts":                          f.read(m, "etc/hosts") + fmt.Sprintln(f.network.Gateway(), f.balancer),
+		"etc/systemd/system.conf.d/aws.conf": fmt.Sprintf(environment, f.Endpoint(), f.serve(0, f.account.Metadata(i))),
 	})
 	if i.Member != "" {
-		testrig.Must(f.t, errors.Join(os.MkdirAll(f.Volume(i.Member), 0o700), os.MkdirAll(f.disk(m, "volumes"), 0o700), os.Symlink(f.Volume(i.Member), f.disk(m, "volumes", "etcd"))))
+		testrig.Must(f.t, os.MkdirAll(f.Volume(i.Member), 0o700))
+		testrig.Must(f.t, os.MkdirAll(f.disk(m, "volumes"), 0o700))
+		testrig.Must(f.t, os.Symlink(f.Volume(i.Member), f.disk(m, "volumes", "etcd")))
 	}
 }
 
-// Terminate cuts a machine's power, has its group replace it, and returns the replacement. The machine keeps its address, so no other gets it.
+// Terminate cuts a machine's power, has its group replace it, and returns the replacement.
+// The machine keeps its address, so no other gets it.
 func (f *Fleet) Terminate(i Instance) Instance {
 	before, m := f.account.Instances(), f.machine(i.ID)
 	testrig.Must(f.t, f.host.StopMachine(f.t.Context(), m.Name))
@@ -210,8 +211,9 @@ func (f *Fleet) AskEtcd(i Instance, path string) []byte {
 	testrig.Must(f.t, err)
 	address := netip.AddrPortFrom(f.machine(i.ID).Address, 2379)
 	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return f.host.Dial(ctx, address) },
-		TLSClientConfig: &tls.Config{RootCAs: pki.Pool(f.Read(i, keys+"ca.crt")), Certificates: []tls.Certificate{pair}}, DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return f.host.Dial(ctx, address) },
+		TLSClientConfig:   &tls.Config{RootCAs: pki.Pool(f.Read(i, keys+"ca.crt")), Certificates: []tls.Certificate{pair}},
+		DisableKeepAlives: true,
 	}}
 	response, err := client.Post("https://"+address.String()+path, "application/json", strings.NewReader("{}"))
 	testrig.Must(f.t, err)

@@ -18,7 +18,8 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// An Internet is a proxy on loopback that answers for every HTTPS site, so that planner uses its real addresses and reaches none.
+// An Internet is a proxy on loopback that answers for every HTTPS site.
+// So planner uses its real addresses and reaches none.
 type Internet struct {
 	// Balancers is the address that every load balancer, and EKSHost, leads to.
 	Balancers   atomic.Pointer[string]
@@ -51,7 +52,9 @@ func StartInternet(t testing.TB, sites http.Handler) *Internet {
 		server, err := net.Dial("tcp4", address)
 		if err != nil {
 			w.WriteHeader(http.StatusBadGateway)
-		} else if client, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			return
+		}
+		if client, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
 			splice(client, server)
 		}
@@ -62,5 +65,5 @@ func StartInternet(t testing.TB, sites http.Handler) *Internet {
 	return internet
 }
 
-// Environment returns what has a Go program use it.
+// Environment returns the variables that make a Go program use the proxy.
 func (i *Internet) Environment() []string { return i.environment }

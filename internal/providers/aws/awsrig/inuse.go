@@ -14,7 +14,8 @@ func (a *Account) inUse(c call) (code, why string) {
 	var holders []func() []*etree.Element
 	switch c.action {
 	case "DeleteSecurityGroup":
-		id, holders = c.form.Get("GroupId"), append(holders, a.instances, a.balancers, a.spareInterfaces, func() (rules []*etree.Element) {
+		id = c.form.Get("GroupId")
+		holders = append(holders, a.instances, a.balancers, a.spareInterfaces, func() (rules []*etree.Element) {
 			for _, group := range a.ask("ec2:DescribeSecurityGroups").FindElements("securityGroupInfo/item") {
 				if text(group, "groupId") != id {
 					rules = append(rules, group.SelectElements("ipPermissions")...)
@@ -23,17 +24,20 @@ func (a *Account) inUse(c call) (code, why string) {
 			return rules
 		})
 	case "DeleteSubnet":
-		id, holders = c.form.Get("SubnetId"), append(holders, a.instances, a.balancers, a.natGateways, a.spareInterfaces)
+		id = c.form.Get("SubnetId")
+		holders = append(holders, a.instances, a.balancers, a.natGateways, a.spareInterfaces)
 	case "ReleaseAddress":
 		if mentions(a.natGateways(), c.form.Get("AllocationId")) {
 			return "AuthFailure", "You do not have permission to access the specified resource."
 		}
 	case "DetachInternetGateway":
-		id, holders = c.form.Get("VpcId"), append(holders, a.natGateways, func() []*etree.Element {
-			return a.ask("elasticloadbalancing:DescribeLoadBalancers").FindElements("//LoadBalancers/member[Scheme='internet-facing']")
+		id = c.form.Get("VpcId")
+		holders = append(holders, a.natGateways, func() []*etree.Element {
+			return a.ask(elb + "DescribeLoadBalancers").FindElements("//LoadBalancers/member[Scheme='internet-facing']")
 		})
 	}
-	if (id != "" && a.holdsForEKS(id)) || slices.ContainsFunc(holders, func(list func() []*etree.Element) bool { return mentions(list(), id) }) {
+	holds := func(list func() []*etree.Element) bool { return mentions(list(), id) }
+	if (id != "" && a.holdsForEKS(id)) || slices.ContainsFunc(holders, holds) {
 		return "DependencyViolation", id + " has a dependent object"
 	}
 	return "", ""
@@ -45,7 +49,8 @@ func mentions(elements []*etree.Element, id string) bool {
 
 // instances are those that are not terminated, each with the security groups of its template, which moto leaves out.
 func (a *Account) instances() []*etree.Element {
-	live := slices.DeleteFunc(a.ask("ec2:DescribeInstances").FindElements("//instancesSet/item"), func(e *etree.Element) bool { return text(e, "instanceState/name") == "terminated" })
+	all := a.ask("ec2:DescribeInstances").FindElements("//instancesSet/item")
+	live := slices.DeleteFunc(all, func(e *etree.Element) bool { return text(e, "instanceState/name") == "terminated" })
 	for _, instance := range live {
 		if template := a.templateOf(instance); template != nil {
 			instance.AddChild(template.FindElement(".//networkInterfaceSet"))
@@ -61,16 +66,22 @@ func (a *Account) templateOf(instance *etree.Element) *etree.Element {
 		return nil
 	}
 	id := text(a.group(group), ".//LaunchTemplateId")
-	return a.read(ownCall("ec2:DescribeLaunchTemplateVersions", "LaunchTemplateId", id, "LaunchTemplateVersion.1", a.versions[text(instance, "instanceId")])).root().FindElement("launchTemplateVersionSet/item")
+	return a.templateVersion(id, a.versions[text(instance, "instanceId")]).FindElement("launchTemplateVersionSet/item")
+}
+
+// templateVersion returns EC2's answer about one version of a launch template.
+func (a *Account) templateVersion(id, version string) *etree.Element {
+	return a.read(ownCall("ec2:DescribeLaunchTemplateVersions", "LaunchTemplateId", id, "LaunchTemplateVersion.1", version)).root()
 }
 
 func (a *Account) balancers() []*etree.Element {
-	return append(a.ask("elasticloadbalancing:DescribeLoadBalancers").FindElements("//LoadBalancers/member"),
-		a.ask("elasticloadbalancing:DescribeLoadBalancers", "Version", "2012-06-01").FindElements("//LoadBalancerDescriptions/member")...)
+	return append(a.ask(elb+"DescribeLoadBalancers").FindElements("//LoadBalancers/member"),
+		a.ask(elb+"DescribeLoadBalancers", "Version", "2012-06-01").FindElements("//LoadBalancerDescriptions/member")...)
 }
 
 func (a *Account) natGateways() []*etree.Element {
-	return slices.DeleteFunc(a.ask("ec2:DescribeNatGateways").FindElements("natGatewaySet/item"), func(e *etree.Element) bool { return text(e, "state") == "deleted" })
+	all := a.ask("ec2:DescribeNatGateways").FindElements("natGatewaySet/item")
+	return slices.DeleteFunc(all, func(e *etree.Element) bool { return text(e, "state") == "deleted" })
 }
 
 func tagOf(item *etree.Element, key string) string {
@@ -79,5 +90,6 @@ func tagOf(item *etree.Element, key string) string {
 
 // spareInterfaces are those that the VPC CNI has left.
 func (a *Account) spareInterfaces() []*etree.Element {
-	return a.ask("ec2:DescribeNetworkInterfaces", "Filter.1.Name", "tag-key", "Filter.1.Value.1", "cluster.k8s.amazonaws.com/name").FindElements("networkInterfaceSet/item")
+	answer := a.ask("ec2:DescribeNetworkInterfaces", "Filter.1.Name", "tag-key", "Filter.1.Value.1", "cluster.k8s.amazonaws.com/name")
+	return answer.FindElements("networkInterfaceSet/item")
 }

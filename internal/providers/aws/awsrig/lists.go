@@ -20,20 +20,41 @@ import (
 
 // createdID is where each create's answer has the ID by which lists know its object.
 var createdID = map[string]string{
-	"CreateVpc": "vpc/vpcId", "CreateSubnet": "subnet/subnetId", "CreateInternetGateway": "internetGateway/internetGatewayId", "AllocateAddress": "allocationId",
-	"CreateNatGateway": "natGateway/natGatewayId", "CreateRouteTable": "routeTable/routeTableId", "CreateSecurityGroup": "groupId", "CreateVolume": "volumeId",
-	"AuthorizeSecurityGroupIngress": "//securityGroupRuleId", "CreateLaunchTemplate": "launchTemplate/launchTemplateId", "ImportKeyPair": "keyPairId",
-	"CreateRole": "//RoleName", "CreateInstanceProfile": "//InstanceProfileName", "CreateTargetGroup": "//TargetGroupArn", "CreateLoadBalancer": "//LoadBalancerArn",
+	"CreateVpc":                     "vpc/vpcId",
+	"CreateSubnet":                  "subnet/subnetId",
+	"CreateInternetGateway":         "internetGateway/internetGatewayId",
+	"AllocateAddress":               "allocationId",
+	"CreateNatGateway":              "natGateway/natGatewayId",
+	"CreateRouteTable":              "routeTable/routeTableId",
+	"CreateSecurityGroup":           "groupId",
+	"CreateVolume":                  "volumeId",
+	"AuthorizeSecurityGroupIngress": "//securityGroupRuleId",
+	"CreateLaunchTemplate":          "launchTemplate/launchTemplateId",
+	"ImportKeyPair":                 "keyPairId",
+	"CreateRole":                    "//RoleName",
+	"CreateInstanceProfile":         "//InstanceProfileName",
+	"CreateTargetGroup":             "//TargetGroupArn",
+	"CreateLoadBalancer":            "//LoadBalancerArn",
 }
 
 // listedIDs is where each list has its objects' IDs.
 var listedIDs = map[string]string{
-	"DescribeVpcs": "vpcSet/item/vpcId", "DescribeSubnets": "subnetSet/item/subnetId", "DescribeInternetGateways": "internetGatewaySet/item/internetGatewayId",
-	"DescribeAddresses": "addressesSet/item/allocationId", "DescribeNatGateways": "natGatewaySet/item/natGatewayId", "DescribeRouteTables": "routeTableSet/item/routeTableId",
-	"DescribeSecurityGroups": "securityGroupInfo/item/groupId", "DescribeSecurityGroupRules": "securityGroupRuleSet/item/securityGroupRuleId", "DescribeVolumes": "volumeSet/item/volumeId",
-	"DescribeLaunchTemplates": "launchTemplates/item/launchTemplateId", "DescribeLaunchTemplateVersions": "launchTemplateVersionSet/item/launchTemplateId", "DescribeKeyPairs": "keySet/item/keyPairId",
-	"ListRoles": "//Roles/member/RoleName", "ListInstanceProfiles": "//InstanceProfiles/member/InstanceProfileName",
-	"DescribeTargetGroups": "//TargetGroups/member/TargetGroupArn", "DescribeLoadBalancers": "//LoadBalancers/member/LoadBalancerArn",
+	"DescribeVpcs":                   "vpcSet/item/vpcId",
+	"DescribeSubnets":                "subnetSet/item/subnetId",
+	"DescribeInternetGateways":       "internetGatewaySet/item/internetGatewayId",
+	"DescribeAddresses":              "addressesSet/item/allocationId",
+	"DescribeNatGateways":            "natGatewaySet/item/natGatewayId",
+	"DescribeRouteTables":            "routeTableSet/item/routeTableId",
+	"DescribeSecurityGroups":         "securityGroupInfo/item/groupId",
+	"DescribeSecurityGroupRules":     "securityGroupRuleSet/item/securityGroupRuleId",
+	"DescribeVolumes":                "volumeSet/item/volumeId",
+	"DescribeLaunchTemplates":        "launchTemplates/item/launchTemplateId",
+	"DescribeLaunchTemplateVersions": "launchTemplateVersionSet/item/launchTemplateId",
+	"DescribeKeyPairs":               "keySet/item/keyPairId",
+	"ListRoles":                      "//Roles/member/RoleName",
+	"ListInstanceProfiles":           "//InstanceProfiles/member/InstanceProfileName",
+	"DescribeTargetGroups":           "//TargetGroups/member/TargetGroupArn",
+	"DescribeLoadBalancers":          "//LoadBalancers/member/LoadBalancerArn",
 }
 
 func (a *Account) isHidden(id string) bool { return time.Since(a.born[id]) < a.faults.Lag }
@@ -46,7 +67,8 @@ func (a *Account) read(c call) reply {
 	if c.action == "DescribeLaunchTemplateVersions" {
 		size = 200
 	}
-	if size = min(cmp.Or(size, 1000), cmp.Or(a.faults.PageSize, 1000)); paged {
+	size = min(cmp.Or(size, 1000), cmp.Or(a.faults.PageSize, 1000))
+	if paged {
 		c.form.Del("NextToken")
 		c.form.Set("MaxResults", "1000")
 	}
@@ -59,7 +81,8 @@ func (a *Account) read(c call) reply {
 		var shown int
 		for _, id := range root.FindElements(cmp.Or(listedIDs[c.action], "none")) {
 			item := id.Parent()
-			keep := (c.key == AdminKey || !a.isHidden(id.Text())) && matches(item, filters) && strings.HasPrefix(text(item, "Path"), c.form.Get("PathPrefix"))
+			visible := c.key == AdminKey || !a.isHidden(id.Text())
+			keep := visible && matches(item, filters) && strings.HasPrefix(text(item, "Path"), c.form.Get("PathPrefix"))
 			if keep && paged {
 				shown++
 				keep = shown > start && (shown <= start+size || c.key == AdminKey)
@@ -86,9 +109,12 @@ func takeFilters(form url.Values) map[string][]string {
 	return filters
 }
 
+// filterFields gives the field that each filter looks at.
+var filterFields = map[string]string{"state": "state", "nat-gateway-id": "natGatewayId", "group-id": "groupId", "group-name": "groupName"}
+
 func matches(item *etree.Element, filters map[string][]string) bool {
 	for name, values := range filters {
-		value := text(item, cmp.Or(map[string]string{"state": "state", "nat-gateway-id": "natGatewayId", "group-id": "groupId", "group-name": "groupName"}[name], "none"))
+		value := text(item, cmp.Or(filterFields[name], "none"))
 		if key, isTag := strings.CutPrefix(name, "tag:"); isTag {
 			value = tagOf(item, key)
 		}
@@ -127,13 +153,16 @@ func (a *Account) correct(c call, root *etree.Element) {
 		for _, group := range root.FindElements("//AutoScalingGroups/member") {
 			for _, field := range forgottenFields {
 				folder, name := path.Split(strings.ReplaceAll(field, ".", "/"))
-				if value, holder := a.groupFields[[2]string{text(group, "AutoScalingGroupName"), field}], group.FindElement(folder+"."); value != "" && holder != nil {
+				value := a.groupFields[[2]string{text(group, "AutoScalingGroupName"), field}]
+				holder := group.FindElement(folder + ".")
+				if value != "" && holder != nil {
 					set(holder, name, value)
 				}
 			}
 		}
 		for _, instance := range root.FindElements("//Instances/member") {
-			set(cmp.Or(instance.SelectElement("LaunchTemplate"), instance.CreateElement("LaunchTemplate")), "Version", a.versions[text(instance, "InstanceId")])
+			template := cmp.Or(instance.SelectElement("LaunchTemplate"), instance.CreateElement("LaunchTemplate"))
+			set(template, "Version", a.versions[text(instance, "InstanceId")])
 			for _, extra := range instance.SelectElements("LaunchTemplate")[1:] {
 				instance.RemoveChild(extra)
 			}
@@ -145,13 +174,15 @@ func (a *Account) correct(c call, root *etree.Element) {
 			}
 		}
 	case "ListRoles":
-		for _, hidden := range append(root.FindElements("//Roles/member/Tags"), root.FindElements("//Roles/member/PermissionsBoundary")...) {
+		tags, boundaries := root.FindElements("//Roles/member/Tags"), root.FindElements("//Roles/member/PermissionsBoundary")
+		for _, hidden := range slices.Concat(tags, boundaries) {
 			hidden.Parent().RemoveChild(hidden)
 		}
 	}
 }
 
-// Inventory returns all that exists in the account, but for S3, Route 53 and what has been terminated. It uses none of planner's lists.
+// Inventory returns all that exists in the account, except for S3, Route 53 and what has been terminated.
+// It uses none of planner's lists.
 func (a *Account) Inventory() (found []string) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -163,17 +194,19 @@ func (a *Account) Inventory() (found []string) {
 	}
 	add := func(root *etree.Element, path string) {
 		for _, id := range root.FindElements(path) {
-			if text(id.Parent(), "state") != "deleted" && text(id.Parent(), "instanceState/name") != "terminated" && !wentWithItsInstance(id.Parent()) {
+			item := id.Parent()
+			if text(item, "state") != "deleted" && text(item, "instanceState/name") != "terminated" && !wentWithItsInstance(item) {
 				found = append(found, id.Text())
 			}
 		}
 	}
 	for action, path := range listedIDs {
 		service := "ec2:"
-		if strings.HasPrefix(action, "List") {
+		switch {
+		case strings.HasPrefix(action, "List"):
 			service = "iam:"
-		} else if strings.HasPrefix(path, "//") {
-			service = "elasticloadbalancing:"
+		case strings.HasPrefix(path, "//"):
+			service = elb
 		}
 		if action != "DescribeLaunchTemplateVersions" {
 			add(a.ask(service+action, "MaxResults", "1000"), path)
@@ -183,7 +216,12 @@ func (a *Account) Inventory() (found []string) {
 	add(a.ask("autoscaling:DescribeAutoScalingGroups"), "//AutoScalingGroups/member/AutoScalingGroupName")
 	add(a.ask("elasticloadbalancing:DescribeLoadBalancers", "Version", "2012-06-01"), "//LoadBalancerName")
 	add(a.ask("iam:ListOpenIDConnectProviders"), "//Arn")
-	for service, target := range map[string]string{"sqs": "AmazonSQS.ListQueues", "events": "AWSEvents.ListRules", "logs": "Logs_20140328.DescribeLogGroups"} {
+	jsonLists := map[string]string{
+		"sqs":    "AmazonSQS.ListQueues",
+		"events": "AWSEvents.ListRules",
+		"logs":   "Logs_20140328.DescribeLogGroups",
+	}
+	for service, target := range jsonLists {
 		c := ownCall(service + ":")
 		c.form, c.body = nil, []byte("{}")
 		c.Header.Set("X-Amz-Target", target)
@@ -206,7 +244,9 @@ func (a *Account) Inventory() (found []string) {
 	if err := json.Unmarshal(a.forward(list).body, &inMoto); err != nil {
 		found = append(found, "EKS: "+err.Error())
 	}
-	found = slices.AppendSeq(slices.AppendSeq(append(found, inMoto.Clusters...), maps.Keys(a.eksResources())), maps.Keys(a.placements))
+	found = append(found, inMoto.Clusters...)
+	found = slices.AppendSeq(found, maps.Keys(a.eksResources()))
+	found = slices.AppendSeq(found, maps.Keys(a.placements))
 	return slices.Sorted(slices.Values(found))
 }
 
@@ -214,7 +254,11 @@ func (a *Account) Inventory() (found []string) {
 func (a *Account) Snapshot() (described []string) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	for _, action := range []string{"ec2:DescribeVpcs", "ec2:DescribeSubnets", "ec2:DescribeRouteTables", "ec2:DescribeInternetGateways", "ec2:DescribeSecurityGroups", "iam:ListInstanceProfiles"} {
+	actions := []string{
+		"ec2:DescribeVpcs", "ec2:DescribeSubnets", "ec2:DescribeRouteTables", "ec2:DescribeInternetGateways",
+		"ec2:DescribeSecurityGroups", "iam:ListInstanceProfiles",
+	}
+	for _, action := range actions {
 		for _, id := range a.ask(action).FindElements(listedIDs[action[4:]]) {
 			for _, used := range id.Parent().SelectElements("availableIpAddressCount") {
 				id.Parent().RemoveChild(used)

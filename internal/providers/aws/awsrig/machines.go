@@ -49,7 +49,7 @@ type Instance struct {
 	UserData []byte
 }
 
-// Instances returns those that are not terminated.
+// Instances returns the instances that are not terminated.
 func (a *Account) Instances() (found []Instance) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -57,10 +57,17 @@ func (a *Account) Instances() (found []Instance) {
 		if text(e, "instanceState/name") == "terminated" {
 			continue
 		}
-		i := Instance{ID: text(e, "instanceId"), Zone: text(e, "placement/availabilityZone"), ScalingGroup: tagOf(e, "aws:autoscaling:groupName"), Group: tagOf(e, "planner/group"), Member: tagOf(e, "planner/member")}
+		i := Instance{
+			ID:           text(e, "instanceId"),
+			Zone:         text(e, "placement/availabilityZone"),
+			ScalingGroup: tagOf(e, "aws:autoscaling:groupName"),
+			Group:        tagOf(e, "planner/group"),
+			Member:       tagOf(e, "planner/member"),
+		}
 		if template := a.templateOf(e); template != nil {
 			i.UserData, _ = base64.StdEncoding.DecodeString(text(template, ".//userData")) // what does not decode does not boot
-			i.Role = text(a.ask("iam:GetInstanceProfile", "InstanceProfileName", text(template, ".//iamInstanceProfile/name")), "//RoleName")
+			profile := text(template, ".//iamInstanceProfile/name")
+			i.Role = text(a.ask("iam:GetInstanceProfile", "InstanceProfileName", profile), "//RoleName")
 		}
 		found = append(found, i)
 	}
@@ -70,16 +77,33 @@ func (a *Account) Instances() (found []Instance) {
 	return found
 }
 
-// SetAddress gives an instance that of the machine which stands in for it.
+// SetAddress gives an instance the address of the machine that stands in for it.
 func (a *Account) SetAddress(instance string, address netip.Addr) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.addresses[instance] = address.String()
 }
 
+const credentialsDocument = `{
+  "Code" : "Success",
+  "AccessKeyId" : %q,
+  "SecretAccessKey" : %q,
+  "Token" : %q,
+  "Expiration" : %q
+}`
+
+const callerIdentity = `<GetCallerIdentityResponse><GetCallerIdentityResult>
+<Arn>arn:aws:sts::%s:assumed-role/%s/%s</Arn>
+</GetCallerIdentityResult></GetCallerIdentityResponse>`
+
 // Metadata returns an instance's metadata service, which takes only IMDSv2.
 func (a *Account) Metadata(i Instance) http.Handler {
-	own := login{aws.Credentials{AccessKeyID: "ASIA" + rand.Text()[:16], SecretAccessKey: rand.Text() + "/+", SessionToken: rand.Text() + "+/=="}, i.ID, i.Role}
+	credentials := aws.Credentials{
+		AccessKeyID:     "ASIA" + rand.Text()[:16],
+		SecretAccessKey: rand.Text() + "/+",
+		SessionToken:    rand.Text() + "+/==",
+	}
+	own := login{credentials, i.ID, i.Role}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.logins[own.AccessKeyID] = own
@@ -96,8 +120,8 @@ func (a *Account) Metadata(i Instance) http.Handler {
 		case r.URL.Path == roles:
 			fmt.Fprint(w, i.Role)
 		case r.URL.Path == roles+i.Role:
-			fmt.Fprintf(w, "{\n  \"Code\" : \"Success\",\n  \"AccessKeyId\" : %q,\n  \"SecretAccessKey\" : %q,\n  \"Token\" : %q,\n  \"Expiration\" : %q\n}",
-				own.AccessKeyID, own.SecretAccessKey, own.SessionToken, time.Now().Add(6*time.Hour).UTC().Format(time.RFC3339))
+			expiry := time.Now().Add(6 * time.Hour).UTC().Format(time.RFC3339)
+			fmt.Fprintf(w, credentialsDocument, own.AccessKeyID, own.SecretAccessKey, own.SessionToken, expiry)
 		default:
 			http.NotFound(w, r)
 		}
@@ -111,12 +135,13 @@ func (a *Account) answerOthers(c call) reply {
 	case c.key == "": // moto does check who may read a bucket
 		return a.forward(c)
 	case !known || !own.signed(c):
-		return c.refuse(http.StatusForbidden, "SignatureDoesNotMatch", "The request signature we calculated does not match the signature you provided.")
+		return c.refuse(http.StatusForbidden, "SignatureDoesNotMatch",
+			"The request signature we calculated does not match the signature you provided.")
 	case c.String() == "sts:GetCallerIdentity":
-		return reply{status: http.StatusOK, body: fmt.Appendf(nil,
-			"<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>arn:aws:sts::%s:assumed-role/%s/%s</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>", a.ID, own.role, own.instance)}
+		return reply{status: http.StatusOK, body: fmt.Appendf(nil, callerIdentity, a.ID, own.role, own.instance)}
 	}
-	return a.answerAs(iampolicy.Parse(text(a.ask("iam:GetRolePolicy", "RoleName", own.role, "PolicyName", "planner"), "//PolicyDocument")), c)
+	document := text(a.ask("iam:GetRolePolicy", "RoleName", own.role, "PolicyName", "planner"), "//PolicyDocument")
+	return a.answerAs(iampolicy.Parse(document), c)
 }
 
 // answerAs judges a call by a policy; in S3, by its resources too.
@@ -137,11 +162,18 @@ var signedHeaders = regexp.MustCompile(`SignedHeaders=([^,]+)`)
 
 // signed has the SDK sign the request again, from the headers that it claims to cover.
 func (l login) signed(c call) bool {
-	again := &http.Request{Method: c.Method, URL: &url.URL{Host: c.Host, Path: c.URL.Path, RawPath: c.URL.RawPath, RawQuery: c.URL.RawQuery}, Host: c.Host, Header: http.Header{}}
+	again := &http.Request{
+		Method: c.Method,
+		URL:    &url.URL{Host: c.Host, Path: c.URL.Path, RawPath: c.URL.RawPath, RawQuery: c.URL.RawQuery},
+		Host:   c.Host,
+		Header: http.Header{},
+	}
 	for name := range strings.SplitSeq(signedHeaders.FindStringSubmatch(c.Header.Get("Authorization"))[1], ";") {
-		if name == "content-length" {
+		switch name {
+		case "content-length":
 			again.ContentLength = c.ContentLength
-		} else if name != "host" {
+		case "host": // The signer takes it from again.Host.
+		default:
 			again.Header[http.CanonicalHeaderKey(name)] = c.Header.Values(name)
 		}
 	}
@@ -150,11 +182,12 @@ func (l login) signed(c call) bool {
 		return false
 	}
 	payload := cmp.Or(c.Header.Get("X-Amz-Content-Sha256"), files.Hash(c.body))
-	err = v4.NewSigner().SignHTTP(context.Background(), l.Credentials, again, payload, c.service, c.region, at, func(o *v4.SignerOptions) { o.DisableURIPathEscaping = c.service == "s3" })
+	escaping := func(o *v4.SignerOptions) { o.DisableURIPathEscaping = c.service == "s3" }
+	err = v4.NewSigner().SignHTTP(context.Background(), l.Credentials, again, payload, c.service, c.region, at, escaping)
 	return err == nil && again.Header.Get("Authorization") == c.Header.Get("Authorization")
 }
 
-// allows takes any resource for one that is empty.
+// allows reports whether a policy allows an action on a resource. An empty resource matches every statement.
 func allows(policy iampolicy.Policy, action, resource string) bool {
 	covers := func(patterns []string, name string) bool {
 		return slices.ContainsFunc(patterns, func(pattern string) bool {

@@ -48,7 +48,16 @@ type replay struct {
 
 func newRules(t testing.TB) rules {
 	const reads, writes, denial = "docs/aws-policy-read.json", "docs/aws-policy-write.json", "examples/ci/deny-keys.json"
-	return rules{managed(t, reads, writes), managed(t, reads, denial), map[string]replay{}, map[string]time.Time{}, map[string]string{}, map[string]string{}, map[[2]string]string{}, map[string]url.Values{}}
+	return rules{
+		plannerPolicy: managed(t, reads, writes),
+		readerPolicy:  managed(t, reads, denial),
+		replays:       map[string]replay{},
+		born:          map[string]time.Time{},
+		userData:      map[string]string{},
+		versions:      map[string]string{},
+		groupFields:   map[[2]string]string{},
+		mixes:         map[string]url.Values{},
+	}
 }
 
 // managed joins policies that IAM would take as managed ones, even with the longest names for two buckets.
@@ -69,23 +78,28 @@ func managed(t testing.TB, paths ...string) iampolicy.Policy {
 func (a *Account) enforce(c call) reply {
 	if answer, answered := a.standIn(c); answered {
 		return answer
-	} else if c.form == nil {
+	}
+	if c.form == nil {
 		return a.forward(c)
-	} else if c.isRead() {
+	}
+	if c.isRead() {
 		return a.read(c)
 	}
 	token, request := c.form.Get("ClientToken"), c.form.Encode()
-	if earlier, seen := a.replays[c.action+token]; seen && earlier.request != request {
-		return c.reject("IdempotentParameterMismatch", "The token was used with other parameters.")
-	} else if seen {
+	if earlier, seen := a.replays[c.action+token]; seen {
+		if earlier.request != request {
+			return c.reject("IdempotentParameterMismatch", "The token was used with other parameters.")
+		}
 		return a.replay(c, earlier.reply)
-	} else if code, why := a.objection(c); code != "" {
+	}
+	if code, why := a.objection(c); code != "" {
 		return c.reject(code, why)
 	}
 	answer := a.write(c)
 	if !answer.ok() {
 		return answer
-	} else if token != "" {
+	}
+	if token != "" {
 		a.replays[c.action+token] = replay{request, answer}
 	}
 	if path := createdID[c.action]; path != "" {
@@ -97,7 +111,8 @@ func (a *Account) enforce(c call) reply {
 // replay answers with the earlier object, as it is now.
 func (a *Account) replay(c call, earlier reply) reply {
 	return earlier.edited(func(root *etree.Element) {
-		switch id := text(root, cmp.Or(createdID[c.action], "none")); c.action {
+		id := text(root, cmp.Or(createdID[c.action], "none"))
+		switch c.action {
 		case "CreateNatGateway":
 			set(root.SelectElement("natGateway"), "state", text(a.ask("ec2:DescribeNatGateways", "NatGatewayId.1", id), "//state"))
 		case "CreateVolume":
@@ -114,13 +129,16 @@ func (a *Account) keepMix(c call) {
 	maps.DeleteFunc(mix, func(field string, _ []string) bool { return !strings.HasPrefix(field, "MixedInstancesPolicy.") })
 	if len(mix) > 0 || c.form.Has("LaunchTemplate.LaunchTemplateId") {
 		a.mixes[group] = mix
-	} else if c.action == "UpdateAutoScalingGroup" {
+		return
+	}
+	if c.action == "UpdateAutoScalingGroup" {
 		maps.Copy(c.form, a.mixes[group])
 	}
 }
 
 func (a *Account) write(c call) reply {
-	switch data := c.form.Get("LaunchTemplateData.UserData"); {
+	data := c.form.Get("LaunchTemplateData.UserData")
+	switch {
 	case c.action == "CreateLaunchTemplateVersion" && data != "":
 		c.form.Del("LaunchTemplateData.UserData")
 		answer := a.forward(c)
@@ -138,8 +156,10 @@ func (a *Account) write(c call) reply {
 			c.form.Set(onDemandShare, "100")
 		}
 	case c.action == "DeleteNatGateway": // moto would keep its address for ever
-		address := text(a.ask("ec2:DescribeNatGateways", "NatGatewayId.1", c.form.Get("NatGatewayId")), "//item[state='available']//allocationId")
-		a.ask("ec2:DisassociateAddress", "AssociationId", text(a.ask("ec2:DescribeAddresses"), "//item[allocationId='"+address+"']/associationId"))
+		gateway := a.ask("ec2:DescribeNatGateways", "NatGatewayId.1", c.form.Get("NatGatewayId"))
+		address := text(gateway, "//item[state='available']//allocationId")
+		association := text(a.ask("ec2:DescribeAddresses"), "//item[allocationId='"+address+"']/associationId")
+		a.ask("ec2:DisassociateAddress", "AssociationId", association)
 	}
 	return a.forward(c)
 }
@@ -167,7 +187,9 @@ func (a *Account) objection(c call) (code, why string) {
 	case "CreateLaunchTemplate", "CreateLaunchTemplateVersion":
 		if data, _ := base64.StdEncoding.DecodeString(get("LaunchTemplateData.UserData")); len(data) > 16384 {
 			return "InvalidUserData.Malformed", "User data is limited to 16384 bytes."
-		} else if strings.Contains(get("LaunchTemplateData.TagSpecification.1.Tag.2.Key"), "/") && get("LaunchTemplateData.MetadataOptions.InstanceMetadataTags") != "disabled" {
+		}
+		hasSlash := strings.Contains(get("LaunchTemplateData.TagSpecification.1.Tag.2.Key"), "/")
+		if hasSlash && get("LaunchTemplateData.MetadataOptions.InstanceMetadataTags") != "disabled" {
 			return "InvalidParameterValue", "A key with a slash is not a valid tag key where the account puts tags in instance metadata."
 		}
 	case "DetachLoadBalancerTargetGroups", "DetachLoadBalancers":
@@ -189,7 +211,8 @@ func (a *Account) objection(c call) (code, why string) {
 		}
 		if text(found, "//Arn") == "" && c.key == PlannerKey {
 			return "AccessDenied", "not authorized to perform: " + c.String()
-		} else if c.action == "RemoveRoleFromInstanceProfile" && text(found, "//RoleName") != get("RoleName") { // on which moto crashes
+		}
+		if c.action == "RemoveRoleFromInstanceProfile" && text(found, "//RoleName") != get("RoleName") { // on which moto crashes
 			return "NoSuchEntity", "The role cannot be found in the instance profile."
 		}
 	case "CreateAutoScalingGroup":
@@ -197,19 +220,23 @@ func (a *Account) objection(c call) (code, why string) {
 			return "AlreadyExists", "AutoScalingGroup by this name already exists"
 		}
 	case "DeleteAutoScalingGroup":
-		if group := a.group(get("AutoScalingGroupName")); group == nil {
+		group := a.group(get("AutoScalingGroupName"))
+		if group == nil {
 			return "ValidationError", "AutoScalingGroup name not found"
-		} else if text(group, "Instances//InstanceId") != "" && get("ForceDelete") != "true" {
+		}
+		if text(group, "Instances//InstanceId") != "" && get("ForceDelete") != "true" {
 			return "ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances still in the group."
 		}
 	case "CreateLoadBalancer":
 		if a.balancer("LoadBalancerName", get("Name")) != nil {
 			return "DuplicateLoadBalancerName", "A load balancer with the same name exists"
-		} else if c.key == PlannerKey && !allows(a.plannerPolicy, "ec2:GetSecurityGroupsForVpc", "") {
+		}
+		if c.key == PlannerKey && !allows(a.plannerPolicy, "ec2:GetSecurityGroupsForVpc", "") {
 			return "AccessDenied", "not authorized to perform: ec2:GetSecurityGroupsForVpc"
 		}
 	case "SetSecurityGroups":
-		if balancer := a.balancer("LoadBalancerArn", get("LoadBalancerArn")); balancer != nil && text(balancer, "SecurityGroups/member") == "" {
+		balancer := a.balancer("LoadBalancerArn", get("LoadBalancerArn"))
+		if balancer != nil && text(balancer, "SecurityGroups/member") == "" {
 			return "InvalidConfigurationRequest", "You cannot set security groups on a network load balancer which was created without any."
 		}
 	case "CreateRole", "UpdateAssumeRolePolicy", "PutRolePolicy":
@@ -221,11 +248,12 @@ func (a *Account) objection(c call) (code, why string) {
 }
 
 func (a *Account) group(name string) *etree.Element {
-	return a.ask("autoscaling:DescribeAutoScalingGroups", "AutoScalingGroupNames.member.1", name).FindElement("//AutoScalingGroups/member")
+	answer := a.ask("autoscaling:DescribeAutoScalingGroups", "AutoScalingGroupNames.member.1", name)
+	return answer.FindElement("//AutoScalingGroups/member")
 }
 
 func (a *Account) balancer(field, value string) *etree.Element {
-	return a.ask("elasticloadbalancing:DescribeLoadBalancers").FindElement(fmt.Sprintf("//LoadBalancers/member[%s='%s']", field, value))
+	return a.ask(elb + "DescribeLoadBalancers").FindElement(fmt.Sprintf("//LoadBalancers/member[%s='%s']", field, value))
 }
 
 var sidPattern = regexp.MustCompile(`^[A-Za-z0-9]*$`)

@@ -40,7 +40,8 @@ func (a *Account) standIn(c call) (reply, bool) {
 	case strings.Contains(c.action, "PlacementGroup"):
 		return a.servePlacements(c, done), true
 	case strings.Contains(policy, ":iam::aws:policy/"):
-		if a.attached[role] = slices.DeleteFunc(a.attached[role], func(other string) bool { return other == policy }); c.action == "AttachRolePolicy" {
+		a.attached[role] = slices.DeleteFunc(a.attached[role], func(other string) bool { return other == policy })
+		if c.action == "AttachRolePolicy" {
 			a.attached[role] = append(a.attached[role], policy)
 		}
 		return done, true
@@ -57,7 +58,8 @@ func (a *Account) standIn(c call) (reply, bool) {
 }
 
 func (a *Account) servePlacements(c call, done reply) reply {
-	switch name := c.form.Get("GroupName"); {
+	name := c.form.Get("GroupName")
+	switch {
 	case c.action == "CreatePlacementGroup" && a.placements[name] != nil:
 		return c.reject("InvalidPlacementGroup.Duplicate", name)
 	case c.action == "CreatePlacementGroup":
@@ -85,10 +87,11 @@ func (a *Account) servePlacements(c call, done reply) reply {
 	})
 }
 
-// imageParameters are the forms of the public ones. moto has only Amazon Linux's.
+// imageParameters matches the names of AWS's public parameters for images. moto has only Amazon Linux's.
 var imageParameters = regexp.MustCompile(`^/aws/service/(` + strings.Join([]string{
 	`canonical/ubuntu/(server/24\.04|eks(-pro)?/\d\d\.04/1\.\d+)/stable/current/(amd64|arm64)/hvm/ebs-gp[23]/ami-id`,
-	`eks/optimized-ami/1\.\d+/(amazon-linux-2023/(x86_64|arm64)/(standard|nvidia|neuron)|amazon-linux-2(-gpu|-arm64)?)/recommended/image_id`,
+	`eks/optimized-ami/1\.\d+/amazon-linux-2023/(x86_64|arm64)/(standard|nvidia|neuron)/recommended/image_id`,
+	`eks/optimized-ami/1\.\d+/amazon-linux-2(-gpu|-arm64)?/recommended/image_id`,
 	`bottlerocket/aws-k8s-1\.\d+(-nvidia)?(-fips)?/(x86_64|arm64)/latest/image_id`,
 	`ami-windows-latest/Windows_Server-20\d\d-English-(Core|Full)-EKS_Optimized-1\.\d+/image_id`,
 }, "|") + `)$`)
@@ -100,15 +103,16 @@ func imageParameter(c call) reply {
 		return c.reject("ParameterNotFound", "")
 	}
 	image := Image
-	if strings.Contains(in.Name, "arm64") {
+	switch {
+	case strings.Contains(in.Name, "arm64"):
 		image = ArmImage
-	} else if strings.Contains(in.Name, "1.33") {
+	case strings.Contains(in.Name, "1.33"):
 		image = OldImage
 	}
 	return reply{status: http.StatusOK, body: fmt.Appendf(nil, `{"Parameter": {"Value": %q}}`, image)}
 }
 
-// RemoveRole deletes the one with a part in its name, as the console would.
+// RemoveRole deletes the role whose name contains part, as the console would.
 func (a *Account) RemoveRole(part string) {
 	roles := a.Do("//Roles/member/RoleName", "iam:ListRoles")
 	role := roles[slices.IndexFunc(roles, func(name string) bool { return strings.Contains(name, part) })]

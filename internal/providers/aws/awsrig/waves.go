@@ -21,7 +21,9 @@ func (w *Waves) hold(request string) {
 	w.mutex.Lock()
 	if w.timer == nil || !w.timer.Stop() {
 		ended := make(chan struct{})
-		w.all, w.ended, w.timer = append(w.all, nil), ended, time.AfterFunc(quiet, func() { close(ended) })
+		w.all = append(w.all, nil)
+		w.ended = ended
+		w.timer = time.AfterFunc(quiet, func() { close(ended) })
 	}
 	w.timer.Reset(quiet)
 	w.all[len(w.all)-1] = append(w.all[len(w.all)-1], request)
@@ -30,7 +32,7 @@ func (w *Waves) hold(request string) {
 	<-ended
 }
 
-// Take returns those since the last call.
+// Take returns the waves since the last call.
 func (w *Waves) Take() (all [][]string) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

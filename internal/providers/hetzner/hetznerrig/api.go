@@ -1,4 +1,5 @@
-// Package hetznerrig stands in for the Hetzner Cloud API, of which there is no emulator. It keeps the rules of the API's reference, on hcloud-go's own types.
+// Package hetznerrig stands in for the Hetzner Cloud API, of which there is no emulator.
+// It keeps the rules of the API's reference, on hcloud-go's own types.
 package hetznerrig
 
 import (
@@ -8,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,7 +26,7 @@ const (
 
 const requestsAnHour = 3600
 
-// A Project is one that starts empty.
+// A Project is a Hetzner project, which starts empty.
 type Project struct {
 	// Hardware, if set, runs the servers. Delay is how long an action takes beyond that.
 	Hardware Hardware
@@ -61,12 +61,16 @@ type state struct {
 // New returns a project, whose actions end with the test.
 func New(t testing.TB) *Project {
 	p := &Project{mux: http.NewServeMux(), state: state{
-		remaining: requestsAnHour, refilled: time.Now(), faults: map[string][]string{}, actions: map[int64]*schema.Action{}, locked: map[int64]bool{},
+		remaining: requestsAnHour,
+		refilled:  time.Now(),
+		faults:    map[string][]string{},
+		actions:   map[int64]*schema.Action{},
+		locked:    map[int64]bool{},
 	}}
 	t.Cleanup(p.Settle)
 	p.serveActions()
 	p.serveCatalog()
-	p.serveSmallThings()
+	p.serveSimpleResources()
 	p.serveFirewalls()
 	p.serveBalancers()
 	p.serveServers()
@@ -85,7 +89,7 @@ func (p *Project) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// Requests returns the patterns of those since the last call, and how many were over the rate limit.
+// Requests returns the patterns of the requests since the last call, and how many were over the rate limit.
 func (p *Project) Requests() (patterns []string, throttled int) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -110,11 +114,18 @@ func (p *Project) Fail(pattern string, codes ...string) {
 	p.faults[pattern] = codes
 }
 
-// A refusal is panicked with.
+// A refusal is an error of the API. A handler panics with it, and ServeHTTP turns it into the response.
 type refusal schema.Error
 
 var statuses = map[string]int{
-	"unauthorized": 401, "resource_limit_exceeded": 403, "not_found": 404, "uniqueness_error": 409, "resource_in_use": 409, "locked": 423, "rate_limit_exceeded": 429, LostAnswer: 504,
+	"unauthorized":            401,
+	"resource_limit_exceeded": 403,
+	"not_found":               404,
+	"uniqueness_error":        409,
+	"resource_in_use":         409,
+	"locked":                  423,
+	"rate_limit_exceeded":     429,
+	LostAnswer:                504,
 }
 
 func refuseIf(wrong bool, code, format string, args ...any) {
@@ -147,7 +158,8 @@ func (p *Project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}()
 	_, pattern := p.mux.Handler(r)
 	p.requests = append(p.requests, pattern)
-	refuseIf(!slices.Contains([]string{Token, OtherToken}, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")), "unauthorized", "unable to authenticate")
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	refuseIf(token != Token && token != OtherToken, "unauthorized", "unable to authenticate")
 	invalidIf(pattern == "", "the stand-in has no %s %s", r.Method, r.URL.Path)
 	p.remaining, p.refilled = min(requestsAnHour, p.remaining+time.Since(p.refilled).Seconds()), time.Now()
 	allowed := p.remaining >= 1
@@ -160,7 +172,8 @@ func (p *Project) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("RateLimit-Remaining", strconv.Itoa(int(p.remaining)))
 	refuseIf(!allowed, "rate_limit_exceeded", "limit of 3600 requests per hour reached")
 	if codes := p.faults[pattern]; len(codes) > 0 {
-		if p.faults[pattern] = codes[1:]; codes[0] == LostAnswer {
+		p.faults[pattern] = codes[1:]
+		if codes[0] == LostAnswer {
 			p.mux.ServeHTTP(httptest.NewRecorder(), r)
 		}
 		refuseIf(true, codes[0], "as the test asked")
@@ -193,12 +206,15 @@ func (p *Project) act(object int64, command string, work func() error, finish fu
 	p.actions[action.ID], p.locked[object] = action, true
 	p.busy.Go(func() {
 		var err error
-		if time.Sleep(p.Delay); work != nil && p.Hardware != nil {
+		time.Sleep(p.Delay)
+		if work != nil && p.Hardware != nil {
 			err = work()
 		}
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
-		if action.Status, p.locked[object] = "success", false; err == nil && finish != nil {
+		action.Status = "success"
+		p.locked[object] = false
+		if err == nil && finish != nil {
 			finish()
 		}
 		if err = errors.Join(err, p.filter()); err != nil {

@@ -25,13 +25,24 @@ func onBalancer[In any](p *Project, command string, change func(*schema.LoadBala
 func (p *Project) serveBalancers() {
 	p.balancers.serve(p, "load_balancers", func(l *schema.LoadBalancer) (string, map[string]string) { return l.Name, l.Labels })
 	handle(p, "DELETE /load_balancers/{id}", func(id int64, _ nothing) schema.ActionGetResponse {
-		return schema.ActionGetResponse{Action: p.act(p.balancers.get(id).ID, "delete_load_balancer", nil, func() { delete(p.balancers.rows, id) })}
+		action := p.act(p.balancers.get(id).ID, "delete_load_balancer", nil, func() { delete(p.balancers.rows, id) })
+		return schema.ActionGetResponse{Action: action}
 	})
 	handle(p, "POST /load_balancers", func(_ int64, in schema.LoadBalancerCreateRequest) schema.LoadBalancerCreateResponse {
-		invalidIf(len(in.Services)+len(in.Targets) > 0 || in.Network != nil || in.PublicInterface != nil, "the stand-in makes only a bare load balancer")
-		l := schema.LoadBalancer{ID: p.newID(), Name: in.Name, Labels: checked(in.Labels), Location: location(*in.Location), LoadBalancerType: balancerType(in.LoadBalancerType)}
+		invalidIf(len(in.Services)+len(in.Targets) > 0 || in.Network != nil || in.PublicInterface != nil,
+			"the stand-in makes only a bare load balancer")
+		l := schema.LoadBalancer{
+			ID:               p.newID(),
+			Name:             in.Name,
+			Labels:           checked(in.Labels),
+			Location:         location(*in.Location),
+			LoadBalancerType: balancerType(in.LoadBalancerType),
+		}
 		l.PublicNet.Enabled, l.PublicNet.IPv4.IP = true, p.newAddress()
-		return schema.LoadBalancerCreateResponse{LoadBalancer: p.balancers.add(l.ID, l), Action: p.started(l.ID, "create_load_balancer").Action}
+		return schema.LoadBalancerCreateResponse{
+			LoadBalancer: p.balancers.add(l.ID, l),
+			Action:       p.started(l.ID, "create_load_balancer").Action,
+		}
 	})
 	onBalancer(p, "attach_to_network", func(l *schema.LoadBalancer, in schema.LoadBalancerActionAttachToNetworkRequest) {
 		refuseIf(len(l.PrivateNet) > 0, "load_balancer_already_attached", "it is attached already")
@@ -49,14 +60,17 @@ func (p *Project) serveBalancers() {
 	onBalancer(p, "add_service", func(l *schema.LoadBalancer, in schema.LoadBalancerActionAddServiceRequest) {
 		refuseIf(len(l.Services) > 0, "source_port_already_used", "the stand-in has one service")
 		check := in.HealthCheck
-		invalidIf(in.Protocol != "tcp" || in.ListenPort == nil || in.DestinationPort == nil || (check != nil && (*check.Interval < 3 || *check.Timeout > *check.Interval)), "invalid service")
+		invalidIf(in.Protocol != "tcp" || in.ListenPort == nil || in.DestinationPort == nil, "invalid service")
+		invalidIf(check != nil && (*check.Interval < 3 || *check.Timeout > *check.Interval), "invalid service")
 		l.Services = []schema.LoadBalancerService{{Protocol: in.Protocol, ListenPort: *in.ListenPort, DestinationPort: *in.DestinationPort}}
 	})
 	onBalancer(p, "add_target", func(l *schema.LoadBalancer, in schema.LoadBalancerActionAddTargetRequest) {
 		refuseIf(len(l.Targets) > 0, "target_already_defined", "the stand-in has one target")
-		invalidIf(in.LabelSelector == nil || !*cmp.Or(in.UsePrivateIP, new(false)), "the stand-in reaches its targets by selector, and privately")
+		invalidIf(in.LabelSelector == nil || !*cmp.Or(in.UsePrivateIP, new(false)),
+			"the stand-in reaches its targets by selector, and privately")
 		refuseIf(len(l.PrivateNet) == 0, "load_balancer_not_attached_to_network", "it has no private address")
-		l.Targets = []schema.LoadBalancerTarget{{Type: in.Type, UsePrivateIP: true, LabelSelector: &schema.LoadBalancerTargetLabelSelector{Selector: in.LabelSelector.Selector}}}
+		selector := &schema.LoadBalancerTargetLabelSelector{Selector: in.LabelSelector.Selector}
+		l.Targets = []schema.LoadBalancerTarget{{Type: in.Type, UsePrivateIP: true, LabelSelector: selector}}
 	})
 }
 
@@ -67,12 +81,15 @@ func (p *Project) targets(at netip.AddrPort) (targets []netip.AddrPort) {
 	for _, l := range p.balancers.all() {
 		if len(l.Services) == 0 || len(l.Targets) == 0 || l.Services[0].ListenPort != int(at.Port()) {
 			continue
-		} else if address := at.Addr().String(); address != l.PrivateNet[0].IP && (address != l.PublicNet.IPv4.IP || !l.PublicNet.Enabled) {
+		}
+		address := at.Addr().String()
+		if address != l.PrivateNet[0].IP && (address != l.PublicNet.IPv4.IP || !l.PublicNet.Enabled) {
 			continue
 		}
 		for _, s := range p.servers.all() {
 			if s.Status == running && len(s.PrivateNet) > 0 && selects(l.Targets[0].LabelSelector.Selector, s.Labels) {
-				targets = append(targets, netip.AddrPortFrom(netip.MustParseAddr(s.PrivateNet[0].IP), uint16(l.Services[0].DestinationPort)))
+				server := netip.MustParseAddr(s.PrivateNet[0].IP)
+				targets = append(targets, netip.AddrPortFrom(server, uint16(l.Services[0].DestinationPort)))
 			}
 		}
 	}

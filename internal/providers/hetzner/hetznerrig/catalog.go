@@ -26,7 +26,8 @@ var serverTypes = func() (types []schema.ServerType) {
 		}
 		for _, location := range slices.Sorted(maps.Keys(zones)) {
 			t.Locations = append(t.Locations, schema.ServerTypeLocation{Name: location, Available: zones[location] == "eu-central"})
-			t.Prices = append(t.Prices, schema.PricingServerTypePrice{Location: location, PriceMonthly: schema.Price{Net: fmt.Sprintf("%d.9900000000", max(0, i-47))}})
+			price := schema.Price{Net: fmt.Sprintf("%d.9900000000", max(0, i-47))}
+			t.Prices = append(t.Prices, schema.PricingServerTypePrice{Location: location, PriceMonthly: price})
 		}
 		types = append(types, t)
 	}
@@ -52,12 +53,17 @@ func (p *Project) serveCatalog() {
 	}
 	handle(p, "GET /pricing", func(int64, nothing) schema.PricingGetResponse {
 		// hcloud-go panics unless there are as many types of floating address as of primary.
-		prices := schema.Pricing{Currency: "EUR", FloatingIPs: []schema.PricingFloatingIPType{{Type: "ipv4"}}, PrimaryIPs: []schema.PricingPrimaryIP{{Type: "ipv4"}}}
+		prices := schema.Pricing{
+			Currency:    "EUR",
+			FloatingIPs: []schema.PricingFloatingIPType{{Type: "ipv4"}},
+			PrimaryIPs:  []schema.PricingPrimaryIP{{Type: "ipv4"}},
+		}
 		for _, t := range serverTypes {
 			prices.ServerTypes = append(prices.ServerTypes, schema.PricingServerType{ID: t.ID, Name: t.Name, Prices: t.Prices})
 		}
 		for at := range zones {
-			prices.PrimaryIPs[0].Prices = append(prices.PrimaryIPs[0].Prices, schema.PricingPrimaryIPTypePrice{Location: at, PriceMonthly: schema.Price{Net: "0.5000"}})
+			address := schema.PricingPrimaryIPTypePrice{Location: at, PriceMonthly: schema.Price{Net: "0.5000"}}
+			prices.PrimaryIPs[0].Prices = append(prices.PrimaryIPs[0].Prices, address)
 			for name, price := range balancerPrices {
 				prices.LoadBalancerTypes = append(prices.LoadBalancerTypes, schema.PricingLoadBalancerType{
 					Name: name, Prices: []schema.PricingLoadBalancerTypePrice{{Location: at, PriceMonthly: schema.Price{Net: price}}},

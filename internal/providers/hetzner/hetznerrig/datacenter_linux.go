@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -21,7 +20,6 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"github.com/spf13/afero"
-	"github.com/vishvananda/netns"
 
 	"github.com/planner/planner/internal/node/assets"
 	"github.com/planner/planner/internal/providers/local/machines"
@@ -48,7 +46,7 @@ type Datacenter struct {
 	filters    map[string]string
 }
 
-// StartDatacenter returns an empty one, which is taken down when the test ends.
+// StartDatacenter returns an empty datacenter, which is taken down when the test ends.
 func StartDatacenter(t testing.TB) *Datacenter {
 	testrig.NeedRoot(t)
 	d := &Datacenter{t: t, Name: "hetzner-" + strings.ToLower(rand.Text()[:6]), on: map[string]Server{}, filters: map[string]string{}}
@@ -81,7 +79,7 @@ func (d *Datacenter) InImage(path string) string {
 	return filepath.Join(d.dir, "images", d.image, path)
 }
 
-// Run runs a script there.
+// Run runs a script on the datacenter's internet.
 func (d *Datacenter) Run(script string) error {
 	if output, err := exec.Command("nsenter", d.Enter()[1], "sh", "-ec", script).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", script, err, output)
@@ -89,26 +87,12 @@ func (d *Datacenter) Run(script string) error {
 	return nil
 }
 
-// Listen returns a listener there, until the test ends.
-func (d *Datacenter) Listen(address string) (listener net.Listener) {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
-		namespace, err := netns.GetFromPath(filepath.Join(d.dir, "netns"))
-		if err == nil {
-			err = errors.Join(netns.Set(namespace), namespace.Close())
-		}
-		if err == nil {
-			listener, err = net.Listen("tcp4", address)
-		}
-		done <- err
-	}()
-	testrig.Must(d.t, <-done)
-	d.t.Cleanup(func() { _ = listener.Close() })
-	return listener
+// Listen opens an address on the datacenter's internet, until the test ends.
+func (d *Datacenter) Listen(address string) net.Listener {
+	return testrig.ListenIn(d.t, filepath.Join(d.dir, "netns"), address)
 }
 
-// Serve returns the URL of a handler, on an address there.
+// Serve returns the URL of a handler, at an address on the datacenter's internet.
 func (d *Datacenter) Serve(host string, handler http.Handler) string {
 	listener := d.Listen(host + ":0")
 	go func() { _ = http.Serve(listener, handler) }()
@@ -122,12 +106,14 @@ func (d *Datacenter) PowerOn(s Server) error {
 	ctx := context.Background()
 	if _, err := d.host.Machine(ctx, s.Name); err != nil {
 		pods, _ := Internet.PodSubnet(netip.MustParseAddr(s.PublicNet.IPv4.IP))
-		seed, bytes := machines.Seed{UserData: s.UserData, AuthorizedKeys: s.Keys}, pods.Addr().As4()
+		seed := machines.Seed{UserData: s.UserData, AuthorizedKeys: s.Keys}
 		if s.RescueEnabled {
 			seed.UserData = d.Rescue
 		}
-		// The slot whose address it is.
-		if err := d.host.CreateMachine(ctx, machines.Machine{Name: s.Name, Image: d.image, Slot: int(bytes[1]&0x0f)<<8 | int(bytes[2])}, Internet, seed); err != nil {
+		// The number of the slot that has this address can be read from the slot's pod range.
+		bytes := pods.Addr().As4()
+		machine := machines.Machine{Name: s.Name, Image: d.image, Slot: int(bytes[1]&0x0f)<<8 | int(bytes[2])}
+		if err := d.host.CreateMachine(ctx, machine, Internet, seed); err != nil {
 			return err
 		}
 	}
@@ -196,7 +182,8 @@ func (d *Datacenter) filter(s Server) error {
 	rules := "*mangle\n-F PREROUTING\n-A PREROUTING -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT\n"
 	for _, rule := range s.Rules {
 		for _, source := range rule.SourceIPs {
-			if ports := ""; netip.MustParsePrefix(source).Addr().Is4() {
+			if netip.MustParsePrefix(source).Addr().Is4() {
+				ports := ""
 				if rule.Port != nil {
 					ports = " --dport " + strings.Replace(*rule.Port, "-", ":", 1)
 				}

@@ -17,8 +17,10 @@ func toRules(requested []schema.FirewallRuleRequest) (rules []schema.FirewallRul
 		effective += len(rule.SourceIPs)
 		invalidIf(effective > 500 || len(requested) > 50, "a firewall has at most 50 rules, and 500 with each source counted")
 		hasPorts := rule.Protocol == "tcp" || rule.Protocol == "udp"
-		invalidIf(hasPorts != (rule.Port != nil) || (hasPorts && !portPattern.MatchString(*rule.Port)), "a port is for tcp and udp, which need one")
-		invalidIf(rule.Direction == "in" && (len(rule.SourceIPs) == 0 || len(rule.SourceIPs) > 100), "from 1 to 100 source_ips are required")
+		invalidIf(hasPorts != (rule.Port != nil) || (hasPorts && !portPattern.MatchString(*rule.Port)),
+			"a port is for tcp and udp, which need one")
+		invalidIf(rule.Direction == "in" && (len(rule.SourceIPs) == 0 || len(rule.SourceIPs) > 100),
+			"from 1 to 100 source_ips are required")
 		for _, source := range rule.SourceIPs {
 			prefix, err := netip.ParsePrefix(source)
 			invalidIf(err != nil || prefix != prefix.Masked(), "invalid source %s", source)
@@ -41,18 +43,26 @@ func (p *Project) serveFirewalls() {
 	}
 	find := func(f *schema.Firewall, target schema.FirewallResource) int {
 		invalidIf(target.LabelSelector == nil, "the stand-in applies a firewall only by selector")
-		return slices.IndexFunc(f.AppliedTo, func(other schema.FirewallResource) bool { return *other.LabelSelector == *target.LabelSelector })
+		same := func(other schema.FirewallResource) bool { return *other.LabelSelector == *target.LabelSelector }
+		return slices.IndexFunc(f.AppliedTo, same)
 	}
 	handle(p, "POST /firewalls", func(_ int64, in schema.FirewallCreateRequest) schema.FirewallCreateResponse {
 		id := p.newID()
-		made := p.firewalls.add(id, schema.Firewall{ID: id, Name: in.Name, Labels: checked(in.Labels), Rules: toRules(in.Rules), AppliedTo: in.ApplyTo})
+		made := p.firewalls.add(id, schema.Firewall{
+			ID:        id,
+			Name:      in.Name,
+			Labels:    checked(in.Labels),
+			Rules:     toRules(in.Rules),
+			AppliedTo: in.ApplyTo,
+		})
 		return schema.FirewallCreateResponse{Firewall: made, Actions: changed(id, "apply_firewall").Actions}
 	})
-	handle(p, "POST /firewalls/{id}/actions/set_rules", func(id int64, in schema.FirewallActionSetRulesRequest) schema.ActionListResponse {
+	const actions = "POST /firewalls/{id}/actions/"
+	handle(p, actions+"set_rules", func(id int64, in schema.FirewallActionSetRulesRequest) schema.ActionListResponse {
 		p.firewalls.get(id).Rules = toRules(in.Rules)
 		return changed(id, "set_firewall_rules")
 	})
-	handle(p, "POST /firewalls/{id}/actions/apply_to_resources", func(id int64, in schema.FirewallActionApplyToResourcesRequest) schema.ActionListResponse {
+	handle(p, actions+"apply_to_resources", func(id int64, in schema.FirewallActionApplyToResourcesRequest) schema.ActionListResponse {
 		f := p.firewalls.get(id)
 		for _, target := range in.ApplyTo {
 			refuseIf(find(f, target) >= 0, "firewall_already_applied", "it is applied already")
@@ -60,12 +70,14 @@ func (p *Project) serveFirewalls() {
 		}
 		return changed(id, "apply_firewall")
 	})
-	handle(p, "POST /firewalls/{id}/actions/remove_from_resources", func(id int64, in schema.FirewallActionRemoveFromResourcesRequest) schema.ActionListResponse {
+	type removal = schema.FirewallActionRemoveFromResourcesRequest
+	handle(p, actions+"remove_from_resources", func(id int64, in removal) schema.ActionListResponse {
 		f := p.firewalls.get(id)
 		for _, target := range in.RemoveFrom {
 			i := find(f, target)
 			refuseIf(i < 0, "firewall_resource_not_found", "it is not applied there")
-			f.AppliedTo, justRemoved[id] = slices.Delete(f.AppliedTo, i, i+1), true
+			f.AppliedTo = slices.Delete(f.AppliedTo, i, i+1)
+			justRemoved[id] = true
 		}
 		return changed(id, "remove_firewall")
 	})
@@ -74,10 +86,12 @@ func (p *Project) serveFirewalls() {
 // filter gives each server the rules of the firewalls that select it.
 func (p *Project) filter() (err error) {
 	for _, s := range p.servers.all() {
+		selectsIt := func(target schema.FirewallResource) bool { return selects(target.LabelSelector.Selector, s.Labels) }
 		s.PublicNet.Firewalls, s.Rules = nil, nil
 		for _, f := range p.firewalls.all() {
-			if slices.ContainsFunc(f.AppliedTo, func(target schema.FirewallResource) bool { return selects(target.LabelSelector.Selector, s.Labels) }) {
-				s.PublicNet.Firewalls, s.Rules = append(s.PublicNet.Firewalls, schema.ServerFirewall{ID: f.ID, Status: "applied"}), append(s.Rules, f.Rules...)
+			if slices.ContainsFunc(f.AppliedTo, selectsIt) {
+				s.PublicNet.Firewalls = append(s.PublicNet.Firewalls, schema.ServerFirewall{ID: f.ID, Status: "applied"})
+				s.Rules = append(s.Rules, f.Rules...)
 			}
 		}
 		if p.Hardware != nil && s.Status == running {

@@ -27,13 +27,20 @@ func (p *Project) anyServer(matches func(*Server) bool) bool {
 	return slices.ContainsFunc(p.servers.all(), matches)
 }
 
-func (p *Project) serveSmallThings() {
+// serveSimpleResources serves those that have no actions: networks, SSH keys, placement groups and primary IPs.
+func (p *Project) serveSimpleResources() {
 	p.networks.serve(p, "networks", func(n *schema.Network) (string, map[string]string) { return n.Name, n.Labels })
 	handle(p, "POST /networks", func(_ int64, in schema.NetworkCreateRequest) schema.NetworkCreateResponse {
 		whole, err := netip.ParsePrefix(in.IPRange)
 		invalidIf(err != nil || !whole.Addr().IsPrivate() || whole.Bits() > 24, "invalid ip_range")
 		id := p.newID()
-		return schema.NetworkCreateResponse{Network: p.networks.add(id, schema.Network{ID: id, Name: in.Name, IPRange: in.IPRange, Subnets: in.Subnets, Labels: checked(in.Labels)})}
+		return schema.NetworkCreateResponse{Network: p.networks.add(id, schema.Network{
+			ID:      id,
+			Name:    in.Name,
+			IPRange: in.IPRange,
+			Subnets: in.Subnets,
+			Labels:  checked(in.Labels),
+		})}
 	})
 	// Hetzner would detach them. The stand-in refuses, so that a wrong order shows.
 	p.networks.serveDelete(p, "networks", "resource_in_use", func(id int64) bool { return len(p.addressesOn(id)) > 0 })
@@ -43,8 +50,15 @@ func (p *Project) serveSmallThings() {
 		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(in.PublicKey))
 		invalidIf(err != nil, "invalid public_key")
 		id, fingerprint := p.newID(), ssh.FingerprintLegacyMD5(key)
-		refuseIf(slices.ContainsFunc(p.keys.all(), func(k *schema.SSHKey) bool { return k.Fingerprint == fingerprint }), "uniqueness_error", "SSH key not unique")
-		return schema.SSHKeyCreateResponse{SSHKey: p.keys.add(id, schema.SSHKey{ID: id, Name: in.Name, Fingerprint: fingerprint, PublicKey: in.PublicKey, Labels: checked(in.Labels)})}
+		taken := slices.ContainsFunc(p.keys.all(), func(k *schema.SSHKey) bool { return k.Fingerprint == fingerprint })
+		refuseIf(taken, "uniqueness_error", "SSH key not unique")
+		return schema.SSHKeyCreateResponse{SSHKey: p.keys.add(id, schema.SSHKey{
+			ID:          id,
+			Name:        in.Name,
+			Fingerprint: fingerprint,
+			PublicKey:   in.PublicKey,
+			Labels:      checked(in.Labels),
+		})}
 	})
 	p.keys.serveDelete(p, "ssh_keys", "resource_in_use", func(int64) bool { return false })
 
@@ -53,7 +67,12 @@ func (p *Project) serveSmallThings() {
 		invalidIf(in.Type != "spread", "invalid type")
 		refuseIf(len(p.placementGroups.rows) == 50, "resource_limit_exceeded", "placement group limit reached")
 		id := p.newID()
-		return schema.PlacementGroupCreateResponse{PlacementGroup: p.placementGroups.add(id, schema.PlacementGroup{ID: id, Name: in.Name, Type: in.Type, Labels: checked(in.Labels)})}
+		return schema.PlacementGroupCreateResponse{PlacementGroup: p.placementGroups.add(id, schema.PlacementGroup{
+			ID:     id,
+			Name:   in.Name,
+			Type:   in.Type,
+			Labels: checked(in.Labels),
+		})}
 	})
 	p.placementGroups.serveDelete(p, "placement_groups", "resource_in_use", func(id int64) bool {
 		return p.anyServer(func(s *Server) bool { return s.PlacementGroup != nil && s.PlacementGroup.ID == id })
@@ -63,7 +82,14 @@ func (p *Project) serveSmallThings() {
 	handle(p, "POST /primary_ips", func(_ int64, in schema.PrimaryIPCreateRequest) schema.PrimaryIPCreateResponse {
 		id := p.newID()
 		return schema.PrimaryIPCreateResponse{PrimaryIP: p.primaryIPs.add(id, schema.PrimaryIP{
-			ID: id, Name: in.Name, Type: in.Type, IP: p.newAddress(), Location: location(in.Location), Labels: checked(in.Labels), AssigneeType: "unassigned", AutoDelete: *cmp.Or(in.AutoDelete, new(false)),
+			ID:           id,
+			Name:         in.Name,
+			Type:         in.Type,
+			IP:           p.newAddress(),
+			Location:     location(in.Location),
+			Labels:       checked(in.Labels),
+			AssigneeType: "unassigned",
+			AutoDelete:   *cmp.Or(in.AutoDelete, new(false)),
 		})}
 	})
 	p.primaryIPs.serveDelete(p, "primary_ips", "must_be_unassigned", func(id int64) bool { return p.primaryIPs.get(id).AssigneeID != nil })
@@ -83,7 +109,7 @@ func (p *Project) addressesOn(network int64) (addresses []string) {
 	return addresses
 }
 
-// checkAttachment returns the network's gateway.
+// checkAttachment refuses an address that a network cannot give. It returns the network's gateway.
 func (p *Project) checkAttachment(id int64, ip *string, from schema.Location) netip.Addr {
 	network, taken := p.networks.get(id), p.addressesOn(id)
 	address, err := netip.ParseAddr(*cmp.Or(ip, new("")))

@@ -56,5 +56,10 @@ func (*Nodes) BootLog(context.Context, hetznerapi.Server) (string, error) { retu
 
 // Open returns a client of the project that never leaves this process, and whose writes pass a fuse.
 func (p *Project) Open(cluster string, fuse *testrig.Fuse, pause time.Duration) *hetznerapi.Project {
-	return hetznerapi.Open(cluster, hetznerapi.Options{Token: Token, Endpoint: "http://hetzner.test", Transport: fuse.Transport(p), Pause: pause})
+	return hetznerapi.Open(cluster, hetznerapi.Options{
+		Token:     Token,
+		Endpoint:  "http://hetzner.test",
+		Transport: fuse.Transport(p),
+		Pause:     pause,
+	})
 }

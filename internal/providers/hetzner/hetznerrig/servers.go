@@ -15,7 +15,7 @@ const running, off = "running", "off"
 
 var hostName = regexp.MustCompile(`^[a-zA-Z0-9]([-a-zA-Z0-9.]{0,61}[a-zA-Z0-9])?$`)
 
-// A Server is one as the API shows it, and what the API never tells.
+// A Server holds what the API shows of a server, and what the API never tells.
 type Server struct {
 	schema.Server
 	UserData, Keys string                `json:"-"`
@@ -34,7 +34,7 @@ type Hardware interface {
 	Announce(schema.LoadBalancer) error
 }
 
-// Servers returns them by name.
+// Servers returns the project's servers, by name.
 func (p *Project) Servers() map[string]Server {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -107,12 +107,21 @@ func (p *Project) serveServers() {
 		s.RescueEnabled, s.Keys = true, p.authorizedKeys(in.SSHKeys)
 		return nil, nil
 	})
-	handle(p, "POST /servers/{id}/actions/create_image", func(id int64, in schema.ServerActionCreateImageRequest) schema.ServerActionCreateImageResponse {
-		s := p.servers.get(id)
-		invalidIf(s.Status != off, "a snapshot of a running server may be torn")
-		image := schema.Image{ID: p.newID(), Type: *in.Type, Status: "available", Architecture: s.ServerType.Architecture, Labels: checked(in.Labels)}
-		return schema.ServerActionCreateImageResponse{Image: image, Action: p.act(id, "create_image", nil, func() { p.images.rows[image.ID] = &image })}
-	})
+	handle(p, "POST /servers/{id}/actions/create_image", p.createImage)
+}
+
+func (p *Project) createImage(id int64, in schema.ServerActionCreateImageRequest) schema.ServerActionCreateImageResponse {
+	s := p.servers.get(id)
+	invalidIf(s.Status != off, "a snapshot of a running server may be torn")
+	image := schema.Image{
+		ID:           p.newID(),
+		Type:         *in.Type,
+		Status:       "available",
+		Architecture: s.ServerType.Architecture,
+		Labels:       checked(in.Labels),
+	}
+	action := p.act(id, "create_image", nil, func() { p.images.rows[image.ID] = &image })
+	return schema.ServerActionCreateImageResponse{Image: image, Action: action}
 }
 
 func (p *Project) authorizedKeys(ids []int64) (keys string) {
@@ -131,7 +140,14 @@ func (p *Project) createServer(_ int64, in schema.ServerCreateRequest) schema.Se
 	i := slices.IndexFunc(serverTypes, func(t schema.ServerType) bool { return t.Name == in.ServerType.Name })
 	invalidIf(i < 0, "there is no server type %q", in.ServerType.Name)
 	s := Server{UserData: in.UserData, Keys: p.authorizedKeys(in.SSHKeys), Server: schema.Server{
-		ID: p.newID(), Name: in.Name, Status: "initializing", Created: time.Now(), ServerType: serverTypes[i], Location: location(in.Location), Image: p.images.get(in.Image.ID), Labels: checked(in.Labels),
+		ID:         p.newID(),
+		Name:       in.Name,
+		Status:     "initializing",
+		Created:    time.Now(),
+		ServerType: serverTypes[i],
+		Location:   location(in.Location),
+		Image:      p.images.get(in.Image.ID),
+		Labels:     checked(in.Labels),
 	}}
 	refuseIf(s.Location.NetworkZone != "eu-central", "resource_unavailable", "%s is not available in %s", in.ServerType.Name, in.Location)
 	invalidIf(s.Image.Architecture != s.ServerType.Architecture, "the image is for another architecture")
@@ -143,11 +159,21 @@ func (p *Project) createServer(_ int64, in schema.ServerCreateRequest) schema.Se
 	ip := cmp.Or(in.PublicNet, &schema.ServerCreatePublicNet{}).IPv4ID
 	if ip == 0 {
 		ip = p.newID()
-		p.primaryIPs.add(ip, schema.PrimaryIP{ID: ip, Name: fmt.Sprint("primary_ip-", ip), IP: p.newAddress(), Location: s.Location, AutoDelete: true})
+		p.primaryIPs.add(ip, schema.PrimaryIP{
+			ID:         ip,
+			Name:       fmt.Sprint("primary_ip-", ip),
+			IP:         p.newAddress(),
+			Location:   s.Location,
+			AutoDelete: true,
+		})
 	}
 	address := p.primaryIPs.get(ip)
 	refuseIf(address.AssigneeID != nil, "primary_ip_assigned", "the primary IP is assigned")
 	refuseIf(address.Location.Name != in.Location, "primary_ip_datacenter_mismatch", "the primary IP is in %s", address.Location.Name)
-	address.AssigneeID, address.AssigneeType, s.PublicNet.IPv4 = &s.ID, "server", schema.ServerPublicNetIPv4{ID: ip, IP: address.IP}
-	return schema.ServerCreateResponse{Server: p.servers.add(s.ID, s).Server, Action: p.act(s.ID, "create_server", nil, func() { p.servers.get(s.ID).Status = off })}
+	address.AssigneeID, address.AssigneeType = &s.ID, "server"
+	s.PublicNet.IPv4 = schema.ServerPublicNetIPv4{ID: ip, IP: address.IP}
+	return schema.ServerCreateResponse{
+		Server: p.servers.add(s.ID, s).Server,
+		Action: p.act(s.ID, "create_server", nil, func() { p.servers.get(s.ID).Status = off }),
+	}
 }

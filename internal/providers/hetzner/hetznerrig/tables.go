@@ -28,7 +28,8 @@ var (
 func checked(labels *map[string]string) map[string]string {
 	given := *cmp.Or(labels, &map[string]string{})
 	for key, value := range given {
-		invalidIf(!labelKey.MatchString(key) || strings.HasPrefix(key, "hetzner.cloud/") || !labelValue.MatchString(value), "invalid label %s=%s", key, value)
+		validKey := labelKey.MatchString(key) && !strings.HasPrefix(key, "hetzner.cloud/")
+		invalidIf(!validKey || !labelValue.MatchString(value), "invalid label %s=%s", key, value)
 	}
 	return given
 }
@@ -98,7 +99,7 @@ func (t *table[T]) serveDelete(p *Project, plural, code string, inUse func(id in
 	})
 }
 
-// page leaves out the number of the last one, as the API may.
+// page answers with one page of a list. It leaves out the number of the last page, as the API may.
 func page[T any](w http.ResponseWriter, r *http.Request, plural string, rows []T) {
 	number, _ := strconv.Atoi(r.URL.Query().Get("page"))
 	size, _ := strconv.Atoi(r.URL.Query().Get("per_page"))
@@ -107,15 +108,24 @@ func page[T any](w http.ResponseWriter, r *http.Request, plural string, rows []T
 	if number*size < len(rows) {
 		meta.Pagination.NextPage = number + 1
 	}
-	list, _ := json.Marshal(append([]T{}, rows[min(len(rows), (number-1)*size):min(len(rows), number*size)]...)) // the API's types cannot fail
+	start, end := min(len(rows), (number-1)*size), min(len(rows), number*size)
+	list, _ := json.Marshal(append([]T{}, rows[start:end]...)) // the API's types cannot fail
 	about, _ := json.Marshal(meta)
 	answer(w, http.StatusOK, map[string]json.RawMessage{plural: list, "meta": about})
 }
 
-// Inventory returns the name of everything in the project, but for its images.
+// Inventory returns the name of everything in the project, except for its images.
 func (p *Project) Inventory() []string {
 	p.Settle()
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return slices.Concat(p.networks.names(), p.firewalls.names(), p.keys.names(), p.placementGroups.names(), p.primaryIPs.names(), p.balancers.names(), p.servers.names())
+	return slices.Concat(
+		p.networks.names(),
+		p.firewalls.names(),
+		p.keys.names(),
+		p.placementGroups.names(),
+		p.primaryIPs.names(),
+		p.balancers.names(),
+		p.servers.names(),
+	)
 }
