@@ -21,7 +21,10 @@ func shopChart(version string) map[string]string {
 		"shop/templates/all.yaml": `apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ .Release.Name }} }
-data: {greeting: {{ required "a greeting is needed" .Values.greeting | quote }}, version: {{ .Chart.Version }}, dropped: "{{ .Values.dropped }}"}
+data:
+  greeting: {{ required "a greeting is needed" .Values.greeting | quote }}
+  version: {{ .Chart.Version }}
+  dropped: "{{ .Values.dropped }}"
 ---
 apiVersion: v1
 kind: Secret
@@ -45,7 +48,9 @@ func chartServer(t *testing.T, versions ...string) *httptest.Server {
 		archive := string(testrig.Gzip(t, testrig.Tarball(t, shopChart(version))))
 		served["/shop-"+version+".tgz"] = archive
 		served["/index.yaml"] += fmt.Sprintf("  - {apiVersion: v2, name: shop, version: %[1]s, urls: [shop-%[1]s.tgz]}\n", version)
-		served.push("shop", version, blob{"application/vnd.cncf.helm.config.v1+json", `{"apiVersion": "v2", "name": "shop", "version": "` + version + `"}`},
+		config := `{"apiVersion": "v2", "name": "shop", "version": "` + version + `"}`
+		served.push("shop", version,
+			blob{"application/vnd.cncf.helm.config.v1+json", config},
 			blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive})
 	}
 	served["/index.yaml"] += "  flux2: *versions\n"
@@ -87,7 +92,8 @@ func TestAddons(t *testing.T) {
 
 	c.step("a value, a secret or a template upgrades it", func(t *testing.T) {
 		c.edit("greeting: hi", "greeting: ho")
-		testrig.Contains(t, c.converge(), `values.greeting = "hi" -> "ho"`, "~ Object/ConfigMap/shop/web", `data.greeting = "hi" -> "ho"`)
+		testrig.Contains(t, c.converge(),
+			`values.greeting = "hi" -> "ho"`, "~ Object/ConfigMap/shop/web", `data.greeting = "hi" -> "ho"`)
 		c.write("password", "hunter3")
 		testrig.Contains(t, c.converge(), `secretValues["auth.password"] = (sensitive)`)
 		c.write("shop/templates/more.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: more}\n")
@@ -137,7 +143,8 @@ spec: {ports: [{port: {{ .Values.port }} }]}
 ---
 `+strings.Replace(shopClaim, ", namespace: shop", `, annotations: { {{ .Values.annotation }} }`, 1)+`
 {{- end }}`)
-		c.declare("  objects: {cascade: [Addon/own/own]}\n  addons: [{name: own, namespace: own, chart: ./own, wait: false, values: {port: 80, claim: true}}]")
+		c.declare(`  objects: {cascade: [Addon/own/own]}
+  addons: [{name: own, namespace: own, chart: ./own, wait: false, values: {port: 80, claim: true}}]`)
 		c.converge()
 		uid := c.get("{.metadata.uid}", "-n", "own", "service/web")
 		c.edit("port: 80", "port: 81, stuck: true")
@@ -162,7 +169,8 @@ spec: {ports: [{port: {{ .Values.port }} }]}
 	})
 
 	c.step("a chart that is not ready holds back no object that it may need", func(t *testing.T) {
-		c.declare("  objects: {timeout: 2s}\n  addons: [{name: stuck, namespace: shop, chart: "+testrig.Root("internal/testing/e2e/testdata/charts/web")+"}]", widget)
+		chart := testrig.Root("internal/testing/e2e/testdata/charts/web")
+		c.declare("  objects: {timeout: 2s}\n  addons: [{name: stuck, namespace: shop, chart: "+chart+"}]", widget)
 		testrig.Contains(t, c.refused("apply", "--yes"), "Deployment.apps/shop/stuck", "set the add-on's wait to false")
 		c.kubectl("-n", "shop", "get", "widget/small")
 		c.declare("")
@@ -174,11 +182,14 @@ spec: {ports: [{port: {{ .Values.port }} }]}
 		const common = "namespace: shop, username: reader, password: {fromFile: login}, version: 1.0.0"
 		c.declare(fmt.Sprintf(`  addons:
     - {name: listed, chart: shop, repository: %q, %s}
-    - {name: pulled, chart: "oci://%s/shop", plainHTTP: true, dependsOn: [listed], %[2]s}`, server.URL, common, server.Listener.Addr()))
+    - {name: pulled, chart: "oci://%s/shop", plainHTTP: true, dependsOn: [listed], %[2]s}`,
+			server.URL, common, server.Listener.Addr()))
 		c.converge()
 		c.write("cluster.yaml", strings.ReplaceAll(c.read("cluster.yaml"), "1.0.0", "1.1.0"))
-		testrig.Contains(t, c.converge(), `version = "1.0.0" -> "1.1.0"`, "~ Object/ConfigMap/shop/listed", "~ Object/ConfigMap/shop/pulled")
-		testrig.Equal(t, "the versions", c.get("{.items[*].data.version}", "-n", "shop", "configmap/listed", "configmap/pulled"), "1.1.0 1.1.0")
+		testrig.Contains(t, c.converge(),
+			`version = "1.0.0" -> "1.1.0"`, "~ Object/ConfigMap/shop/listed", "~ Object/ConfigMap/shop/pulled")
+		versions := c.get("{.items[*].data.version}", "-n", "shop", "configmap/listed", "configmap/pulled")
+		testrig.Equal(t, "the versions", versions, "1.1.0 1.1.0")
 		c.edit("1.1.0", "1.9.0")
 		testrig.Contains(t, c.refused("plan"), "cluster.yaml:7:", "1.9.0")
 		c.edit("1.9.0", "1.1.0")
@@ -192,7 +203,8 @@ spec: {ports: [{port: {{ .Values.port }} }]}
 	c.step("a preset keeps its installed version until --upgrade", func(t *testing.T) {
 		server := chartServer(t, "1.0.0", "2.17.2")
 		c.declare(fmt.Sprintf(`  flux: {namespace: shop}
-  addons: [{name: flux, repository: %q, username: reader, password: {fromFile: login}, version: 1.0.0, values: {greeting: hi}}]`, server.URL))
+  addons:
+    - {name: flux, repository: %q, username: reader, password: {fromFile: login}, version: 1.0.0, values: {greeting: hi}}`, server.URL))
 		c.converge()
 		c.edit("version: 1.0.0, values: {greeting: hi}", "values: {greeting: ho}")
 		testrig.Lacks(t, c.converge(), "version", "2.17.2")

@@ -38,7 +38,8 @@ rules: [{level: Metadata, verbs: [create, update, patch, delete, deletecollectio
 	_, key, err := pki.Generate(pki.Signing, "service-account", time.Now())
 	testrig.Must(t, err)
 	log := filepath.Join(dir, "audit.log")
-	return auditedServer{testrig.StartAPIServer(t, key, "--audit-policy-file="+filepath.Join(dir, "policy.yaml"), "--audit-log-path="+log), log}
+	plane := testrig.StartAPIServer(t, key, "--audit-policy-file="+filepath.Join(dir, "policy.yaml"), "--audit-log-path="+log)
+	return auditedServer{plane, log}
 }
 
 // An auditedCluster is a spec whose every apply is compared with the server's log.
@@ -114,14 +115,16 @@ func (c auditedCluster) writes() []auditv1.Event {
 	c.kubectl("create", "configmap", marker, "--dry-run=server")
 	var log string
 	for deadline := time.Now().Add(time.Minute); !strings.Contains(log, marker); time.Sleep(10 * time.Millisecond) {
-		if log = readFile(c.t, c.server.log); time.Now().After(deadline) {
+		log = readFile(c.t, c.server.log)
+		if time.Now().After(deadline) {
 			c.t.Fatal("the audit log has stopped")
 		}
 	}
 	var writes []auditv1.Event
 	for line := range strings.Lines(log) {
 		var event auditv1.Event
-		if !strings.Contains(line, `"userAgent":"planner`) || strings.Contains(line, "dryRun=") || json.Unmarshal([]byte(line), &event) != nil {
+		isWrite := strings.Contains(line, `"userAgent":"planner`) && !strings.Contains(line, "dryRun=")
+		if !isWrite || json.Unmarshal([]byte(line), &event) != nil {
 			continue
 		}
 		if event.ResponseStatus.Code < http.StatusMultipleChoices {
@@ -144,7 +147,7 @@ func (c *cluster) helm(args ...string) string {
 	return string(output)
 }
 
-// chart writes one in a folder of its name. Each file is a path and then its content.
+// chart writes a chart in a folder of its name. Each file is a path and then its content.
 func (c *cluster) chart(name string, files ...string) {
 	c.write(name+"/Chart.yaml", "{apiVersion: v2, name: "+name+", version: 1.0.0}")
 	for file := range slices.Chunk(files, 2) {
@@ -157,7 +160,7 @@ func (c *cluster) addon(chart, more string, objects ...string) {
 	c.declare("  addons:\n    - {name: app, namespace: "+c.name+", chart: ./"+chart+", wait: false, "+more+"}", objects...)
 }
 
-// inOwn runs kubectl in that namespace.
+// inOwn runs kubectl in the namespace that is named after the spec.
 func (c *cluster) inOwn(args ...string) string {
 	c.t.Helper()
 	return c.kubectl(append([]string{"-n", c.name}, args...)...)

@@ -66,7 +66,8 @@ func (c *bootedCluster) await(i awsrig.Instance, path, text string) string {
 	for deadline := time.Now().Add(6 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		if content := c.fleet.Read(i, path); strings.Contains(content, text) {
 			return content
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			c.t.Fatalf("%s of %s lacks %q", path, i.ID, text)
 		}
 	}
@@ -104,7 +105,10 @@ func (c *bootedCluster) expectVoters(i awsrig.Instance, members ...string) {
 	testrig.Must(c.t, json.Unmarshal(c.fleet.AskEtcd(i, "/v3/cluster/member/list"), &list))
 	var voters []string
 	for _, member := range list.Members {
-		voters = append(voters, member.Name+map[bool]string{true: " (a learner)"}[member.IsLearner])
+		if member.IsLearner {
+			member.Name += " (a learner)"
+		}
+		voters = append(voters, member.Name)
 	}
 	testrig.Equal(c.t, "etcd's members", slices.Sorted(slices.Values(voters)), members)
 }
@@ -216,8 +220,13 @@ func (c *bootedCluster) proverOf(i awsrig.Instance) join.Prover {
 	metadata := httptest.NewServer(c.account.Metadata(i))
 	c.t.Cleanup(metadata.Close)
 	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.URL, "AWS_ENDPOINT_URL": c.fleet.Endpoint(), "AWS_EC2_METADATA_DISABLED": "false",
-		"AWS_ACCESS_KEY_ID": "", "AWS_PROFILE": "", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.URL,
+		"AWS_ENDPOINT_URL":                  c.fleet.Endpoint(),
+		"AWS_EC2_METADATA_DISABLED":         "false",
+		"AWS_ACCESS_KEY_ID":                 "",
+		"AWS_PROFILE":                       "",
+		"AWS_CONFIG_FILE":                   os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE":       os.DevNull,
 	} {
 		c.t.Setenv(name, value)
 	}

@@ -28,12 +28,18 @@ var clusterName = regexp.MustCompile(`(?m)^  name: (.+\.com)$`)
 
 // newKopsAccount changes only what belongs to kops's own mock: its region, partition and image.
 func newKopsAccount(t *testing.T, moto *awsrig.Moto, file string, flags ...string) kopsAccount {
-	input := strings.NewReplacer("us-test-1", awsrig.Region, "aws-test", "aws", "resolute-26.04-amd64-server-20220404", "noble-24.04-amd64-server-2026-01-01").
-		Replace(readFile(t, testrig.Corpus(t, "kops/"+file+".yaml")))
+	input := strings.NewReplacer(
+		"us-test-1", awsrig.Region,
+		"aws-test", "aws",
+		"resolute-26.04-amd64-server-20220404", "noble-24.04-amd64-server-2026-01-01",
+	).Replace(readFile(t, testrig.Corpus(t, "kops/"+file+".yaml")))
 	c := kopsAccount{awsCluster: newAWSCluster(t, moto, input, flags...)}
 	c.name = clusterName.FindStringSubmatch(input)[1]
 	c.smallNodeup()
-	zone, err := c.route53().CreateHostedZone(t.Context(), &route53.CreateHostedZoneInput{Name: new("example.com"), CallerReference: &file})
+	zone, err := c.route53().CreateHostedZone(t.Context(), &route53.CreateHostedZoneInput{
+		Name:            new("example.com"),
+		CallerReference: &file,
+	})
 	testrig.Must(t, err)
 	c.zone = *zone.HostedZone.Id
 	return c
@@ -63,7 +69,8 @@ func (c kopsAccount) make(placeholder, path, action string, parameters ...string
 
 func (c kopsAccount) makeVPC() string {
 	vpc := c.make("vpc-12345678", "//vpcId", "ec2:CreateVpc", "CidrBlock", "172.20.0.0/16")
-	c.account.Do("", "ec2:AttachInternetGateway", "VpcId", vpc, "InternetGatewayId", c.account.Do("//internetGatewayId", "ec2:CreateInternetGateway")[0])
+	gateway := c.account.Do("//internetGatewayId", "ec2:CreateInternetGateway")[0]
+	c.account.Do("", "ec2:AttachInternetGateway", "VpcId", vpc, "InternetGatewayId", gateway)
 	return vpc
 }
 
@@ -72,10 +79,14 @@ const issuerBucket = "discovery.example.com"
 func (c kopsAccount) makeIssuerBucket() {
 	bucket := c.account.ID + "." + issuerBucket
 	c.edit(issuerBucket, bucket)
-	_, err := c.s3().CreateBucket(c.t.Context(), &s3.CreateBucketInput{Bucket: &bucket, CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: awsrig.Region}})
+	_, err := c.s3().CreateBucket(c.t.Context(), &s3.CreateBucketInput{
+		Bucket:                    &bucket,
+		CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: awsrig.Region},
+	})
 	testrig.Must(c.t, err)
-	_, err = c.s3().PutBucketPolicy(c.t.Context(), &s3.PutBucketPolicyInput{Bucket: &bucket, Policy: new(
-		`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::` + bucket + `/*"}]}`)})
+	policy := `{"Version": "2012-10-17",
+  "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::` + bucket + `/*"}]}`
+	_, err = c.s3().PutBucketPolicy(c.t.Context(), &s3.PutBucketPolicyInput{Bucket: &bucket, Policy: &policy})
 	testrig.Must(c.t, err)
 }
 
@@ -90,7 +101,8 @@ func (c kopsAccount) expectIssuer() {
 	testrig.Must(c.t, json.Unmarshal([]byte(c.plane.Run("get", "--raw=/openid/v1/jwks")), &served))
 	testrig.Equal(c.t, "the keys", published, served)
 	for _, deployment := range []string{"ebs-csi-controller", "karpenter"} {
-		testrig.Contains(c.t, c.plane.Run("-n", "kube-system", "get", "deployment", deployment, "-o", "json"), "arn:aws:iam::"+c.account.ID+":role/", "sts.amazonaws.com", "/var/run/secrets/aws")
+		testrig.Contains(c.t, c.plane.Run("-n", "kube-system", "get", "deployment", deployment, "-o", "json"),
+			"arn:aws:iam::"+c.account.ID+":role/", "sts.amazonaws.com", "/var/run/secrets/aws")
 	}
 }
 
@@ -102,7 +114,8 @@ func TestKopsManifests(t *testing.T) {
 		prepare, check func(kopsAccount)
 	}{
 		{file: "mixed_instances_spot", check: func(c kopsAccount) {
-			testrig.Equal(c.t, "the types", c.account.Do("//Overrides/member/InstanceType", "autoscaling:DescribeAutoScalingGroups"), []string{"m5.large", "m5.xlarge", "t2.medium"})
+			types := c.account.Do("//Overrides/member/InstanceType", "autoscaling:DescribeAutoScalingGroups")
+			testrig.Equal(c.t, "the types", types, []string{"m5.large", "m5.xlarge", "t2.medium"})
 		}},
 		{file: "compress", check: func(c kopsAccount) {
 			document, compressed := userdata.Expand(c.instances("nodes")[0].UserData)
@@ -115,8 +128,10 @@ func TestKopsManifests(t *testing.T) {
 		{file: "shared_vpc", prepare: func(c kopsAccount) { c.makeVPC() }},
 		{file: "private-shared-subnet", prepare: func(c kopsAccount) {
 			vpc := c.makeVPC()
-			c.make("subnet-12345678", "//subnetId", "ec2:CreateSubnet", "VpcId", vpc, "CidrBlock", "172.20.32.0/19", "AvailabilityZone", awsrig.Region+"a")
-			c.make("subnet-abcdef", "//subnetId", "ec2:CreateSubnet", "VpcId", vpc, "CidrBlock", "172.20.4.0/22", "AvailabilityZone", awsrig.Region+"a")
+			c.make("subnet-12345678", "//subnetId", "ec2:CreateSubnet",
+				"VpcId", vpc, "CidrBlock", "172.20.32.0/19", "AvailabilityZone", awsrig.Region+"a")
+			c.make("subnet-abcdef", "//subnetId", "ec2:CreateSubnet",
+				"VpcId", vpc, "CidrBlock", "172.20.4.0/22", "AvailabilityZone", awsrig.Region+"a")
 		}},
 		{file: "existing_iam", prepare: func(c kopsAccount) {
 			for _, name := range []string{"kops-custom-master-role", "kops-custom-node-role"} {
@@ -158,14 +173,18 @@ func TestKopsManifests(t *testing.T) {
 func TestALiveKopsClusterIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	c := newKopsAccount(t, awsrig.Start(t), "ha", "--cloud-only")
-	c.account.Do("", "ec2:CreateSecurityGroup", "GroupName", "nodes."+c.name, "GroupDescription", "nodes",
-		"TagSpecification.1.ResourceType", "security-group", "TagSpecification.1.Tag.1.Key", "KubernetesCluster", "TagSpecification.1.Tag.1.Value", c.name,
-		"TagSpecification.1.Tag.2.Key", "kubernetes.io/cluster/"+c.name, "TagSpecification.1.Tag.2.Value", "owned")
-	_, err := c.s3().PutObject(t.Context(), &s3.PutObjectInput{Bucket: &c.bucket, Key: new(c.name + "/config"), Body: bytes.NewReader([]byte("kind: Cluster"))})
+	tags := awsrig.Tagged("security-group", "KubernetesCluster", c.name, "kubernetes.io/cluster/"+c.name, "owned")
+	c.account.Do("", "ec2:CreateSecurityGroup", append(tags, "GroupName", "nodes."+c.name, "GroupDescription", "nodes")...)
+	_, err := c.s3().PutObject(t.Context(), &s3.PutObjectInput{
+		Bucket: &c.bucket,
+		Key:    new(c.name + "/config"),
+		Body:   bytes.NewReader([]byte("kind: Cluster")),
+	})
 	testrig.Must(t, err)
 	theirs := c.account.Snapshot()
 	for _, command := range [][]string{{"plan"}, {"apply", "--yes"}, {"destroy", "--yes"}, {"destroy", "--yes", "--lost-store"}} {
-		testrig.Contains(t, c.refused(command...), "kops runs a cluster named ha.example.com", "planner import -f KOPS-FILES --name NEW-NAME")
+		testrig.Contains(t, c.refused(command...),
+			"kops runs a cluster named ha.example.com", "planner import -f KOPS-FILES --name NEW-NAME")
 	}
 	testrig.Equal(t, "the writes", writesIn(c.account.Requests()), "")
 

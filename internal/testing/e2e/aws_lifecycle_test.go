@@ -37,11 +37,13 @@ func TestTheAWSExample(t *testing.T) {
 	}
 	general := c.instances("general")[0].ScalingGroup
 
-	c.step("the add-ons are installed, and Karpenter's own definitions take its objects", func(t *testing.T) {
-		testrig.Equal(t, "the releases", get("{.items[*].metadata.labels.name}", "-n", "kube-system", "secrets", "-l", "owner=helm"), "aws-cloud-controller-manager aws-ebs-csi-driver cilium karpenter")
-		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "daemonset/aws-cloud-controller-manager"), "--cluster-name=shop", ":v1.34.0", `"hostNetwork":true`)
-		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "deployment/ebs-csi-controller"), "planner/cluster=shop", "node-role.kubernetes.io/control-plane")
-		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "deployment/karpenter"), "INTERRUPTION_QUEUE", "StaticCapacity=true", ".elb.")
+	c.step("the add-ons are installed, and the definitions in Karpenter's chart take its objects", func(t *testing.T) {
+		releases := get("{.items[*].metadata.labels.name}", "-n", "kube-system", "secrets", "-l", "owner=helm")
+		testrig.Equal(t, "the releases", releases, "aws-cloud-controller-manager aws-ebs-csi-driver cilium karpenter")
+		podOf := func(workload string) string { return get("{.spec.template.spec}", "-n", "kube-system", workload) }
+		testrig.Contains(t, podOf("daemonset/aws-cloud-controller-manager"), "--cluster-name=shop", ":v1.34.0", `"hostNetwork":true`)
+		testrig.Contains(t, podOf("deployment/ebs-csi-controller"), "planner/cluster=shop", "node-role.kubernetes.io/control-plane")
+		testrig.Contains(t, podOf("deployment/karpenter"), "INTERRUPTION_QUEUE", "StaticCapacity=true", ".elb.")
 		testrig.Contains(t, get("{.spec}", "ec2nodeclass/burst"), awsrig.Image, awsrig.ArmImage, "amd64) sha256=", "arm64) sha256=")
 		testrig.Contains(t, get("{.spec.template.spec.taints}", "nodepool/burst"), "burst")
 		testrig.Equal(t, "the machines of burst", len(c.instances("burst")), 0)
@@ -61,8 +63,9 @@ func TestTheAWSExample(t *testing.T) {
 		c.account.Do("", "autoscaling:SetDesiredCapacity", "AutoScalingGroupName", general, "DesiredCapacity", "5")
 		c.expectNoChanges()
 		const public = "//securityGroupRuleSet/item[cidrIpv4='203.0.113.0/24']/"
-		c.account.Do("", "ec2:RevokeSecurityGroupIngress",
-			"GroupId", c.account.Do(public+"groupId", "ec2:DescribeSecurityGroupRules")[0], "SecurityGroupRuleId.1", c.account.Do(public+"securityGroupRuleId", "ec2:DescribeSecurityGroupRules")[0])
+		group := c.account.Do(public+"groupId", "ec2:DescribeSecurityGroupRules")[0]
+		rule := c.account.Do(public+"securityGroupRuleId", "ec2:DescribeSecurityGroupRules")[0]
+		c.account.Do("", "ec2:RevokeSecurityGroupIngress", "GroupId", group, "SecurityGroupRuleId.1", rule)
 		testrig.Contains(t, c.converge(), "203.0.113.0/24", "1 to create")
 	})
 
@@ -70,7 +73,8 @@ func TestTheAWSExample(t *testing.T) {
 		before := c.account.Instances()
 		c.edit("m7g.xlarge", "m7g.2xlarge\n      labels: {tier: web}\n      rollout: {maxSurge: 3}")
 		c.edit(`["burst=true:NoSchedule"]`, `["burst=yes:NoSchedule"]`)
-		testrig.Contains(t, c.ok(c.args("apply", "--yes", "--no-rollout")...), `"m7g.xlarge" -> "m7g.2xlarge"`, "EC2NodeClass", "NodePool", "holds back the replacement of")
+		testrig.Contains(t, c.ok(c.args("apply", "--yes", "--no-rollout")...),
+			`"m7g.xlarge" -> "m7g.2xlarge"`, "EC2NodeClass", "NodePool", "holds back the replacement of")
 		testrig.Equal(t, "the instances", c.account.Instances(), before)
 		c.ok(c.args("plan", "--no-rollout", "--detailed-exitcode")...)
 		testrig.Contains(t, c.transcript.String(), "outdated, and held back: ", "burst cannot be held back")
@@ -91,7 +95,8 @@ func TestTheAWSExample(t *testing.T) {
 		c.expectNodeReadBack(id, "tier", "planner apply --replace "+id)
 		c.plane.Run("-n", "kube-system", "delete", "deployment/coredns", "daemonset/kube-proxy")
 		testrig.Contains(t, c.converge(), "~ SystemAddon/coredns", "~ SystemAddon/kube-proxy", "0 to create, 2 to update")
-		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "daemonset/kube-proxy"), "registry.k8s.io/kube-proxy:v1.34.3")
+		testrig.Contains(t, get("{.spec.template.spec}", "-n", "kube-system", "daemonset/kube-proxy"),
+			"registry.k8s.io/kube-proxy:v1.34.3")
 		c.expectAnotherClusterRefused()
 	})
 
@@ -100,14 +105,16 @@ func TestTheAWSExample(t *testing.T) {
 		c.edit("labels: {tier: web}", "labels: {tier: web}\n      tags: {team: shop}")
 		testrig.Contains(t, c.converge("--replace", before[0].ID), "replaces 1 of 5 machines")
 		testrig.Equal(t, "the machines that went", newAmong(before, c.instances("general")), []string{before[0].ID})
-		testrig.Equal(t, "the tag", c.account.Do("//tagSet/item[key='team']/value", "ec2:DescribeInstances", "InstanceId.1", before[1].ID), []string{"shop"})
-		testrig.Contains(t, c.refused(c.args("plan", "--replace", before[0].ID)...), "none of the cluster's scaling groups has "+before[0].ID)
+		tag := c.account.Do("//tagSet/item[key='team']/value", "ec2:DescribeInstances", "InstanceId.1", before[1].ID)
+		testrig.Equal(t, "the tag", tag, []string{"shop"})
+		testrig.Contains(t, c.refused(c.args("plan", "--replace", before[0].ID)...),
+			"none of the cluster's scaling groups has "+before[0].ID)
 	})
 
 	c.step("a lower maximum drains the machines that it terminates", func(t *testing.T) {
 		for _, i := range c.instances("general") {
 			c.eventuallyOnPlane(i.ID, "get", "node", i.ID, "-o", "name")
-			c.plane.Run("run", "on-"+i.ID, "--image=web", fmt.Sprintf(`--overrides={"spec": {"nodeName": %q, "terminationGracePeriodSeconds": 0}}`, i.ID))
+			c.runPodOn(i.ID, "on-"+i.ID)
 		}
 		c.edit("max: 12", "max: 3")
 		testrig.Contains(t, c.converge("--allow-delete"), "drains and terminates")
@@ -121,18 +128,17 @@ func TestTheAWSExample(t *testing.T) {
 
 	c.step("what would lose data is refused", func(*testing.T) {
 		c.with(func() { c.ok("store", "create", "s3://"+c.bucket+"-issuer") }, "AWS_ACCESS_KEY_ID="+awsrig.AdminKey)
-		others := c.account.Do("securityGroupInfo/item/groupId", "ec2:DescribeSecurityGroups", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "worker")[0]
-		for _, change := range [][3]string{
-			{"10.20.0.0/16", "10.30.0.0/16", "10.30.0.0/16"}, {"count: 3", "count: 3\n      securityGroupOverride: " + others, "would lose their role or their security group"},
-			{"    aws:\n", "    aws:\n      issuer: {bucket: s3://" + c.bucket + "-issuer}\n", "issuer cannot change"},
-			{"version: 1.34.3", "version: 1.33.4", "cannot go back"}, {"count: 3", "count: 3\n      spot: {}", "replace the control planes together"},
-		} {
-			c.expectRefusal(change[0], change[1], change[2])
-		}
+		workers := c.named("securityGroupInfo/item/groupId", "ec2:DescribeSecurityGroups", "worker")[0]
+		c.expectRefusal("10.20.0.0/16", "10.30.0.0/16", "10.30.0.0/16")
+		c.expectRefusal("count: 3", "count: 3\n      securityGroupOverride: "+workers, "would lose their role or their security group")
+		c.expectRefusal("    aws:\n", "    aws:\n      issuer: {bucket: s3://"+c.bucket+"-issuer}\n", "issuer cannot change")
+		c.expectRefusal("version: 1.34.3", "version: 1.33.4", "cannot go back")
+		c.expectRefusal("count: 3", "count: 3\n      spot: {}", "replace the control planes together")
 	})
 
 	c.step("removing a group takes --allow-delete, and drains it", func(t *testing.T) {
-		c.write("cluster.yaml", regexp.MustCompile(`(?s)    - name: general.*    - name: burst`).ReplaceAllString(c.read("cluster.yaml"), "    - name: burst"))
+		group := regexp.MustCompile(`(?s)    - name: general.*    - name: burst`)
+		c.write("cluster.yaml", group.ReplaceAllString(c.read("cluster.yaml"), "    - name: burst"))
 		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "--allow-delete")
 		c.converge("--allow-delete")
 		testrig.Equal(t, "the pods", get("{.items}", "pods"), "[]")
@@ -140,20 +146,20 @@ func TestTheAWSExample(t *testing.T) {
 	})
 
 	c.step("destroy removes what the controllers made, and keeps their volume unless asked", func(t *testing.T) {
-		own := func(path, action, name string) string {
-			return c.account.Do(path, action, "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", name)[0]
-		}
-		volume := c.account.PlantRemnants(c.name, own("//vpcId", "ec2:DescribeVpcs", "main"), own("//subnetId", "ec2:DescribeSubnets", "private-eu-west-1a"),
-			own("securityGroupInfo/item/groupId", "ec2:DescribeSecurityGroups", "worker"))
+		vpc := c.named("//vpcId", "ec2:DescribeVpcs", "main")[0]
+		subnet := c.named("//subnetId", "ec2:DescribeSubnets", "private-eu-west-1a")[0]
+		workers := c.named("securityGroupInfo/item/groupId", "ec2:DescribeSecurityGroups", "worker")[0]
+		volume := c.account.PlantRemnants(c.name, vpc, subnet, workers)
 		c.expectNoChanges()
-		testrig.Contains(t, c.ok("destroy", "--yes"), "aws.Remnant/security-group", "aws.Remnant/load-balancer (web)", "This leaves the volume "+volume)
+		testrig.Contains(t, c.ok("destroy", "--yes"),
+			"aws.Remnant/security-group", "aws.Remnant/load-balancer (web)", "This leaves the volume "+volume)
 		testrig.Contains(t, strings.Join(c.account.Inventory(), " "), volume)
 		c.ok("destroy", "--yes", "--delete-volumes")
 		c.expectDestroyed(empty)
 	})
 }
 
-// newAmong returns the IDs of those that the others lack.
+// newAmong returns the IDs of the instances that the others lack.
 func newAmong(instances, others []awsrig.Instance) (ids []string) {
 	for _, i := range instances {
 		if !slices.ContainsFunc(others, func(other awsrig.Instance) bool { return other.ID == i.ID }) {
@@ -161,6 +167,17 @@ func newAmong(instances, others []awsrig.Instance) (ids []string) {
 		}
 	}
 	return ids
+}
+
+// runPodOn makes a pod with no controller on a Node.
+func (c *awsCluster) runPodOn(node, name string) {
+	overrides := fmt.Sprintf(`{"spec": {"nodeName": %q, "terminationGracePeriodSeconds": 0}}`, node)
+	c.plane.Run("run", name, "--image=web", "--overrides="+overrides)
+}
+
+// named returns the texts at a path of one of EC2's lists, for the objects to which planner has given a name.
+func (c *awsCluster) named(path, action, name string) []string {
+	return c.account.Do(path, action, "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", name)
 }
 
 func (c *awsCluster) eventuallyOnPlane(want string, args ...string) {
@@ -196,7 +213,8 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 		c.write("cluster.yaml", strings.ReplaceAll(privateCluster(size.groups), "NAME", c.name))
 		c.ok(c.args("apply", "--yes")...)
 		requests := c.expectNoChanges()
-		if t.Logf("%d groups: %d requests", size.groups, len(requests)); len(requests) > size.limit {
+		t.Logf("%d groups: %d requests", size.groups, len(requests))
+		if len(requests) > size.limit {
 			t.Errorf("the limit is %d: %s", size.limit, requests)
 		}
 		if os.Getenv("SOAK") != "" { // a busy host could raise it
@@ -204,7 +222,8 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 			c.expectNoChanges()
 			c.account.SetFaults(awsrig.Faults{})
 			for i, wave := range c.account.Waves.Take() {
-				if t.Logf("round trip %d: %s", i+1, wave); i >= 8 {
+				t.Logf("round trip %d: %s", i+1, wave)
+				if i >= 8 {
 					t.Error("the limit is 8")
 				}
 			}
@@ -234,7 +253,11 @@ func TestAWSMisbehaves(t *testing.T) {
 			c.ok("unlock", "--yes")
 		}
 		c.converge()
-		for path, action := range map[string]string{"natGatewaySet/item": "DescribeNatGateways", "addressesSet/item": "DescribeAddresses", "volumeSet/item/tagSet/item[key='planner/name']": "DescribeVolumes"} {
+		for path, action := range map[string]string{
+			"natGatewaySet/item":                             "DescribeNatGateways",
+			"addressesSet/item":                              "DescribeAddresses",
+			"volumeSet/item/tagSet/item[key='planner/name']": "DescribeVolumes",
+		} {
 			testrig.Equal(t, action, len(c.account.Do(path, "ec2:"+action)), 3)
 		}
 		c.account.SetFaults(awsrig.Faults{})

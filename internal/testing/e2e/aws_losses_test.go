@@ -8,7 +8,6 @@ import (
 
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/aws/awsrig"
-	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
@@ -29,9 +28,9 @@ func (c *awsCluster) expectConsent(from, to string, flags []string, named ...str
 	c.write("cluster.yaml", input)
 }
 
-// etcdVolumes returns the IDs of those of the member named control.
+// etcdVolumes returns the IDs of the volumes of the member named control.
 func (c *awsCluster) etcdVolumes() []string {
-	return c.account.Do("volumeSet/item/volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")
+	return c.named("volumeSet/item/volumeId", "ec2:DescribeVolumes", "control")
 }
 
 func (c *awsCluster) expectNewEtcdVolume(before []string) {
@@ -62,8 +61,7 @@ func TestWhatGoesWithAnInstance(t *testing.T) {
 	c.step("and one with a volume or a pod", func(*testing.T) { c.expectConsent("m7i.xlarge", "m7i.large", nil, holdings...) })
 
 	c.step("a restore that is declined writes nothing", func(t *testing.T) {
-		keys := store.Address{Bucket: c.bucket, Prefix: c.name, Region: awsrig.Region, Endpoint: c.account.URL}.Open()
-		_, err := rollout.SaveSnapshot(t.Context(), keys, testrig.Gzip(t, []byte("data")))
+		_, err := rollout.SaveSnapshot(t.Context(), c.keys(), testrig.Gzip(t, []byte("data")))
 		testrig.Must(t, err)
 		before := c.account.Snapshot()
 		testrig.Contains(t, c.decline(c.args("restore")...), "EtcdVolume/control", "Machine/"+c.instances("control")[0].ID, worker)

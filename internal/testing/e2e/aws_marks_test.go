@@ -84,10 +84,9 @@ func (c *awsCluster) expectNodeReadBack(node, label, remedy string) {
 
 // expectManagedNodeReadBack plays EKS, which the rig leaves without machines: it launches one for a group, with a Node that has no labels.
 func (c *awsCluster) expectManagedNodeReadBack(group string) {
-	id := c.account.Do("//instanceId", "ec2:RunInstances", "ImageId", awsrig.Image, "MinCount", "1", "MaxCount", "1",
-		"SubnetId", c.managedGroups()[group].Subnets[0], "TagSpecification.1.ResourceType", "instance",
-		"TagSpecification.1.Tag.1.Key", "kubernetes.io/cluster/"+c.name, "TagSpecification.1.Tag.1.Value", "owned",
-		"TagSpecification.1.Tag.2.Key", "eks:nodegroup-name", "TagSpecification.1.Tag.2.Value", group)[0]
+	parameters := append(awsrig.Tagged("instance", "kubernetes.io/cluster/"+c.name, "owned", "eks:nodegroup-name", group),
+		"ImageId", awsrig.Image, "MinCount", "1", "MaxCount", "1", "SubnetId", c.managedGroups()[group].Subnets[0])
+	id := c.account.Do("//instanceId", "ec2:RunInstances", parameters...)[0]
 	testrig.Contains(c.t, c.stderrOf("plan", "--detailed-exitcode"), "the Node "+id+" is still to join")
 	c.write("node.yaml", "{apiVersion: v1, kind: Node, metadata: {name: managed}, spec: {providerID: 'aws:///a/"+id+"'}}")
 	c.plane.Run("create", "-f", c.path("node.yaml"))

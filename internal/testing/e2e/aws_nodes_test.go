@@ -23,7 +23,8 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// firstApply plays the machines, which the emulator does not run: once it has launched one, a real API server with the store's keys appears behind the balancers.
+// firstApply stands in for the machines, which the emulator does not run.
+// Once the apply has launched a control plane, a real API server with the store's keys appears behind the balancers.
 func (c *awsCluster) firstApply() (plan string) {
 	t := c.t
 	t.Helper()
@@ -101,13 +102,15 @@ func (c *awsCluster) playNodes(nameOf func(instance string) string) {
 
 func (c *awsCluster) registerNodes(ctx context.Context, kube kubernetes.Interface, registered map[string]bool, nameOf func(string) string) {
 	ids := c.account.Do("//Instances/member/InstanceId", "autoscaling:DescribeAutoScalingGroups")
-	if ids = slices.DeleteFunc(ids, func(id string) bool { return registered[id] }); len(ids) == 0 {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return registered[id] })
+	if len(ids) == 0 {
 		return
 	}
 	for _, i := range c.account.Instances() {
 		node := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: nameOf(i.ID)}, Spec: corev1.NodeSpec{ProviderID: "aws:///" + awsrig.Region + "a/" + i.ID},
-			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+			ObjectMeta: metav1.ObjectMeta{Name: nameOf(i.ID)},
+			Spec:       corev1.NodeSpec{ProviderID: "aws:///" + awsrig.Region + "a/" + i.ID},
+			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 		}
 		if slices.Contains(ids, i.ID) && c.markAsBooted(ctx, i, node) == nil {
 			_, err := kube.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
@@ -120,10 +123,19 @@ func (c *awsCluster) registerNodes(ctx context.Context, kube kubernetes.Interfac
 func reportRunning(ctx context.Context, kube kubernetes.Interface) {
 	if list, err := kube.AppsV1().Deployments("").List(ctx, metav1.ListOptions{}); err == nil {
 		for _, d := range list.Items {
-			if n := *d.Spec.Replicas; d.Status.ObservedGeneration != d.Generation {
-				d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n, Conditions: []appsv1.DeploymentCondition{
-					{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue}, {Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
-				}}
+			if d.Status.ObservedGeneration != d.Generation {
+				n := *d.Spec.Replicas
+				d.Status = appsv1.DeploymentStatus{
+					ObservedGeneration: d.Generation,
+					Replicas:           n,
+					UpdatedReplicas:    n,
+					ReadyReplicas:      n,
+					AvailableReplicas:  n,
+					Conditions: []appsv1.DeploymentCondition{
+						{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue},
+						{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
+					},
+				}
 				_, _ = kube.AppsV1().Deployments(d.Namespace).UpdateStatus(ctx, &d, metav1.UpdateOptions{})
 			}
 		}

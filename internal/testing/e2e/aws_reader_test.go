@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/planner/planner/internal/providers/aws/awsrig"
@@ -17,16 +18,21 @@ func (c *awsCluster) planAsAReader() {
 	c.write("reader", c.ok("kubeconfig", "--user", "ci-plan"))
 	c.write("direct", regexp.MustCompile(`server: .*`).ReplaceAllString(c.read("reader"), "server: "+c.plane.Config.Host))
 	reader := testrig.NewKubectl(t, c.path("direct"))
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Second) { // the server takes a moment to load a policy
-		if answer, _ := reader.Try("annotate", "--overwrite", "namespace", "default", "at="+time.Now().Format(time.RFC3339)); regexp.MustCompile("may only make dry runs").MatchString(answer) {
+	// The server takes a moment to load a policy.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Second) {
+		answer, _ := reader.Try("annotate", "--overwrite", "namespace", "default", "at="+time.Now().Format(time.RFC3339))
+		if strings.Contains(answer, "may only make dry runs") {
 			break
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Fatalf("the reader's write is not denied: %s", answer)
 		}
 	}
 	for _, args := range [][]string{
-		{"create", "clusterrolebinding", "more", "--clusterrole=cluster-admin", "--user=ci-plan"}, {"create", "token", "default"},
-		{"patch", "validatingadmissionpolicybinding", "ci-plan", "--type=merge", "-p", `{"spec": {"validationActions": ["Audit"]}}`}, {"get", "--raw", "/api/v1/nodes/any/proxy/pods"},
+		{"create", "clusterrolebinding", "more", "--clusterrole=cluster-admin", "--user=ci-plan"},
+		{"create", "token", "default"},
+		{"patch", "validatingadmissionpolicybinding", "ci-plan", "--type=merge", "-p", `{"spec": {"validationActions": ["Audit"]}}`},
+		{"get", "--raw", "/api/v1/nodes/any/proxy/pods"},
 	} {
 		answer, _ := reader.Try(args...)
 		if !regexp.MustCompile("(?i)forbidden|may only make dry runs").MatchString(answer) {
@@ -40,7 +46,8 @@ func (c *awsCluster) planAsAReader() {
 	c.with(func() {
 		testrig.Contains(t, c.refused("kubeconfig"), "secrets/kubernetes-ca", "AccessDenied")
 		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "AccessDenied")
-		testrig.Contains(t, c.ok(c.args("plan", "--kubeconfig", "reader", "-o", "markdown", "--out", "next.plan")...), "aws.Role/worker", "replicaCount", "Object/ConfigMap/default/reviewed")
+		plan := c.ok(c.args("plan", "--kubeconfig", "reader", "-o", "markdown", "--out", "next.plan")...)
+		testrig.Contains(t, plan, "aws.Role/worker", "replicaCount", "Object/ConfigMap/default/reviewed")
 	}, "AWS_ACCESS_KEY_ID="+awsrig.ReaderKey)
 	c.ok(c.args("plan", "--out", "merged.plan")...)
 	testrig.Equal(t, "the plan of a job that has the keys", c.read("merged.plan"), c.read("next.plan"))

@@ -12,11 +12,13 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// newRunningCluster is a bootedCluster that planner can reach. Empty charts stand in for the controllers, whose images cannot be pulled here.
+// newRunningCluster is a bootedCluster that planner can reach.
+// Empty charts stand in for the controllers, whose images cannot be pulled here.
 func newRunningCluster(t *testing.T, version, groups string) *bootedCluster {
 	c := newBootedCluster(t, version, groups)
 	c.write("chart/Chart.yaml", "{apiVersion: v2, name: stand-in, version: 1.0.0}")
-	c.edit("  nodeGroups:", "  addons: [{name: aws-cloud-controller-manager, chart: chart}, {name: aws-ebs-csi-driver, chart: chart}]\n  nodeGroups:")
+	c.edit("  nodeGroups:", `  addons: [{name: aws-cloud-controller-manager, chart: chart}, {name: aws-ebs-csi-driver, chart: chart}]
+  nodeGroups:`)
 	c.flags = slices.DeleteFunc(c.flags, func(flag string) bool { return flag == "--cloud-only" })
 	c.internet.Balancers.Store(&c.server)
 	c.fleet.Sync()
@@ -41,9 +43,11 @@ func (c *bootedCluster) drive(killAt string, args ...string) string {
 	for {
 		select {
 		case err := <-ended:
-			if c.fleet.Sync(); (err != nil) != (killAt != "") {
+			c.fleet.Sync()
+			if (err != nil) != (killAt != "") {
 				c.t.Fatalf("planner %s: %v\n%s", strings.Join(args, " "), err, c.read("log"))
-			} else if killAt == "" {
+			}
+			if killAt == "" {
 				c.expectNoChanges()
 			}
 			return c.read("log")
@@ -71,7 +75,8 @@ func TestUpgradeOnAWS(t *testing.T) {
 		before := c.account.Instances()
 		c.edit("1.33.4", "1.34.3")
 		testrig.Contains(t, c.refused(c.args("plan", "--only", "workers")...), "newer than a control plane that is held back")
-		testrig.Contains(t, c.drive("terminating ", "apply"), "in its slot, keeping its volume", "saved the snapshot", "kubernetes of NodeupConfig/control")
+		testrig.Contains(t, c.drive("terminating ", "apply"),
+			"in its slot, keeping its volume", "saved the snapshot", "kubernetes of NodeupConfig/control")
 		testrig.Equal(t, "the machines that have gone", len(newAmong(before, c.account.Instances())), 1)
 		c.drive("", "apply")
 		testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 4)
@@ -106,7 +111,7 @@ func TestRotationAndRestoreOnAWS(t *testing.T) {
 		c.kubectl("create", "configmap", "later")
 		testrig.Contains(t, c.refused(c.args("restore", "--yes")...), "--allow-delete")
 		c.fleet.Terminate(c.instances("control")[0])
-		c.account.Do("", "ec2:DeleteVolume", "VolumeId", c.account.Do("//volumeId", "ec2:DescribeVolumes", "Filter.1.Name", "tag:planner/name", "Filter.1.Value.1", "control")[0])
+		c.account.Do("", "ec2:DeleteVolume", "VolumeId", c.etcdVolumes()[0])
 		testrig.Must(t, os.RemoveAll(c.fleet.Volume("control")))
 		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "planner restore")
 		c.drive("", "restore")

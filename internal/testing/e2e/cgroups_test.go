@@ -10,7 +10,8 @@ import (
 
 const greedyPod = `---
 {apiVersion: v1, kind: Pod, metadata: {name: greedy}, spec: {nodeName: control-1, restartPolicy: Never, containers: [
-  {name: eater, image: "localhost/busybox:test", command: [dd, if=/dev/zero, of=/dev/null, bs=256M, count=1], resources: {limits: {memory: 32Mi}}}]}}
+  {name: eater, image: "localhost/busybox:test", command: [dd, if=/dev/zero, of=/dev/null, bs=256M, count=1],
+    resources: {limits: {memory: 32Mi}}}]}}
 `
 
 // TestOneMachine is all that depends on the host's kernel, and small enough for the emulated host of `make test-vm`.

@@ -8,7 +8,8 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-const claimTemplate = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+const claimTemplate = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 
 // indirectLosses are the cases of TestCharts in which something goes that no line of the spec deletes.
 func indirectLosses(t *testing.T, server auditedServer) {
@@ -39,11 +40,13 @@ func indirectLosses(t *testing.T, server auditedServer) {
 		own("configmap/between", c.name)
 		own("pvc/data", "between")
 		c.declare("")
-		testrig.Contains(t, c.ok("plan"), "! PersistentVolumeClaim/default/data is deleted with its data, since it belongs to ConfigMap/default/"+c.name)
+		testrig.Contains(t, c.ok("plan"),
+			"! PersistentVolumeClaim/default/data is deleted with its data, since it belongs to ConfigMap/default/"+c.name)
 	})
 
 	server.run(t, "a key that a chart drops, and an object that becomes a hook, need consent", func(t *testing.T, c auditedCluster) {
-		c.chart("app", "templates/all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {{ .Values.keys | toJson }} }
+		c.chart("app", "templates/all.yaml",
+			`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {{ .Values.keys | toJson }} }
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: state, annotations: {{ .Values.annotations | toJson }} }}`)
 		c.addon("app", "values: {keys: {a: one, b: two}}")
@@ -59,7 +62,8 @@ func indirectLosses(t *testing.T, server auditedServer) {
 		c.write("token", "planted-earlier")
 		c.chart("app", "templates/all.yaml", claimTemplate+`
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}, data: {token: {{ .Values.token }} }}`)
+{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}},
+  data: {token: {{ .Values.token }} }}`)
 		c.addon("app", "secretValues: {token: {fromFile: token}}")
 		c.ok("apply", "--yes")
 		uid := c.getOwn("{.metadata.uid}", "pvc/data")
@@ -79,7 +83,8 @@ func indirectLosses(t *testing.T, server auditedServer) {
 
 	server.run(t, "a secret is hidden in a name, a key and a schema's error", func(t *testing.T, c auditedCluster) {
 		c.chart("app", "values.schema.json", `{"properties": {"token": {"pattern": "^[a-z]+$"}}}`,
-			"templates/all.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: n-{{ .Values.token }} }, data: {k-{{ .Values.token | upper }}: a}}`)
+			"templates/all.yaml",
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: n-{{ .Values.token }} }, data: {k-{{ .Values.token | upper }}: a}}`)
 		c.addon("app", "secretValues: {token: {fromFile: token}}")
 		for _, token := range []string{`It's planted`, `a "planted" \ one`} {
 			c.write("token", token)

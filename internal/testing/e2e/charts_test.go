@@ -67,7 +67,8 @@ func TestCharts(t *testing.T) {
 		password := c.getOwn("{.data.password}", "secret/db")
 		c.edit("values: {}", "values: {image: 'db:2', first: true}")
 		plan := c.apply()
-		testrig.Contains(t, plan, `containers[0].image = "db:1" -> "db:2"`, `env[0] = (none) -> {"name":"FIRST","value":"0"}`, "2 to update")
+		testrig.Contains(t, plan,
+			`containers[0].image = "db:1" -> "db:2"`, `env[0] = (none) -> {"name":"FIRST","value":"0"}`, "2 to update")
 		testrig.Equal(t, "the lines about variables", strings.Count(plan, "env["), 1)
 		testrig.Equal(t, "the password", c.getOwn("{.data.password}", "secret/db"), password)
 		testrig.Lacks(t, c.transcript.String(), password)
@@ -138,7 +139,8 @@ func TestCharts(t *testing.T) {
 
 	for _, method := range []string{"--server-side=true", "--server-side=false"} {
 		withDatabase("an adoption shows the rendered diff, after helm install "+method, func(t *testing.T, c auditedCluster) {
-			c.helm("-n", c.name, "install", "app", "./db", "--create-namespace", "--set", "first=true,replicas=2,login=planted-by-helm", method)
+			c.helm("-n", c.name, "install", "app", "./db", "--create-namespace",
+				"--set", "first=true,replicas=2,login=planted-by-helm", method)
 			testrig.Contains(t, c.refused("plan"), "spec.objects.adopt")
 			c.edit("  addons:", "  objects: {adopt: true}\n  addons:")
 			c.edit("values: {}", "values: {replicas: 3}")
@@ -178,9 +180,11 @@ func TestCharts(t *testing.T) {
 		c.chart("keys", "templates/all.yaml", `{{- $ca := genCA "test" 1 }}
 {apiVersion: v1, kind: Secret, metadata: {name: keys}, data: {ca: {{ $ca.Cert | b64enc }}, password: {{ randAlphaNum 8 | b64enc }} }}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: keys}, data: {value: "{{ .Values.n }}", coin: "{{ randInt 0 2 }}", day: {{ now | date "2006-01-02" | quote }} }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: keys},
+  data: {value: "{{ .Values.n }}", coin: "{{ randInt 0 2 }}", day: {{ now | date "2006-01-02" | quote }} }}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: run-{{ randAlpha 5 | lower }}, annotations: {helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-delete-policy: hook-succeeded}}}`)
+{apiVersion: v1, kind: ConfigMap, metadata: {name: run-{{ randAlpha 5 | lower }},
+  annotations: {helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-delete-policy: hook-succeeded}}}`)
 		c.addon("keys", "values: {'n': 1}")
 		testrig.Contains(t, c.apply(), "(known after apply)", "+ Object/ConfigMap/"+c.name+"/run-*", "a pre-install hook")
 		c.edit("'n': 1", "'n': 2")
@@ -194,7 +198,8 @@ func TestCharts(t *testing.T) {
 
 	server.run(t, "a large number is kept exactly", func(t *testing.T, c auditedCluster) {
 		c.chart("big", "values.yaml", "own: 9007199254740995",
-			"templates/all.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: big}, data: {numbers: "{{ .Values.given }} {{ .Values.own }}"}}`)
+			"templates/all.yaml",
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: big}, data: {numbers: "{{ .Values.given }} {{ .Values.own }}"}}`)
 		c.addon("big", "values: {given: 9007199254740993}")
 		c.converge()
 		testrig.Equal(t, "the numbers", c.getOwn("{.data.numbers}", "configmap/big"), "9007199254740993 9007199254740995")
@@ -204,12 +209,15 @@ func TestCharts(t *testing.T) {
 		c.chart("first", "crds/thing.yaml", thingDefinition(c.name, "a"),
 			"templates/all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: first}, stringData: {key: {{ randAlpha 8 }} }}`)
 		c.chart("second", "templates/all.yaml", `{{- if .Capabilities.APIVersions.Has "`+c.name+`.test/v1/Thing" }}
-{apiVersion: `+c.name+`.test/v1, kind: Thing, metadata: {name: seen}, spec: {a: {{ (lookup "v1" "Secret" .Release.Namespace "given").data.key | sha1sum }} }}
+{apiVersion: `+c.name+`.test/v1, kind: Thing, metadata: {name: seen},
+  spec: {a: {{ (lookup "v1" "Secret" .Release.Namespace "given").data.key | sha1sum }} }}
 {{- end }}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: copy}, data: {{ (lookup "v1" "Secret" .Release.Namespace "first").data | toJson }} }`)
-		c.declare("  addons: [{name: first, namespace: "+c.name+", chart: ./first}, {name: second, namespace: "+c.name+", chart: ./second, dependsOn: [first]}]",
-			"{apiVersion: v1, kind: Secret, metadata: {name: given, namespace: "+c.name+"}, stringData: {key: planted}}")
+		addons := `  addons:
+    - {name: first, namespace: ` + c.name + `, chart: ./first}
+    - {name: second, namespace: ` + c.name + `, chart: ./second, dependsOn: [first]}`
+		c.declare(addons, "{apiVersion: v1, kind: Secret, metadata: {name: given, namespace: "+c.name+"}, stringData: {key: planted}}")
 		testrig.Contains(t, c.apply(), "+ Object/Thing."+c.name+".test/"+c.name+"/seen")
 		testrig.Equal(t, "the copy", c.getOwn("{.data}", "secret/copy"), c.getOwn("{.data}", "secret/first"))
 		testrig.Lacks(t, c.transcript.String(), c.getOwn("{.spec.a}", "thing."+c.name+".test/seen"))
@@ -240,9 +248,11 @@ func TestCharts(t *testing.T) {
 	})
 
 	server.run(t, "a saved plan is stale once a secret has changed", func(t *testing.T, c auditedCluster) {
-		c.chart("vault", "templates/all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {key: {{ .Values.key | quote }} }}`)
+		c.chart("vault", "templates/all.yaml",
+			`{apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {key: {{ .Values.key | quote }} }}`)
 		c.write("key", "planted-1")
-		c.addon("vault", "secretValues: {key: {fromFile: key}}", "{apiVersion: v1, kind: Secret, metadata: {name: "+c.name+"}, stringData: {key: planted-a}}")
+		c.addon("vault", "secretValues: {key: {fromFile: key}}",
+			"{apiVersion: v1, kind: Secret, metadata: {name: "+c.name+"}, stringData: {key: planted-a}}")
 		c.kubectl("create", "secret", "generic", c.name+"-older")
 		c.ok("plan", "--out", "next.plan")
 		c.edit("planted-a", "planted-b")
@@ -261,7 +271,8 @@ func TestCharts(t *testing.T) {
 kind: ValidatingWebhookConfiguration
 metadata: {name: {{ .Release.Namespace }}, labels: {{ .Values.labels | toJson }} }
 webhooks: [{name: none.example.test, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: {{ .Values.timeout }},
-  clientConfig: {service: {namespace: none, name: none}}, rules: [{apiGroups: [none.test], apiVersions: [v1], resources: [x], operations: [CREATE]}]}]
+  clientConfig: {service: {namespace: none, name: none}},
+  rules: [{apiGroups: [none.test], apiVersions: [v1], resources: [x], operations: [CREATE]}]}]
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {key: "{{ .Values.timeout }}"}}`)
 		c.addon("hooked", "values: {timeout: 5, labels: {old: label}}")
@@ -269,15 +280,16 @@ webhooks: [{name: none.example.test, sideEffects: None, admissionReviewVersions:
 		c.kubectl("apply", "-f", testrig.Root("examples/ci/plan-rbac.yaml"))
 		c.write("reader", strings.Replace(c.read("kubeconfig"), "    token:", "    as: ci-plan\n    token:", 1))
 		c.edit("timeout: 5, labels: {old: label}", "timeout: 6, labels: {}")
-		testrig.Contains(t, c.ok("plan", "--kubeconfig", "reader", "--out", "next.plan"), "= 5 -> 6", `"label" -> (none)`, "the server has not judged it")
+		testrig.Contains(t, c.ok("plan", "--kubeconfig", "reader", "--out", "next.plan"),
+			"= 5 -> 6", `"label" -> (none)`, "the server has not judged it")
 		c.ok("plan", "--out", "merged.plan")
 		testrig.Equal(t, "the plan of a user with every right", c.read("merged.plan"), c.read("next.plan"))
 		c.ok("apply", "next.plan")
 	})
 
 	server.run(t, "on request an apply waits for the input's workloads", func(t *testing.T, c auditedCluster) {
-		c.declare("  objects: {wait: true, timeout: 1s}", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: "+c.name+
-			"}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}")
+		c.declare("  objects: {wait: true, timeout: 1s}", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: `+c.name+`},
+  spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}`)
 		testrig.Contains(t, c.refused("apply", "--yes"), "gave up after 1s", "Deployment.apps/default/"+c.name, "spec.objects.wait")
 		c.kubectl("patch", "deployment", c.name, "--subresource=status", "-p", `{"status": {"observedGeneration": 1, "replicas": 1,
   "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1, "conditions": [{"type": "Available", "status": "True"},
@@ -289,10 +301,13 @@ webhooks: [{name: none.example.test, sideEffects: None, admissionReviewVersions:
 // finishJobs stands in for the Job controller and the kubelet, until the function that it returns is called.
 func (c *cluster) finishJobs(outcome string) (stop func()) {
 	const now = `"2026-01-01T00:00:00Z"`
-	status := `"succeeded": 1, "completionTime": ` + now + `, "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
+	status := `"succeeded": 1, "completionTime": ` + now + `,
+  "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
 	if outcome == "Failed" {
 		status = `"failed": 1, "conditions": [{"type": "FailureTarget", "status": "True"}, {"type": "Failed", "status": "True"}]`
 	}
+	patch := `{"status": {"startTime": ` + now + `, ` + status + `}}`
+	const unfinished = "go-template={{range .items}}{{if not .status.conditions}}{{.metadata.name}} {{end}}{{end}}"
 	kubectl := testrig.NewKubectl(c.t, c.path("kubeconfig"))
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -303,9 +318,9 @@ func (c *cluster) finishJobs(outcome string) (stop func()) {
 				return
 			case <-time.After(100 * time.Millisecond):
 			}
-			jobs, _ := kubectl.Try("-n", c.name, "get", "jobs", "-o", "go-template={{range .items}}{{if not .status.conditions}}{{.metadata.name}} {{end}}{{end}}")
+			jobs, _ := kubectl.Try("-n", c.name, "get", "jobs", "-o", unfinished)
 			for _, job := range strings.Fields(jobs) {
-				_, _ = kubectl.Try("-n", c.name, "patch", "job", job, "--subresource=status", "-p", `{"status": {"startTime": `+now+`, `+status+`}}`)
+				_, _ = kubectl.Try("-n", c.name, "patch", "job", job, "--subresource=status", "-p", patch)
 			}
 		}
 	}()

@@ -59,7 +59,8 @@ func (c *cluster) step(name string, f func(t *testing.T)) {
 		c.t = t
 		f(t)
 	})
-	if c.t = parent; !passed {
+	c.t = parent
+	if !passed {
 		parent.FailNow()
 	}
 }
@@ -98,7 +99,12 @@ func (c *cluster) command(args ...string) *exec.Cmd {
 	args = slices.Concat(c.wrapper, []string{testrig.Tool(c.t, "bin/planner")}, args)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = c.dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + c.dir, "PLANNER_STORE=" + c.path("store"), "PLANNER_LOCAL_DIR=" + c.path("local")}
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + c.dir,
+		"PLANNER_STORE=" + c.path("store"),
+		"PLANNER_LOCAL_DIR=" + c.path("local"),
+	}
 	return cmd
 }
 
@@ -158,9 +164,11 @@ func (c *cluster) runUntil(progress string, args ...string) (*exec.Cmd, io.Reade
 	var seen string
 	for stderr := bufio.NewReader(pipe); ; {
 		line, err := stderr.ReadString('\n')
-		if seen += line; strings.Contains(line, progress) {
+		seen += line
+		if strings.Contains(line, progress) {
 			return cmd, stderr
-		} else if err != nil {
+		}
+		if err != nil {
 			c.t.Fatalf("planner ended without %q:\n%s", progress, seen)
 		}
 	}

@@ -46,7 +46,8 @@ func TestOneApplyFillsALocalCluster(t *testing.T) {
 
 	c.step("a new value upgrades the release", func(t *testing.T) {
 		c.edit("greeting: hello", "greeting: goodbye")
-		testrig.Contains(t, c.converge(), `values.greeting = "hello" -> "goodbye"`, "~ Object/Deployment.apps/shop/web", "0 to create, 2 to update")
+		testrig.Contains(t, c.converge(),
+			`values.greeting = "hello" -> "goodbye"`, "~ Object/Deployment.apps/shop/web", "0 to create, 2 to update")
 		greeting("goodbye")
 	})
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/planner/planner/internal/testing/testrig"
@@ -32,7 +31,8 @@ func TestKilledApplyConverges(t *testing.T) {
 			c := newCluster(t, smallSpec)
 			apply, _ := c.applyUntil(moment.progress)
 			if moment.machineStage != "" {
-				testrig.Contains(t, c.refused("apply", "--yes"), "locked by `planner apply`, run by ", fmt.Sprintf("(pid %d)", apply.Process.Pid))
+				testrig.Contains(t, c.refused("apply", "--yes"),
+					"locked by `planner apply`, run by ", fmt.Sprintf("(pid %d)", apply.Process.Pid))
 				c.awaitLog("control-1", moment.machineStage)
 			}
 			testrig.Must(t, apply.Process.Kill())
@@ -46,7 +46,8 @@ func TestKilledApplyConverges(t *testing.T) {
 
 func TestFailedBootInterruptAndGrowth(t *testing.T) {
 	testrig.Soak(t)
-	c := newCluster(t, strings.Replace(smallSpec, "1.34.3", "1.34.3, encryptSecrets: true, apiServer: {args: {disable-admission-plugins: NodeRestriction}}", 1))
+	c := newCluster(t, smallSpec)
+	c.edit("1.34.3", "1.34.3, encryptSecrets: true, apiServer: {args: {disable-admission-plugins: NodeRestriction}}")
 	const script = `, userData: [{name: broken, content: "#!/bin/sh\necho the disk is on fire\nexit 3\n"}]`
 	c.step("a failed boot shows the end of the machine's log", func(t *testing.T) {
 		c.edit("count: 1", "count: 1"+script)
@@ -55,7 +56,8 @@ func TestFailedBootInterruptAndGrowth(t *testing.T) {
 	})
 	c.step("a misspelt flag fails the boot at once, by name", func(t *testing.T) {
 		c.edit("1.34.3", "1.34.3, scheduler: {args: {leader-elekt: true}}, etcd: {args: {snapshot-count: many}}")
-		testrig.Contains(t, c.refused("apply", "--yes"), "kube-scheduler does not take", "unknown flag: --leader-elekt", `invalid value "many"`)
+		testrig.Contains(t, c.refused("apply", "--yes"),
+			"kube-scheduler does not take", "unknown flag: --leader-elekt", `invalid value "many"`)
 		c.edit(", scheduler: {args: {leader-elekt: true}}, etcd: {args: {snapshot-count: many}}", "")
 	})
 

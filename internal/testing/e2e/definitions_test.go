@@ -3,17 +3,21 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// thingDefinition returns that of the kind Thing in a group of its own, whose spec has some fields of text.
+// thingDefinition defines the kind Thing in a group of its own. Its spec has the given fields, which hold text.
 func thingDefinition(owner string, fields ...string) string {
-	return "---\n{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things." + owner + ".test}, spec: {group: " + owner +
-		".test, scope: Namespaced, names: {kind: Thing, plural: things}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: " +
-		"{type: object, properties: {spec: {type: object, properties: {" + strings.Join(fields, ": {type: string}, ") + ": {type: string}}}}}}}]}}\n"
+	return fmt.Sprintf(`---
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things.%[1]s.test}, spec: {
+  group: %[1]s.test, scope: Namespaced, names: {kind: Thing, plural: things},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema:
+    {type: object, properties: {spec: {type: object, properties: {%[2]s: {type: string}}}}}}}]}}
+`, owner, strings.Join(fields, ": {type: string}, "))
 }
 
 func (c *cluster) definition() string { return "crd/things." + c.name + ".test" }
@@ -65,7 +69,8 @@ func TestDefinitions(t *testing.T) {
 	})
 
 	server.run(t, "a subchart's are installed, upgraded, repaired and left", func(t *testing.T, c auditedCluster) {
-		c.chart("app", "templates/thing.yaml", "apiVersion: "+c.name+".test/v1\nkind: Thing\nmetadata: {name: own}\nspec: {{ .Values.spec | toJson }}")
+		c.chart("app", "templates/thing.yaml",
+			"apiVersion: "+c.name+".test/v1\nkind: Thing\nmetadata: {name: own}\nspec: {{ .Values.spec | toJson }}")
 		c.write("app/charts/kinds/Chart.yaml", "{apiVersion: v2, name: kinds, version: 1.0.0}")
 		c.write("app/charts/kinds/crds/thing.yaml", thingDefinition(c.name, "a"))
 		c.addon("app", "values: {spec: {a: one}}")
@@ -85,7 +90,11 @@ func TestDefinitions(t *testing.T) {
 		c.kubectl("get", c.definition())
 	})
 
-	for place, file := range map[string]string{"crds/": "app/crds/thing.yaml", "a template": "app/templates/thing.yaml", "the input": "cluster.yaml"} {
+	for place, file := range map[string]string{
+		"crds/":      "app/crds/thing.yaml",
+		"a template": "app/templates/thing.yaml",
+		"the input":  "cluster.yaml",
+	} {
 		server.run(t, "dropping a field or a version is destructive, in "+place, func(t *testing.T, c auditedCluster) {
 			c.chart("app")
 			define := func(definition string) {

@@ -168,7 +168,8 @@ func TestRandomDrift(t *testing.T) {
 			testrig.Equal(t, "whether all is as declared", c.isAsDeclared(all), true)
 		}
 		testrig.Lacks(t, c.transcript.String(), "cGxhbnRlZD")
-		if t.Logf("%d edits and deletions of declared fields", made); made < rounds {
+		t.Logf("%d edits and deletions of declared fields", made)
+		if made < rounds {
 			t.Fatal("the server refused too many of the edits")
 		}
 	})
@@ -193,7 +194,8 @@ func (c auditedCluster) disturb(random *rand.Rand, target driftTarget) string {
 // isAsDeclared asks kubectl, so that planner is not its own judge.
 func (c auditedCluster) isAsDeclared(objects string) bool {
 	c.write("declared.yaml", objects)
-	cmd := exec.Command(testrig.Tool(c.t, ".tools/bin/kubectl"), "diff", "--server-side", "--field-manager=checker", "-f", c.path("declared.yaml"))
+	cmd := exec.Command(testrig.Tool(c.t, ".tools/bin/kubectl"),
+		"diff", "--server-side", "--field-manager=checker", "-f", c.path("declared.yaml"))
 	cmd.Env = []string{"KUBECONFIG=" + c.path("kubeconfig"), "HOME=" + c.dir, "PATH=" + os.Getenv("PATH")}
 	return cmd.Run() == nil
 }

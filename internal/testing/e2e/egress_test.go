@@ -31,16 +31,20 @@ func TestEgress(t *testing.T) {
 	testrig.NeedRoot(t)
 	wrapper, listeners := outsideWorld(t, 1)
 	folder := testrig.Tool(t, ".tools/assets")
-	mirror := &httptest.Server{Listener: listeners[0], Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	serveAssets := func(w http.ResponseWriter, r *http.Request) {
 		path, wantsHash := strings.CutSuffix(filepath.Join(folder, r.URL.Path), ".sha256")
 		if !wantsHash {
 			http.ServeFile(w, r, path)
-		} else if hash, err := files.HashFile(afero.NewOsFs(), path); err == nil {
-			fmt.Fprintln(w, hash)
-		} else {
-			http.NotFound(w, r)
+			return
 		}
-	})}}
+		hash, err := files.HashFile(afero.NewOsFs(), path)
+		if err != nil {
+			http.NotFound(w, r)
+			return
+		}
+		fmt.Fprintln(w, hash)
+	}
+	mirror := &httptest.Server{Listener: listeners[0], Config: &http.Server{Handler: http.HandlerFunc(serveAssets)}}
 	mirror.Start()
 	t.Cleanup(mirror.Close)
 
@@ -64,7 +68,8 @@ func TestEgress(t *testing.T) {
 	probe := mirror.URL + "/cni-plugins/"
 	const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
 	c.ssh("control-1", "timeout 120 sh -c 'until "+kubectl+"get serviceaccount default; do sleep 1; done'")
-	c.ssh("control-1", kubectl+`run probe --image localhost/busybox:test --overrides '{"spec": {"nodeName": "control-1"}}' --command -- sleep 600`)
+	const onTheMachine = `--overrides '{"spec": {"nodeName": "control-1"}}'`
+	c.ssh("control-1", kubectl+"run probe --image localhost/busybox:test "+onTheMachine+" --command -- sleep 600")
 	c.ssh("control-1", kubectl+"wait --for condition=Ready pod/probe --timeout 2m")
 	testrig.Contains(t, c.ssh("control-1", kubectl+"exec probe -- timeout 20 wget -qO- "+probe), runtime.GOARCH)
 

@@ -19,7 +19,8 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// serveEKS puts a real API server where EKS will say that the cluster's is. It asks the rig whose each token is, as EKS's asks STS.
+// serveEKS puts a real API server where EKS will say that the cluster's is.
+// It asks the rig whose each token is, as EKS's asks STS.
 func (c *awsCluster) serveEKS() {
 	t := c.t
 	authority, authorityKey, err := pki.Generate(pki.Authority, "eks", time.Now())
@@ -30,9 +31,11 @@ func (c *awsCluster) serveEKS() {
 	testrig.Must(t, err)
 	webhook := httptest.NewServer(c.account.Authenticator(c.name, authority.Public))
 	t.Cleanup(webhook.Close)
-	dir := testrig.WriteFiles(t, t.TempDir(), map[string]string{"certificate": certificate, "key": key, "webhook": fmt.Sprintf(
-		"{apiVersion: v1, kind: Config, current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}", webhook.URL)})
-	c.plane = testrig.StartAPIServer(t, signingKey, "--disable-admission-plugins=ServiceAccount", "--authentication-token-webhook-version=v1",
+	kubeconfig := fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: a,
+  contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}`, webhook.URL)
+	dir := testrig.WriteFiles(t, t.TempDir(), map[string]string{"certificate": certificate, "key": key, "webhook": kubeconfig})
+	c.plane = testrig.StartAPIServer(t, signingKey,
+		"--disable-admission-plugins=ServiceAccount", "--authentication-token-webhook-version=v1",
 		"--authentication-token-webhook-config-file="+filepath.Join(dir, "webhook"),
 		"--tls-sni-cert-key="+filepath.Join(dir, "certificate")+","+filepath.Join(dir, "key")+":"+awsrig.EKSHost)
 	c.internet.Balancers.Store(new(strings.TrimPrefix(c.plane.Config.Host, "https://")))
@@ -42,14 +45,14 @@ func (c *awsCluster) serveEKS() {
 // asUser runs kubectl with the kubeconfig that planner gives.
 func (c *awsCluster) asUser(args ...string) (string, error) {
 	c.ok("kubeconfig", "--out", "kubeconfig")
-	args = append(append(c.wrapper[1:len(c.wrapper):len(c.wrapper)], testrig.Tool(c.t, ".tools/bin/kubectl"), "--kubeconfig", c.path("kubeconfig"), "--cache-dir", c.path("cache")), args...)
-	output, err := exec.Command("env", args...).CombinedOutput()
+	kubectl := []string{testrig.Tool(c.t, ".tools/bin/kubectl"), "--kubeconfig", c.path("kubeconfig"), "--cache-dir", c.path("cache")}
+	output, err := exec.Command("env", slices.Concat(c.wrapper[1:], kubectl, args)...).CombinedOutput()
 	return string(output), err
 }
 
 func (c *awsCluster) eks() *eks.Client { return eks.NewFromConfig(c.account.Config(awsrig.AdminKey)) }
 
-// managedGroups returns EKS's own account of them, by name.
+// managedGroups returns the managed node groups as EKS describes them, by name.
 func (c *awsCluster) managedGroups() map[string]types.Nodegroup {
 	list, err := c.eks().ListNodegroups(c.t.Context(), &eks.ListNodegroupsInput{ClusterName: &c.name})
 	testrig.Must(c.t, err)

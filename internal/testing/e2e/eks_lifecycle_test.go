@@ -44,7 +44,8 @@ func TestAnEksctlFile(t *testing.T) {
 	empty := c.account.Inventory()
 
 	c.step("it is made, and kubectl logs in by planner's token", func(t *testing.T) {
-		testrig.Contains(t, c.converge(), "max pods is 29, limited by m5.large", "aws.PlacementGroup/fabric", "nodes-fabric-all-to-nodes-fabric")
+		testrig.Contains(t, c.converge(),
+			"max pods is 29, limited by m5.large", "aws.PlacementGroup/fabric", "nodes-fabric-all-to-nodes-fabric")
 		output, err := c.asUser("-n", "shop", "get", "serviceaccount", "web", "-o", "yaml")
 		testrig.Must(t, err)
 		testrig.Contains(t, output, "eks.amazonaws.com/role-arn: arn:aws:iam::"+c.account.ID+":role/planner/")
@@ -74,12 +75,13 @@ func TestAnEksctlFile(t *testing.T) {
 		c.edit("desiredCapacity: 2", "desiredCapacity: 4")
 		c.edit("desiredCapacity: 3", "desiredCapacity: 2")
 		for _, i := range c.instances("own") {
-			c.plane.Run("run", "on-"+i.ID, "--image=web", fmt.Sprintf(`--overrides={"spec": {"nodeName": "ip-%s.internal", "terminationGracePeriodSeconds": 0}}`, i.ID))
+			c.runPodOn("ip-"+i.ID+".internal", "on-"+i.ID)
 		}
 		testrig.Contains(t, c.converge("--allow-delete"), "goes from 5 nodes to 4", "drains and terminates i-")
 		testrig.Equal(t, "the size", *c.managedGroups()["web"].ScalingConfig.DesiredSize, 4)
 		left := c.instances("own")
-		testrig.Equal(t, "the pods", c.plane.Run("get", "pods", "-o", "jsonpath={.items[*].metadata.name}"), "on-"+left[0].ID+" on-"+left[1].ID)
+		pods := c.plane.Run("get", "pods", "-o", "jsonpath={.items[*].metadata.name}")
+		testrig.Equal(t, "the pods", pods, "on-"+left[0].ID+" on-"+left[1].ID)
 	})
 
 	c.step("new user data replaces the nodes, on the same image; a failure is reported, and tried again", func(t *testing.T) {
@@ -111,7 +113,8 @@ func TestAnEksctlFile(t *testing.T) {
 		c.edit(`"1.33"}`, "\"1.34\"}\nupgradePolicy: {supportType: STANDARD}\nvpc: {clusterEndpoints: {privateAccess: true}}")
 		plan, writes := c.applied("--allow-delete")
 		testrig.Contains(t, plan, `"1.33" -> "1.34"`, awsrig.Image)
-		if !regexp.MustCompile(`^UpdateClusterConfig UpdateClusterVersion UpdateClusterConfig( UpdateAddon| UpdateNodegroupVersion)+$`).MatchString(writes) {
+		order := regexp.MustCompile(`^UpdateClusterConfig UpdateClusterVersion UpdateClusterConfig( UpdateAddon| UpdateNodegroupVersion)+$`)
+		if !order.MatchString(writes) {
 			t.Fatalf("the writes: %s", writes)
 		}
 		testrig.Equal(t, "the groups' updates", strings.Count(writes, "UpdateNodegroupVersion"), 2)
@@ -138,7 +141,8 @@ func TestAnEksctlFile(t *testing.T) {
 		groups := c.managedGroups()
 		delete(groups, "fabric")
 		for _, group := range groups {
-			testrig.Equal(t, "the groups", fmt.Sprint(len(groups), " ", group.AmiType, " ", *group.ScalingConfig.DesiredSize), "1 AL2023_ARM_64_STANDARD 4")
+			summary := fmt.Sprint(len(groups), " ", group.AmiType, " ", *group.ScalingConfig.DesiredSize)
+			testrig.Equal(t, "the groups", summary, "1 AL2023_ARM_64_STANDARD 4")
 		}
 	})
 
@@ -146,7 +150,8 @@ func TestAnEksctlFile(t *testing.T) {
 		c.write("cluster.yaml", regexp.MustCompile(`.*name: (own|fabric).*\n`).ReplaceAllString(c.read("cluster.yaml"), ""))
 		testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
 		c.converge("--allow-delete")
-		testrig.Equal(t, "what is left", fmt.Sprint(len(c.managedGroups()), len(c.instances("own")), c.plane.Run("get", "pods", "-o", "jsonpath={.items}")), "1 0[]")
+		pods := c.plane.Run("get", "pods", "-o", "jsonpath={.items}")
+		testrig.Equal(t, "what is left", fmt.Sprint(len(c.managedGroups()), len(c.instances("own")), pods), "1 0[]")
 		entries, err := c.eks().ListAccessEntries(t.Context(), &eks.ListAccessEntriesInput{ClusterName: &c.name})
 		testrig.Must(t, err)
 		testrig.Lacks(t, strings.Join(entries.AccessEntries, " "), "nodes-own", "nodes-fabric")
@@ -160,8 +165,9 @@ func TestAnEksctlFile(t *testing.T) {
 		network := cluster.Cluster.ResourcesVpcConfig
 		volume := c.account.PlantRemnants(c.name, *network.VpcId, network.SubnetIds[0], *network.ClusterSecurityGroupId)
 		c.account.Do("", "ec2:CreateTags", "ResourceId.1", volume, "Tag.1.Key", "kubernetes.io/cluster/"+c.name, "Tag.1.Value", "owned")
-		c.account.Do("", "ec2:CreateNetworkInterface", "SubnetId", network.SubnetIds[0], "SecurityGroupId.1", *network.ClusterSecurityGroupId,
-			"TagSpecification.1.ResourceType", "network-interface", "TagSpecification.1.Tag.1.Key", "cluster.k8s.amazonaws.com/name", "TagSpecification.1.Tag.1.Value", c.name)
+		tags := awsrig.Tagged("network-interface", "cluster.k8s.amazonaws.com/name", c.name)
+		c.account.Do("", "ec2:CreateNetworkInterface",
+			append(tags, "SubnetId", network.SubnetIds[0], "SecurityGroupId.1", *network.ClusterSecurityGroupId)...)
 		c.account.SetFaults(awsrig.Faults{Fargate: true})
 		testrig.Contains(t, c.refused("destroy", "--yes", "--delete-volumes"), "Fargate", "delete them first")
 		c.account.SetFaults(awsrig.Faults{})
@@ -173,7 +179,8 @@ func TestAnEksctlFile(t *testing.T) {
 // TestTheAWSExampleOnEKS changes its provider, and drops its control planes.
 func TestTheAWSExampleOnEKS(t *testing.T) {
 	t.Parallel()
-	input := regexp.MustCompile(`(?s)    - name: control.*?(    - name: )`).ReplaceAllString(storeField.ReplaceAllString(readFile(t, testrig.Root("examples/aws.yaml")), ""), "$1")
+	input := storeField.ReplaceAllString(readFile(t, testrig.Root("examples/aws.yaml")), "")
+	input = regexp.MustCompile(`(?s)    - name: control.*?(    - name: )`).ReplaceAllString(input, "$1")
 	c := newAWSCluster(t, awsrig.Start(t), strings.Replace(input, "aws:", "eks:", 1))
 	c.name = "shop"
 	c.serveEKS()
@@ -191,7 +198,8 @@ func TestEKSMisbehaves(t *testing.T) {
 	empty := c.account.Inventory()
 
 	c.step("a zone that takes no control plane is refused", func(*testing.T) {
-		c.expectRefusal("eu-west-1\n      zones: [eu-west-1a, eu-west-1b]", "us-east-1\n      zones: [us-east-1a, us-east-1e]", "no control plane in us-east-1e")
+		c.expectRefusal("eu-west-1\n      zones: [eu-west-1a, eu-west-1b]", "us-east-1\n      zones: [us-east-1a, us-east-1e]",
+			"no control plane in us-east-1e")
 	})
 
 	c.step("killed applies converge, through paging, throttling and lagging reads, with the default store", func(t *testing.T) {
@@ -218,11 +226,21 @@ func TestEKSMisbehaves(t *testing.T) {
 	c.step("a supplied launch template is judged in the plan", func(t *testing.T) {
 		const data = "LaunchTemplateData."
 		encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-		const mime = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/x-shellscript\n%s#!/bin/sh\nls\n--b--\n"
+		const mime = `MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary=b
+
+--b
+Content-Type: text/x-shellscript
+%s#!/bin/sh
+ls
+--b--
+`
 		var made []string
 		supply := func(fields ...string) string {
-			made = append(made, c.account.Do("//launchTemplateId", "ec2:CreateLaunchTemplate", append(fields, "LaunchTemplateName", fmt.Sprint("theirs", len(made)))...)[0])
-			return fmt.Sprintf("  nodeGroups:\n    - {name: theirs, machineType: m5.large, launchTemplate: {id: %s}}\n", made[len(made)-1])
+			fields = append(fields, "LaunchTemplateName", fmt.Sprint("theirs", len(made)))
+			id := c.account.Do("//launchTemplateId", "ec2:CreateLaunchTemplate", fields...)[0]
+			made = append(made, id)
+			return fmt.Sprintf("  nodeGroups:\n    - {name: theirs, machineType: m5.large, launchTemplate: {id: %s}}\n", id)
 		}
 		for why, fields := range map[string][]string{
 			"an instance profile":    {data + "IamInstanceProfile.Name", "a"},
@@ -242,8 +260,11 @@ func TestEKSMisbehaves(t *testing.T) {
 	})
 
 	c.step("a cluster of eksctl's is left alone", func(t *testing.T) {
-		c.account.Do("", "iam:CreateRole", "RoleName", "theirs", "AssumeRolePolicyDocument", strings.Replace(awsrig.TrustMachines, "ec2.", "eks.", 1))
-		c.account.PlantEKSCluster(c.name, "arn:aws:iam::"+c.account.ID+":role/theirs", c.account.Do("//subnetId", "ec2:DescribeSubnets"), map[string]string{"alpha.eksctl.io/cluster-name": c.name})
+		trust := strings.Replace(awsrig.TrustMachines, "ec2.", "eks.", 1)
+		c.account.Do("", "iam:CreateRole", "RoleName", "theirs", "AssumeRolePolicyDocument", trust)
+		role := "arn:aws:iam::" + c.account.ID + ":role/theirs"
+		subnets := c.account.Do("//subnetId", "ec2:DescribeSubnets")
+		c.account.PlantEKSCluster(c.name, role, subnets, map[string]string{"alpha.eksctl.io/cluster-name": c.name})
 		c.account.Requests()
 		for _, command := range [][]string{{"plan"}, {"apply", "--yes"}, {"destroy", "--yes"}, {"destroy", "--yes", "--lost-store"}} {
 			testrig.Contains(t, c.refused(command...), "eksctl runs a cluster named shop", "--name NEW-NAME")
@@ -258,7 +279,9 @@ func TestEKSInAVPCThatExists(t *testing.T) {
 	vpc := c.account.Do("//vpcId", "ec2:CreateVpc", "CidrBlock", "10.0.0.0/16")[0]
 	var subnets []string
 	for i, zone := range []string{"a", "b"} {
-		subnets = append(subnets, c.account.Do("//subnetId", "ec2:CreateSubnet", "VpcId", vpc, "CidrBlock", fmt.Sprintf("10.0.%d.0/24", i), "AvailabilityZone", awsrig.Region+zone)...)
+		made := c.account.Do("//subnetId", "ec2:CreateSubnet",
+			"VpcId", vpc, "CidrBlock", fmt.Sprintf("10.0.%d.0/24", i), "AvailabilityZone", awsrig.Region+zone)
+		subnets = append(subnets, made...)
 	}
 	before, theirs := c.account.Inventory(), c.account.Snapshot()
 	c.write("cluster.yaml", fmt.Sprintf(`{apiVersion: eksctl.io/v1alpha5, kind: ClusterConfig, metadata: {name: %s, region: eu-west-1},

@@ -17,8 +17,8 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// A victim is a new cluster on a rig whose writes pass a fuse.
-type victim struct {
+// A fusedCluster is a new cluster on a rig whose writes pass a fuse.
+type fusedCluster struct {
 	*cluster
 	fuse      *testrig.Fuse
 	flags     []string
@@ -29,25 +29,30 @@ type victim struct {
 	change []string
 }
 
-// A life has the figures of a create, a change and a destroy.
-type life struct{ writes, objects, kills [3]int }
+// lifecycleCounts has the figures of a create, a change and a destroy.
+type lifecycleCounts struct{ writes, objects, kills [3]int }
 
-// live kills each of the three commands at a half-write, and runs it again.
-func (v victim) live(halfWrite int) (l life) {
+// runLifecycle kills each of the three commands at a half-write, and runs it again.
+func (v fusedCluster) runLifecycle(halfWrite int) (l lifecycleCounts) {
 	empty := v.inventory()
-	for phase, args := range [][]string{slices.Concat([]string{"apply", "--yes"}, v.flags), slices.Concat([]string{"apply", "--yes"}, v.flags), {"destroy", "--yes"}} {
+	apply := slices.Concat([]string{"apply", "--yes"}, v.flags)
+	// With --cloud-only, nobody can say what the nodes of a managed group hold, so the change needs consent.
+	change := slices.Concat(apply, []string{"--allow-delete"})
+	for phase, args := range [][]string{apply, change, {"destroy", "--yes"}} {
 		if phase == 1 {
 			v.editAll(v.change)
-			args = append(args, "--allow-delete") // With --cloud-only, nobody can say what the nodes of a managed group hold.
 		}
-		var killed bool
-		if l.writes[phase], killed = v.runToFuse(halfWrite, args); killed {
-			if l.kills[phase]++; v.unlock {
+		writes, killed := v.runToFuse(halfWrite, args)
+		l.writes[phase] = writes
+		if killed {
+			l.kills[phase]++
+			if v.unlock {
 				v.ok("unlock", "--yes")
 			}
 			v.ok(args...)
 		}
-		if l.objects[phase] = len(v.inventory()); phase < 2 {
+		l.objects[phase] = len(v.inventory())
+		if phase < 2 {
 			testrig.Contains(v.t, v.ok(append([]string{"plan", "--detailed-exitcode"}, v.flags...)...), "No changes")
 		}
 	}
@@ -55,7 +60,7 @@ func (v victim) live(halfWrite int) (l life) {
 	return l
 }
 
-func (v victim) runToFuse(halfWrite int, args []string) (writes int, killed bool) {
+func (v fusedCluster) runToFuse(halfWrite int, args []string) (writes int, killed bool) {
 	var output strings.Builder
 	cmd, started := v.command(args...), make(chan *exec.Cmd, 1)
 	cmd.Stdout, cmd.Stderr = &output, &output
@@ -64,16 +69,17 @@ func (v victim) runToFuse(halfWrite int, args []string) (writes int, killed bool
 	started <- cmd
 	err := cmd.Wait()
 	writes, killed = v.fuse.Writes(), v.fuse.Blown()
-	if v.fuse.Set(0); err != nil && !killed {
+	v.fuse.Set(0)
+	if err != nil && !killed {
 		v.t.Fatalf("planner %s: %v\n%s", args, err, &output)
 	}
 	return writes, killed
 }
 
-// killAtEveryWrite takes one in the middle of the create and one in the middle of the change, unless it is a soak.
-func killAtEveryWrite(t *testing.T, fresh func(t *testing.T) victim) {
-	var whole life
-	if !t.Run("never", func(t *testing.T) { whole = fresh(t).live(0) }) {
+// killAtEveryWrite does so only in a soak. Otherwise it takes one write in the middle of the create, and one of the change.
+func killAtEveryWrite(t *testing.T, fresh func(t *testing.T) fusedCluster) {
+	var whole lifecycleCounts
+	if !t.Run("never", func(t *testing.T) { whole = fresh(t).runLifecycle(0) }) {
 		return
 	}
 	halfWrites := []int{whole.writes[0] / 4 * 2, whole.writes[1] | 1}
@@ -86,9 +92,10 @@ func killAtEveryWrite(t *testing.T, fresh func(t *testing.T) victim) {
 	var counting sync.Mutex
 	t.Run("killed", func(t *testing.T) {
 		for _, halfWrite := range halfWrites {
-			t.Run(fmt.Sprintf("write %d %s", (halfWrite+1)/2, []string{"before its reply", "before it lands"}[halfWrite%2]), func(t *testing.T) {
+			moment := []string{"before its reply", "before it lands"}[halfWrite%2]
+			t.Run(fmt.Sprintf("write %d %s", (halfWrite+1)/2, moment), func(t *testing.T) {
 				t.Parallel() // a run that follows a kill may wait for a create that never landed
-				l := fresh(t).live(halfWrite)
+				l := fresh(t).runLifecycle(halfWrite)
 				testrig.Equal(t, "the objects after each command", l.objects, whole.objects)
 				counting.Lock()
 				defer counting.Unlock()
@@ -132,42 +139,50 @@ spec:
 `
 
 var (
-	changeOnAWS = []string{"203.0.113.0/24", "198.51.100.0/24", "max: 2, machineType: m7i.large}", "max: 3, machineType: m7i.xlarge}\n    - {name: more, machineType: m7i.large}"}
-	changeOnEKS = []string{"0.0.0.0/0", "198.51.100.0/24", "retentionDays: 30", "retentionDays: 7", "[m7i.large, m6i.large]", "[m7i.xlarge]"}
+	changeOnAWS = []string{
+		"203.0.113.0/24", "198.51.100.0/24",
+		"max: 2, machineType: m7i.large}", "max: 3, machineType: m7i.xlarge}\n    - {name: more, machineType: m7i.large}",
+	}
+	changeOnEKS = []string{
+		"0.0.0.0/0", "198.51.100.0/24",
+		"retentionDays: 30", "retentionDays: 7",
+		"[m7i.large, m6i.large]", "[m7i.xlarge]",
+	}
 )
 
 func TestKilledAtEveryWriteOnAWS(t *testing.T) {
 	t.Parallel()
 	moto := awsrig.Start(t)
-	killAtEveryWrite(t, func(t *testing.T) victim {
+	killAtEveryWrite(t, func(t *testing.T) fusedCluster {
 		c := newAWSCluster(t, moto, smallOnAWS, "--cloud-only")
 		c.smallNodeup()
 		inventory := func() []string { return append(c.account.Inventory(), c.keysIn(c.bucket)...) }
-		return victim{c.cluster, &c.account.Fuse, c.flags, inventory, true, changeOnAWS}
+		return fusedCluster{c.cluster, &c.account.Fuse, c.flags, inventory, true, changeOnAWS}
 	})
 }
 
 func TestKilledAtEveryWriteOnEKS(t *testing.T) {
 	t.Parallel()
 	moto := awsrig.Start(t)
-	killAtEveryWrite(t, func(t *testing.T) victim {
+	killAtEveryWrite(t, func(t *testing.T) fusedCluster {
 		c := newAWSCluster(t, moto, readFile(t, testrig.Root("examples/eks.yaml")), "--cloud-only")
 		c.name, c.wrapper = "shop", append(c.wrapper, "PLANNER_STORE="+c.path("store"))
-		return victim{c.cluster, &c.account.Fuse, c.flags, withStore(c.account.Inventory, c.path("store")), false, changeOnEKS}
+		return fusedCluster{c.cluster, &c.account.Fuse, c.flags, withStore(c.account.Inventory, c.path("store")), false, changeOnEKS}
 	})
 }
 
 func TestKilledAtEveryWriteOnHetzner(t *testing.T) {
 	testrig.Soak(t)
 	t.Parallel()
-	killAtEveryWrite(t, func(t *testing.T) victim {
+	killAtEveryWrite(t, func(t *testing.T) fusedCluster {
 		c := newHetznerCluster(t, noControllers, "apiAccess: [0.0.0.0/0]", `
   kubernetes: {version: 1.34.3}
   nodeGroups:
     - {name: control, role: control-plane, machineType: cx23}
 `)
-		return victim{c.cluster, &c.fuse, nil, withStore(c.Inventory, c.path("store")), false, []string{
-			"apiAccess: [0.0.0.0/0]", "apiAccess: [0.0.0.0/0], nodePortAccess: [198.51.100.0/24]", "cx23}", "cx23}\n    - {name: web, machineType: cx23}",
+		return fusedCluster{c.cluster, &c.fuse, nil, withStore(c.Inventory, c.path("store")), false, []string{
+			"apiAccess: [0.0.0.0/0]", "apiAccess: [0.0.0.0/0], nodePortAccess: [198.51.100.0/24]",
+			"cx23}", "cx23}\n    - {name: web, machineType: cx23}",
 		}}
 	})
 }

@@ -23,7 +23,12 @@ func newExisting(t *testing.T, plane *testrig.ControlPlane) *cluster {
 
 // declare replaces the input: more of the spec, and then the objects.
 func (c *cluster) declare(spec string, objects ...string) {
-	head := "apiVersion: planner/v1\nkind: Cluster\nmetadata: {name: " + c.name + "}\nspec:\n  provider: {existing: {kubeconfig: kubeconfig, context: test}}\n"
+	head := `apiVersion: planner/v1
+kind: Cluster
+metadata: {name: ` + c.name + `}
+spec:
+  provider: {existing: {kubeconfig: kubeconfig, context: test}}
+`
 	c.write("cluster.yaml", strings.Join(append([]string{head + spec}, objects...), "\n---\n")+"\n")
 }
 
@@ -40,16 +45,21 @@ func (c *cluster) expectGone(what ...string) {
 const (
 	shopNamespace    = `{apiVersion: v1, kind: Namespace, metadata: {name: shop}}`
 	widgetDefinition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.shop.test}, spec: {
-  group: shop.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {
+  group: shop.test, scope: Namespaced, names: {kind: Widget, plural: widgets},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {
     type: object, properties: {spec: {type: object, properties: {size: {type: integer}, colour: {type: string, default: red}}}}}}}]}}`
-	widget      = `{apiVersion: shop.test/v1, kind: Widget, metadata: {name: small, namespace: shop}, spec: {size: 1}}`
-	shopClaim   = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}`
+	widget    = `{apiVersion: shop.test/v1, kind: Widget, metadata: {name: small, namespace: shop}, spec: {size: 1}}`
+	shopClaim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}`
 	shopSecret  = `{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: shop}, stringData: {password: hunter2}}`
-	shopService = `{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}, spec: {selector: {app: web}, ports: [{port: 80}]}}`
-	shopWeb     = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop, creationTimestamp: null}, status: {}, spec: {
-  selector: {matchLabels: {app: web}}, strategy: {}, template: {metadata: {creationTimestamp: null, labels: {app: web}}, spec: {
+	shopService = `{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop},
+  spec: {selector: {app: web}, ports: [{port: 80}]}}`
+	shopWeb = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop, creationTimestamp: null},
+  status: {}, spec: {selector: {matchLabels: {app: web}}, strategy: {},
+  template: {metadata: {creationTimestamp: null, labels: {app: web}}, spec: {
     volumes: [{name: tmp, emptyDir: {}}], containers: [{name: web, image: "web:1", args: [], ports: [{containerPort: 80}],
-      env: [{name: A, value: "1"}, {name: B, value: ""}], envFrom: [{secretRef: {name: login}}], resources: {limits: {cpu: 1000m, memory: 0.5Gi}}}]}}}}`
+      env: [{name: A, value: "1"}, {name: B, value: ""}], envFrom: [{secretRef: {name: login}}],
+      resources: {limits: {cpu: 1000m, memory: 0.5Gi}}}]}}}}`
 )
 
 func TestObjects(t *testing.T) {
@@ -94,16 +104,18 @@ func TestObjects(t *testing.T) {
 		testrig.Must(t, json.Unmarshal([]byte(c.read("next.plan")), &saved))
 		c.ok("apply", "next.plan")
 		testrig.Equal(t, "the password", c.get("{.data.password}", "-n", "shop", "secret/login"), "aHVudGVyMw==")
-		testrig.Lacks(t, c.transcript.String()+c.read("next.plan")+string(saved.Input.Sources[0].Data), "hunter", "aHVudGVy", "swordfish", "c3dvcmRmaXNo")
+		testrig.Lacks(t, c.transcript.String()+c.read("next.plan")+string(saved.Input.Sources[0].Data),
+			"hunter", "aHVudGVy", "swordfish", "c3dvcmRmaXNo")
 	})
 
 	c.step("what the server would refuse fails the plan, with its place", func(t *testing.T) {
 		sound := c.read("cluster.yaml")
-		for object, want := range map[string]string{
-			`{apiVersion: shop.test/v1, kind: Widget, metadata: {name: b, namespace: shop}, spec: {sise: 1}}`:   "sise",
-			`{apiVersion: other.test/v1, kind: Gadget, metadata: {name: b}}`:                                    "no such kind",
-			`{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: nowhere}}`:                        "add the Namespace to the input",
-			`{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{port: 80, protocol: HTTP}]}}`: "HTTP",
+		for want, object := range map[string]string{
+			"sise":         `{apiVersion: shop.test/v1, kind: Widget, metadata: {name: b, namespace: shop}, spec: {sise: 1}}`,
+			"no such kind": `{apiVersion: other.test/v1, kind: Gadget, metadata: {name: b}}`,
+			"HTTP":         `{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{port: 80, protocol: HTTP}]}}`,
+
+			"add the Namespace to the input": `{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: nowhere}}`,
 		} {
 			c.write("cluster.yaml", sound)
 			c.write("more.yaml", "\n"+object)
@@ -112,7 +124,7 @@ func TestObjects(t *testing.T) {
 		c.ok("plan", "--detailed-exitcode")
 	})
 
-	c.step("a stranger's object is adopted only on request, and another spec's never", func(t *testing.T) {
+	c.step("someone else's object is adopted only on request, and another spec's never", func(t *testing.T) {
 		const theirs = `{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}, data: {a: mine}}`
 		c.kubectl("create", "configmap", "theirs", "--from-literal=a=theirs")
 		other := newExisting(t, plane)
@@ -138,7 +150,8 @@ func TestObjects(t *testing.T) {
 			`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: awkward}, imagePullSecrets: [{name: login}]}`,
 			`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: awkward}, rules: [],
   aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}`,
-			`{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: shared, image: "job:1"}]}}}}`)
+			`{apiVersion: batch/v1, kind: Job, metadata: {name: once},
+  spec: {template: {spec: {restartPolicy: Never, containers: [{name: shared, image: "job:1"}]}}}}`)
 		other.converge()
 		testrig.Equal(t, "the adopted data", other.get("{.data}", "configmap/shared"), `{"a":"1"}`)
 		other.edit(`a: "1"`, `a: "2"`)
@@ -149,17 +162,20 @@ func TestObjects(t *testing.T) {
 	c.step("what leaves the input is pruned, and what holds data is orphaned", func(t *testing.T) {
 		c.declare("")
 		testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
-		testrig.Contains(t, c.converge("--allow-delete"), "- Object/Namespace/shop (orphan", "- Object/Widget.shop.test/shop/small\n", "7 to delete")
+		testrig.Contains(t, c.converge("--allow-delete"),
+			"- Object/Namespace/shop (orphan", "- Object/Widget.shop.test/shop/small\n", "7 to delete")
 		c.expectGone("-n", "shop", "deployments,services,secrets,widgets")
 		c.kubectl("get", "-n", "shop", "pvc/data", "crd/widgets.shop.test")
 	})
 
 	c.step("an orphan is taken back, and goes with its data on request", func(t *testing.T) {
-		const cascade = "  objects: {cascade: [Object/Namespace/shop, Object/CustomResourceDefinition.apiextensions.k8s.io/widgets.shop.test]}"
+		const cascade = `  objects:
+    cascade: [Object/Namespace/shop, Object/CustomResourceDefinition.apiextensions.k8s.io/widgets.shop.test]`
 		c.declare("", shopNamespace, widgetDefinition, widget)
 		c.converge()
 		c.declare(cascade, widget)
-		testrig.Contains(t, c.refused("apply", "--yes", "--allow-delete"), "would delete Widget.shop.test/shop/small, which the input needs")
+		testrig.Contains(t, c.refused("apply", "--yes", "--allow-delete"),
+			"would delete Widget.shop.test/shop/small, which the input needs")
 		c.declare(cascade)
 		testrig.Contains(t, c.converge("--allow-delete"), "Namespace/shop is deleted, with all that it holds")
 		c.expectGone("namespace/shop", "crd/widgets.shop.test")
@@ -167,7 +183,8 @@ func TestObjects(t *testing.T) {
 
 	c.step("it needs no root", func(t *testing.T) {
 		c.declare("", `{apiVersion: v1, kind: ConfigMap, metadata: {name: unprivileged}}`)
-		output, err := asNobody(t, 0, map[string]string{"cluster.yaml": c.path("cluster.yaml"), "kubeconfig": c.path("kubeconfig")})("apply", "--yes")
+		planner := asNobody(t, 0, map[string]string{"cluster.yaml": c.path("cluster.yaml"), "kubeconfig": c.path("kubeconfig")})
+		output, err := planner("apply", "--yes")
 		testrig.Must(t, err)
 		testrig.Contains(t, output, "is ready")
 		c.kubectl("get", "configmap/unprivileged")
@@ -185,7 +202,8 @@ func TestObjects(t *testing.T) {
 
 	c.step("a server that is down is not an empty one", func(t *testing.T) {
 		c.ok("plan", "--out", "next.plan")
-		c.write("kubeconfig", strings.Replace(c.read("kubeconfig"), plane.Config.Host, fmt.Sprint("https://127.0.0.1:", testrig.FreePort(t)), 1))
+		closed := fmt.Sprint("https://127.0.0.1:", testrig.FreePort(t))
+		c.write("kubeconfig", strings.Replace(c.read("kubeconfig"), plane.Config.Host, closed, 1))
 		testrig.Contains(t, c.refused("plan"), "incomplete")
 		testrig.Contains(t, c.refused("apply", "next.plan"), "the saved plan is for the cluster at "+plane.Config.Host)
 	})

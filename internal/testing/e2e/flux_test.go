@@ -16,7 +16,8 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-const gitSource = `{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: fleet, namespace: default}, spec: {interval: 1h, url: "https://git.invalid/fleet"}}`
+const gitSource = `{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: fleet, namespace: default},
+  spec: {interval: 1h, url: "https://git.invalid/fleet"}}`
 
 // kustomization applies the folder of a workload.
 func kustomization(name, workload, spec string) string {
@@ -33,9 +34,10 @@ func (c *cluster) publish(t *testing.T, source string, contents map[string]strin
 	artifact := testrig.Gzip(t, testrig.Tarball(t, contents))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(artifact) }))
 	t.Cleanup(server.Close)
-	c.kubectl("patch", source, "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
-		`{"status": {"artifact": {"url": %q, "path": "a.tar.gz", "revision": "main@sha256:%[2]s", "digest": "sha256:%[2]s", "lastUpdateTime": "2026-01-01T00:00:00Z"}}}`,
-		server.URL+"/a.tar.gz", files.Hash(artifact)))
+	status := fmt.Sprintf(`{"status": {"artifact": {"url": %q, "path": "a.tar.gz",
+  "revision": "main@sha256:%[2]s", "digest": "sha256:%[2]s", "lastUpdateTime": "2026-01-01T00:00:00Z"}}}`,
+		server.URL+"/a.tar.gz", files.Hash(artifact))
+	c.kubectl("patch", source, "--subresource=status", "--type=merge", "-p", status)
 }
 
 func (c *cluster) workloads() []string {
@@ -61,7 +63,8 @@ func TestKustomizations(t *testing.T) {
 		"parent/child.yaml":    kustomization("child", "child", "prune: true"),
 		"flux-system/own.yaml": workload("own"),
 	}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(settings)), []string{"child", "stranger", "operator", "usage", "needed"}) {
+	combinations := slices.Collect(maps.Keys(settings))
+	for _, name := range slices.Concat(combinations, []string{"child", "stranger", "operator", "usage", "needed"}) {
 		repository[name+"/workload.yaml"] = workload(name)
 	}
 	everyCombination := func(prefix, more string) []string {
@@ -108,7 +111,7 @@ func TestKustomizations(t *testing.T) {
 		c.declare(waiting, everyCombination("", "")...)
 		c.converge()
 		c.kubectl("patch", "kustomization/orphan-false", "--type=merge", "-p", `{"spec": {"suspend": true}}`)
-		c.declare("  objects: {cascade: [Kustomization/default/"+strings.Join(slices.Collect(maps.Keys(settings)), ", Kustomization/default/")+"]}", gitSource)
+		c.declare("  objects: {cascade: [Kustomization/default/"+strings.Join(combinations, ", Kustomization/default/")+"]}", gitSource)
 		plan := c.converge("--allow-delete")
 		testrig.Equal(t, "how often the plan warns", strings.Count(plan, "its workloads are deleted too"), 10)
 		c.expectGone("configmaps", "-l", "role=workload")
@@ -121,7 +124,12 @@ func TestKustomizations(t *testing.T) {
 			_, after, _ := strings.Cut(progress, first)
 			testrig.Contains(t, after, second)
 		}
-		c.declare(waiting, kustomization("usage", "usage", "prune: true, dependsOn: [{name: operator}]"), kustomization("operator", "operator", "prune: true"), gitSource)
+		c.declare(
+			waiting,
+			kustomization("usage", "usage", "prune: true, dependsOn: [{name: operator}]"),
+			kustomization("operator", "operator", "prune: true"),
+			gitSource,
+		)
 		inOrder("default/operator: created", "default/usage: starting", "apply")
 		c.declare("", gitSource)
 		inOrder("default/usage: deleted", "default/operator: starting", "apply", "--allow-delete")
@@ -145,16 +153,21 @@ func TestKustomizations(t *testing.T) {
 		c.ok("plan", "--detailed-exitcode")
 	})
 
-	c.step("exclusive mode removes a stranger safely, and spares Flux's own and what is needed", func(t *testing.T) {
-		c.write("theirs.yaml", kustomization("stranger", "stranger", "prune: true, deletionPolicy: Delete")+"\n---\n"+kustomization("needed", "needed", "prune: true, dependsOn: [{name: operator}]")+
-			"\n---\n"+kustomization("operator", "operator", "prune: true"))
+	c.step("exclusive mode removes an undeclared one safely, and spares Flux's own and what is needed", func(t *testing.T) {
+		c.write("theirs.yaml", strings.Join([]string{
+			kustomization("stranger", "stranger", "prune: true, deletionPolicy: Delete"),
+			kustomization("needed", "needed", "prune: true, dependsOn: [{name: operator}]"),
+			kustomization("operator", "operator", "prune: true"),
+		}, "\n---\n"))
 		c.kubectl("apply", "-f", "theirs.yaml")
 		c.kubectl("wait", "--for=condition=Ready", "kustomizations", "--all")
 		c.ok("plan", "--detailed-exitcode")
 		workloads = c.workloads()
-		c.declare("  kustomizations: {exclusive: true}", gitSource, kustomization("usage", "usage", "prune: true, dependsOn: [{name: needed}]"))
+		c.declare("  kustomizations: {exclusive: true}",
+			gitSource, kustomization("usage", "usage", "prune: true, dependsOn: [{name: needed}]"))
 		testrig.Contains(t, c.converge("--allow-delete"), "- Kustomization/default/stranger", "1 to delete")
-		testrig.Equal(t, "the Kustomizations", c.get("{.items[*].metadata.name}", "kustomizations"), "child flux-system needed operator usage")
+		names := c.get("{.items[*].metadata.name}", "kustomizations")
+		testrig.Equal(t, "the Kustomizations", names, "child flux-system needed operator usage")
 		expectWorkloadsKept(t)
 	})
 
@@ -164,7 +177,8 @@ func TestKustomizations(t *testing.T) {
 		c.declare("  addons: [{name: sync, chart: ./chart}]", gitSource)
 		c.converge("--allow-delete")
 		c.declare("", gitSource)
-		testrig.Contains(t, c.converge("--allow-delete"), "- Object/Kustomization.kustomize.toolkit.fluxcd.io/default/charted", "its workloads stay")
+		testrig.Contains(t, c.converge("--allow-delete"),
+			"- Object/Kustomization.kustomize.toolkit.fluxcd.io/default/charted", "its workloads stay")
 		c.eventually("NotFound", "get", "kustomization/charted")
 		expectWorkloadsKept(t)
 	})
@@ -172,7 +186,8 @@ func TestKustomizations(t *testing.T) {
 	whole := t // the controller retries a source that has gone for minutes, and finalizes nothing meanwhile
 	c.step("spec.flux repoints its paths with the version, and drops one safely", func(t *testing.T) {
 		c.declare(`  kubernetes: {version: 1.34.3}
-  flux: {install: false, namespace: default, source: {git: {url: "https://git.invalid/fleet"}}, paths: [./extra, "./clusters/$(cluster)/$(minor)"]}`)
+  flux: {install: false, namespace: default, source: {git: {url: "https://git.invalid/fleet"}},
+    paths: [./extra, "./clusters/$(cluster)/$(minor)"]}`)
 		c.converge("--allow-delete")
 		c.publish(whole, "gitrepository/"+c.name, map[string]string{
 			"extra/a.yaml": workload("extra"), "clusters/" + c.name + "/1.34/a.yaml": workload("base"),
@@ -183,7 +198,8 @@ func TestKustomizations(t *testing.T) {
 		workloads = c.workloads()
 		c.edit("1.34.3", "1.35.0")
 		c.edit("./extra, ", "")
-		testrig.Contains(t, c.converge("--allow-delete"), `/1.34" -> "./clusters/`+c.name+`/1.35"`, "- Kustomization/default/extra", "0 to create, 1 to update")
+		testrig.Contains(t, c.converge("--allow-delete"),
+			`/1.34" -> "./clusters/`+c.name+`/1.35"`, "- Kustomization/default/extra", "0 to create, 1 to update")
 		workloads = append(workloads, "z-new="+c.get("{.metadata.uid}", "configmap/z-new"))
 		expectWorkloadsKept(t)
 	})

@@ -26,10 +26,16 @@ type hetznerCluster struct {
 // newHetznerCluster takes the provider's fields, the network's, and the rest of the spec.
 func newHetznerCluster(t *testing.T, provider, network, rest string) *hetznerCluster {
 	c := &hetznerCluster{cluster: &cluster{t: t, name: "edge", dir: t.TempDir()}, Datacenter: hetznerrig.StartDatacenter(t)}
-	c.endpoint, c.assets = c.Serve("127.0.0.1", c.fuse.Handler(c.Project)), testrig.Tool(t, ".tools/assets")
+	c.endpoint = c.Serve("127.0.0.1", c.fuse.Handler(c.Project))
+	c.assets = testrig.Tool(t, ".tools/assets")
 	c.as(hetznerrig.Token)
-	c.write("cluster.yaml", fmt.Sprintf("apiVersion: planner/v1\nkind: Cluster\nmetadata: {name: edge}\nspec:\n  provider:\n    hetzner: {location: fsn1, %s}\n  network: {sshAccess: [%s], %s}%s",
-		provider, hetznerrig.Operator, network, rest))
+	c.write("cluster.yaml", fmt.Sprintf(`apiVersion: planner/v1
+kind: Cluster
+metadata: {name: edge}
+spec:
+  provider:
+    hetzner: {location: fsn1, %s}
+  network: {sshAccess: [%s], %s}%s`, provider, hetznerrig.Operator, network, rest))
 	return c
 }
 

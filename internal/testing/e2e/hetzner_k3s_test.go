@@ -37,9 +37,11 @@ if [ "$1" = server ]; then
   mkdir -p /var/lib/rancher/k3s/server/tls/etcd && cd /var/lib/rancher/k3s/server/tls/etcd
   if [ -e server-ca.key ]; then tar -c server-ca.* | curl -fsS --data-binary @- %[1]s/authority; else curl -fsS %[1]s/authority | tar -x; fi
   curl -fsS -o /usr/local/bin/etcd %[1]s/etcd && chmod +x /usr/local/bin/etcd
-  openssl req -x509 -newkey ed25519 -nodes -subj /CN=etcd -addext subjectAltName=IP:127.0.0.1 -CA server-ca.crt -CAkey server-ca.key -keyout own.key -out own.crt
+  openssl req -x509 -newkey ed25519 -nodes -subj /CN=etcd -addext subjectAltName=IP:127.0.0.1 \
+    -CA server-ca.crt -CAkey server-ca.key -keyout own.key -out own.crt
   own=https://$(grep -m1 node-ip /etc/rancher/k3s/config.yaml | cut -d'"' -f4):2380
-  etcd --cert-file own.crt --key-file own.key --trusted-ca-file server-ca.crt --client-cert-auth --initial-advertise-peer-urls "$own" --initial-cluster "default=$own" \
+  etcd --cert-file own.crt --key-file own.key --trusted-ca-file server-ca.crt --client-cert-auth \
+    --initial-advertise-peer-urls "$own" --initial-cluster "default=$own" \
     --listen-client-urls https://127.0.0.1:2379 --advertise-client-urls https://127.0.0.1:2379 &
 fi
 sleep 1
@@ -63,38 +65,40 @@ sed -i '1i #!/bin/sh' * && chmod +x *
 bootcmd:
   - |
     cd /usr/local/sbin
-    echo 'case "$4" in *.sha256) echo image | sha256sum ;; *) echo image >image.qcow2; curl -fsS -d "$4" %[1]s/rescue/download ;; esac' >wget
+    echo 'case "$4" in *.sha256) echo image | sha256sum ;;
+      *) echo image >image.qcow2; curl -fsS -d "$4" %[1]s/rescue/download ;; esac' >wget
     echo 'curl -fsS -d "$*" %[1]s/rescue/write' >qemu-img
     sed -i '1i #!/bin/sh' * && chmod +x *
 `
 )
 
-// A witness hears the stand-ins, and registers their Nodes in a real API server.
-type witness struct {
+// An eventRecorder takes the stand-ins' reports, and registers their Nodes in a real API server.
+type eventRecorder struct {
 	mutex  sync.Mutex
 	events []string
 	bodies map[string]string
 	kube   kubernetes.Interface
 }
 
-func (w *witness) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+func (w *eventRecorder) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	body, _ := io.ReadAll(r.Body)
 	event := r.URL.Path[1:]
-	w.events, w.bodies[event] = append(w.events, event), string(body)
+	w.events = append(w.events, event)
+	w.bodies[event] = string(body)
 	if name, isReady := strings.CutSuffix(event, "/ready"); isReady {
-		_, err := w.kube.CoreV1().Nodes().Create(r.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
-			NodeInfo: corev1.NodeSystemInfo{BootID: string(body)}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-		}}, metav1.CreateOptions{})
-		if err != nil {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		node.Status.NodeInfo.BootID = string(body)
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		if _, err := w.kube.CoreV1().Nodes().Create(r.Context(), node, metav1.CreateOptions{}); err != nil {
 			http.Error(out, err.Error(), http.StatusConflict)
 		}
 	}
 }
 
-// heard returns the events since the last call, and the body of each so far.
-func (w *witness) heard() (events []string, bodies map[string]string) {
+// take returns the events since the last call, and the body of each so far.
+func (w *eventRecorder) take() (events []string, bodies map[string]string) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	events, w.events = w.events, nil
@@ -110,7 +114,7 @@ func TestK3sOnMicroOSOverSSH(t *testing.T) {
     - {name: server, role: control-plane, count: 3, machineType: cx23, userData: &microos [{name: microos, content: MICROOS}]}
     - {name: agent, count: 2, machineType: cx23, userData: *microos}
 `)
-	w := &witness{bodies: map[string]string{}}
+	w := &eventRecorder{bodies: map[string]string{}}
 	mux, etcd := http.NewServeMux(), testrig.Tool(t, ".tools/bin/etcd")
 	mux.Handle("/", w)
 	mux.HandleFunc("/etcd", func(out http.ResponseWriter, r *http.Request) { http.ServeFile(out, r, etcd) })
@@ -124,14 +128,15 @@ func TestK3sOnMicroOSOverSSH(t *testing.T) {
 	c.edit("MICROOS", strconv.Quote(fmt.Sprintf(standInMicroOS, url)))
 	c.write("assets/k3s/v1.34.3+k3s1/"+runtime.GOARCH+"/k3s", fmt.Sprintf(standInK3s, url))
 	c.write("chart/Chart.yaml", "{apiVersion: v2, name: stand-in, version: 1.0.0}")
-	c.write("chart/templates/values.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"}, data: {values: {{ toJson .Values | quote }} }}`)
+	c.write("chart/templates/values.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"},
+  data: {values: {{ toJson .Values | quote }} }}`)
 	c.Rescue, c.assets = fmt.Sprintf(standInRescue, url), c.path("assets")
 	c.as(hetznerrig.Token)
 
 	c.step("a missing snapshot is refused, and image build makes it", func(t *testing.T) {
 		testrig.Contains(t, c.refused("plan"), "no MicroOS snapshot for amd64", "planner image build")
 		testrig.Contains(t, c.ok("image", "build"), "amd64")
-		events, bodies := w.heard()
+		events, bodies := w.take()
 		testrig.Equal(t, "the steps", events, []string{"rescue/download", "rescue/write"})
 		testrig.Contains(t, bodies["rescue/download"]+bodies["rescue/write"], "MicroOS.x86_64", "image.qcow2 /dev/sda")
 		testrig.Equal(t, "the project", c.Inventory(), nil)
@@ -146,18 +151,21 @@ func TestK3sOnMicroOSOverSSH(t *testing.T) {
 
 	c.step("the leader comes up first, then each server, then the agents together", func(t *testing.T) {
 		c.converge()
-		events, bodies := w.heard()
+		events, bodies := w.take()
 		var want []string
 		for _, name := range []string{"edge-server-1", "edge-server-2", "edge-server-3"} {
 			want = append(want, name+"/transaction", name+"/start-server", name+"/ready")
-			testrig.Equal(t, "whether "+name+" led", strings.Contains(bodies[name+"/start-server"], "cluster-init"), name == "edge-server-1")
+			led := strings.Contains(bodies[name+"/start-server"], "cluster-init")
+			testrig.Equal(t, "whether "+name+" led", led, name == "edge-server-1")
 		}
 		testrig.Equal(t, "the servers' order", events[:9], want)
-		testrig.Equal(t, "the agents' first steps", slices.Sorted(slices.Values(events[9:11])), []string{"edge-agent-1/transaction", "edge-agent-2/transaction"})
+		firstSteps := slices.Sorted(slices.Values(events[9:11]))
+		testrig.Equal(t, "the agents' first steps", firstSteps, []string{"edge-agent-1/transaction", "edge-agent-2/transaction"})
 		setting := func(event, key string) string {
 			return regexp.MustCompile(`"` + key + `": "(?:.*:)?(.*)"`).FindStringSubmatch(bodies[event])[1]
 		}
-		testrig.Equal(t, "the agents' token", setting("edge-agent-1/start-agent", "token"), setting("edge-server-3/start-server", "agent-token"))
+		agentToken := setting("edge-server-3/start-server", "agent-token")
+		testrig.Equal(t, "the agents' token", setting("edge-agent-1/start-agent", "token"), agentToken)
 		testrig.Lacks(t, bodies["edge-agent-1/start-agent"], setting("edge-server-1/start-server", "token"))
 		testrig.Lacks(t, c.ssh("edge-server-1", "cat /etc/rancher/k3s/config.yaml"), "cluster-init")
 	})
@@ -167,7 +175,8 @@ func TestK3sOnMicroOSOverSSH(t *testing.T) {
 			return plane.Run("-n", "kube-system", "get", "secret", "hcloud", "-o", "go-template={{.data.token | base64decode}}")
 		}
 		testrig.Equal(t, "the token", token(), hetznerrig.Token)
-		testrig.Contains(t, plane.Run("-n", "kube-system", "get", "configmap", "hcloud-cloud-controller-manager", "-o", "yaml"), "HCLOUD_LOAD_BALANCERS_LOCATION")
+		testrig.Contains(t, plane.Run("-n", "kube-system", "get", "configmap", "hcloud-cloud-controller-manager", "-o", "yaml"),
+			"HCLOUD_LOAD_BALANCERS_LOCATION")
 		for name, s := range c.Servers() {
 			testrig.Lacks(t, name+s.UserData, hetznerrig.Token)
 		}
@@ -184,7 +193,7 @@ func TestK3sOnMicroOSOverSSH(t *testing.T) {
 	c.step("a leader that is lost joins the others", func(t *testing.T) {
 		testrig.Must(t, c.api().DeleteServer(t.Context(), hetznerapi.Server{ID: c.Servers()["edge-server-1"].ID}))
 		c.converge()
-		_, bodies := w.heard()
+		_, bodies := w.take()
 		testrig.Contains(t, bodies["edge-server-1/start-server"], `"server": "https://10.0.0.254:6443"`)
 		testrig.Lacks(t, bodies["edge-server-1/start-server"], "cluster-init")
 		testrig.Equal(t, "the snapshot", c.ok("snapshot"), c.ok("snapshot", "--list"))
@@ -193,7 +202,7 @@ func TestK3sOnMicroOSOverSSH(t *testing.T) {
 	c.step("a server that has left etcd does not start again", func(t *testing.T) {
 		c.edit("count: 3", "count: 1")
 		c.converge()
-		events, bodies := w.heard()
+		events, bodies := w.take()
 		testrig.Equal(t, "how many things the servers did", len(events), 2)
 		for _, event := range events {
 			testrig.Equal(t, event, strings.Fields(bodies[event]), []string{"failed", "disabled"})

@@ -36,7 +36,8 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 		c.expectNodes("edge-batch-1", "edge-control-1", "edge-control-2", "edge-control-3", "edge-web-1")
 		testrig.Equal(t, "the address", c.nodeAddress("edge-web-1"), c.Servers()["edge-web-1"].PrivateNet[0].IP)
 		c.expectPodsToTalk("edge-web-1", "edge-control-2")
-		testrig.Equal(t, "the open ports", []bool{c.isOpen("edge-web-1", 22), c.isOpen("edge-web-1", 10250), c.isOpen("edge-control-1", 2380)}, []bool{true, false, false})
+		open := []bool{c.isOpen("edge-web-1", 22), c.isOpen("edge-web-1", 10250), c.isOpen("edge-control-1", 2380)}
+		testrig.Equal(t, "the open ports", open, []bool{true, false, false})
 		testrig.Contains(t, c.kubectl("--context", "edge-control-3", "cluster-info"), c.Servers()["edge-control-3"].PublicNet.IPv4.IP)
 		testrig.Contains(t, c.ok("status"), "edge-web-1", "Ready")
 	})
@@ -54,7 +55,8 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 		c.kubectl("label", "node", "edge-web-1", "theirs=1")
 		pair, _, err := pki.Generate(pki.Login, "", time.Now())
 		testrig.Must(t, err)
-		c.edit(`{tier: old, kept: "1"}, taints: ["old=1:NoSchedule"]`, `{node-role.kubernetes.io/web: "", kept: "2"}, taints: ["new:PreferNoSchedule"]`)
+		c.edit(`{tier: old, kept: "1"}, taints: ["old=1:NoSchedule"]`,
+			`{node-role.kubernetes.io/web: "", kept: "2"}, taints: ["new:PreferNoSchedule"]`)
 		c.edit("location: fsn1,", "location: fsn1, sshKeys: ["+strings.TrimSpace(pair.Public)+"],")
 		testrig.Contains(t, c.converge(), "~ Nodes/web", "0 to create, 4 to update, 0 to replace")
 		marks := c.kubectl("get", "node", "edge-web-1", "-o", "jsonpath={.metadata.labels} {.spec.taints}")
@@ -73,7 +75,7 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 		c.write("kubeconfig", kubeconfig) // which leads to that very server
 		testrig.Equal(t, "the data", c.kubectl("get", "configmap", "precious", "-o", "jsonpath={.data.kept}"), "yes")
 		c.expectNodes("edge-batch-1", "edge-control-1", "edge-control-2", "edge-control-3", "edge-web-1")
-		members := c.ssh("edge-control-1", "cd /etc/kubernetes/pki/etcd && curl -s --cacert ca.crt --cert peer.crt --key peer.key -d {} https://127.0.0.1:2379/v3/cluster/member/list")
+		members := c.ssh("edge-control-1", listEtcdMembers)
 		testrig.Equal(t, "the members of etcd", strings.Count(members, `"name":"edge-control-`), 3)
 		testrig.Lacks(t, members, "isLearner")
 	})
@@ -86,7 +88,8 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 			}
 			return ids
 		}
-		want, routes := ids(), func() int { return strings.Count(c.ssh("edge-web-1", "ip route show dev planner0"), "onlink") }
+		want := ids()
+		routes := func() int { return strings.Count(c.ssh("edge-web-1", "ip route show dev planner0"), "onlink") }
 		delete(want, "edge-batch-1")
 		testrig.Equal(t, "the routes to peers and spares", routes(), 4+3)
 		c.edit("    - {name: batch, machineType: cx43}\n", "")
@@ -97,10 +100,12 @@ func TestHetznerOverAPrivateNetwork(t *testing.T) {
 	})
 
 	c.step("a second operator with a token and the same S3 store gets an empty plan", func(t *testing.T) {
-		location := "s3://clusters?region=eu-west-1&endpoint=" + c.Serve("127.0.0.1", httputil.NewSingleHostReverseProxy(testrig.StartMoto(t)))
+		endpoint := c.Serve("127.0.0.1", httputil.NewSingleHostReverseProxy(testrig.StartMoto(t)))
+		location := "s3://clusters?region=eu-west-1&endpoint=" + endpoint
 		c.ok("store", "create", location)
 		c.ok("store", "copy", location)
-		other := &cluster{t: t, dir: t.TempDir(), wrapper: slices.Concat(c.Enter(), awsEnvironment, []string{"HCLOUD_TOKEN=" + hetznerrig.OtherToken, "HCLOUD_ENDPOINT=" + c.endpoint})}
+		login := []string{"HCLOUD_TOKEN=" + hetznerrig.OtherToken, "HCLOUD_ENDPOINT=" + c.endpoint}
+		other := &cluster{t: t, dir: t.TempDir(), wrapper: slices.Concat(c.Enter(), awsEnvironment, login)}
 		other.write("cluster.yaml", c.read("cluster.yaml"))
 		testrig.Contains(t, other.ok("plan", "--detailed-exitcode", "--store", location), "No changes")
 		testrig.Contains(t, other.refused("plan"), "made with another store")
@@ -157,7 +162,8 @@ func TestHetznerOverPublicAddresses(t *testing.T) {
 func TestHetznerOverWireGuard(t *testing.T) {
 	testrig.Soak(t)
 	whole := t
-	c := newHetznerCluster(t, "csiDriver: false, communication: wireguard, endpoint: wireguard", "apiAccess: ["+hetznerrig.Operator+"]", oneOfEach)
+	const provider = "csiDriver: false, communication: wireguard, endpoint: wireguard"
+	c := newHetznerCluster(t, provider, "apiAccess: ["+hetznerrig.Operator+"]", oneOfEach)
 
 	c.step("the administrator's peer config leads to the API, which has no other way in", func(t *testing.T) {
 		c.converge()
@@ -183,13 +189,15 @@ func TestHetznerOverWireGuard(t *testing.T) {
 		const size = 8 << 20
 		before := received()
 		c.kubectl("exec", "there", "--", "sh", "-c", fmt.Sprintf("head -c %d /dev/urandom >/tmp/large", size))
-		testrig.Equal(t, "the bytes", c.kubectl("exec", "here", "--", "sh", "-c", "wget -qO- http://there.default.svc.cluster.local/large | wc -c"), strconv.Itoa(size))
+		fetched := c.kubectl("exec", "here", "--", "sh", "-c", "wget -qO- http://there.default.svc.cluster.local/large | wc -c")
+		testrig.Equal(t, "the bytes", fetched, strconv.Itoa(size))
 		if grown := received() - before; grown < size {
 			t.Fatalf("the tunnel carried only %d bytes", grown)
 		}
 		fetch := "curl -sm 2 http://" + c.kubectl("get", "pod", "there", "-o", "jsonpath={.status.podIP}") + ":8080 || echo cut off"
 		testrig.Contains(t, c.ssh("edge-web-1", fetch), "served by")
-		testrig.Equal(t, "a call with the tunnel's port closed", c.ssh("edge-web-1", "iptables -I OUTPUT -p udp --dport 51822 -j DROP; "+fetch), "cut off")
+		answer := c.ssh("edge-web-1", "iptables -I OUTPUT -p udp --dport 51822 -j DROP; "+fetch)
+		testrig.Equal(t, "a call with the tunnel's port closed", answer, "cut off")
 	})
 
 	c.step("a server that was turned off comes back into the mesh", func(t *testing.T) {
@@ -239,6 +247,10 @@ func (c *hetznerCluster) upWireGuard(whole *testing.T, config string) {
 	whole.Cleanup(func() { _, _ = daemon.Process.Signal(syscall.SIGTERM), daemon.Wait() })
 	setting := func(name string) string { return regexp.MustCompile(name + ` = (.*)`).FindStringSubmatch(config)[1] }
 	c.write("wg.conf", regexp.MustCompile(`(Address|MTU) = .*`).ReplaceAllString(config, ""))
-	testrig.Must(t, c.Run(fmt.Sprintf("for i in $(seq 50); do %s setconf %s %s && break; sleep 0.1; done; ip address add %s dev %[2]s; ip link set %[2]s mtu %[5]s up; ip route add %s dev %[2]s",
+	const script = `for i in $(seq 50); do %s setconf %s %s && break; sleep 0.1; done
+		ip address add %s dev %[2]s
+		ip link set %[2]s mtu %[5]s up
+		ip route add %s dev %[2]s`
+	testrig.Must(t, c.Run(fmt.Sprintf(script,
 		c.InImage("usr/bin/wg"), link, c.path("wg.conf"), setting("Address"), setting("MTU"), setting("AllowedIPs"))))
 }

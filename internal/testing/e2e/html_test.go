@@ -26,7 +26,8 @@ onload = async () => {
   const frame = frames[0], page = frame.document, all = (selector) => [...page.querySelectorAll(selector)];
   const lit = () => all("svg a:not(.faded) title").map((title) => title.textContent);
   const diff = () => all("aside pre").filter((pre) => pre.checkVisibility()).map((pre) => pre.textContent).join("");
-  const seen = { tasks: lit().length, edges: all("path").length, fill: frame.getComputedStyle(all("a.create rect")[0]).stroke, before: diff() };
+  const seen = { tasks: lit().length, edges: all("path").length, before: diff() };
+  seen.fill = frame.getComputedStyle(all("a.create rect")[0]).stroke;
   const filter = page.querySelector("#filter");
   filter.value = "launchtemplate m7g.xlarge";
   filter.dispatchEvent(new Event("input", { bubbles: true }));
@@ -48,26 +49,40 @@ onload = async () => {
 func TestTheHTMLPlanInABrowser(t *testing.T) {
 	t.Parallel()
 	c := &cluster{t: t, dir: t.TempDir()}
-	c.write("cluster.yaml", readFile(t, testrig.Root("examples", "aws.yaml"))+fmt.Sprintf("---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %q, annotations: {note: %q}}}", "<img src=x>", markup))
+	const role = "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %q, annotations: {note: %q}}}"
+	c.write("cluster.yaml", readFile(t, testrig.Root("examples", "aws.yaml"))+fmt.Sprintf(role, "<img src=x>", markup))
 	server := httptest.NewServer(registry{"/": "<!DOCTYPE html>" + driver, "/plan": c.ok("plan", "--offline", "-o", "html")})
 	defer server.Close()
 
 	browser, _ := exec.LookPath("google-chrome")
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
-	flags := []string{"--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"}
-	dom, err := exec.CommandContext(ctx, cmp.Or(browser, "chromium"), append(flags, // with no sandbox, since these tests run as root
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir="+t.TempDir(), "--virtual-time-budget=20000", "--dump-dom", server.URL)...).Output()
+	dom, err := exec.CommandContext(ctx, cmp.Or(browser, "chromium"),
+		"--headless",
+		"--no-sandbox", // These tests run as root.
+		"--disable-gpu",
+		"--disable-quic",
+		"--no-first-run",
+		"--disable-background-networking",
+		"--disable-component-update",
+		"--disable-sync",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--user-data-dir="+t.TempDir(),
+		"--virtual-time-budget=20000",
+		"--dump-dom", server.URL,
+	).Output()
 	testrig.Must(t, err)
 	var seen struct {
 		Tasks, Edges, ChosenEdges, WithoutCreates, Foreign int
 		Fill, Before, After, Text, Title                   string
 		Filtered                                           []string
 	}
-	testrig.Must(t, json.Unmarshal([]byte(html.UnescapeString(regexp.MustCompile(`(?s)<pre id="seen">(.*?)</pre>`).FindStringSubmatch(string(dom))[1])), &seen))
+	report := regexp.MustCompile(`(?s)<pre id="seen">(.*?)</pre>`).FindStringSubmatch(string(dom))[1]
+	testrig.Must(t, json.Unmarshal([]byte(html.UnescapeString(report)), &seen))
 
 	graph := c.ok("graph", "-o", "mermaid")
-	testrig.Equal(t, "the tasks and the edges", []int{seen.Tasks, seen.Edges}, []int{strings.Count(graph, `["`), strings.Count(graph, "-->")})
+	testrig.Equal(t, "the tasks", seen.Tasks, strings.Count(graph, `["`))
+	testrig.Equal(t, "the edges", seen.Edges, strings.Count(graph, "-->"))
 	testrig.Equal(t, "the colour of a create", seen.Fill, "rgb(26, 127, 55)")
 	testrig.Equal(t, "what the filter leaves", seen.Filtered, []string{"aws.LaunchTemplate/general"})
 	testrig.Equal(t, "the diff before a click", seen.Before, "")

@@ -57,7 +57,8 @@ func karpenterLosses(t *testing.T, server auditedServer) {
 			testrig.Contains(t, c.refused("apply", "--yes"), "--allow-delete")
 			c.apply("--allow-delete")
 		}
-		for _, edit := range [][2]string{{"replicas: 3", "replicas: 1"}, {"size: small", "size: large"}, {"userData: one", "userData: two"}} {
+		edits := [][2]string{{"replicas: 3", "replicas: 1"}, {"size: small", "size: large"}, {"userData: one", "userData: two"}}
+		for _, edit := range edits {
 			c.edit(edit[0], edit[1])
 			expectLosses("burst", "other")
 		}

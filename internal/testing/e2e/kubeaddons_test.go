@@ -74,11 +74,13 @@ func TestTheSystemAddonsAreKubeadms(t *testing.T) {
 		{"Deployment/coredns", "set serviceaccount deployment/coredns default"},
 		{"DaemonSet/kube-proxy", "set image daemonset/kube-proxy kube-proxy=other"},
 		{"DaemonSet/kube-proxy", `patch daemonset/kube-proxy -p {"spec":{"template":{"spec":{"nodeSelector":{"no":"where"}}}}}`},
-		{"DaemonSet/kube-proxy", `patch ds/kube-proxy --type=json -p [{"op":"remove","path":"/spec/template/spec/containers/0/command/1"}]`},
+		{"DaemonSet/kube-proxy", `patch ds/kube-proxy --type=json -p ` +
+			`[{"op":"remove","path":"/spec/template/spec/containers/0/command/1"}]`},
 		{"DaemonSet/kube-proxy", `patch ds/kube-proxy -p {"spec":{"template":{"spec":{"tolerations":null}}}}`},
 		{"DaemonSet/kube-proxy", `patch ds/kube-proxy -p {"spec":{"template":{"spec":{"hostNetwork":false}}}}`},
 		{"DaemonSet/kube-proxy", `patch ds/kube-proxy -p {"spec":{"template":{"spec":{"affinity":{"nodeAffinity":{` +
-			`"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"no","operator":"Exists"}]}]}}}}}}}`},
+			`"requiredDuringSchedulingIgnoredDuringExecution":` +
+			`{"nodeSelectorTerms":[{"matchExpressions":[{"key":"no","operator":"Exists"}]}]}}}}}}}`},
 		{"Service/kube-dns", "set selector service/kube-dns app=other"},
 		{"Service/kube-dns", `patch service/kube-dns --type=json -p [{"op":"remove","path":"/spec/ports/0"}]`},
 		{"ConfigMap/coredns", `patch configmap/coredns -p {"data":{"Corefile":null}}`},

@@ -43,8 +43,9 @@ const lifecycleSpec = `
 // pod is a manifest for a pod that serves its node's name.
 func pod(name, node string) string {
 	return fmt.Sprintf(`---
-{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: %[1]s}}, spec: {nodeName: %[2]s, terminationGracePeriodSeconds: 1, containers: [
-  {name: web, image: "localhost/busybox:test", command: [sh, -c, "echo served by %[2]s >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"]}]}}
+{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: %[1]s}},
+  spec: {nodeName: %[2]s, terminationGracePeriodSeconds: 1, containers: [{name: web, image: "localhost/busybox:test",
+    command: [sh, -c, "echo served by %[2]s >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"]}]}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {selector: {app: %[1]s}, ports: [{port: 80, targetPort: 8080}]}}
 `, name, node)
@@ -85,9 +86,11 @@ func TestLifecycle(t *testing.T) {
 	c.step("the group's settings take effect", func(t *testing.T) {
 		testrig.Equal(t, "/etc/motd", c.ssh("workers-1", "cat /etc/motd"), `grüße, 世界 $HOME 'quoted' --planner-boundary`)
 		testrig.Equal(t, "/etc/parts", c.ssh("workers-2", "cat /etc/parts"), "boothook\none\ntwo")
-		testrig.Contains(t, c.kubectl("get", "node", "workers-1", "-o", "yaml"), "tier: general", `node-role.kubernetes.io/worker: ""`, "key: soft", `pods: "64"`)
+		testrig.Contains(t, c.kubectl("get", "node", "workers-1", "-o", "yaml"),
+			"tier: general", `node-role.kubernetes.io/worker: ""`, "key: soft", `pods: "64"`)
 		testrig.Contains(t, c.kubectl("get", "node", "control-1", "-o", "yaml"), `pods: "110"`)
-		testrig.Equal(t, "the user data", c.ok("ssh", "workers-1", "cat /var/lib/cloud/instance/user-data.txt"), c.ok("render", "UserData/workers"))
+		userData := c.ok("ssh", "workers-1", "cat /var/lib/cloud/instance/user-data.txt")
+		testrig.Equal(t, "the user data", userData, c.ok("render", "UserData/workers"))
 		testrig.Contains(t, c.ok("logs", "workers-1"), "This node has joined the cluster")
 		testrig.Contains(t, c.ok("logs", "workers-1", "--unit", "kubelet"), "kubelet")
 	})
@@ -106,10 +109,12 @@ func TestLifecycle(t *testing.T) {
 		c.expectCall("one", "one", "workers-1")
 	})
 	c.step("no secret is where it should not be", func(t *testing.T) {
-		if leak := regexp.MustCompile(`PRIVATE KEY|\b[a-z0-9]{6}\.[a-z0-9]{16}\b`).FindString(c.transcript.String() + c.ok("logs", "control-1")); leak != "" {
+		secret := regexp.MustCompile(`PRIVATE KEY|\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
+		if leak := secret.FindString(c.transcript.String() + c.ok("logs", "control-1")); leak != "" {
 			t.Errorf("a plan, a log or user data has %q", leak)
 		}
-		testrig.Equal(t, "a worker's keys", c.ssh("workers-1", "grep -rl 'PRIVATE KEY' /etc/kubernetes /etc/planner /run/planner /var/lib/cloud || true"), "")
+		keys := c.ssh("workers-1", "grep -rl 'PRIVATE KEY' /etc/kubernetes /etc/planner /run/planner /var/lib/cloud || true")
+		testrig.Equal(t, "a worker's keys", keys, "")
 		testrig.Equal(t, "the join tokens", c.kubectl("-n", "kube-system", "get", "secrets", "-o", "name"), "")
 	})
 	c.step("a stale saved plan is refused", func(t *testing.T) {
@@ -135,7 +140,7 @@ func TestLifecycle(t *testing.T) {
 	})
 	c.step("a worker killed behind planner's back is repaired", func(t *testing.T) {
 		// As runc leaves a container that it is starting. In cgroup v1 a frozen process outlives SIGKILL.
-		c.ssh("workers-1", "state=/sys/fs/cgroup/freezer/kubepods.slice/freezer.state; test ! -d /sys/fs/cgroup/freezer || echo FROZEN >$state")
+		c.ssh("workers-1", "test ! -d /sys/fs/cgroup/freezer || echo FROZEN >/sys/fs/cgroup/freezer/kubepods.slice/freezer.state")
 		c.kill("workers-1")
 		testrig.Contains(t, c.converge(), `machines.workers-1 = "stopped" -> "running"`)
 		c.expectCall("one", "one", "workers-1")
@@ -171,7 +176,8 @@ func TestLifecycle(t *testing.T) {
 	})
 	c.step("a tampered node config stops nodeup", func(t *testing.T) {
 		c.ssh("workers-1", "sed -i s/workers/altered/ /etc/planner/config.json")
-		testrig.Contains(t, c.refused("ssh", "workers-1", "planner nodeup"), "/etc/planner/config.json has been tampered with", "nothing from it was used")
+		testrig.Contains(t, c.refused("ssh", "workers-1", "planner nodeup"),
+			"/etc/planner/config.json has been tampered with", "nothing from it was used")
 	})
 	c.step("a group goes only with --allow-delete", func(t *testing.T) {
 		spec, _, _ := strings.Cut(c.read("cluster.yaml"), "    - name: workers")
@@ -205,7 +211,12 @@ func hostSettings(t *testing.T) map[string]string {
 		testrig.Must(t, err)
 		settings[command] = string(output)
 	}
-	for _, pattern := range []string{"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic*", "kernel/pid_max", "kernel/core_pattern", "kernel/keys/*", "fs/protected_*", "fs/file-max", "net/ipv4/ip_forward", "net/bridge/*", "net/netfilter/nf_conntrack_max"} {
+	for _, pattern := range []string{
+		"vm/overcommit_memory", "vm/panic_on_oom",
+		"kernel/panic*", "kernel/pid_max", "kernel/core_pattern", "kernel/keys/*",
+		"fs/protected_*", "fs/file-max",
+		"net/ipv4/ip_forward", "net/bridge/*", "net/netfilter/nf_conntrack_max",
+	} {
 		paths, _ := filepath.Glob("/proc/sys/" + pattern)
 		for _, path := range paths {
 			value, err := os.ReadFile(path)

@@ -73,7 +73,8 @@ func TestWhatGoesWithAMachine(t *testing.T) {
 	c.step("a kubelet that refuses its settings says why", func(t *testing.T) {
 		const settings = `maxPods: 32, serverTLSBootstrap: true, featureGates: {RotateKubeletServerCertificate: false}`
 		c.edit("maxPods: 32", settings)
-		testrig.Contains(t, c.refused("apply", "--yes", "--allow-delete"), "web-2 did not join: the kubelet exited", "requires feature gate")
+		testrig.Contains(t, c.refused("apply", "--yes", "--allow-delete"),
+			"web-2 did not join: the kubelet exited", "requires feature gate")
 		c.edit(settings, "maxPods: 32")
 		c.converge()
 	})

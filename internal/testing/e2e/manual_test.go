@@ -62,7 +62,8 @@ var (
 func (r reader) follow(page string) (printed string) {
 	var last string
 	for _, block := range codeBlock.FindAllStringSubmatch(readFile(r.t, testrig.Root(page)), -1) {
-		switch language, file, text := block[1], block[2], block[3]; {
+		language, file, text := block[1], block[2], block[3]
+		switch {
 		case file != "":
 			r.write(file, text)
 		case language == "sh" && !building.MatchString(text):
@@ -99,13 +100,17 @@ func TestInstallation(t *testing.T) {
 		r := newReader(t, program, "demo")
 		r.write("cluster.yaml", readFile(t, testrig.Root("examples", "local.yaml")))
 		testrig.Lacks(t, r.shell("planner version"), "devel")
-		r.shell("sudo planner apply; planner kubeconfig --out kubeconfig; kubectl --kubeconfig kubeconfig wait --for condition=Ready node/control-1 node/workers-1 node/workers-2")
+		r.shell(`sudo planner apply
+			planner kubeconfig --out kubeconfig
+			kubectl --kubeconfig kubeconfig wait --for condition=Ready node/control-1 node/workers-1 node/workers-2`)
 	}
 
 	t.Run("from an archive", func(t *testing.T) {
 		dir := t.TempDir()
 		run(t, testrig.Root(), "make dist", "DIST="+dir, "PLATFORMS=linux/"+runtime.GOARCH)
-		run(t, dir, "sha256sum --check SHA256SUMS; tar -xzf planner_*.tar.gz --strip-components=1; ls planner-linux-amd64 planner-linux-arm64")
+		run(t, dir, `sha256sum --check SHA256SUMS
+			tar -xzf planner_*.tar.gz --strip-components=1
+			ls planner-linux-amd64 planner-linux-arm64`)
 		t.Run("the demo", func(t *testing.T) { bringUp(t, filepath.Join(dir, "planner")) })
 		t.Run("the README", func(t *testing.T) {
 			testrig.Contains(t, newReader(t, filepath.Join(dir, "planner"), "dev").follow("README.md"), "The cluster dev is ready")
@@ -116,9 +121,12 @@ func TestInstallation(t *testing.T) {
 		dir := t.TempDir()
 		cache, err := exec.Command("go", "env", "GOMODCACHE").Output()
 		testrig.Must(t, err)
-		run(t, dir, fmt.Sprintf("git clone -q --bare %q planner.git; CGO_ENABLED=0 go install -trimpath %s/cmd/planner@$(git -C planner.git rev-parse HEAD)", testrig.Root(), module),
+		const script = `git clone -q --bare %q planner.git
+			CGO_ENABLED=0 go install -trimpath %s/cmd/planner@$(git -C planner.git rev-parse HEAD)`
+		run(t, dir, fmt.Sprintf(script, testrig.Root(), module),
 			"GOBIN="+dir, "GOPRIVATE="+module, "GOSUMDB=off", "GOPROXY=file://"+string(bytes.TrimSpace(cache))+"/cache/download",
-			"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+dir+"/planner.git.insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+			"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
+			"GIT_CONFIG_KEY_0=url.file://"+dir+"/planner.git.insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 		bringUp(t, filepath.Join(dir, "planner"))
 	})
 }

@@ -67,7 +67,8 @@ func (s netSpace) run(script string) {
 
 // connect gives another namespace the link eth0, whose other end is here.
 func (s netSpace) connect(link string, other netSpace) {
-	s.run(fmt.Sprintf("ip link add %s type veth peer name eth0 netns /proc/%d/fd/%d; ip link set %[1]s up", link, os.Getpid(), other.handle))
+	const script = "ip link add %s type veth peer name eth0 netns /proc/%d/fd/%d; ip link set %[1]s up"
+	s.run(fmt.Sprintf(script, link, os.Getpid(), other.handle))
 	other.run("ip link set eth0 up")
 }
 

@@ -57,7 +57,9 @@ var policyCases = []struct {
 	{
 		name: "deny all egress", specs: []string{`{policyTypes: [Egress]}`},
 		allowed: []string{"far db tcp/80", "node db tcp/80", "guest outside tcp/80", "node node tcp/80"},
-		blocked: []string{"db web tcp/80", "db far udp/53", "db outside sctp/9", "db node tcp/80", "stranger far tcp/80", "unlisted far tcp/80"},
+		blocked: []string{
+			"db web tcp/80", "db far udp/53", "db outside sctp/9", "db node tcp/80", "stranger far tcp/80", "unlisted far tcp/80",
+		},
 	},
 	{
 		name:    "pods of the same namespace",
@@ -77,8 +79,9 @@ var policyCases = []struct {
 		allowed: []string{"monitor db tcp/80"}, blocked: []string{"backup db tcp/80", "far db tcp/80"},
 	},
 	{
-		name:    "a selector that matches nothing, and a block of IPv6",
-		specs:   []string{`{policyTypes: [Ingress], ingress: [{from: [{podSelector: {matchLabels: {app: none}}}, {ipBlock: {cidr: "::/0"}}]}]}`},
+		name: "a selector that matches nothing, and a block of IPv6",
+		specs: []string{`{policyTypes: [Ingress],
+  ingress: [{from: [{podSelector: {matchLabels: {app: none}}}, {ipBlock: {cidr: "::/0"}}]}]}`},
 		blocked: []string{"web db tcp/80", "outside db tcp/80"},
 	},
 	{
@@ -104,8 +107,10 @@ var policyCases = []struct {
 		allowed: []string{"far web tcp/80", "far db tcp/8080"}, blocked: []string{"far web tcp/8080", "far db tcp/80", "far web udp/80"},
 	},
 	{
-		name: "a named port of egress", specs: []string{`{policyTypes: [Egress], egress: [{to: [{podSelector: {}}], ports: [{port: http}]}]}`},
-		allowed: []string{"web far tcp/81", "web db tcp/8080"}, blocked: []string{"web far tcp/80", "web monitor tcp/80", "web outside tcp/80"},
+		name:    "a named port of egress",
+		specs:   []string{`{policyTypes: [Egress], egress: [{to: [{podSelector: {}}], ports: [{port: http}]}]}`},
+		allowed: []string{"web far tcp/81", "web db tcp/8080"},
+		blocked: []string{"web far tcp/80", "web monitor tcp/80", "web outside tcp/80"},
 	},
 	{
 		name: "a name that no pod has", specs: []string{`{policyTypes: [Ingress], ingress: [{ports: [{protocol: UDP, port: http}]}]}`},
@@ -270,7 +275,8 @@ func testPolicies(t *testing.T, n *policyNode) {
 		}
 		specs := []string{`{policyTypes: [Ingress], ingress: [{from: [{namespaceSelector: {matchLabels: {team: ops}}}]}]}`}
 		for i := range 999 {
-			specs = append(specs, fmt.Sprintf(`{policyTypes: [Ingress], ingress: [{from: [{podSelector: {}}], ports: [{port: %d}]}]}`, 1000+i))
+			const onePort = `{policyTypes: [Ingress], ingress: [{from: [{podSelector: {}}], ports: [{port: %d}]}]}`
+			specs = append(specs, fmt.Sprintf(onePort, 1000+i))
 		}
 		n.enforce(t, specs...)
 		n.expect(t, true, "backup db tcp/80", "far db tcp/1998")

@@ -13,7 +13,7 @@ import (
 
 const manifestType = "application/vnd.oci.image.manifest.v1+json"
 
-// A registry is a read-only OCI one: its contents, by URL path.
+// A registry is a read-only OCI registry. It holds its contents by URL path.
 type registry map[string]string
 
 type blob struct{ mediaType, data string }
@@ -25,8 +25,11 @@ func (r registry) push(name, tag string, config, layer blob) {
 		r["/v2/"+name+"/blobs/"+digestOf(b.data)] = b.data
 		return fmt.Sprintf(`{"mediaType": %q, "digest": %q, "size": %d}`, b.mediaType, digestOf(b.data), len(b.data))
 	}
-	manifest := fmt.Sprintf(`{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`, manifestType, describe(config), describe(layer))
-	r["/v2/"], r["/v2/"+name+"/manifests/"+tag], r["/v2/"+name+"/manifests/"+digestOf(manifest)] = "{}", manifest, manifest
+	const format = `{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`
+	manifest := fmt.Sprintf(format, manifestType, describe(config), describe(layer))
+	r["/v2/"] = "{}"
+	r["/v2/"+name+"/manifests/"+tag] = manifest
+	r["/v2/"+name+"/manifests/"+digestOf(manifest)] = manifest
 }
 
 func (r registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -34,7 +37,8 @@ func (r registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if !found {
 		http.NotFound(w, request)
 		return
-	} else if strings.Contains(request.URL.Path, "/manifests/") {
+	}
+	if strings.Contains(request.URL.Path, "/manifests/") {
 		w.Header().Set("Content-Type", manifestType)
 	}
 	w.Header().Set("Docker-Content-Digest", digestOf(data))

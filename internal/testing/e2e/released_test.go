@@ -16,7 +16,9 @@ const firstRelease = "7311ee2"
 // buildRelease builds a commit of this repository, beside the present assets, and returns the program.
 func buildRelease(t *testing.T, commit string) string {
 	dir := t.TempDir()
-	const script = `git -C "$1" archive "$2" | tar -x && CGO_ENABLED=0 go build -ldflags='-s -w' -o planner ./cmd/planner && ln -s "$1/.tools/assets" assets`
+	const script = `git -C "$1" archive "$2" | tar -x &&
+		CGO_ENABLED=0 go build -ldflags='-s -w' -o planner ./cmd/planner &&
+		ln -s "$1/.tools/assets" assets`
 	cmd := exec.Command("bash", "-o", "pipefail", "-c", script, "build", testrig.Root(), commit)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -53,10 +55,12 @@ func TestAClusterOfTheFirstReleaseIsCarriedOn(t *testing.T) {
 	c.chart("db", "crds/thing.yaml", thingDefinition(c.name, "a"), "templates/all.yaml", `{{- $password := randAlphaNum 16 }}
 {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: {{ $password }} }}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {greeting: {{ .Values.greeting }}, url: "db://{{ $password }}:{{ .Values.token }}@db"}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: db},
+  data: {greeting: {{ .Values.greeting }}, url: "db://{{ $password }}:{{ .Values.token }}@db"}}
 ---
 {apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: "post-install,pre-upgrade"}},
-  spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "localhost/busybox:test", command: [echo, {{ .Values.greeting }}]}]}}}}`)
+  spec: {template: {spec: {restartPolicy: Never,
+    containers: [{name: job, image: "localhost/busybox:test", command: [echo, {{ .Values.greeting }}]}]}}}}`)
 	c.okWith(released, "apply", "--yes")
 	// That release never upgraded a definition, so this one is left behind its chart.
 	c.write("db/crds/thing.yaml", thingDefinition(c.name, "a", "b"))

@@ -44,9 +44,13 @@ func (c *cluster) lose(name string) {
 	testrig.Must(c.t, machines.Open(afero.NewOsFs(), c.path("local", c.name)).DeleteMachine(c.t.Context(), name))
 }
 
+// listEtcdMembers is a command for a control plane.
+const listEtcdMembers = "cd /etc/kubernetes/pki/etcd && " +
+	"curl -s --cacert ca.crt --cert peer.crt --key peer.key -d {} https://127.0.0.1:2379/v3/cluster/member/list"
+
 func (c *cluster) expectEtcdMembers(names ...string) {
 	c.t.Helper()
-	members := c.ssh(names[0], "cd /etc/kubernetes/pki/etcd && curl -s --cacert ca.crt --cert peer.crt --key peer.key -d {} https://127.0.0.1:2379/v3/cluster/member/list")
+	members := c.ssh(names[0], listEtcdMembers)
 	testrig.Contains(c.t, members, names...)
 	testrig.Equal(c.t, "the members of etcd", strings.Count(members, "peerURLs"), len(names))
 	testrig.Lacks(c.t, members, "isLearner")

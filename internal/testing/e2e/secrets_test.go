@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,11 +15,20 @@ import (
 
 func TestPlantedSecretsAppearNowhere(t *testing.T) {
 	t.Parallel()
-	planted := []string{"planted-in-a-secret", "planted-in-its-place", "planted-in-a-chart", "planted-as-its-successor", "planted-as-a-login"}
-	c := newAWSCluster(t, awsrig.Start(t), smallOnAWS+"  addons: [{name: vault, chart: chart, secretValues: {password: {fromEnv: PASSWORD}}}]\n", "-f", ".")
-	c.write("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: default}, stringData: {password: "+planted[0]+"}}")
+	planted := []string{
+		"planted-in-a-secret",
+		"planted-in-its-place",
+		"planted-in-a-chart",
+		"planted-as-its-successor",
+		"planted-as-a-login",
+	}
+	const addons = "  addons: [{name: vault, chart: chart, secretValues: {password: {fromEnv: PASSWORD}}}]\n"
+	c := newAWSCluster(t, awsrig.Start(t), smallOnAWS+addons, "-f", ".")
+	const secretObject = "{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: default}, %s}"
+	c.write("secret.yaml", fmt.Sprintf(secretObject, "login", "stringData: {password: "+planted[0]+"}"))
 	c.write("chart/Chart.yaml", "{apiVersion: v2, name: vault, version: 1.0.0}")
-	c.write("chart/templates/all.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {password: {{ .Values.password | quote }} }}`)
+	c.write("chart/templates/all.yaml",
+		`{apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {password: {{ .Values.password | quote }} }}`)
 	c.wrapper = append(c.wrapper, "PASSWORD="+planted[2], "AWS_SESSION_TOKEN="+planted[4])
 	c.smallNodeup()
 	var saved string
@@ -35,11 +45,19 @@ func TestPlantedSecretsAppearNowhere(t *testing.T) {
 	c.wrapper = append(c.wrapper, "PASSWORD="+planted[3])
 	review()
 	c.ok("apply", "saved.plan", "--verbose", "-o", "json", "--nodeup", "builds")
-	testrig.Contains(t, c.plane.Run("get", "secrets", "-A", "-o", "go-template={{range .items}}{{with .data.password}}{{base64decode .}} {{end}}{{end}}"), planted[1], planted[3])
+	const passwords = "go-template={{range .items}}{{with .data.password}}{{base64decode .}} {{end}}{{end}}"
+	testrig.Contains(t, c.plane.Run("get", "secrets", "-A", "-o", passwords), planted[1], planted[3])
 	c.ok("status", "-o", "json")
-	for _, mistake := range []string{"data: {password: %}", "stringData: {password: [%]}", "stringData: %", "stringData: {password: *%}", "type: kubernetes.io/tls, stringData: {password: %}"} {
-		c.write("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: other, namespace: default}, "+strings.Replace(mistake, "%", planted[0], 1)+"}")
-		if refusal := c.refused(c.args("apply", "--yes", "--verbose", "--allow-delete")...); !strings.Contains(refusal, "Secret/default/other") {
+	for _, mistake := range []string{
+		"data: {password: %}",
+		"stringData: {password: [%]}",
+		"stringData: %",
+		"stringData: {password: *%}",
+		"type: kubernetes.io/tls, stringData: {password: %}",
+	} {
+		c.write("secret.yaml", fmt.Sprintf(secretObject, "other", strings.Replace(mistake, "%", planted[0], 1)))
+		refusal := c.refused(c.args("apply", "--yes", "--verbose", "--allow-delete")...)
+		if !strings.Contains(refusal, "Secret/default/other") {
 			testrig.Contains(t, refusal, "secret.yaml")
 		}
 	}

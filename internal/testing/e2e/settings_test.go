@@ -32,7 +32,13 @@ const settingsSpec = `
     apiServer:
       args: {service-node-port-range: 20000-20010, enable-admission-plugins: DenyServiceExternalIPs}
       certificateNames: [api.example]
-      oidc: {issuerURL: %q, ca: %q, clientID: planner, usernamePrefix: "sso:", groupsClaim: groups, requiredClaims: {org: shop, tier: "a,b"}}
+      oidc:
+        issuerURL: %q
+        ca: %q
+        clientID: planner
+        usernamePrefix: "sso:"
+        groupsClaim: groups
+        requiredClaims: {org: shop, tier: "a,b"}
       audit:
         rules:
           - {level: Metadata, resources: [{resources: [secrets]}]}
@@ -65,14 +71,18 @@ func startIssuer(t *testing.T, listener net.Listener) (url, ca string, sign func
 	testrig.Must(t, err)
 	key, encode := pair.PrivateKey.(*rsa.PrivateKey), base64.RawURLEncoding.EncodeToString
 	url = "https://" + listener.Addr().String()
-	server := &httptest.Server{Listener: listener, TLS: &tls.Config{Certificates: []tls.Certificate{pair}}, Config: &http.Server{Handler: registry{
-		"/.well-known/openid-configuration": fmt.Sprintf(`{"issuer": %q, "jwks_uri": "%[1]s/keys"}`, url),
-		"/keys":                             fmt.Sprintf(`{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, encode(key.N.Bytes())),
-	}}}
+	discovery := fmt.Sprintf(`{"issuer": %q, "jwks_uri": "%[1]s/keys"}`, url)
+	keys := fmt.Sprintf(`{"keys": [{"kty": "RSA", "alg": "RS256", "e": "AQAB", "n": %q}]}`, encode(key.N.Bytes()))
+	server := &httptest.Server{
+		Listener: listener,
+		TLS:      &tls.Config{Certificates: []tls.Certificate{pair}},
+		Config:   &http.Server{Handler: registry{"/.well-known/openid-configuration": discovery, "/keys": keys}},
+	}
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return url, string(certificate), func(claims string) string {
-		token := encode([]byte(`{"alg": "RS256"}`)) + "." + encode(fmt.Appendf(nil, `{"iss": %q, "aud": "planner", "exp": %d, %s}`, url, time.Now().Add(time.Hour).Unix(), claims))
+		payload := fmt.Appendf(nil, `{"iss": %q, "aud": "planner", "exp": %d, %s}`, url, time.Now().Add(time.Hour).Unix(), claims)
+		token := encode([]byte(`{"alg": "RS256"}`)) + "." + encode(payload)
 		hash := sha256.Sum256([]byte(token))
 		signature, err := rsa.SignPKCS1v15(rand.Reader, key, crypto.SHA256, hash[:])
 		testrig.Must(t, err)
@@ -92,7 +102,9 @@ func TestControlPlaneSettings(t *testing.T) {
 		return string(data)
 	}
 	images := registry{}
-	images.push("tools/busybox", "1", blob{"application/vnd.oci.image.config.v1+json", member("config.json")}, blob{"application/vnd.oci.image.layer.v1.tar", member("layer.tar")})
+	images.push("tools/busybox", "1",
+		blob{"application/vnd.oci.image.config.v1+json", member("config.json")},
+		blob{"application/vnd.oci.image.layer.v1.tar", member("layer.tar")})
 	mirror := &httptest.Server{Listener: listeners[1], Config: &http.Server{Handler: images}}
 	mirror.Start()
 	t.Cleanup(mirror.Close)
@@ -108,13 +120,15 @@ func TestControlPlaneSettings(t *testing.T) {
 	}
 
 	c.step("shell syntax in a value stays text on the node", func(t *testing.T) {
-		testrig.Contains(t, c.ssh("control-1", "cat /proc/$(pidof kube-controller-manager)/cmdline; test ! -e /run/obeyed"), `--cluster-name=<b>'$(touch /run/obeyed)';"&`+"\x00")
+		testrig.Contains(t, c.ssh("control-1", "cat /proc/$(pidof kube-controller-manager)/cmdline; test ! -e /run/obeyed"),
+			`--cluster-name=<b>'$(touch /run/obeyed)';"&`+"\x00")
 	})
 	c.step("each program gets its flags", func(t *testing.T) {
 		testrig.Contains(t, kubectl("create service nodeport web --tcp 80 -o 'jsonpath={..nodePort}'"), "200")
 		until("-n kube-system get lease chosen-name")
 		testrig.Contains(t, c.ssh("control-1", "curl -s 127.0.0.1:2381/metrics"), "etcd_server_quota_backend_bytes 1e+09")
-		testrig.Contains(t, c.ssh("control-1", "pgrep -a kube-"), "--terminated-pod-gc-threshold=100", "--enable-admission-plugins=NodeRestriction,DenyServiceExternalIPs")
+		testrig.Contains(t, c.ssh("control-1", "pgrep -a kube-"),
+			"--terminated-pod-gc-threshold=100", "--enable-admission-plugins=NodeRestriction,DenyServiceExternalIPs")
 	})
 
 	c.step("the certificate has the extra name", func(t *testing.T) {
@@ -134,7 +148,8 @@ func TestControlPlaneSettings(t *testing.T) {
 
 	c.step("the issuer's tokens log in, if they have the required claims", func(t *testing.T) {
 		whoami := func(claims string) string {
-			return "kubectl --server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt --token " + sign(claims) + " auth whoami"
+			const server = "--server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt"
+			return "kubectl " + server + " --token " + sign(claims) + " auth whoami"
 		}
 		member := whoami(`"sub": "reader", "groups": ["ops"], "org": "shop", "tier": "a,b"`)
 		testrig.Contains(t, c.ssh("control-1", "timeout 60 sh -c 'until "+member+"; do sleep 1; done'"), "sso:reader", "ops")
@@ -143,7 +158,8 @@ func TestControlPlaneSettings(t *testing.T) {
 
 	c.step("an image comes from the first mirror that has it", func(*testing.T) {
 		until("get serviceaccount default")
-		kubectl(`run pulled --image registry.invalid/tools/busybox:1 --overrides '{"spec": {"nodeName": "control-1"}}' --command -- sleep 600`)
+		const onTheMachine = `--overrides '{"spec": {"nodeName": "control-1"}}'`
+		kubectl("run pulled --image registry.invalid/tools/busybox:1 " + onTheMachine + " --command -- sleep 600")
 		kubectl("wait --for condition=Ready pod/pulled --timeout 2m")
 	})
 }

@@ -85,15 +85,19 @@ func TestAnS3Store(t *testing.T) {
 		testrig.Contains(t, c.refused("plan"), "there is no bucket clusters", "planner store create")
 		c.ok("store", "create", location)
 		c.ok("store", "create", location)
-		testrig.Contains(t, s3.get(t, "/clusters?versioning")+s3.get(t, "/clusters?publicAccessBlock")+s3.get(t, "/clusters?lifecycle")+s3.get(t, "/clusters?location"),
-			"<Status>Enabled", "<BlockPublicPolicy>true", "<NoncurrentDays>30", "eu-west-1")
+		testrig.Contains(t, s3.get(t, "/clusters?versioning"), "<Status>Enabled")
+		testrig.Contains(t, s3.get(t, "/clusters?publicAccessBlock"), "<BlockPublicPolicy>true")
+		testrig.Contains(t, s3.get(t, "/clusters?lifecycle"), "<NoncurrentDays>30")
+		testrig.Contains(t, s3.get(t, "/clusters?location"), "eu-west-1")
 		c.ok("store", "create", "s3://sealed?endpoint="+s3.url, "--kms-key", "alias/clusters")
 		testrig.Contains(t, s3.get(t, "/sealed?encryption"), "alias/clusters")
 	})
 
 	c.step("a service that would not lock or encrypt is refused", func(t *testing.T) {
 		for header, want := range map[string]string{
-			"If-None-Match": "does not honour conditional writes", "If-Match": "does not honour conditional writes", "X-Amz-Server-Side-Encryption": "unencrypted",
+			"If-None-Match":                "does not honour conditional writes",
+			"If-Match":                     "does not honour conditional writes",
+			"X-Amz-Server-Side-Encryption": "unencrypted",
 		} {
 			s3.ignored.Store(&header)
 			testrig.Contains(t, c.refused("apply", "--yes"), want)

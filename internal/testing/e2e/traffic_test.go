@@ -6,17 +6,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/vishvananda/netns"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -27,15 +23,17 @@ import (
 
 // calledService is a Service that is fit to be rolled, and a pod that calls it by name and reports each result to %s.
 const calledService = `
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {
-  terminationGracePeriodSeconds: 6, containers: [{name: web, image: "localhost/busybox:test", command: [sh, -c, "echo served >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"],
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {terminationGracePeriodSeconds: 6, containers: [{name: web,
+    image: "localhost/busybox:test", command: [sh, -c, "echo served >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"],
     readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1, timeoutSeconds: 5}}]}}}}
 ---
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}}
 ---
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: caller}, spec: {selector: {matchLabels: {app: caller}}, template: {metadata: {labels: {app: caller}}, spec: {
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: caller}, spec: {selector: {matchLabels: {app: caller}},
+  template: {metadata: {labels: {app: caller}}, spec: {
   terminationGracePeriodSeconds: 2, containers: [{name: caller, image: "localhost/busybox:test", command: [sh, -c,
     'while sleep 0.2; do wget -qO- --post-data "$(timeout 10 wget -qO- http://web.default.svc.cluster.local. 2>&1)" %s; done']}]}}}}
 `
@@ -59,7 +57,8 @@ type traffic struct {
 func (c *cluster) startTraffic(whole *testing.T) *traffic {
 	tr := &traffic{c: c}
 	tr.login()
-	listener := c.listenOnRouter()
+	// Every pod can reach the test at the address of the cluster's router.
+	listener := testrig.ListenIn(whole, c.path("local", c.name, "netns"), "10.77.0.1:0")
 	server := &http.Server{Handler: tr, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	c.kubectl("create", "namespace", "writes")
@@ -84,25 +83,6 @@ func (c *cluster) startTraffic(whole *testing.T) *traffic {
 	return tr
 }
 
-// listenOnRouter listens inside the cluster's own network, where every pod can reach the test.
-func (c *cluster) listenOnRouter() (listener net.Listener) {
-	failure := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
-		namespace, err := netns.GetFromPath(c.path("local", c.name, "netns"))
-		if err == nil {
-			defer namespace.Close()
-			err = netns.Set(namespace)
-		}
-		if err == nil {
-			listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.MustParseAddrPort("10.77.0.1:0")))
-		}
-		failure <- err
-	}()
-	testrig.Must(c.t, <-failure)
-	return listener
-}
-
 // login has the writer go on with a new kubeconfig.
 func (tr *traffic) login() {
 	tr.c.ok("kubeconfig", "--out", "kubeconfig")
@@ -120,10 +100,12 @@ func (tr *traffic) write(ctx context.Context, name string) {
 	tr.mutex.Lock()
 	kube := tr.kube
 	tr.mutex.Unlock()
-	_, err := kube.CoreV1().ConfigMaps("writes").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := kube.CoreV1().ConfigMaps("writes").Create(ctx, object, metav1.CreateOptions{})
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
-	if tr.writes.add(err == nil, fmt.Sprint(err)); err == nil {
+	tr.writes.add(err == nil, fmt.Sprint(err))
+	if err == nil {
 		tr.acknowledged = append(tr.acknowledged, name)
 	}
 }
@@ -175,12 +157,14 @@ func (tr *traffic) audit() (failedCalls []string) {
 	t.Helper()
 	tr.awaitCalls()
 	writes, calls, acknowledged := tr.take()
-	t.Logf("%d of %d writes and %d of %d calls failed\n%s", len(writes.failures), len(writes.failures)+writes.good, len(calls.failures), len(calls.failures)+calls.good,
+	t.Logf("%d of %d writes and %d of %d calls failed\n%s",
+		len(writes.failures), len(writes.failures)+writes.good, len(calls.failures), len(calls.failures)+calls.good,
 		strings.Join(slices.Concat(writes.failures[:min(20, len(writes.failures))], calls.failures[:min(20, len(calls.failures))]), "\n"))
 	stored := strings.Fields(tr.c.kubectl("-n", "writes", "get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"))
 	if len(acknowledged) == 0 {
 		t.Fatal("no write was acknowledged")
 	}
-	testrig.Equal(t, "the acknowledged writes that are lost", slices.DeleteFunc(acknowledged, func(name string) bool { return slices.Contains(stored, name) }), []string{})
+	lost := slices.DeleteFunc(acknowledged, func(name string) bool { return slices.Contains(stored, name) })
+	testrig.Equal(t, "the acknowledged writes that are lost", lost, []string{})
 	return calls.failures
 }
