@@ -49,13 +49,12 @@ type bucket struct {
 }
 
 func (b *bucket) newClient(ctx context.Context) (*s3.Client, error) {
-	settings, err := config.LoadDefaultConfig(ctx,
+	settings, err := b.env.LoadSDKConfig(ctx,
 		config.WithRegion(b.Region),
 		config.WithDefaultRegion("us-east-1"),
 		config.WithRetryMaxAttempts(maxAttempts),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)),
 		config.WithLogger(logging.Nop{}),
-		b.env.ConfigureSDK,
 	)
 	if err != nil {
 		return nil, err

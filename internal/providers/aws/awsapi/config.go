@@ -21,8 +21,8 @@ const (
 
 // Load returns the SDK's usual settings for a region.
 func Load(ctx context.Context, env environment.Variables, region string) (aws.Config, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithRetryMaxAttempts(maxAttempts),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}), env.ConfigureSDK)
+	settings, err := env.LoadSDKConfig(ctx, config.WithRegion(region), config.WithRetryMaxAttempts(maxAttempts),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}))
 	// Or each service's client would copy it, and every call would open a connection of its own.
 	if buildable, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 		settings.HTTPClient = buildable.Freeze()
