@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/planner/planner/engine"
@@ -18,7 +17,7 @@ import (
 	"github.com/planner/planner/internal/node/rollout"
 )
 
-// Etcd returns the cluster's, which is reached through its API server. A host is a member, whichever machine has its volume.
+// Etcd returns the cluster's etcd, which is reached through its API server. A host is a member, whichever machine has its volume.
 func (c *Client) Etcd() controlplane.Etcd {
 	return controlplane.Etcd{Store: c.Store, Hosts: c.members, Dial: c.dialEtcd}
 }
@@ -33,11 +32,13 @@ func (c *Client) members(ctx context.Context) (hosts []controlplane.Host, _ erro
 
 // dialEtcd fails for a member whose own API server is not ready, since the next control plane must not go before that.
 func (c *Client) dialEtcd(ctx context.Context, member string) (net.Conn, error) {
-	// Not EC2's own state: a machine that is being terminated runs on while its balancer lets go of it.
-	groups, err := c.scalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{c.Long(member)}})
+	// This goes by the group's state and not by EC2's, because a machine that is being terminated runs on for a while.
+	groups, err := c.describeGroup(ctx, c.Long(member))
 	var instances []types.Instance
 	for _, group := range groups {
-		instances = slices.DeleteFunc(group.Instances, func(i types.Instance) bool { return i.LifecycleState != types.LifecycleStateInService })
+		instances = slices.DeleteFunc(group.Instances, func(i types.Instance) bool {
+			return i.LifecycleState != types.LifecycleStateInService
+		})
 	}
 	config, configErr := c.APIConfig(ctx)
 	if err := errors.Join(err, configErr); err != nil {
@@ -56,18 +57,22 @@ func (c *Client) dialEtcd(ctx context.Context, member string) (net.Conn, error) 
 	return nil, err
 }
 
-func (c *Client) unseat(ctx context.Context, member string) error {
-	if serving, err := c.initialised(ctx); !serving {
+func (c *Client) leaveEtcd(ctx context.Context, member string) error {
+	serving, err := c.initialised(ctx)
+	if !serving {
 		return err
 	}
-	return engine.Wait(ctx, member+" to leave etcd", goneLimit, func(ctx context.Context) error { return c.Etcd().RemoveMember(ctx, member) })
+	return engine.Wait(ctx, member+" to leave etcd", goneLimit, func(ctx context.Context) error {
+		return c.Etcd().RemoveMember(ctx, member)
+	})
 }
 
 // awaitAddons waits, once every control plane has a version, until they have moved kube-proxy and CoreDNS to it.
 func (c *Client) awaitAddons(ctx context.Context, version string) error {
 	groups, err := ScalingGroups(ctx, c)
+	isBehind := func(m rollout.Machine) bool { return m.Version != version }
 	for _, group := range groups {
-		if group.Spec.Role == nodeconfig.ControlPlane && slices.ContainsFunc(group.Out.Machines(), func(m rollout.Machine) bool { return m.Version != version }) {
+		if group.Spec.Role == nodeconfig.ControlPlane && slices.ContainsFunc(group.Out.Machines(), isBehind) {
 			return nil
 		}
 	}

@@ -109,7 +109,7 @@ func (v EtcdVolume) Update(ctx context.Context, c *Client, current volumeObject)
 // Delete implements engine.Kind.
 func (EtcdVolume) Delete(ctx context.Context, c *Client, object volumeObject) error {
 	if !c.Destroying { // its group may have been deleted by hand
-		if err := c.unseat(ctx, object.Name); err != nil {
+		if err := c.leaveEtcd(ctx, object.Name); err != nil {
 			return err
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
-
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/node/rollout"
@@ -15,7 +13,7 @@ import (
 // A restore discards the etcd volumes and their scaling groups, since no machine starts from a snapshot on a volume that has data.
 // The lists leave those out, so the plan makes each anew, and the first new volume deletes them all before it is made.
 
-// A Restore is what a plan says of one.
+// A Restore is a restore as a plan sees it.
 type Restore struct {
 	rollout.Restore
 	// members have a volume that is discarded, and machines are their instances.
@@ -23,7 +21,7 @@ type Restore struct {
 	survey            rollout.Survey
 }
 
-// BeginRestore puts one on record, with the volumes that it discards.
+// BeginRestore puts a restore on record, with the volumes that it discards.
 func (c *Client) BeginRestore(ctx context.Context, snapshot string) error {
 	volumes, err := c.allVolumes(ctx)
 	if err != nil {
@@ -42,11 +40,11 @@ func (c *Client) sortVolumes(ctx context.Context) (kept, discarded []volumeObjec
 	if err != nil || c.Destroying || len(volumes) == 0 {
 		return volumes, nil, err
 	}
-	standing, err := rollout.ReadControlPlaneState(ctx, c.Store, c.Run.Restore)
+	state, err := rollout.ReadControlPlaneState(ctx, c.Store, c.Run.Restore)
 	switch {
-	case err != nil || standing.Restore.Snapshot == "":
+	case err != nil || state.Restore.Snapshot == "":
 		return volumes, nil, err
-	case !standing.Restore.Begun:
+	case !state.Restore.Begun:
 		return nil, volumes, nil
 	}
 	ids, err := rollout.Discarded(ctx, c.Store)
@@ -77,14 +75,14 @@ func indexOfVolume(volumes []volumeObject, group groupObject) int {
 	return slices.IndexFunc(volumes, func(volume volumeObject) bool { return volume.Name == group.Name })
 }
 
-// FindRestore returns the one that the run is told to make or finds unfinished, or zero.
+// FindRestore returns the restore that the run is told to make or finds unfinished, or zero.
 func FindRestore(ctx context.Context, c *Client) (Restore, error) {
-	standing, err := rollout.ReadControlPlaneState(ctx, c.Store, c.Run.Restore)
-	if err != nil || standing.Restore.Snapshot == "" {
+	state, err := rollout.ReadControlPlaneState(ctx, c.Store, c.Run.Restore)
+	if err != nil || state.Restore.Snapshot == "" {
 		return Restore{}, err
 	}
 	volumes, groups, err := c.discards(ctx)
-	restore := Restore{Restore: standing.Restore}
+	restore := Restore{Restore: state.Restore}
 	for _, volume := range volumes {
 		restore.members = append(restore.members, volume.Name)
 	}
@@ -127,7 +125,7 @@ func (c *Client) clearForRestore(ctx context.Context) error {
 		return err
 	}
 	mayAnswer := func(group groupObject) bool {
-		return group.Spec.Version.Get() != beingDeleted && len(group.Out.instances) > 0
+		return !group.Out.deleting && len(group.Out.instances) > 0
 	}
 	if !c.CloudOnly && slices.ContainsFunc(groups, mayAnswer) {
 		if err := rollout.TakeLastSnapshot(ctx, c.Store, c.Etcd()); err != nil {
@@ -135,12 +133,11 @@ func (c *Client) clearForRestore(ctx context.Context) error {
 		}
 	}
 	for _, group := range groups {
-		if group.Spec.Version.Get() == beingDeleted {
+		if group.Out.deleting {
 			continue
 		}
 		engine.ReportProgress(ctx, "removing "+group.Name)
-		in := &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: new(string(group.ID)), ForceDelete: new(true)}
-		if _, err := c.scaling().DeleteAutoScalingGroup(ctx, in); awsapi.UnlessMissing(err) != nil {
+		if err := awsapi.UnlessMissing(c.deleteGroup(ctx, group.ID)); err != nil {
 			return err
 		}
 	}

@@ -10,19 +10,42 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// Members are a scaling group's machines.
+// Members are a scaling group's machines, and the state of any change to them.
 type Members struct {
-	// Held are the outdated ones that this run leaves alone.
-	Held []string
-	// desired is EC2's, and size is that without the spares of a rollout.
+	// Held are the outdated machines that this run leaves alone, and outdated those that it replaces.
+	Held, outdated []string
+	// desired is EC2's desired capacity, and size is that without the spares of a rollout.
 	desired, size int32
 	instances     []member
-	cloudOnly     bool
-	survey        rollout.Survey
+	// surging says that a rollout was begun and not finished, and draining that a drain was.
+	surging, draining bool
+	// deleting says that EC2 is deleting the group, which cannot be undone.
+	deleting  bool
+	cloudOnly bool
+	survey    rollout.Survey
+}
+
+// unfinished returns what an earlier apply has left to do.
+func (m Members) unfinished() []engine.Work {
+	var work []engine.Work
+	if len(m.outdated) > 0 {
+		work = append(work, engine.NeedsUpdate("outdated", m.outdated))
+	}
+	if m.surging {
+		work = append(work, engine.NeedsUpdate("surging", true))
+	}
+	if m.draining {
+		work = append(work, engine.NeedsUpdate("draining", true))
+	}
+	if m.deleting {
+		work = append(work, engine.NeedsUpdate("deleting", true))
+	}
+	return work
 }
 
 type member struct {
@@ -30,12 +53,19 @@ type member struct {
 	// template is the version that it started from.
 	template          string
 	zone, machineType string
-	held              bool
+	// held says that this run may not replace it.
+	held bool
 }
 
-func (c *Client) readMembers(found types.AutoScalingGroup, tags AllTags, g AutoScalingGroup, instances map[string]ec2types.Instance) Members {
-	members := Members{desired: sdk.ToInt32(found.DesiredCapacity), cloudOnly: c.CloudOnly}
-	members.size = members.desired
+func (c *Client) readMembers(found types.AutoScalingGroup, tags AllTags, g AutoScalingGroup, all map[string]ec2types.Instance) Members {
+	members := Members{
+		desired:   sdk.ToInt32(found.DesiredCapacity),
+		size:      sdk.ToInt32(found.DesiredCapacity),
+		surging:   tags[surgeTag] != "",
+		draining:  tags[drainingTag] != "",
+		deleting:  found.Status != nil,
+		cloudOnly: c.CloudOnly,
+	}
 	if size, err := strconv.ParseInt(tags[surgeTag], 10, 32); err == nil {
 		members.size = int32(size)
 	}
@@ -43,27 +73,43 @@ func (c *Client) readMembers(found types.AutoScalingGroup, tags AllTags, g AutoS
 		if strings.HasPrefix(string(instance.LifecycleState), "Terminat") {
 			continue
 		}
-		id := *instance.InstanceId
-		own := ec2Tags(instances[id].Tags)
-		m := member{template: sdk.ToString(awsapi.OrZero(instance.LaunchTemplate).Version), held: c.Run.Holds(cmp.Or(own[awsapi.GroupTag], tags[awsapi.NameTag]))}
-		m.zone, m.machineType = sdk.ToString(instance.AvailabilityZone), sdk.ToString(instance.InstanceType)
-		m.Machine = rollout.Progress{}.Judge(rollout.Machine{
-			Name: id, Instance: id, Fingerprint: own[bootTag], Phase: rollout.Joined, Running: instance.LifecycleState == types.LifecycleStateInService,
-			Version: own[kubernetesTag], Created: sdk.ToTime(instances[id].LaunchTime),
-		}, g.Role)
-		if m.Fingerprint == "" && m.template == g.Version.Get() { // EC2 does not list it yet
-			m.Fingerprint = g.Fingerprint.Get()
-		}
-		if own[replaceTag] != "" {
-			m.Stale = "marked for replacement"
-		}
+		details := all[*instance.InstanceId]
+		m := g.toMember(instance, details)
+		m.held = c.Run.Holds(cmp.Or(ec2Tags(details.Tags)[awsapi.GroupTag], tags[awsapi.NameTag]))
 		members.instances = append(members.instances, m)
 	}
 	slices.SortFunc(members.instances, func(a, b member) int { return cmp.Compare(a.Name, b.Name) })
 	return members
 }
 
-// Machines returns them as a rollout sees them.
+// toMember joins what the group and EC2 say of a machine. details are zero while EC2 does not list it.
+func (g AutoScalingGroup) toMember(instance types.Instance, details ec2types.Instance) member {
+	tags := ec2Tags(details.Tags)
+	machine := rollout.Machine{
+		Name:        *instance.InstanceId,
+		Instance:    *instance.InstanceId,
+		Fingerprint: tags[bootTag],
+		Phase:       rollout.Joined,
+		Running:     instance.LifecycleState == types.LifecycleStateInService,
+		Version:     tags[kubernetesTag],
+		Created:     sdk.ToTime(details.LaunchTime),
+	}
+	m := member{
+		Machine:     rollout.Progress{}.Judge(machine, g.Role),
+		template:    sdk.ToString(awsapi.OrZero(instance.LaunchTemplate).Version),
+		zone:        sdk.ToString(instance.AvailabilityZone),
+		machineType: sdk.ToString(instance.InstanceType),
+	}
+	if m.Fingerprint == "" && m.template == g.Version.Get() {
+		m.Fingerprint = g.Fingerprint.Get()
+	}
+	if tags[replaceTag] != "" {
+		m.Stale = rollout.MarkedForReplacement
+	}
+	return m
+}
+
+// Machines returns the members as a rollout sees them.
 func (m Members) Machines() (machines []rollout.Machine) {
 	for _, instance := range m.instances {
 		machines = append(machines, instance.Machine)
@@ -78,7 +124,8 @@ func (m Members) ids() (ids []string) {
 	return ids
 }
 
-func (g AutoScalingGroup) isOrdered(m member) bool {
+// isRequested reports whether the run is told to replace a machine.
+func (g AutoScalingGroup) isRequested(m member) bool {
 	return g.Replace.IsKnown() && slices.Contains(g.Replace.Get(), m.Name)
 }
 
@@ -97,12 +144,13 @@ func (g AutoScalingGroup) isCurrent(m member) bool {
 	return (sameTemplate || has == wanted) && (m.machineType == "" || templateType == "" || slices.Contains(allowed, m.machineType))
 }
 
-// outdated returns the machines that are to be replaced, and those that would be. Without the API server only a machine that is named goes.
+// outdated returns the machines that are to be replaced, and those that are held back.
+// Without the API server, only a machine that the run names is replaced.
 func (g AutoScalingGroup) outdated(members Members) (going, held []string) {
 	for _, m := range members.instances {
 		switch {
-		case g.isCurrent(m) && m.Stale == "" && !g.isOrdered(m):
-		case m.held || slices.Contains(g.SuspendedProcesses, "Launch") || (members.cloudOnly && !g.isOrdered(m)):
+		case g.isCurrent(m) && m.Stale == "" && !g.isRequested(m):
+		case m.held || slices.Contains(g.SuspendedProcesses, "Launch") || (members.cloudOnly && !g.isRequested(m)):
 			held = append(held, m.Name)
 		default:
 			going = append(going, m.Name)

@@ -37,7 +37,8 @@ func nodesOf(ctx context.Context, api *kubeapi.Client, instances []string) (name
 	return names, err
 }
 
-// Ready waits until the fewest machines that the group may have are nodes. A control plane's need not be Ready, which may take an add-on.
+// Ready waits until the fewest machines that the group may have are nodes.
+// A control plane's Node need not be Ready, which may take an add-on.
 func (g AutoScalingGroup) Ready(ctx context.Context, c *Client, object groupObject) error {
 	if c.CloudOnly || g.Role == nodeconfig.Bastion || g.MinSize == 0 || slices.Contains(g.SuspendedProcesses, "Launch") {
 		return nil
@@ -47,39 +48,51 @@ func (g AutoScalingGroup) Ready(ctx context.Context, c *Client, object groupObje
 		return err
 	}
 	err = engine.Wait(ctx, "its machines to join", joinLimit, func(ctx context.Context) error {
-		inService, err := g.inService(ctx, c, object.ID)
-		if err != nil {
-			return err
-		} else if initialised, err := c.initialised(ctx); !initialised {
-			return engine.Transient(cmp.Or(err, errors.New("no control plane has initialised the cluster")))
-		} else if err := api.Ready(ctx); err != nil {
-			return err
-		}
-		nodes, err := nodesByInstance(ctx, api)
-		waiting := slices.DeleteFunc(slices.Clone(inService), func(id string) bool {
-			node, joined := nodes[id]
-			return joined && g.works(node)
-		})
-		if len(inService)-len(waiting) >= int(g.MinSize) {
-			return nil
-		}
-		return engine.Transient(cmp.Or(err, fmt.Errorf("there is no working Node for %s", strings.Join(waiting, ", "))))
+		return g.checkJoined(ctx, c, api, object.ID)
 	})
-	if err != nil && ctx.Err() == nil && c.OnEKS() {
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case c.OnEKS():
 		return fmt.Errorf("%w; check that network.apiAccess and an access entry let this run in, and a machine's console output", err)
-	} else if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w; check that network.apiAccess lets this host in, and a machine's %s", err, nodeconfig.LogPath)
 	}
-	return err
+	return fmt.Errorf("%w; check that network.apiAccess lets this host in, and a machine's %s", err, nodeconfig.LogPath)
+}
+
+// checkJoined returns a Transient error while too few machines have a working Node.
+func (g AutoScalingGroup) checkJoined(ctx context.Context, c *Client, api *kubeapi.Client, id engine.ID[AutoScalingGroup]) error {
+	inService, err := g.inService(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	initialised, err := c.initialised(ctx)
+	if !initialised {
+		return engine.Transient(cmp.Or(err, errors.New("no control plane has initialised the cluster")))
+	}
+	if err := api.Ready(ctx); err != nil {
+		return err
+	}
+	nodes, err := nodesByInstance(ctx, api)
+	if err != nil {
+		return engine.Transient(err)
+	}
+	waiting := slices.DeleteFunc(slices.Clone(inService), func(id string) bool {
+		node, joined := nodes[id]
+		return joined && g.works(node)
+	})
+	if len(inService)-len(waiting) >= int(g.MinSize) {
+		return nil
+	}
+	return engine.Transient(fmt.Errorf("there is no working Node for %s", strings.Join(waiting, ", ")))
 }
 
 func (g AutoScalingGroup) works(node kubeapi.Node) bool {
 	return g.Role == nodeconfig.ControlPlane || !g.GroupSettings.HasPodNetwork || strings.HasPrefix(node.Status, "Ready")
 }
 
-// inService returns a Transient error, with EC2's own cause, while there are too few.
+// inService returns the machines that are in service. While there are too few, it returns a Transient error with EC2's own cause.
 func (g AutoScalingGroup) inService(ctx context.Context, c *Client, id engine.ID[AutoScalingGroup]) (ids []string, _ error) {
-	groups, err := c.scalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{string(id)}})
+	groups, err := c.describeGroup(ctx, string(id))
 	for _, group := range groups {
 		for _, instance := range group.Instances {
 			if instance.LifecycleState == types.LifecycleStateInService {
@@ -91,7 +104,8 @@ func (g AutoScalingGroup) inService(ctx context.Context, c *Client, id engine.ID
 		return ids, err
 	}
 	cause := fmt.Sprintf("%d of %d are in service", len(ids), g.MinSize)
-	if found, err := c.scaling().DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: new(string(id)), MaxRecords: sdk.Int32(1)}); err == nil {
+	latest := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: new(string(id)), MaxRecords: sdk.Int32(1)}
+	if found, err := c.scaling().DescribeScalingActivities(ctx, latest); err == nil {
 		for _, activity := range found.Activities {
 			if activity.StatusMessage != nil {
 				cause += ": " + *activity.StatusMessage

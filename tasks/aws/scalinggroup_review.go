@@ -2,7 +2,6 @@ package aws
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,34 +12,27 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
+type groupProposal = engine.Proposal[AutoScalingGroup, Members]
+
+const (
+	newRole = "its running machines would lose their way into the cluster with their role; " +
+		"add a group with the new role, and remove this one"
+	newShareOfControlPlanes = "EC2 would replace the control planes together to match the new share of spot instances; " +
+		"go down to one, change that, and go up again"
+)
+
 // Review says what becomes of the machines.
-func (g AutoScalingGroup) Review(p engine.Proposal[AutoScalingGroup, Members]) (verdict engine.Verdict) {
-	members := p.Current.Out
+func (g AutoScalingGroup) Review(p groupProposal) (verdict engine.Verdict) {
 	if p.Action == engine.Delete {
 		g.MaxSize = 0
 	}
 	surplus := g.surplus(p.Current, g.size(p.Current))
-	switch leaving := strings.Join(slices.Sorted(slices.Values(surplus)), ", "); {
-	case p.Action == engine.Delete && !p.Destroy && g.Role == nodeconfig.ControlPlane && members.cloudOnly:
-		verdict.Refusal = "a control plane must leave etcd before it goes, which --cloud-only cannot see to"
-	case leaving == "" && p.Current.Spec.Draining && !members.cloudOnly && len(p.Current.Spec.Outdated) == 0:
-		verdict.Notes = []string{"uncordons its Nodes, which an earlier apply began to drain"}
-	case leaving == "":
-	case p.Destroy || g.Role == nodeconfig.Bastion:
-		verdict.Notes = []string{"terminates " + leaving}
-	case members.cloudOnly:
-		verdict.Notes = []string{"terminates " + leaving + ", without draining"}
-	default:
-		verdict.Notes = []string{"drains and terminates " + leaving}
+	verdict.Refusal = g.refusal(p)
+	if p.Action != engine.Delete || verdict.Refusal == "" {
+		verdict.Notes = g.surplusNotes(p, surplus)
 	}
 	if p.Action == engine.Create || (p.Action == engine.Update && !g.Version.IsKnown()) {
 		verdict.Notes = append(verdict.Notes, noteOf(g.MaxPods)...)
-	}
-	switch {
-	case p.Action == engine.Replace && g.Role == p.Current.Spec.Role:
-		verdict.Refusal = "its running machines would lose their way into the cluster with their role; add a group with the new role, and remove this one"
-	case p.Action != engine.Delete && g.Role == nodeconfig.Worker:
-		verdict.Refusal = g.GroupSettings.CheckCeiling()
 	}
 	if p.Action == engine.Update {
 		g.reviewUpdate(p.Current, surplus, &verdict)
@@ -51,8 +43,36 @@ func (g AutoScalingGroup) Review(p engine.Proposal[AutoScalingGroup, Members]) (
 	return verdict
 }
 
+func (g AutoScalingGroup) refusal(p groupProposal) string {
+	switch {
+	case p.Action == engine.Delete && !p.Destroy && g.Role == nodeconfig.ControlPlane && p.Current.Out.cloudOnly:
+		return "a control plane must leave etcd before it goes, which --cloud-only cannot see to"
+	case p.Action == engine.Replace && g.Role == p.Current.Spec.Role:
+		return newRole
+	case p.Action != engine.Delete && g.Role == nodeconfig.Worker:
+		return g.GroupSettings.CheckCeiling()
+	}
+	return ""
+}
+
+func (g AutoScalingGroup) surplusNotes(p groupProposal, surplus []string) []string {
+	members := p.Current.Out
+	leaving := strings.Join(slices.Sorted(slices.Values(surplus)), ", ")
+	switch {
+	case leaving == "" && members.draining && !members.cloudOnly && len(members.outdated) == 0:
+		return []string{"uncordons its Nodes, which an earlier apply began to drain"}
+	case leaving == "":
+		return nil
+	case p.Destroy || g.Role == nodeconfig.Bastion:
+		return []string{"terminates " + leaving}
+	case members.cloudOnly:
+		return []string{"terminates " + leaving + ", without draining"}
+	}
+	return []string{"drains and terminates " + leaving}
+}
+
 // reviewLosses says what goes with the machines that go, whether planner or EC2 terminates them.
-func (g AutoScalingGroup) reviewLosses(p engine.Proposal[AutoScalingGroup, Members], surplus []string, verdict *engine.Verdict) {
+func (g AutoScalingGroup) reviewLosses(p groupProposal, surplus []string, verdict *engine.Verdict) {
 	members := p.Current.Out
 	var drained, undrained []string
 	switch p.Action {
@@ -96,39 +116,61 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 	if len(current.Out.instances) > 0 && g.changesShare(current.Spec) {
 		note("EC2 replaces machines to match the new share of spot instances, without draining")
 		if g.Role == nodeconfig.ControlPlane && g.Alone.IsKnown() && !g.Alone.Get() {
-			verdict.Refusal = cmp.Or(verdict.Refusal, "EC2 would replace the control planes together to match the new share of spot instances; go down to one, change that, and go up again")
+			verdict.Refusal = cmp.Or(verdict.Refusal, newShareOfControlPlanes)
 		}
 	}
 	going, held := g.outdated(current.Out)
 	if held = awsapi.Without(held, surplus); len(held) > 0 {
 		note("holds back the replacement of " + strings.Join(held, ", ") + "; new machines get the change")
 	}
-	serving := g.GroupSettings.Serving.IsKnown() && g.GroupSettings.Serving.Get()
-	if g.Role == nodeconfig.ControlPlane && serving {
-		for _, m := range current.Out.instances {
-			// EC2 does not know whether it has joined, so only the user can say that it never did.
-			if why := rollout.CheckUpgrade(m.Name, m.Version, g.GroupSettings.Version); why != "" && (!current.Out.cloudOnly || !g.isOrdered(m)) {
-				verdict.Refusal = cmp.Or(verdict.Refusal, why+"; if that machine never joined, pass --cloud-only --allow-delete --replace "+m.Name)
-			}
+	if g.Role == nodeconfig.ControlPlane && g.serving() {
+		verdict.Refusal = cmp.Or(verdict.Refusal, g.checkUpgrade(current.Out))
+	}
+	if going = awsapi.Without(going, surplus); len(going) > 0 {
+		verdict.Because = []string{"version", "replace", "instanceTypes"}
+		verdict.Notes = append(verdict.Notes, g.replacementNotes(current, going)...)
+	}
+}
+
+func (g AutoScalingGroup) serving() bool {
+	return g.GroupSettings.Serving.IsKnown() && g.GroupSettings.Serving.Get()
+}
+
+// checkUpgrade returns why a control plane cannot go to the wanted version, or "".
+func (g AutoScalingGroup) checkUpgrade(members Members) string {
+	for _, m := range members.instances {
+		// EC2 does not know whether a machine has joined, so only the user can say that it never did.
+		if members.cloudOnly && g.isRequested(m) {
+			continue
+		}
+		if why := rollout.CheckUpgrade(m.Name, m.Version, g.GroupSettings.Version); why != "" {
+			return why + "; if that machine never joined, pass --cloud-only --allow-delete --replace " + m.Name
 		}
 	}
-	if going = awsapi.Without(going, surplus); len(going) == 0 {
-		return
-	}
-	verdict.Because = []string{"version", "replace", "instanceTypes"}
-	switch names := strings.Join(going, ", "); {
+	return ""
+}
+
+func (g AutoScalingGroup) replacementNotes(current groupObject, going []string) []string {
+	names := strings.Join(going, ", ")
+	switch {
 	case current.Out.cloudOnly:
-		note("replaces " + names + " at once, without draining or a look at etcd")
+		return []string{"replaces " + names + " at once, without draining or a look at etcd"}
 	case g.Role != nodeconfig.ControlPlane:
-		note(fmt.Sprintf("replaces %d of %d machines, %s: %s", len(going), g.size(current), g.GroupSettings.Pace(g.Role, len(going)), names))
-	case !serving:
-		note("replaces " + names + ", which has no cluster to serve yet")
-	default:
-		note("replaces " + names + " in its slot, keeping its volume: one control plane at a time, after a snapshot of etcd")
-		if g.Alone.IsKnown() && g.Alone.Get() {
-			note("it is the only control plane, so the API pauses until the new one has booted; workloads keep running")
+		// The plan takes every machine for a working node, and leaves it to the model to fill the other places.
+		var members []rollout.Member
+		for _, id := range going {
+			members = append(members, rollout.Member{Instance: id, Outdated: true, Joined: true, Working: true})
 		}
+		state := rollout.PoolState(g.GroupSettings.Policy, int(g.size(current)), members)
+		return []string{state.ReplacementNote(going)}
+	case !g.serving():
+		return []string{"replaces " + names + ", which has no cluster to serve yet"}
 	}
+	notes := []string{"replaces " + names + " in its slot, keeping its volume: one control plane at a time, after a snapshot of etcd"}
+	if g.Alone.IsKnown() && g.Alone.Get() {
+		notes = append(notes, "it is the only control plane, so the API pauses until the new one has booted; workloads keep running")
+	}
+	return notes
 }
 
 // changesShare reports whether a group of any size up to its maximum would have another number of machines on demand.

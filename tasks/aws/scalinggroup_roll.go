@@ -23,33 +23,38 @@ import (
 const surveyPause = time.Second
 
 // roll is an Update that replaces machines. The group's own size is on record before it gets spares, and until they are gone.
-func (g AutoScalingGroup) roll(ctx context.Context, c *Client, current groupObject) (groupObject, error) {
+func (g AutoScalingGroup) roll(ctx context.Context, c *Client, listed groupObject) (groupObject, error) {
 	// The listing may be as old as the control planes' rollout, and an autoscaler has not stood still.
-	p := &pool{c: c, wanted: g, current: current}
+	p := &pool{c: c, wanted: g, current: listed}
 	if err := p.read(ctx); err != nil {
-		return current, err
+		return listed, err
 	}
-	current, size := p.current, g.size(p.current)
-	mark := AllTags{surgeTag: strconv.Itoa(int(size))}
+	size := g.size(p.current)
+	surge := AllTags{surgeTag: strconv.Itoa(int(size))}
+	if err := c.tagGroup(ctx, listed.ID, surge); err != nil {
+		return listed, err
+	}
 	var raised *int32
-	if size > current.Out.desired {
-		raised = &size
+	if size > p.current.Out.desired {
+		raised = new(size)
 	}
-	for _, step := range []func() error{
-		func() error { return c.tagGroup(ctx, current.ID, mark) },
-		func() error { return g.configure(ctx, c, current, raised, max(current.Out.desired, g.MaxSize)) },
-		func() error { return p.replace(ctx, &size) },
-		func() error { return p.await(ctx) },
-		func() error { return g.shrink(ctx, c, p.current, size) },
-		func() error { return p.resize(ctx, size) },
-		func() error { return c.untagGroup(ctx, current.ID, mark) },
-	} {
-		if err := step(); err != nil {
-			return current, err
-		}
+	if err := g.configure(ctx, c, p.current, raised, max(p.current.Out.desired, g.MaxSize)); err != nil {
+		return listed, err
 	}
-	p.current.Spec = g
-	return p.current, nil
+	size, err := p.replace(ctx, size)
+	if err != nil {
+		return listed, err
+	}
+	if err := p.awaitTerminations(ctx); err != nil {
+		return listed, err
+	}
+	if err := g.shrink(ctx, c, p.current, size); err != nil {
+		return listed, err
+	}
+	if err := p.resize(ctx, size); err != nil {
+		return listed, err
+	}
+	return g.updated(p.current), c.untagGroup(ctx, listed.ID, surge)
 }
 
 // MarkForReplacement has machines replaced by whichever apply comes next.
@@ -66,50 +71,63 @@ type pool struct {
 	wanted AutoScalingGroup
 	// current is the group as last seen.
 	current groupObject
-	// drained is the last batch.
+	// drained is the last batch of machines, and terminated has all that this run has terminated.
 	drained, terminated []string
 }
 
-// replace raises size by what an autoscaler adds meanwhile.
-func (p *pool) replace(ctx context.Context, size *int32) error {
+// replace replaces the outdated machines. It returns the group's size, raised by what an autoscaler has added meanwhile.
+func (p *pool) replace(ctx context.Context, size int32) (int32, error) {
 	c, g := p.c, p.wanted
 	going, _ := g.outdated(p.current.Out)
 	serving, err := c.initialised(ctx)
 	if err != nil || len(going) == 0 {
-		return err
-	} else if c.CloudOnly || (!serving && g.Role != nodeconfig.Bastion) {
+		return size, err
+	}
+	if c.CloudOnly || (!serving && g.Role != nodeconfig.Bastion) { // There is no API server to drain them with.
 		for _, id := range going {
 			err = errors.Join(err, p.Terminate(ctx, id, false))
 		}
-		return err
-	} else if err := c.MarkForReplacement(ctx, g.Replace.Get()); err != nil {
-		return err
+		return size, err
 	}
-	refresh := &rollout.Refresh{Policy: g.GroupSettings.Policy, Pool: p, Size: int(*size), Run: c.Run}
-	if g.Role != nodeconfig.ControlPlane {
-		err := refresh.Workers(ctx)
-		*size = min(int32(refresh.Size), g.MaxSize)
-		return err
-	} else if err := refresh.ControlPlane(ctx, c.Etcd(), p.current.Name); err != nil {
-		command := "planner apply --cloud-only --allow-delete --replace " + cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE")
-		return fmt.Errorf("%w; if the API server is beyond reach, `%s` replaces the machine without it", err, command)
+	if err := c.MarkForReplacement(ctx, g.Replace.Get()); err != nil {
+		return size, err
 	}
-	return c.awaitAddons(ctx, g.GroupSettings.Version)
+	refresh := &rollout.Refresh{Policy: g.GroupSettings.Policy, Pool: p, Size: int(size), Run: c.Run}
+	if g.Role == nodeconfig.ControlPlane {
+		return size, p.replaceControlPlane(ctx, refresh)
+	}
+	err = refresh.Workers(ctx)
+	return min(int32(refresh.Size), g.MaxSize), err
 }
 
-// await reads the group until it shows what has been terminated.
-func (p *pool) await(ctx context.Context) error {
+func (p *pool) replaceControlPlane(ctx context.Context, refresh *rollout.Refresh) error {
+	if err := refresh.ControlPlane(ctx, p.c.Etcd(), p.current.Name); err != nil {
+		instances := cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE")
+		command := "planner apply --cloud-only --allow-delete --replace " + instances
+		return fmt.Errorf("%w; if the API server is beyond reach, `%s` replaces the machine without it", err, command)
+	}
+	return p.c.awaitAddons(ctx, p.wanted.GroupSettings.Version)
+}
+
+// awaitTerminations reads the group until it no longer lists what has been terminated.
+func (p *pool) awaitTerminations(ctx context.Context) error {
 	return engine.Wait(ctx, "EC2 to list the change", goneLimit, func(ctx context.Context) error {
-		if err := p.read(ctx); err != nil || len(awsapi.Without(p.terminated, p.current.Out.ids())) == len(p.terminated) {
+		if err := p.read(ctx); err != nil {
 			return err
 		}
-		return engine.Transient(errors.New("a terminated machine is still listed"))
+		if slices.ContainsFunc(p.current.Out.ids(), func(id string) bool { return slices.Contains(p.terminated, id) }) {
+			return engine.Transient(errors.New("a terminated machine is still listed"))
+		}
+		return nil
 	})
 }
 
 func (p *pool) read(ctx context.Context) error {
-	found, err := p.c.scalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{string(p.current.ID)}})
-	groups, err := p.c.readGroups(ctx, found, err)
+	found, err := p.c.describeGroup(ctx, string(p.current.ID))
+	if err != nil {
+		return err
+	}
+	groups, err := p.c.readGroups(ctx, found)
 	if len(groups) == 0 {
 		return cmp.Or(err, fmt.Errorf("%s has been deleted", p.current.ID))
 	}
@@ -123,27 +141,36 @@ func (p *pool) Survey(ctx context.Context) (members []rollout.Member, size int, 
 	if err := p.read(ctx); err != nil {
 		return nil, 0, err
 	}
-	var nodes map[string]kubeapi.Node
-	if p.wanted.Role != nodeconfig.Bastion {
-		api, err := p.c.api(ctx)
-		if err != nil {
-			return nil, 0, err
-		} else if nodes, err = nodesByInstance(ctx, api); err != nil {
-			return nil, 0, err
-		}
+	nodes, err := p.nodes(ctx)
+	if err != nil {
+		return nil, 0, err
 	}
 	going, _ := p.wanted.outdated(p.current.Out)
 	for _, m := range p.current.Out.instances {
+		member := rollout.Member{Instance: m.Name, Zone: m.zone, Outdated: slices.Contains(going, m.Name)}
 		node, joined := nodes[m.Name]
-		member := rollout.Member{Instance: m.Name, Zone: m.zone, Outdated: slices.Contains(going, m.Name), Joined: joined, Working: joined && p.wanted.works(node)}
-		if p.wanted.Role == nodeconfig.Bastion {
+		switch {
+		case p.wanted.Role == nodeconfig.Bastion: // A bastion has no Node.
 			member.Joined, member.Working = m.Running, m.Running
-		} else if member.Outdated && strings.HasSuffix(node.Status, "SchedulingDisabled") {
-			member.Working = false
+		case joined:
+			beingDrained := member.Outdated && strings.HasSuffix(node.Status, "SchedulingDisabled")
+			member.Joined = true
+			member.Working = p.wanted.works(node) && !beingDrained
 		}
 		members = append(members, member)
 	}
 	return members, int(p.current.Out.desired), nil
+}
+
+func (p *pool) nodes(ctx context.Context) (map[string]kubeapi.Node, error) {
+	if p.wanted.Role == nodeconfig.Bastion {
+		return nil, nil
+	}
+	api, err := p.c.api(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return nodesByInstance(ctx, api)
 }
 
 func (p *pool) Grow(ctx context.Context, size int) error { return p.resize(ctx, int32(size)) }
@@ -155,19 +182,24 @@ func (p *pool) resize(ctx context.Context, size int32) error {
 	return err
 }
 
-func (p *pool) Drain(ctx context.Context, instances []string) (err error) {
+func (p *pool) Drain(ctx context.Context, instances []string) error {
 	p.drained = instances
-	p.current.Spec.Draining, err = p.c.drain(ctx, p.current, instances, p.wanted.DrainTimeout)
-	if err == nil && p.wanted.Role == nodeconfig.ControlPlane {
+	if err := p.c.drain(ctx, &p.current, instances, p.wanted.DrainTimeout); err != nil {
+		return err
+	}
+	if p.wanted.Role == nodeconfig.ControlPlane {
 		p.c.Etcd().StepDown(ctx, p.current.Name)
 	}
-	return err
+	return nil
 }
 
 func (p *pool) Terminate(ctx context.Context, instance string, shrink bool) error {
 	p.terminated = append(p.terminated, instance)
-	if err := p.c.terminate(ctx, instance, shrink); err != nil || len(awsapi.Without(p.drained, p.terminated)) > 0 {
+	if err := p.c.terminate(ctx, instance, shrink); err != nil {
 		return err
+	}
+	if left := awsapi.Without(p.drained, p.terminated); len(left) > 0 {
+		return nil
 	}
 	return p.c.endDrain(ctx, p.current, p.terminated)
 }

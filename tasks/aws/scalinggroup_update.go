@@ -14,22 +14,30 @@ import (
 
 // Update leaves the desired capacity alone, unless the spec's has changed or the new bounds move it.
 func (g AutoScalingGroup) Update(ctx context.Context, c *Client, current groupObject) (groupObject, error) {
-	if current.Spec.Version.Get() == beingDeleted {
+	if current.Out.deleting {
 		return g.remake(ctx, c, current)
 	}
 	size := g.size(current)
-	if going, _ := g.outdated(current.Out); current.Spec.Surging || len(awsapi.Without(going, g.surplus(current, size))) > 0 {
+	going, _ := g.outdated(current.Out)
+	replaced := awsapi.Without(going, g.surplus(current, size))
+	if current.Out.surging || len(replaced) > 0 {
 		return g.roll(ctx, c, current)
-	} else if err := g.shrink(ctx, c, current, size); err != nil {
+	}
+	if err := g.shrink(ctx, c, current, size); err != nil {
 		return current, err
 	}
 	var desired *int32
 	if !SameDesired(current.Spec.Desired, g.Desired) {
 		desired = g.Desired
 	}
-	err := g.configure(ctx, c, current, desired, g.MaxSize)
+	return g.updated(current), g.configure(ctx, c, current, desired, g.MaxSize)
+}
+
+// updated returns a group as it is once an update has finished.
+func (g AutoScalingGroup) updated(current groupObject) groupObject {
 	current.Spec = g
-	return current, err
+	current.Unfinished = nil
+	return current
 }
 
 // configure writes all the group's settings. With no desired capacity it keeps its own.
@@ -37,21 +45,31 @@ func (g AutoScalingGroup) configure(ctx context.Context, c *Client, current grou
 	name, had := new(string(current.ID)), current.Spec
 	template, mix := g.launch()
 	_, err := c.scaling().UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
-		AutoScalingGroupName: name, MinSize: &g.MinSize, MaxSize: &maxSize, DesiredCapacity: desired, LaunchTemplate: template, MixedInstancesPolicy: mix,
-		VPCZoneIdentifier: new(strings.Join(awsapi.Texts(g.Subnets), ",")), MaxInstanceLifetime: &g.LifetimeSeconds,
-		CapacityRebalance: &g.CapacityRebalance, NewInstancesProtectedFromScaleIn: &g.ScaleInProtection,
+		AutoScalingGroupName:             name,
+		MinSize:                          &g.MinSize,
+		MaxSize:                          &maxSize,
+		DesiredCapacity:                  desired,
+		LaunchTemplate:                   template,
+		MixedInstancesPolicy:             mix,
+		VPCZoneIdentifier:                new(strings.Join(awsapi.Texts(g.Subnets), ",")),
+		MaxInstanceLifetime:              &g.LifetimeSeconds,
+		CapacityRebalance:                &g.CapacityRebalance,
+		NewInstancesProtectedFromScaleIn: &g.ScaleInProtection,
 	})
-	if err == nil {
-		err = g.setAttachments(ctx, c, name, had)
-	}
-	if tags := DesiredTags(g.Desired); err == nil && (!SameDesired(had.Desired, g.Desired) || had.Fingerprint.Get() != g.Fingerprint.Get()) {
-		tags[bootTag] = g.Fingerprint.Get()
-		err = c.tagGroup(ctx, current.ID, tags)
-	}
-	if err == nil {
-		err = g.recordDrainTimeout(ctx, c, current)
-	}
 	if err != nil {
+		return err
+	}
+	if err := g.setAttachments(ctx, c, name, had); err != nil {
+		return err
+	}
+	if !SameDesired(had.Desired, g.Desired) || had.Fingerprint.Get() != g.Fingerprint.Get() {
+		tags := DesiredTags(g.Desired)
+		tags[bootTag] = g.Fingerprint.Get()
+		if err := c.tagGroup(ctx, current.ID, tags); err != nil {
+			return err
+		}
+	}
+	if err := g.recordDrainTimeout(ctx, c, current); err != nil {
 		return err
 	}
 	return c.Retag(current.Name, had.Tags, g.Tags, func(keys []string) error {
@@ -95,30 +113,55 @@ func (g AutoScalingGroup) remake(ctx context.Context, c *Client, current groupOb
 	return g.Update(ctx, c, made)
 }
 
+// setAttachments converges the lists that have calls of their own. A failure in one does not hold back the others.
 func (g AutoScalingGroup) setAttachments(ctx context.Context, c *Client, name *string, had AutoScalingGroup) error {
 	return errors.Join(
-		converge(had.SuspendedProcesses, g.SuspendedProcesses, func(processes []string) error {
-			_, err := c.scaling().SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: name, ScalingProcesses: processes})
-			return err
-		}, func(processes []string) error {
-			_, err := c.scaling().ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: name, ScalingProcesses: processes})
-			return err
-		}),
-		converge(awsapi.Texts(had.TargetGroups), awsapi.Texts(g.TargetGroups), func(arns []string) error {
-			_, err := c.scaling().AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: arns})
-			return err
-		}, detachEach(func(arn string) error {
-			_, err := c.scaling().DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: []string{arn}})
-			return err
-		})),
-		converge(had.LoadBalancers, g.LoadBalancers, func(names []string) error {
-			_, err := c.scaling().AttachLoadBalancers(ctx, &autoscaling.AttachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: names})
-			return err
-		}, detachEach(func(balancer string) error {
-			_, err := c.scaling().DetachLoadBalancers(ctx, &autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: []string{balancer}})
-			return err
-		})),
+		c.setSuspended(ctx, name, had.SuspendedProcesses, g.SuspendedProcesses),
+		c.setTargetGroups(ctx, name, awsapi.Texts(had.TargetGroups), awsapi.Texts(g.TargetGroups)),
+		c.setClassicBalancers(ctx, name, had.LoadBalancers, g.LoadBalancers),
 	)
+}
+
+func (c *Client) setSuspended(ctx context.Context, group *string, had, wanted []string) error {
+	suspend := func(processes []string) error {
+		in := &autoscaling.SuspendProcessesInput{AutoScalingGroupName: group, ScalingProcesses: processes}
+		_, err := c.scaling().SuspendProcesses(ctx, in)
+		return err
+	}
+	resume := func(processes []string) error {
+		in := &autoscaling.ResumeProcessesInput{AutoScalingGroupName: group, ScalingProcesses: processes}
+		_, err := c.scaling().ResumeProcesses(ctx, in)
+		return err
+	}
+	return converge(had, wanted, suspend, resume)
+}
+
+func (c *Client) setTargetGroups(ctx context.Context, group *string, had, wanted []string) error {
+	attach := func(arns []string) error {
+		in := &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: group, TargetGroupARNs: arns}
+		_, err := c.scaling().AttachLoadBalancerTargetGroups(ctx, in)
+		return err
+	}
+	detach := func(arn string) error {
+		in := &autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: group, TargetGroupARNs: []string{arn}}
+		_, err := c.scaling().DetachLoadBalancerTargetGroups(ctx, in)
+		return err
+	}
+	return converge(had, wanted, attach, detachEach(detach))
+}
+
+func (c *Client) setClassicBalancers(ctx context.Context, group *string, had, wanted []string) error {
+	attach := func(names []string) error {
+		in := &autoscaling.AttachLoadBalancersInput{AutoScalingGroupName: group, LoadBalancerNames: names}
+		_, err := c.scaling().AttachLoadBalancers(ctx, in)
+		return err
+	}
+	detach := func(name string) error {
+		in := &autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: group, LoadBalancerNames: []string{name}}
+		_, err := c.scaling().DetachLoadBalancers(ctx, in)
+		return err
+	}
+	return converge(had, wanted, attach, detachEach(detach))
 }
 
 // detachEach goes one at a time, since AWS refuses a whole request if an earlier try has detached a part.
@@ -138,10 +181,13 @@ func converge(had, wanted []string, add, remove func([]string) error) (err error
 	for some := range slices.Chunk(awsapi.Without(wanted, had), 10) {
 		err = errors.Join(err, add(some))
 	}
+	if err != nil {
+		return err
+	}
 	for some := range slices.Chunk(awsapi.Without(had, wanted), 10) {
-		if err == nil {
-			err = remove(some)
+		if err := remove(some); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -40,8 +40,9 @@ func ReviewChange[K any, R Record[R, M], M Machine](
 	}
 	review := Review{Verdict: forecast.Verdict(p.Action, p.Destroy)}
 	if p.Action != engine.Delete {
-		review.Launched = forecast.Launched()
-		review.Added = forecast.Added()
+		outcome := forecast.Outcome()
+		review.Launched = outcome.Launched
+		review.Added = forecast.Added(outcome)
 	}
 	return review
 }

@@ -16,9 +16,9 @@ import (
 // A Drainer empties the Nodes of machines that are about to go.
 type Drainer struct {
 	API API
-	// Limit is zero for the default.
+	// Limit bounds the drain of one Node. It is zero for the default.
 	Limit time.Duration
-	// Force leaves the pods that will not go to end with their machine.
+	// Force goes on when pods cannot be evicted, so that they end with their machine.
 	Force bool
 	// Survey is what the plan knew of the Nodes.
 	Survey Survey
@@ -27,7 +27,7 @@ type Drainer struct {
 // Drain empties several Nodes. All are cordoned first, so that no pod moves twice.
 func (d Drainer) Drain(ctx context.Context, nodes []string) error {
 	for _, name := range nodes {
-		if err := call(ctx, "cordon "+name, func(ctx context.Context) error { return d.API.Cordon(ctx, name, true) }); err != nil {
+		if err := d.cordon(ctx, name); err != nil {
 			return err
 		}
 	}
@@ -39,9 +39,13 @@ func (d Drainer) Drain(ctx context.Context, nodes []string) error {
 	return nil
 }
 
+func (d Drainer) cordon(ctx context.Context, name string) error {
+	return call(ctx, "cordon "+name, func(ctx context.Context) error { return d.API.Cordon(ctx, name, true) })
+}
+
 func (d Drainer) drain(ctx context.Context, name string) error {
 	engine.ReportProgress(ctx, "draining "+name)
-	if err := d.awaitNoNewcomers(ctx, name); err != nil {
+	if err := d.awaitOnlyPlannedLosses(ctx, name); err != nil {
 		return err
 	}
 	limit := cmp.Or(d.Limit, drainLimit)
@@ -59,9 +63,9 @@ func (d Drainer) drain(ctx context.Context, name string) error {
 	return fmt.Errorf("%w; apply again once that can go, or pass --force-drain", err)
 }
 
-// awaitNoNewcomers keeps a machine from taking with it what the plan did not name: what has come since, as it may to a spare
-// in a long rollout, or anything at all if the plan could not ask the API server.
-func (d Drainer) awaitNoNewcomers(ctx context.Context, node string) error {
+// awaitOnlyPlannedLosses keeps a machine from taking with it anything that the plan did not name. That is whatever has
+// arrived since, as it may on a spare in a long rollout, or anything at all if the plan could not ask the API server.
+func (d Drainer) awaitOnlyPlannedLosses(ctx context.Context, node string) error {
 	// What an earlier drain has moved here from another Node was named with that one.
 	nodes := []string{node}
 	for _, other := range d.Survey.Nodes {
@@ -81,7 +85,7 @@ func (d Drainer) awaitNoNewcomers(ctx context.Context, node string) error {
 		switch {
 		case pods != "" && d.Survey.Failure != nil:
 			return fmt.Errorf(unplanned, pods, node)
-		case pods != "" && !d.Force: // One that has only just come may soon end by itself.
+		case pods != "" && !d.Force: // A pod that has only just come may soon end by itself.
 			return engine.Transient(fmt.Errorf(unplanned, pods, node))
 		}
 		return nil

@@ -1,5 +1,8 @@
 // Package rollout brings a group's machines to what is wanted, on any provider.
 // Its progress is recorded on the machines, so a new run carries on where a dead one stopped.
+//
+// One pure function, [Next], decides each step. [Rollout] carries the steps out on a [Fleet], whose machines planner launches,
+// and [Refresh] on a [Pool], whose machines the provider launches. A [Forecast] runs the same steps on a model, for the plan.
 package rollout
 
 import (
@@ -32,12 +35,12 @@ func (p Phase) Member() bool { return p == Joined || p == Draining }
 // MayBeNode reports whether the cluster may know a machine in this phase, as a Node or as a member of etcd.
 func (p Phase) MayBeNode() bool { return p == Joining || p.Member() }
 
-// A Machine is one of a group's.
+// A Machine is one machine of a group, on any provider.
 type Machine struct {
 	Name string
 	// Instance tells it from any other machine that had its name.
 	Instance string
-	// Fingerprint is that of everything that it booted from.
+	// Fingerprint identifies everything that it booted from.
 	Fingerprint string
 	Phase       Phase
 	Running     bool
@@ -59,7 +62,17 @@ func (m Machine) Resumable(fingerprint string) bool {
 	return m.Fingerprint == fingerprint && m.Stale == "" && (m.Phase == Joining || (m.Phase == Booting && m.Running))
 }
 
-// A Fleet is a provider's side of one group.
+func (m Machine) state(fingerprint string) MachineState {
+	return MachineState{
+		Name:      m.Name,
+		Phase:     m.Phase,
+		Running:   m.Running,
+		Outdated:  m.Outdated(fingerprint),
+		Resumable: m.Resumable(fingerprint),
+	}
+}
+
+// A Fleet is a provider's side of a group whose machines planner launches itself.
 type Fleet interface {
 	List(ctx context.Context) ([]Machine, error)
 	// Launch makes and starts a machine, which it leaves in phase Booting.
@@ -83,7 +96,7 @@ type Agent interface {
 	Status(ctx context.Context) (nodeconfig.Status, error)
 	SendConfig(ctx context.Context, config []byte) error
 	SendCredentials(ctx context.Context, credentials nodeconfig.Credentials) error
-	// SendSnapshot takes one as the store has it.
+	// SendSnapshot takes a snapshot compressed, as the store has it.
 	SendSnapshot(ctx context.Context, snapshot []byte) error
 	// KubeletError returns why the kubelet last exited, or "" if it has not.
 	KubeletError(ctx context.Context) (string, error)
@@ -102,7 +115,7 @@ type API interface {
 	NodeReady(ctx context.Context, name, bootID string) error
 	// Mark takes the earlier labels and taints off a Node, and puts the wanted ones on.
 	Mark(ctx context.Context, name string, earlier, wanted kubeapi.LabelsAndTaints) error
-	// Cordon, Drain and DeleteNode take a missing Node for done.
+	// Cordon, Drain and DeleteNode succeed if the Node is missing.
 	Cordon(ctx context.Context, name string, cordoned bool) error
 	Drain(ctx context.Context, name string) error
 	DeleteNode(ctx context.Context, name string) error
@@ -112,7 +125,7 @@ type API interface {
 	Unbind(ctx context.Context, volume, machine string) error
 }
 
-// An Etcd is the cluster's. An error that may pass is Transient.
+// An Etcd is the cluster's database. An error that may pass is Transient.
 type Etcd interface {
 	// Unhealthy returns the machines whose member of etcd does not answer. It fails without a quorum.
 	Unhealthy(ctx context.Context) ([]string, error)
@@ -127,7 +140,7 @@ type ControlPlane interface {
 	Etcd
 	// Forget takes out of etcd every member whose machine is gone.
 	Forget(ctx context.Context) error
-	// UpgradeAddons brings kubeadm's own to the version of a control plane's config.
+	// UpgradeAddons brings kube-proxy and CoreDNS to the version of a control plane's config.
 	UpgradeAddons(ctx context.Context, config []byte) error
 	// Resync has the Nodes of a restored cluster match its machines.
 	Resync(ctx context.Context) error

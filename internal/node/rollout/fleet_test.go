@@ -44,7 +44,8 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, machines: map[string]rollout.Machine{}, policy: rollout.Policy{MaxSurge: 1}}
-	w.cluster, w.store = testrig.NewCluster(&w.fuse), store.Open(w.fuse.FS(afero.NewMemMapFs()), "/store")
+	w.cluster = testrig.NewCluster(&w.fuse)
+	w.store = store.Open(w.fuse.FS(afero.NewMemMapFs()), "/store")
 	w.cluster.Exists = func(name string) bool { return fleet{world: w}.get(name).Name != "" }
 	for _, name := range pki.ControlPlaneKeysets {
 		_, err := tasks.Keyset{Type: pki.Authority}.Create(t.Context(), w.store, engine.Request{Name: name})
@@ -53,15 +54,31 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+func (w *world) rollout(group string, role nodeconfig.Role, count int) *rollout.Rollout {
+	r := &rollout.Rollout{
+		Group:         group,
+		Role:          role,
+		Count:         count,
+		Fingerprint:   w.fingerprint,
+		GroupSettings: rollout.GroupSettings{Policy: w.policy, HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets},
+		Survey:        w.survey,
+		Fleet:         fleet{w, group, role},
+		API:           w.cluster,
+		ControlPlane:  w.cluster,
+		Store:         w.store,
+		Run:           &w.run,
+	}
+	if role == nodeconfig.Worker {
+		r.LabelsAndTaints = kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}}
+	}
+	return r
+}
+
 func (w *world) converge(controlPlanes, workers int) error {
-	for _, r := range []rollout.Rollout{
-		{Group: "control", Role: nodeconfig.ControlPlane, Count: controlPlanes},
-		{Group: "workers", Role: nodeconfig.Worker, Count: workers, LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}}},
+	for _, r := range []*rollout.Rollout{
+		w.rollout("control", nodeconfig.ControlPlane, controlPlanes),
+		w.rollout("workers", nodeconfig.Worker, workers),
 	} {
-		r.Fleet, r.API, r.Store = fleet{w, r.Group, r.Role}, w.cluster, w.store
-		r.Fingerprint, r.ControlPlane, r.Run = w.fingerprint, w.cluster, &w.run
-		r.Survey = w.survey
-		r.GroupSettings = rollout.GroupSettings{Policy: w.policy, HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
 		if err := r.Converge(w.t.Context()); err != nil {
 			return err
 		}
@@ -87,7 +104,10 @@ func (w *world) expect(controlPlanes, workers int) {
 		w.t.Fatalf("%d machines have initialised the cluster", n)
 	}
 	for name, node := range w.cluster.Nodes() {
-		if m := w.machines[name]; m.Phase != rollout.Joined || !m.Running || m.Outdated(w.fingerprint) != w.policy.Hold || node.Cordoned || strings.HasPrefix(name, "workers") != (node.Labels["a"] == "b") {
+		m := w.machines[name]
+		isSound := m.Phase == rollout.Joined && m.Running && m.Outdated(w.fingerprint) == w.policy.Hold
+		hasItsLabel := strings.HasPrefix(name, "workers") == (node.Labels["a"] == "b")
+		if !isSound || node.Cordoned || !hasItsLabel {
 			w.t.Fatalf("%+v has the Node %+v", m, node)
 		}
 	}
@@ -136,7 +156,8 @@ func (f fleet) Launch(_ context.Context, name string) (rollout.Machine, error) {
 	}
 	err := f.edit(name, func(m *rollout.Machine) {
 		f.launched++
-		*m = rollout.Machine{Name: name, Instance: fmt.Sprint("i-", f.launched), Fingerprint: f.fingerprint, Phase: rollout.Booting, Running: true}
+		instance := fmt.Sprint("i-", f.launched)
+		*m = rollout.Machine{Name: name, Instance: instance, Fingerprint: f.fingerprint, Phase: rollout.Booting, Running: true}
 	})
 	return f.get(name), err
 }

@@ -1,31 +1,32 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/Masterminds/semver/v3"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-const noControlPlanes = "the cluster has been initialised, and this group has none of its control planes; an empty cluster is never started in its place. " +
-	"If the group was renamed, give it its name back; if its machines are gone, `planner restore` rebuilds them from a snapshot"
+const (
+	noControlPlanes = "the cluster has been initialised, and this group has none of its control planes; " +
+		"an empty cluster is never started in its place. If the group was renamed, give it its name back; " +
+		"if its machines are gone, `planner restore` rebuilds them from a snapshot"
+	noQuorum = "etcd has no quorum with %d of its %d control planes, so none can join; `planner restore` rebuilds them from a snapshot"
+)
 
-// A Forecast is a change to a group, as a plan sees it.
+// A Forecast is a change to a fleet, as a plan sees it. What it says comes from the steps that the apply will take.
 type Forecast struct {
-	// Name is the group's in the spec, and Group what the names of its machines start with.
+	// Name is the group's name in the spec, and Group is what the names of its machines start with.
 	Name, Group string
 	Role        nodeconfig.Role
 	Count       int
-	// Fingerprint is empty while it is not known. Causes are the group's fields that it follows from.
+	// Fingerprint matches no machine while it is not known. Causes are the group's fields that it follows from.
 	Fingerprint string
 	Causes      []string
-	// Replace are the machines that the run is told to.
+	// Replace names the machines that the run is told to replace.
 	Replace []string
 	GroupSettings
 	Progress
@@ -33,123 +34,155 @@ type Forecast struct {
 	Survey   Survey
 }
 
-// fates sorts a group's machines by what a change does to them.
-type fates struct {
-	nodes              int
-	missing            []string // wanted, and not there
-	outdated           []string // nodes that are wanted, and that must be replaced
-	remade             []string // wanted, but never joined or half deleted
-	drained, undrained []string // not wanted
+// An Outcome says what a rollout does to a fleet's machines.
+type Outcome struct {
+	// Launched are all the new machines, successors and spares included, in the order of their launch.
+	Launched []string
+	// Replaced are outdated nodes that get a successor. Remade are wanted too, but never joined or were half deleted.
+	Replaced, Remade []string
+	// Drained and Undrained are the machines that go for good.
+	Drained, Undrained []string
 }
 
-func (f Forecast) fates() (sorted fates) {
-	wanted := Names(f.Group, f.Count)
-	sorted.missing = slices.Clone(wanted)
+// state returns what the rollout will start from.
+func (f Forecast) state() GroupState {
+	state := GroupState{
+		Policy:         f.Policy,
+		Size:           f.Count,
+		IsControlPlane: f.Role == nodeconfig.ControlPlane,
+		Serving:        f.Serving.IsKnown() && f.Serving.Get(),
+		Prefix:         f.Group,
+	}
+	if f.restore().Snapshot != "" { // A restore deletes the present machines first.
+		return state
+	}
 	for _, m := range f.Machines {
-		if sorted.missing = slices.DeleteFunc(sorted.missing, func(name string) bool { return name == m.Name }); m.Phase.Member() {
-			sorted.nodes++
+		if slices.Contains(f.Replace, m.Name) {
+			m.Stale = MarkedForReplacement
 		}
-		switch isWanted := slices.Contains(wanted, m.Name); {
-		case !isWanted && m.Phase.MayBeNode() && m.Running:
-			sorted.drained = append(sorted.drained, m.Name)
-		case !isWanted:
-			sorted.undrained = append(sorted.undrained, m.Name)
-		case m.Outdated(f.Fingerprint) || (m.Phase.Member() && slices.Contains(f.Replace, m.Name)):
-			sorted.outdated = append(sorted.outdated, m.Name)
-		case !m.Phase.Member() && !m.Resumable(f.Fingerprint):
-			sorted.remade = append(sorted.remade, m.Name)
-		}
+		state.Machines = append(state.Machines, m.state(f.Fingerprint))
 	}
-	return sorted
+	return state
 }
 
-// Added returns the machines that the change launches under a name that has none, spares included.
-func (f Forecast) Added() []string {
-	fates := f.fates()
-	if f.Hold || f.restore().Snapshot != "" {
-		return fates.missing
+// Outcome runs the rollout on a model of the machines.
+func (f Forecast) Outcome() Outcome {
+	var outcome Outcome
+	start := f.state()
+	wanted := start.wanted()
+	for state, step := range start.Steps() {
+		machines := state.byName()
+		for _, name := range step.Machines {
+			m, exists := machines[name]
+			renews := step.Action == Replace || slices.Contains(step.Remake, name)
+			goes := renews || step.Action == Remove
+			switch {
+			case !goes || slices.Contains(outcome.Launched, name): // It stays, or it is a spare of this rollout's own.
+			case step.Action == Replace:
+				outcome.Replaced = append(outcome.Replaced, name)
+			case slices.Contains(wanted, name):
+				outcome.Remade = append(outcome.Remade, name)
+			case m.Running && m.Phase.MayBeNode():
+				outcome.Drained = append(outcome.Drained, name)
+			default:
+				outcome.Undrained = append(outcome.Undrained, name)
+			}
+			if renews || (step.Action == BringUp && !exists) {
+				outcome.Launched = append(outcome.Launched, name)
+			}
+		}
 	}
-	return append(fates.missing, Names(f.Group, f.Count+min(f.MaxSurge, len(fates.outdated)))[f.Count:]...)
+	return outcome
 }
 
-// Launched returns all the machines that it launches.
-func (f Forecast) Launched() []string {
-	if f.restore().Snapshot != "" {
-		return Names(f.Group, f.Count)
+// Added returns those of an outcome's new machines whose names no machine has now.
+func (f Forecast) Added(outcome Outcome) []string { return without(outcome.Launched, f.names()) }
+
+func (f Forecast) names() []string {
+	var names []string
+	for _, m := range f.Machines {
+		names = append(names, m.Name)
 	}
-	fates := f.fates()
-	if f.Hold {
-		fates.outdated = nil
-	}
-	return slices.Concat(f.Added(), fates.remade, fates.outdated)
+	return names
 }
 
 // Verdict says what becomes of each machine, and keeps the control plane from being lost.
-func (f Forecast) Verdict(action engine.Action, destroy bool) (verdict engine.Verdict) {
-	if action == engine.Delete {
-		f.Count = 0
-	}
-	fates := f.fates()
-	note := func(before string, names []string, after string) {
-		if len(names) > 0 {
-			verdict.Notes = append(verdict.Notes, before+strings.Join(names, ", ")+after)
-		}
-	}
+func (f Forecast) Verdict(action engine.Action, destroy bool) engine.Verdict {
+	var verdict engine.Verdict
 	if destroy {
-		note("deletes ", slices.Sorted(slices.Values(slices.Concat(fates.drained, fates.undrained))), ", with all data")
+		addNote(&verdict, "deletes %s, with all data", f.names())
 		return verdict
 	}
 	if f.restore().Snapshot != "" {
 		return f.restoreVerdict()
 	}
+	if action == engine.Delete {
+		f.Count = 0
+	}
+	state, outcome := f.state(), f.Outcome()
 	if f.Hold {
-		note("holds back the replacement of ", fates.outdated, "")
-	} else if len(fates.outdated) > 0 {
-		note(fmt.Sprintf("replaces %d of %d machines, %s: ", len(fates.outdated), f.Count, f.Pace(f.Role, len(fates.outdated))), fates.outdated, "")
+		held := state.namesOf(func(m MachineState) bool { return m.Outdated })
+		addNote(&verdict, "holds back the replacement of %s", without(held, slices.Concat(outcome.Drained, outcome.Undrained)))
+	}
+	if len(outcome.Replaced) > 0 {
+		verdict.Notes = append(verdict.Notes, state.ReplacementNote(slices.Sorted(slices.Values(outcome.Replaced))))
 		verdict.Because = append(slices.Clone(f.Causes), "replace")
 	}
-	note("drains and removes ", fates.drained, "")
-	note("removes ", fates.undrained, ", where no pod is running")
-	note("makes ", fates.remade, " anew; no node is lost")
-	controlPlane := f.Role == nodeconfig.ControlPlane
-	inEtcd := controlPlane && f.Serving.IsKnown() && f.Serving.Get() && !f.Destroying
-	lost := slices.DeleteFunc(fates.missing, func(name string) bool { return !slices.Contains(Names(f.Group, f.Reached), name) })
-	switch {
-	case action == engine.Delete && controlPlane:
-		verdict.Refusal = "the control plane goes only with `planner destroy`"
-	case action == engine.Delete:
-		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(f.Name))
-	case f.LastWorkers && f.Count == 0 && fates.nodes > 0:
-		verdict.Losses = append(verdict.Losses, loss.LastWorkers(f.Name))
-	case inEtcd && fates.nodes == 0:
-		verdict.Refusal = noControlPlanes
-	case inEtcd && fates.nodes <= f.Reached/2 && !f.Unfinished:
-		const blocker = "etcd has no quorum with %d of its %d control planes, so none can join; `planner restore` rebuilds them from a snapshot"
-		verdict.Blocker = fmt.Sprintf(blocker, fates.nodes, f.Reached)
-	case inEtcd:
-		note("takes ", lost, " out of etcd, and joins a new machine to the others in its place")
-		verdict.Refusal = f.checkUpgrade()
-	case !controlPlane && len(f.Launched()) > 0:
-		verdict.Refusal = f.CheckCeiling()
-	}
-	f.reviewHoldings(&verdict, fates, lost)
+	addNote(&verdict, "drains and removes %s", outcome.Drained)
+	addNote(&verdict, "removes %s, where no pod is running", outcome.Undrained)
+	addNote(&verdict, "makes %s anew; no node is lost", outcome.Remade)
+	f.reviewCluster(&verdict, action, outcome)
+	f.reviewData(&verdict, outcome)
 	return verdict
 }
 
-// reviewHoldings says what goes with the machines that go, and what has gone with the lost.
-func (f Forecast) reviewHoldings(verdict *engine.Verdict, fates fates, lost []string) {
-	going := slices.Concat(fates.drained, fates.undrained, fates.remade)
-	if !f.Hold {
-		going = append(going, fates.outdated...)
+// addNote adds a note about some machines, unless there are none.
+func addNote(verdict *engine.Verdict, format string, names []string) {
+	if len(names) > 0 {
+		verdict.Notes = append(verdict.Notes, fmt.Sprintf(format, strings.Join(slices.Sorted(slices.Values(names)), ", ")))
 	}
+}
+
+// lost returns the wanted machines that the group once had, and that have gone without planner.
+func (f Forecast) lost() []string {
+	return without(Names(f.Group, min(f.Count, f.Reached)), f.names())
+}
+
+// reviewCluster says what the change means for the cluster as a whole.
+func (f Forecast) reviewCluster(verdict *engine.Verdict, action engine.Action, outcome Outcome) {
+	state := f.state()
+	nodes := len(state.namesOf(func(m MachineState) bool { return m.Phase.Member() }))
+	inEtcd := state.IsControlPlane && state.Serving && !f.Destroying
+	switch {
+	case action == engine.Delete && state.IsControlPlane:
+		verdict.Refusal = "the control plane goes only with `planner destroy`"
+	case action == engine.Delete:
+		verdict.Losses = append(verdict.Losses, loss.RemovedGroup(f.Name))
+	case f.LastWorkers && f.Count == 0 && nodes > 0:
+		verdict.Losses = append(verdict.Losses, loss.LastWorkers(f.Name))
+	case inEtcd && nodes == 0:
+		verdict.Refusal = noControlPlanes
+	case inEtcd && nodes <= f.Reached/2 && !f.Unfinished:
+		verdict.Blocker = fmt.Sprintf(noQuorum, nodes, f.Reached)
+	case inEtcd:
+		addNote(verdict, "takes %s out of etcd, and joins a new machine to the others in its place", f.lost())
+		verdict.Refusal = f.checkUpgrade()
+	case !state.IsControlPlane && len(outcome.Launched) > 0:
+		verdict.Refusal = f.CheckCeiling()
+	}
+}
+
+// reviewData says what goes with the machines that go, and what has gone with the lost ones.
+func (f Forecast) reviewData(verdict *engine.Verdict, outcome Outcome) {
+	going := slices.Concat(outcome.Replaced, outcome.Remade, outcome.Drained, outcome.Undrained)
 	var nodes []string
-	emptied := slices.Clone(lost)
+	emptied := f.lost()
 	for _, m := range f.Machines {
 		if !slices.Contains(going, m.Name) {
 			continue
 		}
 		emptied = append(emptied, m.Name)
-		// One that is being deleted is past saving, and had consent when that began.
+		// A machine that is being deleted is past saving, and its losses had consent when that began.
 		if m.Phase.MayBeNode() {
 			nodes = append(nodes, m.Name)
 		}
@@ -174,13 +207,8 @@ func (f Forecast) restore() Restore {
 }
 
 func (f Forecast) restoreVerdict() engine.Verdict {
-	var names []string
-	anyMember := false
-	for _, m := range f.Machines {
-		names = append(names, m.Name)
-		anyMember = anyMember || m.Phase.Member()
-	}
-	restore := f.restore()
+	names, restore := f.names(), f.restore()
+	anyMember := slices.ContainsFunc(f.Machines, func(m Machine) bool { return m.Phase.Member() })
 	verdict := engine.Verdict{Notes: []string{RestoreNote(restore.Snapshot, anyMember)}}
 	if !restore.Begun && len(names) > 0 {
 		verdict.Losses = slices.Concat(loss.Restore(SnapshotTime(restore.Snapshot), names), loss.VolumesOn(f.Survey.Survey, names))
@@ -188,64 +216,21 @@ func (f Forecast) restoreVerdict() engine.Verdict {
 	return verdict
 }
 
-// Pace says how a number of outdated machines go.
-func (p Policy) Pace(role nodeconfig.Role, outdated int) string {
-	spares := min(p.MaxSurge, outdated)
-	pace := fmt.Sprintf("%d at a time", min(outdated, max(1, spares+p.MaxUnavailable)))
-	if spares > 0 {
-		pace += fmt.Sprintf(" with %d spare", spares)
+// ReplacementNote tells a plan's reader which machines are replaced, and at what pace. The first batch sets the pace.
+func (g GroupState) ReplacementNote(replaced []string) string {
+	var first Step
+	for _, step := range g.Steps() {
+		if step.Action == Replace {
+			first = step
+			break
+		}
 	}
-	if role == nodeconfig.ControlPlane {
+	pace := fmt.Sprintf("%d at a time", len(first.Machines))
+	if first.Spares > 0 {
+		pace += fmt.Sprintf(" with %d spare", first.Spares)
+	}
+	if g.IsControlPlane {
 		pace += ", after a snapshot of etcd"
 	}
-	return pace
-}
-
-// checkUpgrade goes by the machines, so that an upgrade that has not reached any can be reverted.
-func (f Forecast) checkUpgrade() (refusal string) {
-	for _, m := range f.Machines {
-		if m.Phase.Member() {
-			refusal = cmp.Or(refusal, CheckUpgrade(m.Name, m.Version, f.Version))
-		}
-	}
-	return refusal
-}
-
-// CheckUpgrade returns why a control plane cannot go from one version of Kubernetes to another, or "".
-func CheckUpgrade(machine, from, to string) string {
-	had, hadErr := semver.NewVersion(from)
-	wanted, err := semver.NewVersion(to)
-	switch {
-	case hadErr != nil || err != nil: // it was not recorded
-	case wanted.LessThan(had):
-		return fmt.Sprintf("%s runs Kubernetes %s, and a cluster cannot go back to %s", machine, from, to)
-	case wanted.Minor() > had.Minor()+1:
-		return fmt.Sprintf("%s runs Kubernetes %s, and no minor version can be skipped; apply 1.%d first", machine, from, had.Minor()+1)
-	}
-	return ""
-}
-
-func minorOf(version string) uint64 {
-	if parsed, err := semver.NewVersion(version); err == nil {
-		return parsed.Minor()
-	}
-	return 0
-}
-
-// Oldest returns the lowest version among the machines that are nodes, or "".
-func Oldest(machines []Machine) (version string) {
-	for _, m := range machines {
-		if m.Phase.Member() && m.Version != "" && (version == "" || minorOf(m.Version) < minorOf(version)) {
-			version = m.Version
-		}
-	}
-	return version
-}
-
-// CheckCeiling returns why a worker cannot be launched, or "".
-func (t GroupSettings) CheckCeiling() string {
-	if !t.Ceiling.IsKnown() || minorOf(t.Ceiling.Get()) == 0 || minorOf(t.Version) <= minorOf(t.Ceiling.Get()) {
-		return ""
-	}
-	return "a kubelet of " + t.Version + " would be newer than a control plane that is held back at " + t.Ceiling.Get() + "; let the control planes go first"
+	return fmt.Sprintf("replaces %d of %d machines, %s: %s", len(replaced), g.Size, pace, strings.Join(replaced, ", "))
 }

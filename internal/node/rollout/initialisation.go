@@ -22,7 +22,7 @@ type initialisation struct {
 const initialisationRecord store.Record[initialisation] = "initialisation"
 
 // ErrNoInitialisation marks a store that has lost the record, which is written before any machine joins.
-var ErrNoInitialisation = errors.New("the cluster has nodes, but its store lacks " + string(initialisationRecord) + ".json; restore that from a backup")
+var ErrNoInitialisation = errors.New("the cluster has nodes, but its store lacks " + InitialisationKey + "; restore that from a backup")
 
 // Initialised reports whether the cluster has been initialised, which happens once in its life.
 func Initialised(ctx context.Context, s *store.Store) (bool, error) {
@@ -38,7 +38,7 @@ func Serving(ctx context.Context, s *store.Store) (bool, error) {
 	return record.serving(), err
 }
 
-// ForgetInitialisation is for a cluster whose control planes have been destroyed.
+// ForgetInitialisation deletes the record, for a cluster whose control planes have been destroyed.
 func ForgetInitialisation(ctx context.Context, s *store.Store) error {
 	return initialisationRecord.Delete(ctx, s)
 }

@@ -93,7 +93,8 @@ func TestAPoolKeepsItsBoundsWhereverItsRefreshIsKilled(t *testing.T) {
 				killed = errors.Is(p.refresh(t, size, policy), errKilled)
 				p.writesLeft = -1
 				testrig.Must(t, p.refresh(t, size, policy))
-				if p.size != size || p.launched != size || p.fewestWorking < size-policy.MaxUnavailable || p.mostSeen > size+policy.MaxSurge {
+				keptBounds := p.fewestWorking >= size-policy.MaxUnavailable && p.mostSeen <= size+policy.MaxSurge
+				if p.size != size || p.launched != size || !keptBounds {
 					t.Fatalf("with %+v and a kill at write %d: %+v", policy, kill, p)
 				}
 			}

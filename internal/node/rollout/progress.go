@@ -11,17 +11,21 @@ import (
 )
 
 const (
-	// CertificateLife is that of the certificates that kubeadm and k3s give a control plane.
+	// CertificateLife is how long the certificates last that kubeadm and k3s give a control plane.
 	CertificateLife = 365 * 24 * time.Hour
 	// RenewalTime is how long ahead of their end the machine is replaced.
 	RenewalTime = 30 * 24 * time.Hour
 )
 
+// MarkedForReplacement is why a machine is stale if someone has asked to have it replaced.
+const MarkedForReplacement = "marked for replacement"
+
 // Progress is what a provider records of a group, beyond what its machines show. It is a stored format.
 type Progress struct {
 	// Reached is the count at which the group last converged. A machine within it that is missing has been lost.
 	Reached int `json:"reached"`
-	// Unfinished is set from the first write of a change until its last. Earlier are then the marks that a Node may still have.
+	// Unfinished is set from the first write of a change until its last.
+	// Earlier then has the old labels and taints that a Node may still carry.
 	Unfinished bool                    `json:"unfinished,omitempty"`
 	Earlier    kubeapi.LabelsAndTaints `json:"earlier,omitzero"`
 	// ToReplace are the instances that someone has asked to have replaced.
@@ -30,10 +34,11 @@ type Progress struct {
 	Destroying bool `json:"destroying,omitempty"`
 }
 
-// Begin returns the progress of a new change, to a group that had some marks. replace names machines.
+// Begin returns the progress of a new change. had are the labels and taints so far, and replace names machines to replace.
 func (p Progress) Begin(had kubeapi.LabelsAndTaints, machines []Machine, replace []string) Progress {
 	next := Progress{Reached: p.Reached, Unfinished: true}
-	next.Earlier = kubeapi.LabelsAndTaints{Labels: map[string]string{}, Taints: slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Earlier.Taints, had.Taints))))}
+	taints := slices.Sorted(slices.Values(slices.Concat(p.Earlier.Taints, had.Taints)))
+	next.Earlier = kubeapi.LabelsAndTaints{Labels: map[string]string{}, Taints: slices.Compact(taints)}
 	maps.Copy(next.Earlier.Labels, p.Earlier.Labels)
 	maps.Copy(next.Earlier.Labels, had.Labels)
 	for _, m := range machines {
@@ -44,7 +49,7 @@ func (p Progress) Begin(had kubeapi.LabelsAndTaints, machines []Machine, replace
 	return next
 }
 
-// Finish returns the progress of a group that has converged. A doomed instance that is gone matches no machine.
+// Finish returns the progress of a group that has converged. ToReplace stays, for the machines that are held back.
 func (p Progress) Finish(count int) Progress { return Progress{Reached: count, ToReplace: p.ToReplace} }
 
 // Judge adds what the record and the clock say of a machine.
@@ -53,7 +58,7 @@ func (p Progress) Judge(m Machine, role nodeconfig.Role) Machine {
 	case p.Destroying:
 		m.Phase = Deleting
 	case slices.Contains(p.ToReplace, m.Instance):
-		m.Stale = "marked for replacement"
+		m.Stale = MarkedForReplacement
 	case role == nodeconfig.ControlPlane && !m.Created.IsZero() && time.Since(m.Created) > CertificateLife-RenewalTime:
 		m.Stale = "certificates expiring"
 	}
@@ -66,7 +71,7 @@ type State string
 // Running is the only State that a task asks for.
 const Running State = "running"
 
-// States returns those of a group's machines by name, and the names of those that would be replaced but for hold.
+// States returns the state of each machine by name. With hold, an outdated machine counts as good, and is named in held.
 func States(machines []Machine, fingerprint string, hold bool) (states map[string]State, held []string) {
 	states = map[string]State{}
 	for _, m := range machines {
@@ -87,7 +92,7 @@ func States(machines []Machine, fingerprint string, hold bool) (states map[strin
 	return states, held
 }
 
-// WantedStates returns those of a group that has converged.
+// WantedStates returns the states of the machines of a group that has converged.
 func WantedStates(group string, count int) map[string]State {
 	wanted := map[string]State{}
 	for _, name := range Names(group, count) {

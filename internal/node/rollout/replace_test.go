@@ -36,7 +36,10 @@ func TestAReplacementKilledAtEveryWrite(t *testing.T) {
 
 func TestThePolicySetsThePace(t *testing.T) {
 	for policy, want := range map[rollout.Policy]string{
-		{MaxSurge: 1}: "5 launches, 4 serving", {MaxSurge: 9}: "8 launches, 4 serving", {MaxUnavailable: 2}: "4 launches, 2 serving", {MaxSurge: 1, MaxUnavailable: 1}: "5 launches, 3 serving",
+		{MaxSurge: 1}:                    "5 launches, 4 serving",
+		{MaxSurge: 9}:                    "8 launches, 4 serving",
+		{MaxUnavailable: 2}:              "4 launches, 2 serving",
+		{MaxSurge: 1, MaxUnavailable: 1}: "5 launches, 3 serving",
 	} {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.expect(1, 4)
@@ -56,7 +59,9 @@ func TestASpareThatIsNeverReadyStopsTheRollout(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.expect(1, 2)
 		first := w.machines["workers-1"]
-		w.machines["workers-1"] = rollout.Machine{Name: first.Name, Instance: first.Instance, Phase: first.Phase, Running: true, Stale: "marked"}
+		marked := first
+		marked.Stale = "marked"
+		w.machines["workers-1"] = marked
 		w.cluster.NeverReady = "workers-3"
 		for range 2 {
 			testrig.Fails(t, w.converge(1, 2), "workers-3 to be Ready", "the old machines are still serving")

@@ -24,14 +24,14 @@ type ControlPlaneState struct {
 	Restore Restore
 }
 
-// ReadControlPlaneState returns the cluster's. ordered is the snapshot that this run is told to restore, if any.
-func ReadControlPlaneState(ctx context.Context, s *store.Store, ordered string) (ControlPlaneState, error) {
+// ReadControlPlaneState reads it from the store. requested is the snapshot that this run is told to restore, if any.
+func ReadControlPlaneState(ctx context.Context, s *store.Store, requested string) (ControlPlaneState, error) {
 	record, _, err := initialisationRecord.Read(ctx, s)
 	switch {
 	case err != nil:
 		return ControlPlaneState{}, err
-	case ordered != "" && ordered != record.Restore:
-		return ControlPlaneState{Restore: Restore{Snapshot: ordered}}, nil
+	case requested != "" && requested != record.Restore:
+		return ControlPlaneState{Restore: Restore{Snapshot: requested}}, nil
 	}
 	return ControlPlaneState{Serving: record.serving(), Restore: Restore{Snapshot: record.Restore, Begun: record.Restore != ""}}, nil
 }
@@ -88,7 +88,8 @@ func TakeLastSnapshot(ctx context.Context, s *store.Store, etcd Etcd) error {
 	}
 	name, err := etcd.Snapshot(ctx)
 	if err != nil {
-		return fmt.Errorf("etcd answers, but gave no last snapshot: %w; apply again, or power the control planes off to go on without one", err)
+		const remedy = "apply again, or power the control planes off to go on without one"
+		return fmt.Errorf("etcd answers, but gave no last snapshot: %w; %s", err, remedy)
 	}
 	engine.ReportProgress(ctx, "saved the snapshot "+name)
 	return nil

@@ -4,50 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/planner/planner/engine"
 )
 
-// retireSurplus removes the machines that are not among the wanted, once those can take over.
-func (r *Rollout) retireSurplus(ctx context.Context, wanted []string) error {
-	machines, err := r.list(ctx)
-	surplus := slices.DeleteFunc(slices.Sorted(maps.Keys(machines)), func(name string) bool { return slices.Contains(wanted, name) })
-	if err == nil && slices.ContainsFunc(surplus, func(name string) bool { return machines[name].Phase == Joined }) {
-		err = r.awaitReady(ctx, wanted)
-	}
+// retireNamed drains and removes machines. It takes control planes one at a time, each once etcd can do without it.
+func (r *Rollout) retireNamed(ctx context.Context, names []string) error {
+	// The list is read afresh, because a long wait may lie between a step's decision and this.
+	byName, err := r.list(ctx)
 	if err != nil {
 		return err
 	}
-	return r.retireNamed(ctx, surplus)
-}
-
-// retireNamed takes control planes one at a time. Those that are halfway in or out come first, since the others wait for a healthy etcd.
-func (r *Rollout) retireNamed(ctx context.Context, names []string) error {
-	byName, err := r.list(ctx)
-	var unsettled, joined []Machine
+	var machines []Machine
 	for _, name := range names {
-		if m := byName[name]; m.Phase == Joined {
-			joined = append(joined, m)
-		} else {
-			unsettled = append(unsettled, m)
+		if m, exists := byName[name]; exists {
+			machines = append(machines, m)
 		}
 	}
-	machines := slices.Concat(unsettled, joined)
-	if err != nil || len(machines) == 0 {
-		return err
-	} else if !r.isControlPlane() {
+	if !r.isControlPlane() {
 		return r.retire(ctx, machines)
 	}
 	for _, m := range machines {
-		if m.Phase.Member() {
-			if err := r.awaitOthers(ctx, m.Name); err != nil {
-				return err
-			} else if err := r.Run.snapshot(ctx, r.ControlPlane); err != nil {
-				return err
-			}
+		if err := r.protectEtcd(ctx, m); err != nil {
+			return err
 		}
 		if err := r.retire(ctx, []Machine{m}); err != nil {
 			return err
@@ -56,17 +38,27 @@ func (r *Rollout) retireNamed(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (r *Rollout) awaitOthers(ctx context.Context, leaving string) error {
-	return engine.Wait(ctx, "etcd to be healthy without "+leaving, readyLimit, func(ctx context.Context) error { return canSpare(ctx, r.ControlPlane, leaving) })
-}
-
-// canSpare returns nil if etcd can do without a control plane. One that is dead already costs no vote.
-func canSpare(ctx context.Context, etcd Etcd, leaving string) error {
-	dead, err := etcd.Unhealthy(ctx)
-	if err != nil || len(dead) == 0 || slices.Contains(dead, leaving) {
+// protectEtcd waits until etcd can do without a control plane, and has a snapshot.
+func (r *Rollout) protectEtcd(ctx context.Context, leaving Machine) error {
+	if !leaving.Phase.Member() {
+		return nil
+	}
+	if err := awaitEtcdWithout(ctx, r.ControlPlane, leaving.Name, readyLimit); err != nil {
 		return err
 	}
-	return engine.Transient(fmt.Errorf("%s does not answer; if it is beyond repair, pass --replace with its machine, as `planner status` names it", strings.Join(dead, ", ")))
+	return r.Run.snapshot(ctx, r.ControlPlane)
+}
+
+// awaitEtcdWithout waits until etcd can do without a member. One that is dead already costs no vote.
+func awaitEtcdWithout(ctx context.Context, etcd Etcd, leaving string, limit time.Duration) error {
+	return engine.Wait(ctx, "etcd to be healthy without "+leaving, limit, func(ctx context.Context) error {
+		dead, err := etcd.Unhealthy(ctx)
+		if err != nil || len(dead) == 0 || slices.Contains(dead, leaving) {
+			return err
+		}
+		const silent = "%s does not answer; if it is beyond repair, pass --replace with its machine, as `planner status` names it"
+		return engine.Transient(fmt.Errorf(silent, strings.Join(dead, ", ")))
+	})
 }
 
 // retire drains machines and removes them.
@@ -89,15 +81,16 @@ func (r *Rollout) retire(ctx context.Context, machines []Machine) error {
 				return err
 			}
 		}
-		if err := call(ctx, "cordon "+m.Name, func(ctx context.Context) error { return r.API.Cordon(ctx, m.Name, true) }); err != nil {
+		if err := r.drainer().cordon(ctx, m.Name); err != nil {
 			return err
 		}
 	}
 	for _, m := range machines {
-		if mayHavePods(m) {
+		switch {
+		case mayHavePods(m):
 			err = r.drainer().drain(ctx, m.Name)
-		} else if initialised && m.Phase.MayBeNode() { // It is stopped, and still has its disk.
-			err = r.drainer().awaitNoNewcomers(ctx, m.Name)
+		case initialised && m.Phase.MayBeNode(): // It is stopped, and still has its disk.
+			err = r.drainer().awaitOnlyPlannedLosses(ctx, m.Name)
 		}
 		if err != nil {
 			return err
@@ -117,7 +110,8 @@ func (r *Rollout) remove(ctx context.Context, m Machine, initialised bool) error
 		return err
 	}
 	if initialised && r.isControlPlane() {
-		if err := engine.Wait(ctx, m.Name+" to leave etcd", readyLimit, func(ctx context.Context) error { return r.ControlPlane.RemoveMember(ctx, m.Name) }); err != nil {
+		leave := func(ctx context.Context) error { return r.ControlPlane.RemoveMember(ctx, m.Name) }
+		if err := engine.Wait(ctx, m.Name+" to leave etcd", readyLimit, leave); err != nil {
 			return err
 		}
 	}

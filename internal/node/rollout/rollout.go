@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"sync"
-	"time"
+	"strings"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/kubeapi"
@@ -16,17 +14,7 @@ import (
 	"github.com/planner/planner/internal/state/store"
 )
 
-const (
-	bootLimit  = 15 * time.Minute
-	readyLimit = 5 * time.Minute
-	drainLimit = 5 * time.Minute
-	callLimit  = 2 * time.Minute
-)
-
-// forcedDrainLimit is how long pods get to leave by themselves when a drain is forced.
-const forcedDrainLimit = 30 * time.Second
-
-// A Rollout converges one group.
+// A Rollout converges one [Fleet], by carrying out the steps that [Next] returns.
 type Rollout struct {
 	Group       string
 	Role        nodeconfig.Role
@@ -37,7 +25,7 @@ type Rollout struct {
 	// LabelsAndTaints are the Nodes' labels and taints. Earlier are those that a Node may have from before.
 	LabelsAndTaints, Earlier kubeapi.LabelsAndTaints
 	GroupSettings
-	// Reached is the count at which the group last converged, and Survey what the plan knew of the Nodes.
+	// Reached is the count at which the group last converged, and Survey is what the plan knew of the Nodes.
 	Reached int
 	Survey  Survey
 
@@ -48,118 +36,205 @@ type Rollout struct {
 	Run          *Run
 }
 
-// Names returns the names of a group's machines. They never depend on other groups.
-func Names(group string, count int) []string {
-	names := make([]string, count)
-	for i := range names {
-		names[i] = group + "-" + strconv.Itoa(i+1)
-	}
-	return names
-}
-
 // Converge starts, adds, replaces and removes machines until the group has Count that are joined and up to date.
 func (r *Rollout) Converge(ctx context.Context) error {
 	if err := r.clearForRestore(ctx); err != nil {
 		return err
 	}
-	machines, err := r.list(ctx)
+	if err := r.takeSteps(ctx); err != nil {
+		return err
+	}
+	if err := r.updateLabelsAndTaints(ctx); err != nil {
+		return err
+	}
+	if !r.isControlPlane() || r.Hold {
+		return nil
+	}
+	return call(ctx, "take kube-proxy's and CoreDNS's versions", func(ctx context.Context) error {
+		return r.ControlPlane.UpgradeAddons(ctx, r.Config)
+	})
+}
+
+func (r *Rollout) takeSteps(ctx context.Context) error {
+	serving, err := Serving(ctx, r.Store)
 	if err != nil {
 		return err
 	}
-	names := Names(r.Group, r.Count)
-	// All at once, since control planes need each other for a quorum.
-	err = Each(slices.Sorted(maps.Keys(machines)), func(name string) error {
-		m := machines[name]
-		if needed := m.Phase.Member() && slices.Contains(names, name); m.Running || (!needed && !r.mayVote(m)) {
-			return nil
+	state := GroupState{Policy: r.Policy, Size: r.Count, IsControlPlane: r.isControlPlane(), Serving: serving, Prefix: r.Group}
+	defer func() {
+		if state.Replacing {
+			r.Run.endTurn()
 		}
-		engine.ReportProgress(ctx, "starting "+name)
-		if err := r.Fleet.Start(ctx, name); m.Phase != Deleting {
+	}()
+	var last Step
+	for {
+		machines, err := r.list(ctx)
+		if err != nil {
 			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return err
-	} else if machines, err = r.list(ctx); err != nil {
-		return err
-	} else if err := r.prepareControlPlane(ctx, machines); err != nil {
-		return err
-	}
-	outdated := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.Hold || !machines[name].Outdated(r.Fingerprint) })
-	sound := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(outdated, name) })
-	if err := r.bringUpAll(ctx, sound); err != nil {
-		return err
-	} else if err := r.replace(ctx, outdated, sound); err != nil {
-		return err
-	} else if err := r.retireSurplus(ctx, names); err != nil {
-		return err
-	} else if err := r.remark(ctx, names); err != nil || !r.isControlPlane() || r.Hold {
-		return err
-	}
-	return call(ctx, "take kube-proxy's and CoreDNS's versions", func(ctx context.Context) error { return r.ControlPlane.UpgradeAddons(ctx, r.Config) })
-}
-
-func (r *Rollout) mayVote(m Machine) bool {
-	return r.isControlPlane() && (m.Phase.Member() || m.Phase == Deleting)
-}
-
-func (r *Rollout) isControlPlane() bool { return r.Role == nodeconfig.ControlPlane }
-
-// list returns the machines by name, with any correction to a phase recorded.
-func (r *Rollout) list(ctx context.Context) (map[string]Machine, error) {
-	listed, err := r.Fleet.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	machines, byName := slices.Clone(listed), map[string]Machine{}
-	err = Settle(ctx, r.Store, machines)
-	for i, m := range machines {
-		if byName[m.Name] = m; err == nil && m.Phase != listed[i].Phase {
-			err = r.Fleet.SetPhase(ctx, m.Name, m.Phase)
+		state.Machines = r.observe(state, machines)
+		step := Next(state)
+		if step.Action == Done {
+			return nil
 		}
+		if step.Action == last.Action && slices.Equal(step.Machines, last.Machines) {
+			return fmt.Errorf("the step to %s %s has had no effect; apply again", step.Action, strings.Join(step.Machines, ", "))
+		}
+		if err := r.take(ctx, step, &state, machines); err != nil {
+			return err
+		}
+		state, last = state.After(step), step
 	}
-	return byName, err
 }
 
-// prepareControlPlane forgets all that are lost, since etcd takes no new member while an old one is dead.
-func (r *Rollout) prepareControlPlane(ctx context.Context, machines map[string]Machine) error {
-	if serving, err := Serving(ctx, r.Store); !r.isControlPlane() || err != nil {
+// observe returns the machines as they are now. Which of them are outdated or dead is settled once, so that a rollout
+// never replaces its own new machines, nor one whose certificates have come close to their end since the plan.
+func (r *Rollout) observe(state GroupState, machines map[string]Machine) []MachineState {
+	earlier := state.byName()
+	var observed []MachineState
+	for _, name := range slices.Sorted(maps.Keys(machines)) {
+		m := machines[name].state(r.Fingerprint)
+		if state.Started {
+			m.Outdated = m.Outdated && earlier[name].Outdated
+			m.Dead = earlier[name].Dead
+		}
+		observed = append(observed, m)
+	}
+	return observed
+}
+
+// take carries out one step.
+func (r *Rollout) take(ctx context.Context, step Step, state *GroupState, machines map[string]Machine) error {
+	switch step.Action {
+	case Start:
+		return r.start(ctx, step.Machines, machines)
+	case ForgetLost:
+		return r.forgetLost(ctx, *state)
+	case BringUp:
+		return r.bringUpAll(ctx, step, machines)
+	case BeginReplacing:
+		return r.beginReplacing(ctx, state)
+	case Await:
+		if err := r.awaitReady(ctx, step.Machines); err != nil {
+			return fmt.Errorf("%w; the old machines are still serving, and reverting the spec removes the new", err)
+		}
+		return nil
+	case Replace:
+		return r.replace(ctx, step.Machines)
+	case Remove:
+		return r.removeAll(ctx, step)
+	default:
+		return fmt.Errorf("a fleet cannot %s", step.Action)
+	}
+}
+
+// start starts the machines all at once, since control planes need each other for a quorum.
+func (r *Rollout) start(ctx context.Context, names []string, machines map[string]Machine) error {
+	return Each(names, func(name string) error {
+		engine.ReportProgress(ctx, "starting "+name)
+		err := r.Fleet.Start(ctx, name)
+		if machines[name].Phase == Deleting { // It may be too far gone to start, and is about to be removed.
+			return nil
+		}
 		return err
-	} else if !serving { // the claim passes on only from a machine that is gone
-		return r.retireSurplus(ctx, Names(r.Group, r.Count))
-	} else if !slices.ContainsFunc(slices.Collect(maps.Values(machines)), func(m Machine) bool { return m.Phase.Member() }) {
+	})
+}
+
+func (r *Rollout) forgetLost(ctx context.Context, state GroupState) error {
+	if !slices.ContainsFunc(state.Machines, func(m MachineState) bool { return m.Phase.Member() }) {
 		return errors.New(noControlPlanes)
 	}
 	return engine.Wait(ctx, "etcd to let go of lost members", readyLimit, r.ControlPlane.Forget)
 }
 
-// bringUpAll takes control planes one at a time: the first initialises, and etcd takes one new member at once.
-func (r *Rollout) bringUpAll(ctx context.Context, names []string) error {
-	machines, err := r.list(ctx)
+// beginReplacing takes the turn, and notes in the state that it has it and which control planes are dead.
+func (r *Rollout) beginReplacing(ctx context.Context, state *GroupState) error {
+	if err := r.Run.takeTurn(ctx); err != nil {
+		return err
+	}
+	state.Replacing = true
+	if !r.isControlPlane() {
+		return nil
+	}
+	var dead []string
+	err := engine.Wait(ctx, "etcd to have a quorum", readyLimit, func(ctx context.Context) (err error) {
+		dead, err = r.ControlPlane.Unhealthy(ctx)
+		return err
+	})
 	if err != nil {
 		return err
-	} else if !r.isControlPlane() {
-		return Each(names, func(name string) error { return r.bringUp(ctx, name, machines[name]) })
 	}
-	// One that is halfway in or out comes first, since it would keep the others out.
-	for _, present := range []bool{true, false} {
-		for _, name := range names {
-			if m, exists := machines[name]; exists == present && err == nil {
-				err = r.bringUp(ctx, name, m)
-			}
-		}
+	for i, m := range state.Machines {
+		state.Machines[i].Dead = slices.Contains(dead, m.Name)
 	}
-	return err
+	return r.Run.snapshot(ctx, r.ControlPlane)
 }
 
-// remark changes the labels and taints of running Nodes.
-func (r *Rollout) remark(ctx context.Context, names []string) error {
+// replace gives each machine a successor of its name, and waits until those are ready.
+func (r *Rollout) replace(ctx context.Context, names []string) error {
+	if err := r.retireNamed(ctx, names); err != nil {
+		return err
+	}
+	if err := r.forEach(names, func(name string) error { return r.launch(ctx, name) }); err != nil {
+		return err
+	}
+	return r.awaitReady(ctx, names)
+}
+
+func (r *Rollout) removeAll(ctx context.Context, step Step) error {
+	if len(step.WaitFor) > 0 {
+		if err := r.awaitReady(ctx, step.WaitFor); err != nil {
+			return err
+		}
+	}
+	return r.retireNamed(ctx, step.Machines)
+}
+
+func (r *Rollout) isControlPlane() bool { return r.Role == nodeconfig.ControlPlane }
+
+// list returns the machines by name. It records any correction that [Settle] makes to a phase.
+func (r *Rollout) list(ctx context.Context) (map[string]Machine, error) {
+	listed, err := r.Fleet.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settled := slices.Clone(listed)
+	if err := Settle(ctx, r.Store, settled); err != nil {
+		return nil, err
+	}
+	byName := map[string]Machine{}
+	for i, m := range settled {
+		byName[m.Name] = m
+		if m.Phase == listed[i].Phase {
+			continue
+		}
+		if err := r.Fleet.SetPhase(ctx, m.Name, m.Phase); err != nil {
+			return nil, err
+		}
+	}
+	return byName, nil
+}
+
+// forEach takes workers all at once, and control planes one at a time: the first initialises, and etcd takes one new member at once.
+func (r *Rollout) forEach(names []string, f func(name string) error) error {
+	if !r.isControlPlane() {
+		return Each(names, f)
+	}
+	for _, name := range names {
+		if err := f(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// updateLabelsAndTaints changes those of the running Nodes. A control plane keeps the taint that kubeadm gave it.
+func (r *Rollout) updateLabelsAndTaints(ctx context.Context) error {
 	earlier := r.Earlier
 	if r.isControlPlane() {
-		earlier.Taints = slices.DeleteFunc(slices.Clone(earlier.Taints), func(taint string) bool { return taint == nodeconfig.ControlPlaneTaint.ToString() })
+		earlier.Taints = without(earlier.Taints, []string{nodeconfig.ControlPlaneTaint.ToString()})
 	}
-	return Each(names, func(name string) error { return r.mark(ctx, name, earlier) })
+	return Each(Names(r.Group, r.Count), func(name string) error { return r.mark(ctx, name, earlier) })
 }
 
 func (r *Rollout) mark(ctx context.Context, name string, earlier kubeapi.LabelsAndTaints) error {
@@ -176,7 +251,7 @@ func (r *Rollout) AwaitReady(ctx context.Context) error {
 
 func (r *Rollout) awaitReady(ctx context.Context, names []string) error {
 	if r.isControlPlane() {
-		// Never for Node Ready, which may need an add-on that is installed through this API.
+		// This never waits for Node Ready, which may need an add-on that is installed through this API.
 		return engine.Wait(ctx, "the API server to answer /readyz", readyLimit, r.API.Ready)
 	}
 	if !r.HasPodNetwork {
@@ -191,28 +266,4 @@ func (r *Rollout) awaitReady(ctx context.Context, names []string) error {
 			return r.API.NodeReady(ctx, name, bootID)
 		})
 	})
-}
-
-// call makes a request that is safe to repeat, until the API server takes it.
-func call(ctx context.Context, what string, request func(context.Context) error) error {
-	return engine.Wait(ctx, "the API server to "+what, callLimit, request)
-}
-
-// Each runs f on all the names at once. One's failure does not stop another.
-func Each(names []string, f func(name string) error) error {
-	errs := make([]error, len(names))
-	var workers sync.WaitGroup
-	for i, name := range names {
-		workers.Go(func() {
-			// The engine cannot recover a panic on this goroutine.
-			defer func() {
-				if cause := recover(); cause != nil {
-					errs[i] = fmt.Errorf("%s: panic: %v", name, cause)
-				}
-			}()
-			errs[i] = f(name)
-		})
-	}
-	workers.Wait()
-	return errors.Join(errs...)
 }

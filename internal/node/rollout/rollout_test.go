@@ -95,7 +95,8 @@ func TestAMachineThatStoppedInItsUserDataIsMadeAnew(t *testing.T) {
 		w.machines["workers-1"] = rollout.Machine{Name: "workers-1", Instance: "cut short", Phase: rollout.Booting}
 		w.machines["workers-2"] = rollout.Machine{Name: "workers-2", Instance: "finished", Phase: rollout.Joining}
 		w.expect(1, 2)
-		testrig.Equal(t, "the instances", []string{w.machines["workers-1"].Instance, w.machines["workers-2"].Instance}, []string{"i-2", "finished"})
+		instances := []string{w.machines["workers-1"].Instance, w.machines["workers-2"].Instance}
+		testrig.Equal(t, "the instances", instances, []string{"i-2", "finished"})
 	})
 }
 

@@ -14,20 +14,20 @@ const (
 	snapshotSuffix   = ".db.gz"
 	snapshotTime     = "20060102T150405Z"
 	snapshotInterval = 6 * time.Hour
-	// snapshotsKept are the newest.
+	// snapshotsKept is how many of the newest snapshots stay in the store.
 	snapshotsKept = 20
 )
 
 // SnapshotKey returns where a snapshot is in the store. It is compressed with gzip.
 func SnapshotKey(name string) string { return path.Join(store.SnapshotFolder, name+snapshotSuffix) }
 
-// SnapshotTime returns when one was taken.
+// SnapshotTime returns when a snapshot was taken.
 func SnapshotTime(name string) time.Time {
-	taken, _ := time.Parse(snapshotTime, name) // zero for a file that someone else has put there
+	taken, _ := time.Parse(snapshotTime, name) // It is zero for a file that someone else has put there.
 	return taken
 }
 
-// Snapshots returns their names, oldest first.
+// Snapshots returns the names of the store's snapshots, oldest first.
 func Snapshots(ctx context.Context, s *store.Store) (names []string, _ error) {
 	keys, err := s.List(ctx, store.SnapshotFolder)
 	for _, key := range keys {
@@ -38,13 +38,13 @@ func Snapshots(ctx context.Context, s *store.Store) (names []string, _ error) {
 	return names, err
 }
 
-// SnapshotIsDue reports whether the last one is older than a schedule allows.
+// SnapshotIsDue reports whether the newest snapshot is older than the schedule allows.
 func SnapshotIsDue(ctx context.Context, s *store.Store) (bool, error) {
 	names, err := Snapshots(ctx, s)
 	return len(names) == 0 || time.Since(SnapshotTime(names[len(names)-1])) > snapshotInterval, err
 }
 
-// SaveSnapshot adds one, and then drops the oldest.
+// SaveSnapshot stores a snapshot, and then drops the oldest ones.
 func SaveSnapshot(ctx context.Context, s *store.Store, compressed []byte) (name string, _ error) {
 	name = time.Now().UTC().Format(snapshotTime)
 	if err := s.Put(ctx, SnapshotKey(name), compressed); err != nil {
@@ -53,7 +53,7 @@ func SaveSnapshot(ctx context.Context, s *store.Store, compressed []byte) (name 
 	return name, DropSnapshots(ctx, s, snapshotsKept)
 }
 
-// DropSnapshots deletes all but the newest few.
+// DropSnapshots deletes every snapshot except the newest few.
 func DropSnapshots(ctx context.Context, s *store.Store, kept int) error {
 	names, err := Snapshots(ctx, s)
 	for _, name := range names[:max(0, len(names)-kept)] {

@@ -42,7 +42,8 @@ func (c Candidate) Claim(ctx context.Context) error {
 			return record, errClaimed
 		case record.Instance != "":
 			if gone, err := c.IsGone(ctx, record.Instance); !gone {
-				return record, errors.Join(err, engine.Transient(fmt.Errorf("%s (%s) is initialising the cluster", record.Machine, record.Instance)))
+				busy := fmt.Errorf("%s (%s) is initialising the cluster", record.Machine, record.Instance)
+				return record, errors.Join(err, engine.Transient(busy))
 			}
 		}
 		record.Machine, record.Instance = c.Machine, c.Instance
@@ -50,7 +51,8 @@ func (c Candidate) Claim(ctx context.Context) error {
 	})
 	if errors.Is(err, errClaimed) {
 		return nil
-	} else if errors.Is(err, lease.ErrConflict) {
+	}
+	if errors.Is(err, lease.ErrConflict) {
 		return engine.Transient(err)
 	}
 	return err

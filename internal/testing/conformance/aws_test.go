@@ -188,7 +188,7 @@ func machineKinds(t *testing.T, pool *accounts) {
 		func(w *awsWorld, g *aws.AutoScalingGroup) {
 			resolve(w, &g.Template)
 			g.Subnets, g.TargetGroups = resolveAll(w, g.Subnets), resolveAll(w, g.TargetGroups)
-		}, "Draining", "Replace", "Outdated", "Surging")
+		}, "Replace")
 }
 
 // plantRemnants does what the cluster's controllers would, beside a security group of the cluster's own.

@@ -29,7 +29,10 @@ func (o RunOptions) Holds(group string) bool {
 
 // ToReplace returns those of a group's machines that the run is told to replace.
 func (o RunOptions) ToReplace(group string, machines []string) []string {
-	return slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return !slices.Contains(o.Replace, group) && !slices.Contains(o.Replace, name) })
+	if slices.Contains(o.Replace, group) {
+		return slices.Clone(machines)
+	}
+	return slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return !slices.Contains(o.Replace, name) })
 }
 
 // A Policy says how a group's machines are replaced.
@@ -52,7 +55,7 @@ func (p Policy) DrainTimeout() DrainTimeout {
 // A DrainTimeout is a duration, or empty for the default.
 type DrainTimeout string
 
-// Limit returns zero for the default.
+// Limit returns the duration, or zero for the default.
 func (t DrainTimeout) Limit() time.Duration {
 	limit, _ := time.ParseDuration(string(t)) // Policy.DrainTimeout made it.
 	return limit
@@ -61,11 +64,11 @@ func (t DrainTimeout) Limit() time.Duration {
 // GroupSettings are what a provider's group takes from the model, for its rollout.
 type GroupSettings struct {
 	Policy
-	// Version is of Kubernetes.
+	// Version is the version of Kubernetes that new machines get.
 	Version string
 	// Serving is whether the cluster had been initialised, and was not being restored, when the run began.
 	Serving engine.Value[bool]
-	// Restore is set for a control plane. Restored holds a worker back while there is one to make.
+	// Restore is set for a control plane. Restored holds a worker back until a restore has been made.
 	Restore  engine.Value[Restore]
 	Restored engine.Value[struct{}]
 	// LastWorkers says that the spec keeps no other machines that could take this group's pods.
@@ -73,6 +76,6 @@ type GroupSettings struct {
 	// Ceiling is the version of the oldest control plane, if that is held back.
 	Ceiling       engine.Value[string]
 	HasPodNetwork bool
-	// Keysets are those whose private keys a control plane gets.
+	// Keysets names the keysets whose private keys a control plane gets.
 	Keysets []string
 }
