@@ -21,8 +21,10 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// onAWS enters a kind whose references prepare, if set, resolves.
-func onAWS[O any, R engine.Kind[*aws.Client, R, O]](t *testing.T, pool *accounts, base, changed R, prepare func(*awsWorld, *R), fixed ...string) {
+// onAWS runs the suite for a kind. prepare, if set, turns the names that an entry refers to into IDs.
+func onAWS[O any, R engine.Kind[*aws.Client, R, O]](
+	t *testing.T, pool *accounts, base, changed R, prepare func(*awsWorld, *R), fixed ...string,
+) {
 	conformance.Run(t, conformance.Entry[*awsWorld, R]{
 		Slow: true,
 		Base: base, Changed: changed, Fixed: fixed,
@@ -34,9 +36,10 @@ func onAWS[O any, R engine.Kind[*aws.Client, R, O]](t *testing.T, pool *accounts
 				prepare(w, &wanted)
 			}
 			name := "subject"
-			if base.Kind() == (aws.DNSRecord{}).Kind() {
+			switch base.Kind() {
+			case aws.DNSRecord{}.Kind():
 				name = "api.example.test"
-			} else if base.Kind() == (aws.Images{}).Kind() {
+			case aws.Images{}.Kind():
 				name = aws.ImagesName
 			}
 			engine.Add(w.scope, name, wanted)
@@ -54,7 +57,8 @@ func TestAVolumeThatIsSlowToBeListedIsMadeOnce(t *testing.T) {
 	w := newAWSWorld(t, &accounts{t: t, moto: awsrig.Start(t)}, func(*engine.Scope[*aws.Client]) {})
 	w.client.Lag = 500 * time.Millisecond
 	w.SetFaults(awsrig.Faults{Lag: 4 * w.client.Lag})
-	before, g := w.Do("//volumeId", "ec2:DescribeVolumes"), w.Start(false)
+	before := w.Do("//volumeId", "ec2:DescribeVolumes")
+	g := w.Start(false)
 	engine.Add(w.scope, "subject", aws.EtcdVolume{Zone: engine.Known("eu-west-1a"), Size: 20, Type: "gp3"})
 	plan, _, err := dryrun.Plan(t.Context(), g, engine.Options{})
 	testrig.Must(t, err)
@@ -80,15 +84,23 @@ func TestAWSKinds(t *testing.T) {
 }
 
 func networkKinds(t *testing.T, pool *accounts) {
-	vpc1, vpc2, cidr := named[aws.VPC]("vpc1"), named[aws.VPC]("vpc2"), netip.MustParsePrefix
+	cidr := netip.MustParsePrefix
+	vpc1, vpc2 := named[aws.VPC]("vpc1"), named[aws.VPC]("vpc2")
 	subnet1, subnet2 := named[aws.Subnet]("subnet1"), named[aws.Subnet]("subnet2")
 	group1, group2 := named[aws.SecurityGroup]("group1"), named[aws.SecurityGroup]("group2")
-	onAWS(t, pool, aws.VPC{CIDR: cidr("10.1.0.0/16"), DNSHostnames: true, Tags: tags}, aws.VPC{CIDR: cidr("10.2.0.0/16"), ExtraCIDRs: []string{"10.3.0.0/16"}, Tags: otherTags}, nil)
-	onAWS(t, pool, aws.Subnet{VPC: vpc1, Zone: "eu-west-1a", CIDR: cidr("10.0.8.0/24"), Tags: tags}, aws.Subnet{VPC: vpc2, Zone: "eu-west-1b", CIDR: cidr("10.0.9.0/24"), PublicIPs: true, Tags: otherTags},
+	onAWS(t, pool,
+		aws.VPC{CIDR: cidr("10.1.0.0/16"), DNSHostnames: true, Tags: tags},
+		aws.VPC{CIDR: cidr("10.2.0.0/16"), ExtraCIDRs: []string{"10.3.0.0/16"}, Tags: otherTags}, nil)
+	onAWS(t, pool,
+		aws.Subnet{VPC: vpc1, Zone: "eu-west-1a", CIDR: cidr("10.0.8.0/24"), Tags: tags},
+		aws.Subnet{VPC: vpc2, Zone: "eu-west-1b", CIDR: cidr("10.0.9.0/24"), PublicIPs: true, Tags: otherTags},
 		func(w *awsWorld, s *aws.Subnet) { resolve(w, &s.VPC) })
-	onAWS(t, pool, aws.InternetGateway{VPC: vpc1, Tags: tags}, aws.InternetGateway{VPC: vpc2, Tags: otherTags}, func(w *awsWorld, g *aws.InternetGateway) { resolve(w, &g.VPC) })
+	onAWS(t, pool, aws.InternetGateway{VPC: vpc1, Tags: tags}, aws.InternetGateway{VPC: vpc2, Tags: otherTags},
+		func(w *awsWorld, g *aws.InternetGateway) { resolve(w, &g.VPC) })
 	onAWS(t, pool, aws.ElasticIP{Tags: tags}, aws.ElasticIP{Tags: otherTags}, nil)
-	onAWS(t, pool, aws.NATGateway{Subnet: subnet1, Address: named[aws.ElasticIP]("address1"), Tags: tags}, aws.NATGateway{Subnet: subnet2, Address: named[aws.ElasticIP]("address2"), Tags: otherTags},
+	onAWS(t, pool,
+		aws.NATGateway{Subnet: subnet1, Address: named[aws.ElasticIP]("address1"), Tags: tags},
+		aws.NATGateway{Subnet: subnet2, Address: named[aws.ElasticIP]("address2"), Tags: otherTags},
 		func(w *awsWorld, n *aws.NATGateway) { resolve(w, &n.Subnet); resolve(w, &n.Address) })
 	onAWS(t, pool,
 		aws.RouteTable{VPC: vpc1, Subnet: subnet1, Routes: map[string]aws.Route{"0.0.0.0/0": {}}, Tags: tags},
@@ -101,74 +113,142 @@ func networkKinds(t *testing.T, pool *accounts) {
 				r.Routes[destination] = aws.RouteTo(w.ids["gateway"])
 			}
 		})
-	onAWS(t, pool, aws.SecurityGroup{VPC: vpc1, Tags: tags}, aws.SecurityGroup{VPC: vpc2, Tags: otherTags}, func(w *awsWorld, g *aws.SecurityGroup) { resolve(w, &g.VPC) })
+	onAWS(t, pool, aws.SecurityGroup{VPC: vpc1, Tags: tags}, aws.SecurityGroup{VPC: vpc2, Tags: otherTags},
+		func(w *awsWorld, g *aws.SecurityGroup) { resolve(w, &g.VPC) })
 	rule := func(w *awsWorld, r *aws.SecurityGroupRule) { resolve(w, &r.Group, &r.SourceGroup) }
-	onAWS(t, pool, aws.SecurityGroupRule{Group: group1, Ports: aws.Ports{Protocol: "tcp", From: 22, To: 22}, Source: "192.0.2.0/24"},
+	onAWS(t, pool,
+		aws.SecurityGroupRule{Group: group1, Ports: aws.Ports{Protocol: "tcp", From: 22, To: 22}, Source: "192.0.2.0/24"},
 		aws.SecurityGroupRule{Group: group2, Ports: aws.Ports{Protocol: "icmp"}, Source: "::/0"}, rule, "SourceGroup", "Egress")
-	onAWS(t, pool, aws.SecurityGroupRule{Group: group1, SourceGroup: group1}, aws.SecurityGroupRule{SourceGroup: group2, Egress: true}, rule, "Group", "Ports", "Source")
-	onAWS(t, pool, aws.TargetGroup{VPC: vpc1, Port: 6443, HealthPath: "/readyz", Tags: tags}, aws.TargetGroup{VPC: vpc2, Port: 22, HealthPath: "/livez", PreserveClientIP: true, Tags: otherTags},
+	onAWS(t, pool,
+		aws.SecurityGroupRule{Group: group1, SourceGroup: group1},
+		aws.SecurityGroupRule{SourceGroup: group2, Egress: true}, rule, "Group", "Ports", "Source")
+	onAWS(t, pool,
+		aws.TargetGroup{VPC: vpc1, Port: 6443, HealthPath: "/readyz", Tags: tags},
+		aws.TargetGroup{VPC: vpc2, Port: 22, HealthPath: "/livez", PreserveClientIP: true, Tags: otherTags},
 		func(w *awsWorld, g *aws.TargetGroup) { resolve(w, &g.VPC) })
 
 	type listeners = map[int32]engine.Value[engine.ID[aws.TargetGroup]]
 	type groups = []engine.Value[engine.ID[aws.SecurityGroup]]
 	onAWS(t, pool,
-		aws.LoadBalancer{Subnets: engine.Known([]engine.ID[aws.Subnet]{"subnet1"}), SecurityGroups: groups{group1}, Listeners: listeners{80: named[aws.TargetGroup]("targets1")}, CrossZone: true, Tags: tags},
-		aws.LoadBalancer{Public: true, Subnets: engine.Known([]engine.ID[aws.Subnet]{"subnet2", "subnet1"}), SecurityGroups: groups{group2}, Listeners: listeners{81: named[aws.TargetGroup]("targets2")}, Tags: otherTags},
+		aws.LoadBalancer{
+			Subnets:        engine.Known([]engine.ID[aws.Subnet]{"subnet1"}),
+			SecurityGroups: groups{group1},
+			Listeners:      listeners{80: named[aws.TargetGroup]("targets1")},
+			CrossZone:      true,
+			Tags:           tags,
+		},
+		aws.LoadBalancer{
+			Public:         true,
+			Subnets:        engine.Known([]engine.ID[aws.Subnet]{"subnet2", "subnet1"}),
+			SecurityGroups: groups{group2},
+			Listeners:      listeners{81: named[aws.TargetGroup]("targets2")},
+			Tags:           otherTags,
+		},
 		func(w *awsWorld, b *aws.LoadBalancer) {
 			var subnets []engine.ID[aws.Subnet]
 			for _, name := range b.Subnets.Get() {
 				subnets = append(subnets, engine.ID[aws.Subnet](w.ids[string(name)]))
 			}
-			b.Subnets, b.SecurityGroups, b.Listeners = engine.Known(subnets), resolveAll(w, b.SecurityGroups), maps.Clone(b.Listeners)
+			b.Subnets = engine.Known(subnets)
+			b.SecurityGroups = resolveAll(w, b.SecurityGroups)
+			b.Listeners = maps.Clone(b.Listeners)
 			for port, group := range b.Listeners {
 				resolve(w, &group)
 				b.Listeners[port] = group
 			}
 		})
-	onAWS(t, pool, aws.DNSRecord{Zone: engine.Known("zone1"), Target: engine.Known(aws.Alias{Host: "one.elb.test", Zone: "Z1"}), Exists: true},
-		aws.DNSRecord{Zone: engine.Known("zone2"), Target: engine.Known(aws.Alias{Host: "two.elb.test", Zone: "Z1"})}, func(w *awsWorld, r *aws.DNSRecord) { resolve(w, &r.Zone) }, "Exists")
+	onAWS(t, pool,
+		aws.DNSRecord{Zone: engine.Known("zone1"), Target: engine.Known(aws.Alias{Host: "one.elb.test", Zone: "Z1"}), Exists: true},
+		aws.DNSRecord{Zone: engine.Known("zone2"), Target: engine.Known(aws.Alias{Host: "two.elb.test", Zone: "Z1"})},
+		func(w *awsWorld, r *aws.DNSRecord) { resolve(w, &r.Zone) }, "Exists")
 }
 
 func identityKinds(t *testing.T, pool *accounts) {
 	trust := func(service string) engine.Value[iampolicy.Policy] {
 		return engine.Known(iampolicy.Policy{"Trust": iampolicy.Allow("sts", "AssumeRole").For("Service", service)})
 	}
+	read := iampolicy.Allow("s3", "GetObject", "*").If("Bool", "aws:SecureTransport", "true")
 	onAWS(t, pool,
-		aws.Role{Trust: trust("ec2.amazonaws.com"), Policy: engine.Known(iampolicy.Policy{"Read": iampolicy.Allow("s3", "GetObject", "*").If("Bool", "aws:SecureTransport", "true")}), Managed: []string{"policy1"}, Tags: tags},
+		aws.Role{
+			Trust:   trust("ec2.amazonaws.com"),
+			Policy:  engine.Known(iampolicy.Policy{"Read": read}),
+			Managed: []string{"policy1"},
+			Tags:    tags,
+		},
 		aws.Role{Name: "chosen", Trust: trust("lambda.amazonaws.com"), Managed: []string{"policy2"}, Boundary: "policy1", Tags: otherTags},
 		func(w *awsWorld, r *aws.Role) {
 			r.Managed, r.Boundary = []string{w.ids[r.Managed[0]]}, w.ids[r.Boundary]
 		})
 	onAWS(t, pool, aws.InstanceProfile{Role: named[aws.Role]("role1")}, aws.InstanceProfile{Role: named[aws.Role]("role2")}, nil)
-	onAWS(t, pool, aws.OIDCProvider{URL: "one", Discovery: "{}", Keys: engine.Known("{}")}, aws.OIDCProvider{URL: "two", Discovery: "[]", Keys: engine.Known("[]")},
+	onAWS(t, pool,
+		aws.OIDCProvider{URL: "one", Discovery: "{}", Keys: engine.Known("{}")},
+		aws.OIDCProvider{URL: "two", Discovery: "[]", Keys: engine.Known("[]")},
 		func(w *awsWorld, p *aws.OIDCProvider) { p.URL = issuer.URL(w.client.Names, w.ids["bucket"], p.URL) })
-	onAWS(t, pool, aws.KeyPair{Fingerprint: engine.Known("one"), PublicKey: engine.Known("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA")}, aws.KeyPair{Fingerprint: engine.Known("two")}, nil)
-	onAWS(t, pool, aws.Admission{Role: named[aws.Role]("role1")}, aws.Admission{Role: named[aws.Role]("role2"), Karpenter: true, Labels: map[string]string{"a": ""}}, func(w *awsWorld, _ *aws.Admission) {
-		w.client.CloudOnly = false
-	})
+	const publicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+	onAWS(t, pool,
+		aws.KeyPair{Fingerprint: engine.Known("one"), PublicKey: engine.Known(publicKey)},
+		aws.KeyPair{Fingerprint: engine.Known("two")}, nil)
+	onAWS(t, pool,
+		aws.Admission{Role: named[aws.Role]("role1")},
+		aws.Admission{Role: named[aws.Role]("role2"), Karpenter: true, Labels: map[string]string{"a": ""}},
+		func(w *awsWorld, _ *aws.Admission) { w.client.CloudOnly = false })
 	onAWS(t, pool, aws.Queue{Tags: tags}, aws.Queue{Tags: otherTags}, nil)
-	onAWS(t, pool, aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.ec2"}, Types: []string{"a"}}, Queue: named[aws.Queue]("one")},
+	onAWS(t, pool,
+		aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.ec2"}, Types: []string{"a"}}, Queue: named[aws.Queue]("one")},
 		aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.health"}, Types: []string{"b"}}, Queue: named[aws.Queue]("two")}, nil)
 }
 
 func machineKinds(t *testing.T, pool *accounts) {
-	onAWS(t, pool, aws.Images{Pinned: engine.Known(map[string]aws.Image{"a": {ID: "ami-1"}})}, aws.Images{Pinned: engine.Known(map[string]aws.Image{"b": {ID: "ami-2"}})}, nil)
-	onAWS(t, pool, aws.EtcdVolume{Zone: engine.Known("eu-west-1a"), Size: 20, Type: "gp3", Tags: tags},
-		aws.EtcdVolume{Zone: engine.Known("eu-west-1b"), Size: 30, Type: "gp2", IOPS: 4000, Throughput: 200, KMSKey: "alias/etcd", Tags: otherTags}, nil)
+	onAWS(t, pool,
+		aws.Images{Pinned: engine.Known(map[string]aws.Image{"a": {ID: "ami-1"}})},
+		aws.Images{Pinned: engine.Known(map[string]aws.Image{"b": {ID: "ami-2"}})}, nil)
+	onAWS(t, pool,
+		aws.EtcdVolume{Zone: engine.Known("eu-west-1a"), Size: 20, Type: "gp3", Tags: tags},
+		aws.EtcdVolume{
+			Zone:       engine.Known("eu-west-1b"),
+			Size:       30,
+			Type:       "gp2",
+			IOPS:       4000,
+			Throughput: 200,
+			KMSKey:     "alias/etcd",
+			Tags:       otherTags,
+		}, nil)
 
 	type groups = []engine.Value[engine.ID[aws.SecurityGroup]]
 	onAWS(t, pool,
 		aws.LaunchTemplate{Tags: tags, Machine: aws.Machine{
-			Image: engine.Known(awsrig.Image), InstanceType: "t3.small", Profile: named[aws.InstanceProfile]("profile1"), SecurityGroups: groups{named[aws.SecurityGroup]("group1")},
-			Metadata: aws.Metadata{Tokens: "required", HopLimit: 1}, RootDevice: engine.Known("/dev/sda1"), RootVolume: aws.Volume{Size: 8, Type: "gp3", Encrypted: true},
-			UserData: engine.Known("#!/bin/sh\n"), MachineTags: tags,
+			Image:          engine.Known(awsrig.Image),
+			InstanceType:   "t3.small",
+			Profile:        named[aws.InstanceProfile]("profile1"),
+			SecurityGroups: groups{named[aws.SecurityGroup]("group1")},
+			Metadata:       aws.Metadata{Tokens: "required", HopLimit: 1},
+			RootDevice:     engine.Known("/dev/sda1"),
+			RootVolume:     aws.Volume{Size: 8, Type: "gp3", Encrypted: true},
+			UserData:       engine.Known("#!/bin/sh\n"),
+			MachineTags:    tags,
 		}},
+		// This one has no user data.
 		aws.LaunchTemplate{Tags: otherTags, Machine: aws.Machine{
-			Image: engine.Known(awsrig.OldImage), InstanceType: "t3.large", Profile: named[aws.InstanceProfile]("profile2"), KeyPair: named[aws.KeyPair]("key"),
-			SecurityGroups: groups{named[aws.SecurityGroup]("group2"), named[aws.SecurityGroup]("group1")}, PublicIP: true, Metadata: aws.Metadata{Tokens: "optional", HopLimit: 2},
-			RootDevice: engine.Known("/dev/xvda"), RootVolume: aws.Volume{Size: 9, Type: "gp3", IOPS: 4000, Throughput: 200, Encrypted: true, KMSKey: "alias/disks"},
-			Volumes: map[string]aws.Volume{"/dev/xvdb": {Size: 1, Type: "gp2", Keep: true}}, Monitoring: true, EBSOptimized: true, CPUCredits: "unlimited", Tenancy: "dedicated", EFACards: engine.Known[int32](2), PlacementGroup: named[aws.PlacementGroup]("close"),
-			Compressed: engine.Known(true), UserDataID: named[tasks.UserData]("1"), Kubernetes: "1.34.3", MachineTags: otherTags, // and no user data
+			Image:          engine.Known(awsrig.OldImage),
+			InstanceType:   "t3.large",
+			Profile:        named[aws.InstanceProfile]("profile2"),
+			KeyPair:        named[aws.KeyPair]("key"),
+			SecurityGroups: groups{named[aws.SecurityGroup]("group2"), named[aws.SecurityGroup]("group1")},
+			PublicIP:       true,
+			Metadata:       aws.Metadata{Tokens: "optional", HopLimit: 2},
+			RootDevice:     engine.Known("/dev/xvda"),
+			RootVolume:     aws.Volume{Size: 9, Type: "gp3", IOPS: 4000, Throughput: 200, Encrypted: true, KMSKey: "alias/disks"},
+			Volumes:        map[string]aws.Volume{"/dev/xvdb": {Size: 1, Type: "gp2", Keep: true}},
+			Monitoring:     true,
+			EBSOptimized:   true,
+			CPUCredits:     "unlimited",
+			Tenancy:        "dedicated",
+			EFACards:       engine.Known[int32](2),
+			PlacementGroup: named[aws.PlacementGroup]("close"),
+			Compressed:     engine.Known(true),
+			UserDataID:     named[tasks.UserData]("1"),
+			Kubernetes:     "1.34.3",
+			MachineTags:    otherTags,
 		}},
 		func(w *awsWorld, l *aws.LaunchTemplate) { l.SecurityGroups = resolveAll(w, l.SecurityGroups) })
 
@@ -176,14 +256,42 @@ func machineKinds(t *testing.T, pool *accounts) {
 	type targets = []engine.Value[engine.ID[aws.TargetGroup]]
 	onAWS(t, pool,
 		aws.AutoScalingGroup{
-			Role: nodeconfig.Worker, MinSize: 1, MaxSize: 2, Template: named[aws.LaunchTemplate]("template1"), Version: engine.Known("1"), Subnets: subnets{named[aws.Subnet]("subnet1")},
-			SuspendedProcesses: []string{"AZRebalance"}, TargetGroups: targets{named[aws.TargetGroup]("targets1")}, Tags: tags,
+			Role:               nodeconfig.Worker,
+			MinSize:            1,
+			MaxSize:            2,
+			Template:           named[aws.LaunchTemplate]("template1"),
+			Version:            engine.Known("1"),
+			Subnets:            subnets{named[aws.Subnet]("subnet1")},
+			SuspendedProcesses: []string{"AZRebalance"},
+			TargetGroups:       targets{named[aws.TargetGroup]("targets1")},
+			Tags:               tags,
 		},
 		aws.AutoScalingGroup{
-			Role: nodeconfig.Bastion, MinSize: 0, MaxSize: 3, Desired: new(int32(2)), Entry: named[aws.EKSAccessEntry]("other"), Template: named[aws.LaunchTemplate]("template2"), Version: engine.Known("2"), Fingerprint: engine.Known("other"), Subnets: subnets{named[aws.Subnet]("subnet2")},
-			Mix:             &aws.Mix{InstanceTypes: []string{"t3.small", "t3.large"}, OnDemandBase: 1, OnDemandPercent: 50, SpotStrategy: "lowest-price", SpotPools: 3, SpotMaxPrice: "0.1"},
-			LifetimeSeconds: 86400, CapacityRebalance: true, ScaleInProtection: true, SuspendedProcesses: []string{"AlarmNotification"},
-			TargetGroups: targets{named[aws.TargetGroup]("targets2")}, LoadBalancers: []string{"classic"}, Tags: otherTags, DrainTimeout: "30m0s",
+			Role:        nodeconfig.Bastion,
+			MinSize:     0,
+			MaxSize:     3,
+			Desired:     new(int32(2)),
+			Entry:       named[aws.EKSAccessEntry]("other"),
+			Template:    named[aws.LaunchTemplate]("template2"),
+			Version:     engine.Known("2"),
+			Fingerprint: engine.Known("other"),
+			Subnets:     subnets{named[aws.Subnet]("subnet2")},
+			Mix: &aws.Mix{
+				InstanceTypes:   []string{"t3.small", "t3.large"},
+				OnDemandBase:    1,
+				OnDemandPercent: 50,
+				SpotStrategy:    "lowest-price",
+				SpotPools:       3,
+				SpotMaxPrice:    "0.1",
+			},
+			LifetimeSeconds:    86400,
+			CapacityRebalance:  true,
+			ScaleInProtection:  true,
+			SuspendedProcesses: []string{"AlarmNotification"},
+			TargetGroups:       targets{named[aws.TargetGroup]("targets2")},
+			LoadBalancers:      []string{"classic"},
+			Tags:               otherTags,
+			DrainTimeout:       "30m0s",
 		},
 		func(w *awsWorld, g *aws.AutoScalingGroup) {
 			resolve(w, &g.Template)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/engine"
@@ -26,7 +25,7 @@ import (
 )
 
 // An account has what kinds refer to, made ahead so that a scenario's writes are all its subject's.
-// Each map is from the name that an entry uses to the ID.
+// ids maps the name that an entry uses to the object's ID.
 type account struct {
 	*awsrig.Account
 	ids      map[string]string
@@ -65,52 +64,61 @@ func newAccount(t *testing.T, rig *awsrig.Account) *account {
 		a.ids[name] = a.Do(path, action, parameters...)[0]
 	}
 	const elb = "elasticloadbalancing:"
+	addSubnet := func(n, zone string) {
+		add("subnet"+n, "//subnetId", "ec2:CreateSubnet",
+			"VpcId", a.ids["vpc1"], "CidrBlock", "10.0."+n+".0/24", "AvailabilityZone", awsrig.Region+zone)
+	}
+	trustEKS := strings.Replace(awsrig.TrustMachines,
+		`"ec2.amazonaws.com"`, `["ec2.amazonaws.com", "eks.amazonaws.com", "pods.eks.amazonaws.com"]`, 1)
+	const data = "LaunchTemplateData."
 	for i, n := range []string{"1", "2"} {
 		add("vpc"+n, "//vpcId", "ec2:CreateVpc", "CidrBlock", "10.0.0.0/16")
-		add("subnet"+n, "//subnetId", "ec2:CreateSubnet", "VpcId", a.ids["vpc1"], "CidrBlock", "10.0."+n+".0/24", "AvailabilityZone", awsrig.Region+"ab"[i:i+1])
+		addSubnet(n, "ab"[i:i+1])
 		add("address"+n, "allocationId", "ec2:AllocateAddress", "Domain", "vpc")
 		add("group"+n, "groupId", "ec2:CreateSecurityGroup", "VpcId", a.ids["vpc1"], "GroupName", "group"+n, "GroupDescription", n)
-		add("targets"+n, "//TargetGroupArn", elb+"CreateTargetGroup", "Name", "targets"+n, "VpcId", a.ids["vpc1"], "Protocol", "TCP", "Port", "80")
+		add("targets"+n, "//TargetGroupArn", elb+"CreateTargetGroup",
+			"Name", "targets"+n, "VpcId", a.ids["vpc1"], "Protocol", "TCP", "Port", "80")
 		add("role"+n, "//RoleName", "iam:CreateRole", "RoleName", "role"+n, "AssumeRolePolicyDocument", awsrig.TrustMachines)
-		add("eksRole"+n, "//Arn", "iam:CreateRole", "RoleName", "eksRole"+n, "AssumeRolePolicyDocument",
-			strings.Replace(awsrig.TrustMachines, `"ec2.amazonaws.com"`, `["ec2.amazonaws.com", "eks.amazonaws.com", "pods.eks.amazonaws.com"]`, 1))
-		add("stock"+n, "//launchTemplateId", "ec2:CreateLaunchTemplate", "LaunchTemplateName", "stock"+n, "LaunchTemplateData.EbsOptimized", "true")
-		a.Do("", "ec2:CreateLaunchTemplateVersion", "LaunchTemplateId", a.ids["stock"+n], "LaunchTemplateData.EbsOptimized", "false")
+		add("eksRole"+n, "//Arn", "iam:CreateRole", "RoleName", "eksRole"+n, "AssumeRolePolicyDocument", trustEKS)
+		add("stock"+n, "//launchTemplateId", "ec2:CreateLaunchTemplate", "LaunchTemplateName", "stock"+n, data+"EbsOptimized", "true")
+		a.Do("", "ec2:CreateLaunchTemplateVersion", "LaunchTemplateId", a.ids["stock"+n], data+"EbsOptimized", "false")
 		add("profile"+n, "//InstanceProfileName", "iam:CreateInstanceProfile", "InstanceProfileName", "profile"+n)
-		add("policy"+n, "//Arn", "iam:CreatePolicy", "PolicyName", "policy"+n, "PolicyDocument", `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}`)
-		add("template"+n, "//launchTemplateId", "ec2:CreateLaunchTemplate", "LaunchTemplateName", "template"+n, "LaunchTemplateData.ImageId", awsrig.Image, "LaunchTemplateData.NetworkInterface.1.DeviceIndex", "0")
-		a.Do("", "ec2:CreateLaunchTemplateVersion", "LaunchTemplateId", a.ids["template"+n], "LaunchTemplateData.ImageId", awsrig.OldImage, "LaunchTemplateData.NetworkInterface.1.DeviceIndex", "0")
-		zone, err := route53.NewFromConfig(a.Config(awsrig.AdminKey)).CreateHostedZone(t.Context(), &route53.CreateHostedZoneInput{Name: new("example.test"), CallerReference: &n})
+		add("policy"+n, "//Arn", "iam:CreatePolicy", "PolicyName", "policy"+n,
+			"PolicyDocument", `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}`)
+		add("template"+n, "//launchTemplateId", "ec2:CreateLaunchTemplate", "LaunchTemplateName", "template"+n,
+			data+"ImageId", awsrig.Image, data+"NetworkInterface.1.DeviceIndex", "0")
+		a.Do("", "ec2:CreateLaunchTemplateVersion", "LaunchTemplateId", a.ids["template"+n],
+			data+"ImageId", awsrig.OldImage, data+"NetworkInterface.1.DeviceIndex", "0")
+		zone, err := a.route53().CreateHostedZone(t.Context(), &route53.CreateHostedZoneInput{
+			Name:            new("example.test"),
+			CallerReference: &n,
+		})
 		testrig.Must(t, err)
 		a.ids["zone"+n] = strings.TrimPrefix(*zone.HostedZone.Id, "/hostedzone/")
 	}
-	add("subnet3", "//subnetId", "ec2:CreateSubnet", "VpcId", a.ids["vpc1"], "CidrBlock", "10.0.3.0/24", "AvailabilityZone", awsrig.Region+"b")
+	addSubnet("3", "b")
 	add("gateway", "//internetGatewayId", "ec2:CreateInternetGateway")
-	a.Do("", elb+"CreateLoadBalancer", "Version", "2012-06-01", "LoadBalancerName", "classic", "AvailabilityZones.member.1", awsrig.Region+"a",
+	a.Do("", elb+"CreateLoadBalancer",
+		"Version", "2012-06-01", "LoadBalancerName", "classic", "AvailabilityZones.member.1", awsrig.Region+"a",
 		"Listeners.member.1.Protocol", "TCP", "Listeners.member.1.LoadBalancerPort", "80", "Listeners.member.1.InstancePort", "80")
 	a.ids["bucket"] = "issuer-" + a.ID
-	_, err := a.s3().CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(a.ids["bucket"]), CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: awsrig.Region}})
-	testrig.Must(t, err)
-	_, err = a.s3().PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{Bucket: new(a.ids["bucket"]), Policy: new(
-		`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::` + a.ids["bucket"] + `/*"}]}`)})
-	testrig.Must(t, err)
+	a.MakePublicBucket(a.ids["bucket"])
 	a.baseline = a.everything(t)
 	return a
 }
 
-func (a *account) s3() *s3.Client {
-	return s3.NewFromConfig(a.Config(awsrig.AdminKey), func(o *s3.Options) { o.UsePathStyle = true })
-}
+func (a *account) route53() *route53.Client { return route53.NewFromConfig(a.Config(awsrig.AdminKey)) }
 
 func (a *account) everything(t *testing.T) []string {
 	all := a.Inventory()
-	objects, err := a.s3().ListObjectsV2(context.Background(), &s3.ListObjectsV2Input{Bucket: new(a.ids["bucket"])})
+	objects, err := a.S3().ListObjectsV2(context.Background(), &s3.ListObjectsV2Input{Bucket: new(a.ids["bucket"])})
 	testrig.Must(t, err)
 	for _, object := range objects.Contents {
 		all = append(all, *object.Key)
 	}
 	for _, zone := range []string{"zone1", "zone2"} {
-		records, err := route53.NewFromConfig(a.Config(awsrig.AdminKey)).ListResourceRecordSets(context.Background(), &route53.ListResourceRecordSetsInput{HostedZoneId: new(a.ids[zone])})
+		input := &route53.ListResourceRecordSetsInput{HostedZoneId: new(a.ids[zone])}
+		records, err := a.route53().ListResourceRecordSets(context.Background(), input)
 		testrig.Must(t, err)
 		for _, record := range records.ResourceRecordSets {
 			all = append(all, *record.Name+string(record.Type))
@@ -132,9 +140,14 @@ type awsWorld struct {
 func newAWSWorld(t *testing.T, pool *accounts, manage func(*engine.Scope[*aws.Client])) *awsWorld {
 	w := &awsWorld{account: pool.take(t), t: t, fs: afero.NewMemMapFs(), manage: manage}
 	w.client = aws.Client{
-		Run:   new(rollout.Run),
-		Names: awsapi.Names{Region: awsrig.Region, Cluster: "kinds-" + strings.ToLower(rand.Text()[:6])}, Config: w.Config(awsrig.PlannerKey), Account: w.ID,
-		Store: store.Open(w.Account.Fuse.FS(w.fs), "/store"), StoreID: "0", Lag: time.Nanosecond, CloudOnly: true,
+		Run:       new(rollout.Run),
+		Names:     awsapi.Names{Region: awsrig.Region, Cluster: "kinds-" + strings.ToLower(rand.Text()[:6])},
+		Config:    w.Config(awsrig.PlannerKey),
+		Account:   w.ID,
+		Store:     store.Open(w.Account.Fuse.FS(w.fs), "/store"),
+		StoreID:   "0",
+		Lag:       time.Nanosecond,
+		CloudOnly: true,
 	}
 	return w
 }

@@ -31,7 +31,7 @@ type Entry[W World, R interface{ Kind() string }] struct {
 	World func(*testing.T) W
 	// Declare adds the object, and whatever it needs, to the world's present graph.
 	Declare func(W, R)
-	// Changed differs from Base in every compared field, but for those in Fixed.
+	// Changed differs from Base in every compared field, except for those in Fixed.
 	Base, Changed R
 	// Fixed names the Go fields that Declare derives, or that have only one wanted value.
 	Fixed []string
@@ -68,7 +68,7 @@ func Run[W World, R interface{ Kind() string }](t *testing.T, e Entry[W, R]) {
 	})
 }
 
-// transition goes from one state to another: undisturbed, and then killed at each write in turn. nil is nothing.
+// transition goes from one state to another: undisturbed, and then killed at each write in turn. A nil state has no object.
 func (e Entry[W, R]) transition(t *testing.T, name string, from, to *R, expect func(*testing.T, []engine.Change)) {
 	t.Run(name, func(t *testing.T) {
 		t.Parallel()
@@ -106,12 +106,14 @@ func (e Entry[W, R]) transition(t *testing.T, name string, from, to *R, expect f
 	})
 }
 
-// interrupt kills an apply of one state, converges on the next, and empties the world. It reports whether the apply lasted until the kill.
+// interrupt kills an apply of one state, converges on the next, and empties the world.
+// It reports whether the apply lasted until the kill.
 func (s scenario[W, R]) interrupt(halfWrites int, to, next *R) (killed bool) {
 	s.t.Helper()
 	s.world.Fuse().Set(halfWrites)
 	err := s.apply(to)
-	if killed = s.world.Fuse().Blown(); !killed {
+	killed = s.world.Fuse().Blown()
+	if !killed {
 		testrig.Must(s.t, err)
 	}
 	s.t.Logf("killed at half-write %d: %v", halfWrites, err)
@@ -153,10 +155,11 @@ func (s scenario[W, R]) apply(wanted *R) error {
 	return err
 }
 
-// converge needs one apply to reach an empty plan.
+// converge applies a state once, and checks that the next plan is empty.
 func (s scenario[W, R]) converge(wanted *R) {
 	s.t.Helper()
-	if s.world.Fuse().Set(0); wanted != nil && s.entry.Plant != nil {
+	s.world.Fuse().Set(0)
+	if wanted != nil && s.entry.Plant != nil {
 		s.entry.Plant(s.world)
 		return
 	}

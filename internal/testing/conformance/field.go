@@ -52,7 +52,9 @@ func (f field) expectChange(t *testing.T, changes []engine.Change) {
 			continue
 		}
 		replaces := f.mode != "update"
-		if (change.Action == engine.Replace) != replaces || change.Fields[i].ForcesReplacement != replaces || (change.Refusal != "") != (f.mode == "immutable") {
+		replacesAsTagged := (change.Action == engine.Replace) == replaces && change.Fields[i].ForcesReplacement == replaces
+		refusesAsTagged := (change.Refusal != "") == (f.mode == "immutable")
+		if !replacesAsTagged || !refusesAsTagged {
 			t.Fatalf("%s is tagged %s, and the plan has %+v", f.Name, f.mode, change)
 		}
 		return

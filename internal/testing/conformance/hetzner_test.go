@@ -53,9 +53,15 @@ func TestHetznerKinds(t *testing.T) {
 
 	shape := hetzner.Shape{Count: 1, MachineType: "cx23", Locations: []string{"fsn1"}, Addresses: hetznerLayout.Range(1)}
 	other := hetzner.Shape{
-		Count: 2, MachineType: "cx33", Image: "ubuntu-26.04", Locations: []string{"hel1"}, Addresses: hetznerLayout.Range(2),
-		LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, SSHKeys: []string{"a key"}, AdminPeer: true,
-		DrainTimeout: "30m0s",
+		Count:           2,
+		MachineType:     "cx33",
+		Image:           "ubuntu-26.04",
+		Locations:       []string{"hel1"},
+		Addresses:       hetznerLayout.Range(2),
+		LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}},
+		SSHKeys:         []string{"a key"},
+		AdminPeer:       true,
+		DrainTimeout:    "30m0s",
 	}
 	userData := func(digit string) engine.Value[engine.ID[tasks.UserData]] {
 		return engine.Known(engine.ID[tasks.UserData](strings.Repeat(digit, 64)))
@@ -66,27 +72,46 @@ func TestHetznerKinds(t *testing.T) {
 			peers = append(peers, hetznerLayout.Peer(name, shape.Slot(i+1).Private, netip.Addr{}))
 		}
 		g.Launch = hetzner.Launch{
-			Cluster: "kinds", GroupSettings: termsIn(w.storeScope), Offer: engine.Known(hetzner.Offer{Image: 1}), Peers: engine.Known(peers),
-			Network: engine.Add(w.scope, "main", privateNetwork).ID(), SSHKey: engine.Add(w.scope, "planner", key).ID(),
+			Cluster:         "kinds",
+			GroupSettings:   groupSettingsIn(w.storeScope),
+			Offer:           engine.Known(hetzner.Offer{Image: 1}),
+			Peers:           engine.Known(peers),
+			Network:         engine.Add(w.scope, "main", privateNetwork).ID(),
+			SSHKey:          engine.Add(w.scope, "planner", key).ID(),
 			PlacementGroups: []engine.Value[engine.ID[hetzner.PlacementGroup]]{engine.Add(w.scope, "spread", spread).ID()},
 		}
 		g.Machines = rollout.WantedStates("kinds-subject", g.Count)
 	}
 	control := hetzner.NodeGroup{Role: nodeconfig.ControlPlane, Shape: shape, UserData: userData("1")}
-	onHetzner(t, control, hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}, launch, "Machines", "Replace", "Restore")
+	worker := hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}
+	onHetzner(t, control, worker, launch, "Machines", "Replace", "Restore")
 }
 
-func termsIn(scope *engine.Scope[*store.Store]) rollout.GroupSettings {
-	return rollout.GroupSettings{Policy: rollout.Policy{MaxSurge: 1}, Serving: engine.Lookup(scope, "serving", rollout.Serving), HasPodNetwork: true, Keysets: pki.ControlPlaneKeysets}
+func groupSettingsIn(scope *engine.Scope[*store.Store]) rollout.GroupSettings {
+	return rollout.GroupSettings{
+		Policy:        rollout.Policy{MaxSurge: 1},
+		Serving:       engine.Lookup(scope, "serving", rollout.Serving),
+		HasPodNetwork: true,
+		Keysets:       pki.ControlPlaneKeysets,
+	}
 }
 
-func onHetzner[O any, R engine.Kind[*hetzner.Client, R, O]](t *testing.T, base, changed R, prepare func(*hetznerWorld, *R), fixed ...string) {
-	conformance.Run(t, conformance.Entry[*hetznerWorld, R]{World: newHetznerWorld, Slow: base.Kind() == hetzner.NodeGroup{}.Kind(), Base: base, Changed: changed, Fixed: fixed, Declare: func(w *hetznerWorld, wanted R) {
-		if prepare != nil {
-			prepare(w, &wanted)
-		}
-		engine.Add(w.scope, "subject", wanted)
-	}})
+func onHetzner[O any, R engine.Kind[*hetzner.Client, R, O]](
+	t *testing.T, base, changed R, prepare func(*hetznerWorld, *R), fixed ...string,
+) {
+	conformance.Run(t, conformance.Entry[*hetznerWorld, R]{
+		World:   newHetznerWorld,
+		Slow:    base.Kind() == hetzner.NodeGroup{}.Kind(),
+		Base:    base,
+		Changed: changed,
+		Fixed:   fixed,
+		Declare: func(w *hetznerWorld, wanted R) {
+			if prepare != nil {
+				prepare(w, &wanted)
+			}
+			engine.Add(w.scope, "subject", wanted)
+		},
+	})
 }
 
 type hetznerWorld struct {
@@ -101,7 +126,8 @@ type hetznerWorld struct {
 
 func newHetznerWorld(t *testing.T) *hetznerWorld {
 	w := &hetznerWorld{t: t, project: hetznerrig.New(t)}
-	w.store, w.cluster = store.Open(w.fuse.FS(afero.NewMemMapFs()), "/store"), testrig.NewCluster(&w.fuse)
+	w.store = store.Open(w.fuse.FS(afero.NewMemMapFs()), "/store")
+	w.cluster = testrig.NewCluster(&w.fuse)
 	for _, name := range pki.ControlPlaneKeysets {
 		_, err := tasks.Keyset{Type: pki.Authority}.Create(t.Context(), w.store, engine.Request{Name: name})
 		testrig.Must(t, err)
@@ -118,7 +144,11 @@ func (w *hetznerWorld) Start(destroy bool) *engine.Graph {
 	w.cluster.Exists = func(name string) bool { return w.project.Servers()[name].ID != 0 }
 	w.storeScope = engine.NewScope(g, "store", engine.Known(w.store))
 	w.scope = engine.NewScope(g, hetzner.Provider, engine.Known(&hetzner.Client{
-		Project: w.project.Open("kinds", &w.fuse, 100*time.Microsecond), Store: w.store, Layout: hetznerLayout, Nodes: &hetznerrig.Nodes{Cluster: w.cluster}, Destroying: destroy,
+		Project:    w.project.Open("kinds", &w.fuse, 100*time.Microsecond),
+		Store:      w.store,
+		Layout:     hetznerLayout,
+		Nodes:      &hetznerrig.Nodes{Cluster: w.cluster},
+		Destroying: destroy,
 	}))
 	hetzner.Manage(w.scope)
 	return g

@@ -32,7 +32,10 @@ func TestKubeKinds(t *testing.T) {
 	world := func(t *testing.T) *kubeWorld { return newKubeWorld(t, plane) }
 	object := func(kind string, base, changed kube.Document, fixed ...string) conformance.Entry[*kubeWorld, kube.Object] {
 		return conformance.Entry[*kubeWorld, kube.Object]{
-			World: world, Base: kube.Object{Document: base}, Changed: kube.Object{Document: changed}, Fixed: append(fixed, "Late", "LateMetadata"),
+			World:   world,
+			Base:    kube.Object{Document: base},
+			Changed: kube.Object{Document: changed},
+			Fixed:   append(fixed, "Late", "LateMetadata"),
 			Declare: func(w *kubeWorld, o kube.Object) {
 				document, key := w.document(kind, o.Document)
 				engine.Add(w.scope, key.String(), kube.Object{Document: document})
@@ -43,16 +46,22 @@ func TestKubeKinds(t *testing.T) {
 		kube.Document{Manifest: []byte(`{"apiVersion": "v1"}`), Data: []byte(`{"data": {"a": "YQ=="}}`)},
 		kube.Document{Data: []byte(`{"metadata": {"labels": {"a": ""}}, "data": {"b": "Yg=="}}`)}, "Manifest", "Schema"))
 
-	const definition = `{"apiVersion": "apiextensions.k8s.io/v1", "spec": {"group": "WORLD.test", "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}}}`
-	const versions = `{"spec": {"versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "description": "%s"}}}]}}`
+	const definition = `{"apiVersion": "apiextensions.k8s.io/v1",
+		"spec": {"group": "WORLD.test", "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}}}`
+	const versions = `{"spec": {"versions": [{"name": "v1", "served": true, "storage": true,
+		"schema": {"openAPIV3Schema": {"type": "object", "description": "%s"}}}]}}`
 	conformance.Run(t, object(objects.Definition.Kind,
-		kube.Document{Manifest: []byte(definition), Schema: fmt.Appendf(nil, versions, "one")}, kube.Document{Schema: fmt.Appendf(nil, versions, "two")}, "Manifest", "Data"))
+		kube.Document{Manifest: []byte(definition), Schema: fmt.Appendf(nil, versions, "one")},
+		kube.Document{Schema: fmt.Appendf(nil, versions, "two")}, "Manifest", "Data"))
 
 	kustomization := func(prune bool, path string) kube.Kustomization {
+		const manifest = `{"apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+			"spec": {"interval": "1h", "prune": %t, "sourceRef": {"kind": "Bucket", "name": "a"}}}`
 		return kube.Kustomization{Document: kube.Document{
 			LateMetadata: kube.LateMetadata{Annotations: map[string]engine.Value[string]{"example.test/path": engine.Known(path)}},
-			Late:         map[string]engine.Value[json.RawMessage]{"path": engine.Known(json.RawMessage(strconv.Quote(path)))}, Manifest: fmt.Appendf(nil,
-				`{"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "spec": {"interval": "1h", "prune": %t, "sourceRef": {"kind": "Bucket", "name": "a"}}}`, prune)}}
+			Late:         map[string]engine.Value[json.RawMessage]{"path": engine.Known(json.RawMessage(strconv.Quote(path)))},
+			Manifest:     fmt.Appendf(nil, manifest, prune),
+		}}
 	}
 	conformance.Run(t, conformance.Entry[*kubeWorld, kube.Kustomization]{
 		World: world, Base: kustomization(true, "./one"), Changed: kustomization(false, "./two"), Fixed: []string{"Schema", "Data"},
@@ -71,7 +80,13 @@ func TestKubeKinds(t *testing.T) {
 	testrig.Must(t, err)
 	conformance.Run(t, conformance.Entry[*kubeWorld, kube.Addon]{
 		World: world,
-		Base: kube.Addon{Chart: "one", Version: "1.0.0", Digest: "1", Values: engine.Known(json.RawMessage(`{"name":"one"}`)), Source: chart},
+		Base: kube.Addon{
+			Chart:   "one",
+			Version: "1.0.0",
+			Digest:  "1",
+			Values:  engine.Known(json.RawMessage(`{"name":"one"}`)),
+			Source:  chart,
+		},
 		Changed: kube.Addon{
 			Chart: "two", Version: "2.0.0", Digest: "2", Values: engine.Known(json.RawMessage(`{"name":"two"}`)), Needs: []string{"a/b"},
 			SecretValues: map[string]engine.Value[string]{"auth.key": engine.Known("secret")},
@@ -110,7 +125,8 @@ func (w *kubeWorld) document(kind string, fields kube.Document) (kube.Document, 
 	}
 	o := &objects.Object{}
 	testrig.Must(w.t, errors.Join(err, utiljson.Unmarshal(merged, &o.Object)))
-	if o.SetKind(kind); kind == objects.Definition.Kind {
+	o.SetKind(kind)
+	if kind == objects.Definition.Kind {
 		o.SetName(w.definitionName())
 	} else {
 		o.SetName("subject")
@@ -123,7 +139,8 @@ func (w *kubeWorld) Fuse() *testrig.Fuse { return &w.fuse }
 
 func (w *kubeWorld) Start(bool) *engine.Graph {
 	g := engine.NewGraph(w.name)
-	policy := kube.Policy{Timeout: time.Minute, Cascade: []engine.Address{kube.AddressOf(objects.Key{GroupKind: objects.Definition, Name: w.definitionName()})}}
+	definition := kube.AddressOf(objects.Key{GroupKind: objects.Definition, Name: w.definitionName()})
+	policy := kube.Policy{Timeout: time.Minute, Cascade: []engine.Address{definition}}
 	w.scope = engine.NewScope(g, "kubernetes", engine.Lookup(engine.NewScope(g, "server", engine.Known(w.fused)), "client",
 		func(ctx context.Context, config *rest.Config) (*kube.Client, error) {
 			client, err := objects.Connect(ctx, config, w.direct.Home)

@@ -50,19 +50,31 @@ func TestLocalKinds(t *testing.T) {
 		m.Sources = sources
 		engine.Add(w.scope, local.MirrorName, m)
 	}))
-	conformance.Run(t, onHost(local.LoadBalancer{State: local.Running}, local.LoadBalancer{Port: testrig.FreePort(t)}, []string{"Network", "State"},
+	conformance.Run(t, onHost(
+		local.LoadBalancer{State: local.Running}, local.LoadBalancer{Port: testrig.FreePort(t)}, []string{"Network", "State"},
 		func(w *localWorld, l local.LoadBalancer) {
 			l.Network = engine.Add(w.scope, local.NetworkName, network).ID()
 			engine.Add(w.scope, local.LoadBalancerName, l)
 		}))
 	conformance.Run(t, onHost(
-		local.NodeGroup{Role: nodeconfig.ControlPlane, Count: 1, Image: image.SHA256, UserData: engine.Known[engine.ID[tasks.UserData]]("1")},
-		local.NodeGroup{Role: nodeconfig.Worker, Count: 2, Image: otherImage.SHA256, UserData: engine.Known[engine.ID[tasks.UserData]]("2"),
-			LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}}, DrainTimeout: "30m0s"},
+		local.NodeGroup{
+			Role:     nodeconfig.ControlPlane,
+			Count:    1,
+			Image:    image.SHA256,
+			UserData: engine.Known[engine.ID[tasks.UserData]]("1"),
+		},
+		local.NodeGroup{
+			Role:            nodeconfig.Worker,
+			Count:           2,
+			Image:           otherImage.SHA256,
+			UserData:        engine.Known[engine.ID[tasks.UserData]]("2"),
+			LabelsAndTaints: kubeapi.LabelsAndTaints{Labels: map[string]string{"a": "b"}, Taints: []string{"a:NoSchedule"}},
+			DrainTimeout:    "30m0s",
+		},
 		[]string{"Machines", "Replace", "Restore"},
 		func(w *localWorld, g local.NodeGroup) {
 			g.Machines, g.Launch.Network = rollout.WantedStates("group", g.Count), ranges
-			g.Launch.GroupSettings = termsIn(w.storeScope)
+			g.Launch.GroupSettings = groupSettingsIn(w.storeScope)
 			group := engine.Add(w.scope, "group", g)
 			group.DependsOn(engine.Add(w.scope, local.NetworkName, network))
 			group.DependsOn(engine.Add(w.scope, local.ImageName, image))
@@ -71,14 +83,22 @@ func TestLocalKinds(t *testing.T) {
 }
 
 func onHost[R interface{ Kind() string }](base, changed R, fixed []string, declare func(*localWorld, R)) conformance.Entry[*localWorld, R] {
-	return conformance.Entry[*localWorld, R]{World: newLocalWorld, Slow: base.Kind() == local.NodeGroup{}.Kind(), Declare: declare, Base: base, Changed: changed, Fixed: fixed}
+	return conformance.Entry[*localWorld, R]{
+		World:   newLocalWorld,
+		Slow:    base.Kind() == local.NodeGroup{}.Kind(),
+		Declare: declare,
+		Base:    base,
+		Changed: changed,
+		Fixed:   fixed,
+	}
 }
 
 // idleImage returns an image whose init only waits.
 func idleImage(t *testing.T, mark string) local.Image {
 	pause, err := os.ReadFile(testrig.Tool(t, ".tools/programs/pause"))
 	testrig.Must(t, err)
-	tarball, path := testrig.Tarball(t, map[string]string{"sbin/init": string(pause), mark: ""}), filepath.Join(t.TempDir(), "rootfs.tar")
+	tarball := testrig.Tarball(t, map[string]string{"sbin/init": string(pause), mark: ""})
+	path := filepath.Join(t.TempDir(), "rootfs.tar")
 	testrig.Must(t, os.WriteFile(path, tarball, 0o600))
 	return local.Image{SHA256: engine.Known(engine.ID[local.Image](files.Hash(tarball))), Unpacked: true, Tarball: engine.Known(path)}
 }
@@ -106,7 +126,9 @@ type localWorld struct {
 
 func newLocalWorld(t *testing.T) *localWorld {
 	w := &localWorld{t: t, name: "kinds-" + strings.ToLower(rand.Text()[:6]), storeFS: afero.NewMemMapFs()}
-	w.dir, w.store, w.cluster = filepath.Join(t.TempDir(), w.name), store.Open(w.fuse.FS(w.storeFS), "/store"), testrig.NewCluster(&w.fuse)
+	w.dir = filepath.Join(t.TempDir(), w.name)
+	w.store = store.Open(w.fuse.FS(w.storeFS), "/store")
+	w.cluster = testrig.NewCluster(&w.fuse)
 	for _, name := range pki.ControlPlaneKeysets {
 		_, err := tasks.Keyset{Type: pki.Authority}.Create(t.Context(), w.store, engine.Request{Name: name})
 		testrig.Must(t, err)

@@ -55,37 +55,66 @@ func TestStoreKinds(t *testing.T) {
 	base.Sources = uploads("kept", "dropped", "added").Sources
 	conformance.Run(t, inStore(base, uploads("kept", "added")))
 	// A protected cluster cannot be pruned, so that field has a test of its own, beside the kind.
-	cluster := inStore(tasks.Cluster{Provider: "local", Distribution: "kubeadm", Network: ranges}, tasks.Cluster{Provider: "aws", Distribution: "k3s", Network: otherRanges, EncryptSecrets: true, Store: "s3://a", Issuer: "https://a", Mesh: tunnel})
+	cluster := inStore(tasks.Cluster{Provider: "local", Distribution: "kubeadm", Network: ranges}, tasks.Cluster{
+		Provider:       "aws",
+		Distribution:   "k3s",
+		Network:        otherRanges,
+		EncryptSecrets: true,
+		Store:          "s3://a",
+		Issuer:         "https://a",
+		Mesh:           tunnel,
+	})
 	cluster.Fixed = []string{"DeletionProtection"}
 	conformance.Run(t, cluster)
 
+	audit := &nodeconfig.Audit{Rules: []auditv1.PolicyRule{{Level: auditv1.LevelNone}}}
 	conformance.Run(t, conformance.Entry[*storeWorld, tasks.NodeupConfig]{
 		World:   newStoreWorld,
 		Declare: func(w *storeWorld, c tasks.NodeupConfig) { tasks.AddNodeupConfig(w.scope, c) },
 		Fixed:   []string{"Group", "SHA256"},
 		Base: tasks.NodeupConfig{
 			Settings:   nodeconfig.Settings{Cluster: "a", Group: "workers", Role: nodeconfig.Worker, Kubernetes: "1.34.3", Network: ranges},
-			APIServers: engine.Known([]string{"a:1"}), Trust: map[string]engine.Value[string]{"ca": engine.Known("one\n")}, Assets: asset("1"),
+			APIServers: engine.Known([]string{"a:1"}),
+			Trust:      map[string]engine.Value[string]{"ca": engine.Known("one\n")},
+			Assets:     asset("1"),
 		},
 		Changed: tasks.NodeupConfig{
 			Settings: nodeconfig.Settings{
-				Cluster: "b", Role: nodeconfig.ControlPlane, Kubernetes: "1.34.4", Network: otherRanges, SharedKernel: true, Cloud: "aws", CloudRegistry: true,
-				K3s: true, OS: nodeconfig.MicroOS, Mesh: tunnel,
-				Labels: map[string]string{"a": ""}, Taints: []string{"a:NoSchedule"}, Kubelet: json.RawMessage(`{"imageGCLowThresholdPercent":0}`),
+				Cluster:         "b",
+				Role:            nodeconfig.ControlPlane,
+				Kubernetes:      "1.34.4",
+				Network:         otherRanges,
+				SharedKernel:    true,
+				Cloud:           "aws",
+				CloudRegistry:   true,
+				K3s:             true,
+				OS:              nodeconfig.MicroOS,
+				Mesh:            tunnel,
+				Labels:          map[string]string{"a": ""},
+				Taints:          []string{"a:NoSchedule"},
+				Kubelet:         json.RawMessage(`{"imageGCLowThresholdPercent":0}`),
 				RegistryMirrors: map[string][]string{"docker.io": {"https://a.test"}},
-				Components:      nodeconfig.Components{APIServer: nodeconfig.APIServer{Audit: &nodeconfig.Audit{Rules: []auditv1.PolicyRule{{Level: auditv1.LevelNone}}}}},
+				Components:      nodeconfig.Components{APIServer: nodeconfig.APIServer{Audit: audit}},
 			},
-			APIServers: engine.Known([]string{"a:1", "b:1"}), Trust: map[string]engine.Value[string]{"ca": engine.Known("two\n")}, Assets: asset("2"),
-			Rotating: engine.Known("keys\n"),
+			APIServers: engine.Known([]string{"a:1", "b:1"}),
+			Trust:      map[string]engine.Value[string]{"ca": engine.Known("two\n")},
+			Assets:     asset("2"),
+			Rotating:   engine.Known("keys\n"),
 		},
 	})
 	conformance.Run(t, conformance.Entry[*storeWorld, tasks.UserData]{
 		World:   newStoreWorld,
 		Declare: func(w *storeWorld, u tasks.UserData) { tasks.AddUserData(w.scope, u) },
-		Base:    tasks.UserData{Boot: nodeconfig.Boot{Cluster: "a", Group: "workers"}, Config: engine.Known[engine.ID[tasks.NodeupConfig]]("1"), Nodeup: asset("1")},
+		Base: tasks.UserData{
+			Boot:   nodeconfig.Boot{Cluster: "a", Group: "workers"},
+			Config: engine.Known[engine.ID[tasks.NodeupConfig]]("1"),
+			Nodeup: asset("1"),
+		},
 		Changed: tasks.UserData{
-			Boot: nodeconfig.Boot{Cluster: "b", Group: "workers"}, Config: engine.Known[engine.ID[tasks.NodeupConfig]]("2"), Nodeup: asset("2"),
-			Parts: []userdata.Part{{Name: "motd", Type: userdata.Shell, Content: "#!/bin/sh\n"}},
+			Boot:   nodeconfig.Boot{Cluster: "b", Group: "workers"},
+			Config: engine.Known[engine.ID[tasks.NodeupConfig]]("2"),
+			Nodeup: asset("2"),
+			Parts:  []userdata.Part{{Name: "motd", Type: userdata.Shell, Content: "#!/bin/sh\n"}},
 		},
 	})
 }

@@ -113,12 +113,8 @@ func (c *awsCluster) expectDestroyed(before []string) {
 	testrig.Equal(c.t, "the store", c.keysIn(c.bucket), nil)
 }
 
-func (c *awsCluster) s3() *s3.Client {
-	return s3.NewFromConfig(c.account.Config(awsrig.AdminKey), func(o *s3.Options) { o.UsePathStyle = true })
-}
-
 func (c *awsCluster) keysIn(bucket string) (keys []string) {
-	list, err := c.s3().ListObjectsV2(c.t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket})
+	list, err := c.account.S3().ListObjectsV2(c.t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket})
 	testrig.Must(c.t, err)
 	for _, object := range list.Contents {
 		keys = append(keys, *object.Key)
@@ -127,7 +123,7 @@ func (c *awsCluster) keysIn(bucket string) (keys []string) {
 }
 
 func (c *awsCluster) object(bucket, key string) string {
-	object, err := c.s3().GetObject(c.t.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+	object, err := c.account.S3().GetObject(c.t.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: &key})
 	testrig.Must(c.t, err)
 	defer object.Body.Close()
 	data, err := io.ReadAll(object.Body)

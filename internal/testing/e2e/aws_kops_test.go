@@ -11,7 +11,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/planner/planner/internal/node/userdata"
 	"github.com/planner/planner/internal/providers/aws/awsrig"
@@ -79,15 +78,7 @@ const issuerBucket = "discovery.example.com"
 func (c kopsAccount) makeIssuerBucket() {
 	bucket := c.account.ID + "." + issuerBucket
 	c.edit(issuerBucket, bucket)
-	_, err := c.s3().CreateBucket(c.t.Context(), &s3.CreateBucketInput{
-		Bucket:                    &bucket,
-		CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: awsrig.Region},
-	})
-	testrig.Must(c.t, err)
-	policy := `{"Version": "2012-10-17",
-  "Statement": [{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::` + bucket + `/*"}]}`
-	_, err = c.s3().PutBucketPolicy(c.t.Context(), &s3.PutBucketPolicyInput{Bucket: &bucket, Policy: &policy})
-	testrig.Must(c.t, err)
+	c.account.MakePublicBucket(bucket)
 }
 
 // expectIssuer compares the published keys with those that a real API server derives from the same one.
@@ -175,7 +166,7 @@ func TestALiveKopsClusterIsLeftAlone(t *testing.T) {
 	c := newKopsAccount(t, awsrig.Start(t), "ha", "--cloud-only")
 	tags := awsrig.Tagged("security-group", "KubernetesCluster", c.name, "kubernetes.io/cluster/"+c.name, "owned")
 	c.account.Do("", "ec2:CreateSecurityGroup", append(tags, "GroupName", "nodes."+c.name, "GroupDescription", "nodes")...)
-	_, err := c.s3().PutObject(t.Context(), &s3.PutObjectInput{
+	_, err := c.account.S3().PutObject(t.Context(), &s3.PutObjectInput{
 		Bucket: &c.bucket,
 		Key:    new(c.name + "/config"),
 		Body:   bytes.NewReader([]byte("kind: Cluster")),

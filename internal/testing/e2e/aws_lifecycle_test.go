@@ -277,7 +277,7 @@ func TestAWSMisbehaves(t *testing.T) {
 		testrig.Contains(t, c.refused(c.args("plan", "--store", "s3://"+c.bucket+"/moved")...), "store cannot change")
 		for _, key := range c.keysIn(c.bucket) {
 			if strings.HasPrefix(key, "moved/") {
-				_, err := c.s3().DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &c.bucket, Key: &key})
+				_, err := c.account.S3().DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &c.bucket, Key: &key})
 				testrig.Must(t, err)
 			}
 		}
