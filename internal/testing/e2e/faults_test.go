@@ -53,7 +53,8 @@ func TestAnUnreliableCloud(t *testing.T) {
 				objects = append(objects, []int{created, run(c.args("apply", "--yes", "--allow-delete")...), run("destroy", "--yes")})
 				c.expectDestroyed(empty)
 				mishaps := c.account.Mishaps.Load()
-				if t.Logf("%d of %d requests went wrong", mishaps, requests); float64(mishaps) < 0.8*faults.Unreliable*float64(requests) {
+				t.Logf("%d of %d requests went wrong", mishaps, requests)
+				if float64(mishaps) < 0.8*faults.Unreliable*float64(requests) {
 					t.Error("that is too few")
 				}
 			}
@@ -164,7 +165,8 @@ func TestABrokenStoreOrLoginDestroysNothing(t *testing.T) {
 			expectHarmless(t, filepath.Base(path))
 			return os.WriteFile(path, []byte(whole), 0o600)
 		}))
-		if t.Logf("%d records", cut); cut == 0 {
+		t.Logf("%d records", cut)
+		if cut == 0 {
 			t.Error("the store is somewhere else")
 		}
 		c.expectNoChanges()

@@ -69,7 +69,7 @@ func (j limitsJudge) ask(object string) (planners, servers error) {
 	return planners, request.Body(body).Do(j.t.Context()).Error()
 }
 
-func blamesTheName(err error) bool {
+func mentionsTheName(err error) bool {
 	var status *apierrors.StatusError
 	return errors.As(err, &status) && status.ErrStatus.Details != nil &&
 		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.name" })
@@ -92,7 +92,8 @@ func TestOfflineLimitsAreARealServers(t *testing.T) {
 				if planners == nil {
 					continue
 				}
-				if refused++; !blamesTheName(servers) {
+				refused++
+				if !mentionsTheName(servers) {
 					t.Errorf("planner refuses the %s %q (%v), and the server says %v", kind.Kind, name, planners, servers)
 				}
 			}

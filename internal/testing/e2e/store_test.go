@@ -39,7 +39,8 @@ func startS3(t *testing.T) *s3Proxy {
 		if r.URL.Query().Has("list-type") {
 			r.URL.RawQuery += "&max-keys=2"
 		}
-		if r.Header.Del(*p.ignored.Load()); *p.failing.Load() != "" && strings.Contains(r.URL.String(), *p.failing.Load()) {
+		r.Header.Del(*p.ignored.Load())
+		if *p.failing.Load() != "" && strings.Contains(r.URL.String(), *p.failing.Load()) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}

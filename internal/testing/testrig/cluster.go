@@ -190,7 +190,8 @@ func (a agent) pass(stage, next nodeconfig.Stage, work func() (failure string)) 
 		defer a.mutex.Unlock()
 		*a.status = nodeconfig.Status{Stage: stage, Error: "it broke while " + string(stage)}
 		if a.Failing[a.machine.Name] != stage {
-			if a.status.Error = work(); a.status.Error == "" {
+			a.status.Error = work()
+			if a.status.Error == "" {
 				a.status.Stage = next
 			}
 		}

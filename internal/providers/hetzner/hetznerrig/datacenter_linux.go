@@ -127,7 +127,8 @@ func (d *Datacenter) boot(s Server) error {
 	}
 	d.on[s.Name], d.filters[s.Name] = s, ""
 	m, err := d.host.Machine(ctx, s.Name)
-	if err = cmp.Or(err, d.filter(s)); err != nil || len(s.PrivateNet) == 0 {
+	err = cmp.Or(err, d.filter(s))
+	if err != nil || len(s.PrivateNet) == 0 {
 		return err
 	}
 	// Hetzner drops what comes from an address that is not the server's.
