@@ -38,7 +38,8 @@ func Recorded(ctx context.Context, s *store.Store, name string) (Cluster, error)
 func CheckProvider(ctx context.Context, s *store.Store, name, provider string) error {
 	record, err := Recorded(ctx, s, name)
 	if err == nil && record.Provider != "" && record.Provider != provider {
-		return fmt.Errorf("the store %s is of a cluster on the %s provider, which cannot change; put that back, or choose another name", s, record.Provider)
+		const refusal = "the store %s is of a cluster on the %s provider, which cannot change; put that back, or choose another name"
+		return fmt.Errorf(refusal, s, record.Provider)
 	}
 	return err
 }

@@ -32,7 +32,7 @@ func Bundle(keyset engine.Ref[Keyset, string]) engine.Value[string] {
 // Kind implements engine.Kind.
 func (Keyset) Kind() string { return "Keyset" }
 
-// List reads no private key. One that no keyset names, left by a crash, is listed as an object of its own so that it is pruned.
+// List reads no private key. A key that a crash has left outside any keyset is listed by itself, so that it is pruned.
 func (Keyset) List(ctx context.Context, s *store.Store) ([]keysetObject, error) {
 	keysets, err := pki.Keysets.ReadAll(ctx, s)
 	if err != nil {
@@ -51,7 +51,8 @@ func (Keyset) List(ctx context.Context, s *store.Store) ([]keysetObject, error) 
 		if err != nil {
 			return nil, fmt.Errorf("keyset %s in %s cannot be used: %w; restore it from a backup", name, s, err)
 		}
-		objects = append(objects, keysetObject{ID: engine.ID[Keyset](name), Name: name, Spec: Keyset{Type: keyset.Type, Stage: keyset.Stage()}, Out: bundle})
+		spec := Keyset{Type: keyset.Type, Stage: keyset.Stage()}
+		objects = append(objects, keysetObject{ID: engine.ID[Keyset](name), Name: name, Spec: spec, Out: bundle})
 	}
 	for _, key := range keys {
 		folder := path.Dir(key)
@@ -67,27 +68,36 @@ func (Keyset) List(ctx context.Context, s *store.Store) ([]keysetObject, error) 
 
 // Create writes the key before the keyset, so that a keyset never lacks its key.
 func (k Keyset) Create(ctx context.Context, s *store.Store, request engine.Request) (keysetObject, error) {
-	pair, key, err := pki.Generate(k.Type, request.Name, time.Now())
-	if err == nil {
-		err = pki.PrivateKeys.Row(pki.KeyName(request.Name, pair.ID)).Write(ctx, s, key)
+	pair, err := k.newKeypair(ctx, s, request.Name)
+	if err != nil {
+		return keysetObject{}, err
 	}
-	if err == nil {
-		err = pki.Keysets.Row(request.Name).Write(ctx, s, pki.Keyset{Type: k.Type, Primary: pair.ID, Keypairs: []pki.Keypair{pair}})
+	spec := Keyset{Type: k.Type, Stage: pki.None}
+	object := keysetObject{ID: engine.ID[Keyset](request.Name), Name: request.Name, Spec: spec, Out: pair.Public}
+	return object, pki.Keysets.Row(request.Name).Write(ctx, s, pki.Keyset{Type: k.Type, Primary: pair.ID, Keypairs: []pki.Keypair{pair}})
+}
+
+// newKeypair generates a keypair, and stores its private key.
+func (k Keyset) newKeypair(ctx context.Context, s *store.Store, name string) (pki.Keypair, error) {
+	pair, key, err := pki.Generate(k.Type, name, time.Now())
+	if err != nil {
+		return pki.Keypair{}, err
 	}
-	return keysetObject{ID: engine.ID[Keyset](request.Name), Name: request.Name, Spec: Keyset{Type: k.Type, Stage: pki.None}, Out: pair.Public}, err
+	return pair, pki.PrivateKeys.Row(pki.KeyName(name, pair.ID)).Write(ctx, s, key)
 }
 
 // Update writes a new key before the keyset that names it, and deletes an old one after.
 func (k Keyset) Update(ctx context.Context, s *store.Store, object keysetObject) (keysetObject, error) {
 	keyset, _, err := pki.Keysets.Row(object.Name).Read(ctx, s)
-	if err == nil && k.Stage != pki.None && keyset.Stage() == pki.None {
-		pair, key, generateErr := pki.Generate(k.Type, object.Name, time.Now())
-		if keyset.Keypairs, err = append(keyset.Keypairs, pair), generateErr; err == nil {
-			err = pki.PrivateKeys.Row(pki.KeyName(object.Name, pair.ID)).Write(ctx, s, key)
-		}
-	}
 	if err != nil {
 		return object, err
+	}
+	if k.Stage != pki.None && keyset.Stage() == pki.None {
+		pair, err := k.newKeypair(ctx, s, object.Name)
+		if err != nil {
+			return object, err
+		}
+		keyset.Keypairs = append(keyset.Keypairs, pair)
 	}
 	next := keyset.At(k.Stage)
 	if err := pki.Keysets.Row(object.Name).Write(ctx, s, next); err != nil {
@@ -111,22 +121,26 @@ func (Keyset) Delete(ctx context.Context, s *store.Store, object keysetObject) e
 		return pki.PrivateKeys.Row(object.Name).Delete(ctx, s)
 	}
 	keyset, _, err := pki.Keysets.Row(object.Name).Read(ctx, s)
-	if err == nil {
-		err = pki.Keysets.Row(object.Name).Delete(ctx, s)
+	if err != nil {
+		return err
+	}
+	if err := pki.Keysets.Row(object.Name).Delete(ctx, s); err != nil {
+		return err
 	}
 	for _, pair := range keyset.Keypairs {
-		if err == nil {
-			err = pki.PrivateKeys.Row(pki.KeyName(object.Name, pair.ID)).Delete(ctx, s)
+		if err := pki.PrivateKeys.Row(pki.KeyName(object.Name, pair.ID)).Delete(ctx, s); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Review implements engine.Reviewer.
 func (k Keyset) Review(p engine.Proposal[Keyset, string]) (verdict engine.Verdict) {
 	switch {
 	case p.Action == engine.Create && k.InUse.IsKnown() && k.InUse.Get():
-		verdict.Refusal = "the cluster exists, but this keyset is missing from its store, and its machines would not trust a new one; restore the store from a backup"
+		verdict.Refusal = "the cluster exists, but this keyset is missing from its store, and its machines would not trust a new one; " +
+			"restore the store from a backup"
 	case p.Action == engine.Update && k.Stage == pki.None && p.Current.Spec.Stage == pki.Promoted:
 		verdict.Notes = []string{"deletes the old key, and whatever it has signed stops working; this cannot be undone"}
 		if k.Type == pki.Symmetric {

@@ -53,14 +53,21 @@ func hashOf[T ~string](contents engine.Value[string]) engine.Value[T] {
 }
 
 func (c NodeupConfig) marshal() (string, error) {
-	config := nodeconfig.Config{Settings: c.Settings, APIServers: c.APIServers.Get(), Trust: map[string]string{}, Assets: c.Assets.Get(), Rotating: c.Rotating.Get()}
+	config := nodeconfig.Config{
+		Settings:   c.Settings,
+		APIServers: c.APIServers.Get(),
+		Trust:      map[string]string{},
+		Assets:     c.Assets.Get(),
+		Rotating:   c.Rotating.Get(),
+	}
 	if len(config.APIServers) == 0 {
 		return "", errors.New("the API server has no address")
 	}
 	for name, bundle := range c.Trust {
-		if config.Trust[name] = bundle.Get(); bundle.Get() == "" {
+		if bundle.Get() == "" {
 			return "", fmt.Errorf("the trust bundle of %s is empty", name)
 		}
+		config.Trust[name] = bundle.Get()
 	}
 	data, err := config.Marshal()
 	return string(data), err
@@ -91,10 +98,15 @@ func (NodeupConfig) List(ctx context.Context, s *store.Store) ([]nodeupConfigObj
 		if err != nil && files.Hash(data) == hash {
 			return nil, fmt.Errorf("%s: %w; use a newer planner", s.Locate(nodeconfig.Key(group, hash)), err)
 		}
-		object := nodeupConfigObject{ID: engine.ID[NodeupConfig](hash), Name: group, Spec: NodeupConfig{
-			Settings: config.Settings, APIServers: engine.Known(config.APIServers), Trust: map[string]engine.Value[string]{},
-			Assets: engine.Known(config.Assets), Rotating: engine.Known(config.Rotating), SHA256: engine.Known(files.Hash(data)),
-		}, Uses: uploadsOf(config.Assets)}
+		object := nodeupConfigObject{ID: engine.ID[NodeupConfig](hash), Name: group, Uses: uploadsOf(config.Assets)}
+		object.Spec = NodeupConfig{
+			Settings:   config.Settings,
+			APIServers: engine.Known(config.APIServers),
+			Trust:      map[string]engine.Value[string]{},
+			Assets:     engine.Known(config.Assets),
+			Rotating:   engine.Known(config.Rotating),
+			SHA256:     engine.Known(files.Hash(data)),
+		}
 		for name, bundle := range config.Trust {
 			object.Spec.Trust[name] = engine.Known(bundle)
 			object.Uses = append(object.Uses, engine.ID[Keyset](name))
@@ -111,7 +123,8 @@ func (c NodeupConfig) Create(ctx context.Context, s *store.Store, request engine
 		return nodeupConfigObject{}, err
 	}
 	hash := files.Hash([]byte(contents))
-	return nodeupConfigObject{ID: engine.ID[NodeupConfig](hash), Name: request.Name, Spec: c}, s.Put(ctx, nodeconfig.Key(request.Name, hash), []byte(contents))
+	object := nodeupConfigObject{ID: engine.ID[NodeupConfig](hash), Name: request.Name, Spec: c}
+	return object, s.Put(ctx, nodeconfig.Key(request.Name, hash), []byte(contents))
 }
 
 // Delete implements engine.Kind.

@@ -25,7 +25,7 @@ const (
 	begunStage     = store.Record[BegunStage](pki.PrivateKeys + "/" + rotationFolder + "/stage")
 )
 
-// Record comes ahead of the step's first write.
+// Record stores the step. Call it before the step's first write.
 func (b BegunStage) Record(ctx context.Context, s *store.Store) error {
 	return begunStage.Write(ctx, s, b)
 }
@@ -90,7 +90,7 @@ func hasOutdatedConfig(ctx context.Context, s *store.Store, name string, keyset 
 	}), nil
 }
 
-// prunesOnlyKeysOf reports whether a plan does nothing but delete private keys that a keyset no longer names.
+// prunesOnlyKeysOf reports whether a plan only deletes private keys that a keyset no longer names.
 func prunesOnlyKeysOf(name string, plan engine.Plan) bool {
 	return !plan.Incomplete() && !slices.ContainsFunc(plan.Changes, func(change engine.Change) bool {
 		return change.Kind != Keyset{}.Kind() || change.Action != engine.Delete || path.Dir(change.Name) != name

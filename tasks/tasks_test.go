@@ -156,7 +156,8 @@ func group(settings nodeconfig.Settings, parts []userdata.Part) func(scope) {
 func TestEmptyAndAbsentAreEqual(t *testing.T) {
 	r := newRig(t)
 	testrig.Must(t, r.apply(group(nodeconfig.Settings{}, nil)))
-	testrig.Contains(t, r.planText(group(nodeconfig.Settings{Labels: map[string]string{}, Taints: []string{}}, []userdata.Part{})), "No changes")
+	empty := nodeconfig.Settings{Labels: map[string]string{}, Taints: []string{}}
+	testrig.Contains(t, r.planText(group(empty, []userdata.Part{})), "No changes")
 }
 
 func TestADamagedNodeConfigIsNamedAndWrittenAgain(t *testing.T) {

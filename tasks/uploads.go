@@ -74,13 +74,19 @@ func (u Uploads) Create(ctx context.Context, s *store.Store, request engine.Requ
 // Update implements engine.Updater.
 func (u Uploads) Update(ctx context.Context, s *store.Store, object uploadsObject) (uploadsObject, error) {
 	present, err := s.List(ctx, store.AssetFolder)
+	if err != nil {
+		return object, err
+	}
 	for _, hash := range slices.Compact(slices.Sorted(maps.Values(u.Files.Get()))) {
-		if err == nil && !slices.Contains(present, string(hash)) {
-			err = u.upload(ctx, s, hash)
+		if slices.Contains(present, string(hash)) {
+			continue
+		}
+		if err := u.upload(ctx, s, hash); err != nil {
+			return object, err
 		}
 	}
 	object.Spec = u
-	return object, err
+	return object, nil
 }
 
 func (u Uploads) upload(ctx context.Context, s *store.Store, hash engine.ID[Uploads]) error {

@@ -39,7 +39,7 @@ type userDataInputs struct {
 type userDataRecord struct {
 	userDataInputs
 	Content string `json:"content"`
-	// NetworkPolicy says that its nodeup can enforce that. The pins know only until they move, and machines may outlast them.
+	// NetworkPolicy says that this user data's nodeup enforces NetworkPolicy. It is copied from the pins, since machines outlast those.
 	NetworkPolicy bool `json:"networkPolicy,omitempty"`
 }
 
@@ -85,9 +85,18 @@ func (UserData) List(ctx context.Context, s *store.Store) ([]userDataObject, err
 	records, err := userDataRecords.ReadAll(ctx, s)
 	var objects []userDataObject
 	for key, r := range records {
-		objects = append(objects, userDataObject{ID: engine.ID[UserData](path.Base(key)), Name: path.Dir(key), Out: r.Content, Uses: uploadsOf(r.Nodeup), Spec: UserData{
-			Boot: r.Boot, Config: engine.Known(engine.ID[NodeupConfig](r.Boot.SHA256)), Nodeup: engine.Known(r.Nodeup), Parts: r.Parts,
-		}})
+		objects = append(objects, userDataObject{
+			ID:   engine.ID[UserData](path.Base(key)),
+			Name: path.Dir(key),
+			Spec: UserData{
+				Boot:   r.Boot,
+				Config: engine.Known(engine.ID[NodeupConfig](r.Boot.SHA256)),
+				Nodeup: engine.Known(r.Nodeup),
+				Parts:  r.Parts,
+			},
+			Out:  r.Content,
+			Uses: uploadsOf(r.Nodeup),
+		})
 	}
 	return objects, err
 }

@@ -10,28 +10,38 @@ import (
 	"github.com/planner/planner/tasks"
 )
 
-// CheckClaim refuses a store and a cluster of which either is tied to another. It sets StoreID.
-func (c *Client) CheckClaim(ctx context.Context) (err error) {
+// CheckClaim refuses a store that belongs to another cluster, and a cluster that belongs to another store. It sets StoreID.
+func (c *Client) CheckClaim(ctx context.Context) error {
 	if c.Store == nil {
 		return nil
-	} else if c.StoreID, err = c.Store.ID(ctx); err != nil {
+	}
+	id, err := c.Store.ID(ctx)
+	if err != nil {
 		return err
-	} else if err := tasks.CheckProvider(ctx, c.Store, c.Cluster, Provider); err != nil {
+	}
+	c.StoreID = id
+	if err := tasks.CheckProvider(ctx, c.Store, c.Cluster, Provider); err != nil {
 		return err
 	}
 	// Every list refuses what another store owns. This one says so once, and ahead of the lock.
-	if networks, err := c.Networks(ctx); err != nil || len(networks) > 0 {
+	networks, err := c.Networks(ctx)
+	if err != nil || len(networks) > 0 {
 		return err
 	}
-	// The API does not say which project a token is of.
-	if initialised, err := rollout.Initialised(ctx, c.Store); err != nil {
+	// The API does not say which project a token is for, so an initialised cluster with no objects is taken to be in another.
+	initialised, err := rollout.Initialised(ctx, c.Store)
+	if err != nil {
 		return err
-	} else if !initialised {
+	}
+	if !initialised {
 		return c.Store.CheckFolder(ctx)
-	} else if servers, err := c.ListServers(ctx); err != nil || len(servers) > 0 {
+	}
+	servers, err := c.ListServers(ctx)
+	if err != nil || len(servers) > 0 {
 		return err
 	}
-	return fmt.Errorf("the cluster %s is not in the project that %s is for; use a token of its own project; %w", c.Cluster, hetznerapi.TokenVariable, store.ErrElsewhere)
+	const elsewhere = "the cluster %s is not in the project that %s is for; use a token of its own project; %w"
+	return fmt.Errorf(elsewhere, c.Cluster, hetznerapi.TokenVariable, store.ErrElsewhere)
 }
 
 // CheckStoreIsLost refuses to go without a store that is the cluster's.

@@ -2,7 +2,6 @@
 package hetzner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -43,6 +42,7 @@ type Client struct {
 	Destroying bool
 	Run        rollout.Run
 
+	// recording guards the writes of the groups' records, sharing guards told, and narrowing guards dropPeer.
 	recording, sharing, narrowing sync.Mutex
 	// told has the peers that this run has given each server, by its ID.
 	told map[int64][]nodeconfig.Peer
@@ -73,13 +73,13 @@ func Manage(scope *engine.Scope[*Client]) {
 func idOf[R any](id int64) engine.ID[R] { return engine.ID[R](strconv.FormatInt(id, 10)) }
 
 func number[R any](id engine.ID[R]) int64 {
-	n, _ := strconv.ParseInt(string(id), 10, 64) // idOf made it
+	n, _ := strconv.ParseInt(string(id), 10, 64) // idOf made it, so it parses.
 	return n
 }
 
 func (c *Client) fullName(task string) string { return hetznerapi.FullName(c.Cluster, task) }
 
-// toObjects keeps the cluster's record until the last of its objects has gone.
+// toObjects converts what was listed. Each object uses the cluster's record, so that the record is deleted last.
 func toObjects[T, R, O any](c *Client, found []*T, convert func(*T) engine.Object[R, O]) (objects []engine.Object[R, O]) {
 	for _, one := range found {
 		object := convert(one)
@@ -90,19 +90,25 @@ func toObjects[T, R, O any](c *Client, found []*T, convert func(*T) engine.Objec
 }
 
 // create makes an object whose name is unique in the project. If that is taken, it may be by a try whose answer was lost.
-func create[O any, R engine.Kind[*Client, R, O]](ctx context.Context, c *Client, task string, request func() (engine.Object[R, O], []*hcloud.Action, error)) (object engine.Object[R, O], err error) {
-	err = c.ActAll(ctx, func() (actions []*hcloud.Action, _ *hcloud.Response, err error) {
-		object, actions, err = request()
+func create[O any, R engine.Kind[*Client, R, O]](
+	ctx context.Context, c *Client, task string, request func() (engine.Object[R, O], []*hcloud.Action, error),
+) (engine.Object[R, O], error) {
+	var made engine.Object[R, O]
+	err := c.ActAll(ctx, func() (actions []*hcloud.Action, _ *hcloud.Response, err error) {
+		made, actions, err = request()
 		return actions, nil, err
 	})
 	if !hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) {
-		return object, err
+		return made, err
 	}
-	listed, listErr := object.Spec.List(ctx, c)
+	listed, listErr := made.Spec.List(ctx, c)
+	if listErr != nil {
+		return made, listErr
+	}
 	for _, object := range listed {
 		if object.Name == task {
 			return object, nil
 		}
 	}
-	return object, cmp.Or(listErr, fmt.Errorf("%w; the project has a %s that is not this cluster's, so rename that or the cluster", err, c.fullName(task)))
+	return made, fmt.Errorf("%w; the project has a %s that is not this cluster's, so rename that or the cluster", err, c.fullName(task))
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
 )
 
-// A Firewall lets in only what its rules name, on the public interface of the servers that it selects. Those of several add up.
+// A Firewall lets in only what its rules name, on the public interface of the servers that it selects.
+// The rules of several add up.
 type Firewall struct {
 	Servers []string `plan:"servers,update,set"`
 	// Rules are by description.
@@ -50,7 +51,12 @@ func toFirewall(found *hcloud.Firewall) firewallObject {
 		for _, source := range rule.SourceIPs {
 			sources = append(sources, source.String())
 		}
-		f.Rules[name] = Rule{string(rule.Protocol), *cmp.Or(rule.Port, new("")), engine.Known(sources), rule.Direction == hcloud.FirewallRuleDirectionOut}
+		f.Rules[name] = Rule{
+			Protocol: string(rule.Protocol),
+			Port:     *cmp.Or(rule.Port, new("")),
+			Sources:  engine.Known(sources),
+			Outbound: rule.Direction == hcloud.FirewallRuleDirectionOut,
+		}
 	}
 	return firewallObject{ID: idOf[Firewall](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: f}
 }
@@ -66,7 +72,12 @@ func (Firewall) List(ctx context.Context, c *Client) ([]firewallObject, error) {
 // Create implements engine.Kind.
 func (f Firewall) Create(ctx context.Context, c *Client, request engine.Request) (firewallObject, error) {
 	return create(ctx, c, request.Name, func() (firewallObject, []*hcloud.Action, error) {
-		made, _, err := c.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: c.fullName(request.Name), Labels: c.Labels(request.Name), Rules: f.rules(), ApplyTo: selecting(f.Servers)})
+		made, _, err := c.Firewall.Create(ctx, hcloud.FirewallCreateOpts{
+			Name:    c.fullName(request.Name),
+			Labels:  c.Labels(request.Name),
+			Rules:   f.rules(),
+			ApplyTo: selecting(f.Servers),
+		})
 		if err != nil {
 			return firewallObject{}, nil, err
 		}
@@ -93,38 +104,46 @@ func (f Firewall) setRules(ctx context.Context, c *Client, id engine.ID[Firewall
 
 // Update implements engine.Updater.
 func (f Firewall) Update(ctx context.Context, c *Client, current firewallObject) (firewallObject, error) {
-	err := f.withLeavers(c, current.Spec).setRules(ctx, c, current.ID)
-	if err == nil {
-		err = f.applyTo(ctx, c, current)
+	if err := f.withLeavingPeers(c, current.Spec).setRules(ctx, c, current.ID); err != nil {
+		return current, err
+	}
+	if err := f.applyTo(ctx, c, current); err != nil {
+		return current, err
 	}
 	current.Spec = f
-	return current, err
+	return current, nil
 }
 
 // applyTo covers the new servers before it uncovers the old.
-func (f Firewall) applyTo(ctx context.Context, c *Client, current firewallObject) (err error) {
+func (f Firewall) applyTo(ctx context.Context, c *Client, current firewallObject) error {
 	handle := &hcloud.Firewall{ID: number(current.ID)}
 	without := func(all, some []string) []hcloud.FirewallResource {
 		return selecting(slices.DeleteFunc(slices.Clone(all), func(selector string) bool { return slices.Contains(some, selector) }))
 	}
 	if added := without(f.Servers, current.Spec.Servers); len(added) > 0 {
-		err = hetznerapi.Unless(hcloud.ErrorCodeFirewallAlreadyApplied,
-			c.ActAll(ctx, func() ([]*hcloud.Action, *hcloud.Response, error) {
-				return c.Firewall.ApplyResources(ctx, handle, added)
-			}))
-	}
-	if removed := without(current.Spec.Servers, f.Servers); err == nil && len(removed) > 0 {
-		err = c.ActAll(ctx, func() ([]*hcloud.Action, *hcloud.Response, error) {
-			return c.Firewall.RemoveResources(ctx, handle, removed)
+		err := c.ActAll(ctx, func() ([]*hcloud.Action, *hcloud.Response, error) {
+			return c.Firewall.ApplyResources(ctx, handle, added)
 		})
-		err = hetznerapi.Unless(hcloud.ErrorCodeFirewallResourceNotFound, err)
+		if err := hetznerapi.Unless(hcloud.ErrorCodeFirewallAlreadyApplied, err); err != nil {
+			return err
+		}
 	}
-	return err
+	removed := without(current.Spec.Servers, f.Servers)
+	if len(removed) == 0 {
+		return nil
+	}
+	err := c.ActAll(ctx, func() ([]*hcloud.Action, *hcloud.Response, error) {
+		return c.Firewall.RemoveResources(ctx, handle, removed)
+	})
+	return hetznerapi.Unless(hcloud.ErrorCodeFirewallResourceNotFound, err)
 }
 
 func selecting(selectors []string) (targets []hcloud.FirewallResource) {
 	for _, selector := range selectors {
-		targets = append(targets, hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeLabelSelector, LabelSelector: &hcloud.FirewallResourceLabelSelector{Selector: selector}})
+		targets = append(targets, hcloud.FirewallResource{
+			Type:          hcloud.FirewallResourceTypeLabelSelector,
+			LabelSelector: &hcloud.FirewallResourceLabelSelector{Selector: selector},
+		})
 	}
 	return targets
 }
@@ -132,12 +151,16 @@ func selecting(selectors []string) (targets []hcloud.FirewallResource) {
 func (f Firewall) rules() (rules []hcloud.FirewallRule) {
 	for _, name := range slices.Sorted(maps.Keys(f.Rules)) {
 		wanted := f.Rules[name]
-		rule := hcloud.FirewallRule{Description: &name, Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(wanted.Protocol)}
+		rule := hcloud.FirewallRule{
+			Description: &name,
+			Direction:   hcloud.FirewallRuleDirectionIn,
+			Protocol:    hcloud.FirewallRuleProtocol(wanted.Protocol),
+		}
 		if wanted.Port != "" {
 			rule.Port = &wanted.Port
 		}
 		for _, source := range wanted.Sources.Get() {
-			rule.SourceIPs = append(rule.SourceIPs, toIPNet(netip.MustParsePrefix(source))) // loading has checked it
+			rule.SourceIPs = append(rule.SourceIPs, toIPNet(netip.MustParsePrefix(source))) // Loading the spec has checked it.
 		}
 		rules = append(rules, rule)
 	}

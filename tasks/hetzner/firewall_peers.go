@@ -11,7 +11,7 @@ import (
 )
 
 // PeerRules starts the name of each rule that lets in the cluster's own servers.
-// One that is to go still runs pods or etcd, so it stays in them until its PrimaryIP is deleted.
+// A server that is to go still runs pods or etcd, so it stays in them until its PrimaryIP is deleted.
 const PeerRules = "peers-"
 
 // PeerSource returns a server's address as those rules have it.
@@ -29,11 +29,12 @@ func (f Firewall) withPeers(change func(rule string, sources []string) []string)
 	return f
 }
 
-// withLeavers adds the servers that are let in now, and still exist.
-func (f Firewall) withLeavers(c *Client, current Firewall) Firewall {
+// withLeavingPeers adds the servers that are let in now, and still exist.
+func (f Firewall) withLeavingPeers(c *Client, current Firewall) Firewall {
 	return f.withPeers(func(rule string, sources []string) []string {
 		for _, s := range c.Servers() {
-			if source := PeerSource(s.Public); slices.Contains(current.Rules[rule].Sources.Get(), source) && !slices.Contains(sources, source) {
+			source := PeerSource(s.Public)
+			if slices.Contains(current.Rules[rule].Sources.Get(), source) && !slices.Contains(sources, source) {
 				sources = append(sources, source)
 			}
 		}
@@ -41,20 +42,26 @@ func (f Firewall) withLeavers(c *Client, current Firewall) Firewall {
 	})
 }
 
-// dropPeer comes before an address is given up, after which it may be anyone's.
+// dropPeer takes an address out of every firewall. It runs before the address is given up, after which it may be anyone's.
 func (c *Client) dropPeer(ctx context.Context, address netip.Addr) error {
 	c.narrowing.Lock()
 	defer c.narrowing.Unlock()
 	firewalls, err := Firewall{}.List(ctx, c)
+	if err != nil {
+		return err
+	}
 	for _, firewall := range firewalls {
 		var listed bool
 		narrowed := firewall.Spec.withPeers(func(_ string, sources []string) []string {
 			listed = listed || slices.Contains(sources, PeerSource(address))
 			return slices.DeleteFunc(sources, func(source string) bool { return source == PeerSource(address) })
 		})
-		if err == nil && listed {
-			err = narrowed.setRules(ctx, c, firewall.ID)
+		if !listed {
+			continue
+		}
+		if err := narrowed.setRules(ctx, c, firewall.ID); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -1,7 +1,6 @@
 package hetzner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -22,7 +21,7 @@ type LoadBalancer struct {
 	Network  engine.Value[engine.ID[Network]] `plan:"network,update"`
 	Address  netip.Addr                       `plan:"address,update"`
 	Public   bool                             `plan:"public,update"`
-	// Serving is always asked for. It is false while the service or its target is missing.
+	// Serving is true in every task. A listed balancer has false while its service or its target is missing.
 	Serving bool `plan:"serving,update,detail"`
 }
 
@@ -46,17 +45,23 @@ type loadBalancerObject = engine.Object[LoadBalancer, Endpoint]
 func (LoadBalancer) Kind() string { return "hetzner.LoadBalancer" }
 
 func toLoadBalancer(found *hcloud.LoadBalancer) loadBalancerObject {
-	l := LoadBalancer{Location: found.Location.Name, Type: found.LoadBalancerType.Name, Public: found.PublicNet.Enabled}
-	l.Serving = slices.ContainsFunc(found.Services, func(s hcloud.LoadBalancerService) bool { return s.ListenPort == hetznerapi.APIPort }) &&
-		slices.ContainsFunc(found.Targets, func(t hcloud.LoadBalancerTarget) bool { return t.LabelSelector != nil })
+	hasService := slices.ContainsFunc(found.Services, func(s hcloud.LoadBalancerService) bool { return s.ListenPort == hetznerapi.APIPort })
+	hasTarget := slices.ContainsFunc(found.Targets, func(t hcloud.LoadBalancerTarget) bool { return t.LabelSelector != nil })
+	l := LoadBalancer{
+		Location: found.Location.Name,
+		Type:     found.LoadBalancerType.Name,
+		Public:   found.PublicNet.Enabled,
+		Serving:  hasService && hasTarget,
+	}
 	if len(found.PrivateNet) > 0 {
-		l.Network, l.Address = engine.Known(idOf[Network](found.PrivateNet[0].Network.ID)), hetznerapi.Addr(found.PrivateNet[0].IP)
+		l.Network = engine.Known(idOf[Network](found.PrivateNet[0].Network.ID))
+		l.Address = hetznerapi.Addr(found.PrivateNet[0].IP)
 	}
-	object := loadBalancerObject{ID: idOf[LoadBalancer](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: l, Out: Endpoint{Private: l.Address}}
+	endpoint := Endpoint{Private: l.Address}
 	if l.Public {
-		object.Out.Public = hetznerapi.Addr(found.PublicNet.IPv4.IP)
+		endpoint.Public = hetznerapi.Addr(found.PublicNet.IPv4.IP)
 	}
-	return object
+	return loadBalancerObject{ID: idOf[LoadBalancer](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: l, Out: endpoint}
 }
 
 // List implements engine.Kind.
@@ -76,7 +81,10 @@ func (l LoadBalancer) Create(ctx context.Context, c *Client, request engine.Requ
 	return create(ctx, c, request.Name, func() (loadBalancerObject, []*hcloud.Action, error) {
 		// Only attaching it can choose its address. Until Update has done so it is public, and so it has no service yet.
 		made, _, err := c.LoadBalancer.Create(ctx, hcloud.LoadBalancerCreateOpts{
-			Name: c.fullName(request.Name), Labels: c.Labels(request.Name), LoadBalancerType: &hcloud.LoadBalancerType{Name: l.Type}, Location: &hcloud.Location{Name: l.Location},
+			Name:             c.fullName(request.Name),
+			Labels:           c.Labels(request.Name),
+			LoadBalancerType: &hcloud.LoadBalancerType{Name: l.Type},
+			Location:         &hcloud.Location{Name: l.Location},
 		})
 		if err != nil {
 			return loadBalancerObject{}, nil, err
@@ -95,52 +103,97 @@ func (LoadBalancer) Delete(ctx context.Context, c *Client, object loadBalancerOb
 
 // Update closes the public interface before it adds the service.
 func (l LoadBalancer) Update(ctx context.Context, c *Client, current loadBalancerObject) (loadBalancerObject, error) {
-	handle, had, api := &hcloud.LoadBalancer{ID: number(current.ID)}, current.Spec, &c.LoadBalancer
-	var err error
-	// done is the error of a step that an earlier run has taken.
-	step := func(needed bool, done hcloud.ErrorCode, start func() (*hcloud.Action, *hcloud.Response, error)) {
-		if needed && err == nil {
-			err = hetznerapi.Unless(done, c.Act(ctx, start))
-		}
-	}
-	step(!had.Address.IsValid(), hcloud.ErrorCodeLoadBalancerAlreadyAttached, func() (*hcloud.Action, *hcloud.Response, error) {
-		return api.AttachToNetwork(ctx, handle, hcloud.LoadBalancerAttachToNetworkOpts{Network: &hcloud.Network{ID: number(l.Network.Get())}, IP: l.Address.AsSlice()})
-	})
-	step(l.Public != had.Public, "", func() (*hcloud.Action, *hcloud.Response, error) {
-		if l.Public {
-			return api.EnablePublicInterface(ctx, handle)
-		}
-		return api.DisablePublicInterface(ctx, handle)
-	})
-	step(l.Type != had.Type, "", func() (*hcloud.Action, *hcloud.Response, error) {
-		return api.ChangeType(ctx, handle, hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: &hcloud.LoadBalancerType{Name: l.Type}})
-	})
-	step(!had.Serving, hcloud.ErrorCodeSourcePortAlreadyUsed, func() (*hcloud.Action, *hcloud.Response, error) {
-		port, tcp := new(hetznerapi.APIPort), hcloud.LoadBalancerServiceProtocolTCP
-		return api.AddService(ctx, handle, hcloud.LoadBalancerAddServiceOpts{Protocol: tcp, ListenPort: port, DestinationPort: port, Proxyprotocol: new(false),
-			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{Protocol: tcp, Port: port, Interval: new(3 * time.Second), Timeout: new(2 * time.Second), Retries: new(2)},
-		})
-	})
-	step(!had.Serving, hcloud.ErrorCodeTargetAlreadyDefined, func() (*hcloud.Action, *hcloud.Response, error) {
-		return api.AddLabelSelectorTarget(ctx, handle, hcloud.LoadBalancerAddLabelSelectorTargetOpts{
-			Selector: hetznerapi.Targets(c.Cluster), UsePrivateIP: new(true),
-		})
-	})
-	if err != nil {
+	if err := l.configure(ctx, c, &hcloud.LoadBalancer{ID: number(current.ID)}, current.Spec); err != nil {
 		return current, err
 	}
 	listed, err := l.List(ctx, c)
-	if i := slices.IndexFunc(listed, func(object loadBalancerObject) bool { return object.ID == current.ID }); i >= 0 {
-		return listed[i], err
+	if err != nil {
+		return current, err
 	}
-	return current, cmp.Or(err, errors.New("it has gone"))
+	i := slices.IndexFunc(listed, func(object loadBalancerObject) bool { return object.ID == current.ID })
+	if i < 0 {
+		return current, errors.New("the load balancer has been deleted meanwhile")
+	}
+	return listed[i], nil
+}
+
+func (l LoadBalancer) configure(ctx context.Context, c *Client, handle *hcloud.LoadBalancer, had LoadBalancer) error {
+	if !had.Address.IsValid() {
+		if err := l.attach(ctx, c, handle); err != nil {
+			return err
+		}
+	}
+	if l.Public != had.Public {
+		change := c.LoadBalancer.DisablePublicInterface
+		if l.Public {
+			change = c.LoadBalancer.EnablePublicInterface
+		}
+		if err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) { return change(ctx, handle) }); err != nil {
+			return err
+		}
+	}
+	if l.Type != had.Type {
+		options := hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: &hcloud.LoadBalancerType{Name: l.Type}}
+		err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+			return c.LoadBalancer.ChangeType(ctx, handle, options)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if had.Serving {
+		return nil
+	}
+	if err := addAPIService(ctx, c, handle); err != nil {
+		return err
+	}
+	return addControlPlanes(ctx, c, handle)
+}
+
+func (l LoadBalancer) attach(ctx context.Context, c *Client, handle *hcloud.LoadBalancer) error {
+	options := hcloud.LoadBalancerAttachToNetworkOpts{Network: &hcloud.Network{ID: number(l.Network.Get())}, IP: l.Address.AsSlice()}
+	err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		return c.LoadBalancer.AttachToNetwork(ctx, handle, options)
+	})
+	return hetznerapi.Unless(hcloud.ErrorCodeLoadBalancerAlreadyAttached, err)
+}
+
+func addAPIService(ctx context.Context, c *Client, handle *hcloud.LoadBalancer) error {
+	port := new(hetznerapi.APIPort)
+	options := hcloud.LoadBalancerAddServiceOpts{
+		Protocol:        hcloud.LoadBalancerServiceProtocolTCP,
+		ListenPort:      port,
+		DestinationPort: port,
+		Proxyprotocol:   new(false),
+		HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
+			Protocol: hcloud.LoadBalancerServiceProtocolTCP,
+			Port:     port,
+			Interval: new(3 * time.Second),
+			Timeout:  new(2 * time.Second),
+			Retries:  new(2),
+		},
+	}
+	err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		return c.LoadBalancer.AddService(ctx, handle, options)
+	})
+	return hetznerapi.Unless(hcloud.ErrorCodeSourcePortAlreadyUsed, err)
+}
+
+func addControlPlanes(ctx context.Context, c *Client, handle *hcloud.LoadBalancer) error {
+	options := hcloud.LoadBalancerAddLabelSelectorTargetOpts{Selector: hetznerapi.Targets(c.Cluster), UsePrivateIP: new(true)}
+	err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		return c.LoadBalancer.AddLabelSelectorTarget(ctx, handle, options)
+	})
+	return hetznerapi.Unless(hcloud.ErrorCodeTargetAlreadyDefined, err)
 }
 
 // Review implements engine.Reviewer.
 func (l LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict engine.Verdict) {
-	switch had := p.Current.Spec; {
+	had := p.Current.Spec
+	switch {
 	case p.Action == engine.Replace:
-		verdict.DeleteFirst, verdict.Notes = true, []string{"the API is away until the new one serves, and a public address changes"}
+		verdict.DeleteFirst = true
+		verdict.Notes = []string{"the API is away until the new one serves, and a public address changes"}
 	case p.Action != engine.Update:
 	case had.Address.IsValid() && (had.Address != l.Address || !l.Network.IsKnown() || had.Network.Get() != l.Network.Get()):
 		verdict.Blocker = "someone has attached it elsewhere; detach it, or delete it, and apply again"

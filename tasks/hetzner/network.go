@@ -24,7 +24,8 @@ func (Network) Kind() string { return "hetzner.Network" }
 
 func toNetwork(found *hcloud.Network) networkObject {
 	object := networkObject{ID: idOf[Network](found.ID), Name: found.Labels[hetznerapi.NameLabel]}
-	if object.Spec.CIDR, _ = netip.ParsePrefix(found.IPRange.String()); len(found.Subnets) > 0 {
+	object.Spec.CIDR, _ = netip.ParsePrefix(found.IPRange.String())
+	if len(found.Subnets) > 0 {
 		object.Spec.Zone = string(found.Subnets[0].NetworkZone)
 	}
 	return object

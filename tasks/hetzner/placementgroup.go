@@ -9,7 +9,7 @@ import (
 	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
 )
 
-// PlacementGroupSize is how many servers one holds.
+// PlacementGroupSize is how many servers a placement group holds.
 const PlacementGroupSize = 10
 
 // A PlacementGroup keeps its servers on different hosts.
@@ -23,7 +23,11 @@ type placementGroupObject = engine.Object[PlacementGroup, struct{}]
 func (PlacementGroup) Kind() string { return "hetzner.PlacementGroup" }
 
 func toPlacementGroup(found *hcloud.PlacementGroup) placementGroupObject {
-	return placementGroupObject{ID: idOf[PlacementGroup](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: PlacementGroup{string(found.Type)}}
+	return placementGroupObject{
+		ID:   idOf[PlacementGroup](found.ID),
+		Name: found.Labels[hetznerapi.NameLabel],
+		Spec: PlacementGroup{string(found.Type)},
+	}
 }
 
 // List implements engine.Kind.
@@ -37,7 +41,11 @@ func (PlacementGroup) List(ctx context.Context, c *Client) ([]placementGroupObje
 // Create implements engine.Kind.
 func (g PlacementGroup) Create(ctx context.Context, c *Client, request engine.Request) (placementGroupObject, error) {
 	return create(ctx, c, request.Name, func() (placementGroupObject, []*hcloud.Action, error) {
-		made, _, err := c.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{Name: c.fullName(request.Name), Labels: c.Labels(request.Name), Type: hcloud.PlacementGroupType(g.Type)})
+		made, _, err := c.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{
+			Name:   c.fullName(request.Name),
+			Labels: c.Labels(request.Name),
+			Type:   hcloud.PlacementGroupType(g.Type),
+		})
 		if err != nil {
 			return placementGroupObject{}, nil, err
 		}

@@ -29,8 +29,10 @@ func (PrimaryIP) Kind() string { return "hetzner.PrimaryIP" }
 
 func toPrimaryIP(found *hcloud.PrimaryIP) primaryIPObject {
 	return primaryIPObject{
-		ID: idOf[PrimaryIP](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: PrimaryIP{cmp.Or(found.Location, &hcloud.Location{}).Name},
-		Out: PublicAddress{hetznerapi.Addr(found.IP), found.AssigneeID != 0},
+		ID:   idOf[PrimaryIP](found.ID),
+		Name: found.Labels[hetznerapi.NameLabel],
+		Spec: PrimaryIP{cmp.Or(found.Location, &hcloud.Location{}).Name},
+		Out:  PublicAddress{hetznerapi.Addr(found.IP), found.AssigneeID != 0},
 	}
 }
 
@@ -46,7 +48,11 @@ func (PrimaryIP) List(ctx context.Context, c *Client) ([]primaryIPObject, error)
 func (ip PrimaryIP) Create(ctx context.Context, c *Client, request engine.Request) (primaryIPObject, error) {
 	return create(ctx, c, request.Name, func() (primaryIPObject, []*hcloud.Action, error) {
 		made, _, err := c.PrimaryIP.Create(ctx, hcloud.PrimaryIPCreateOpts{
-			Name: c.fullName(request.Name), Labels: c.Labels(request.Name), Type: hcloud.PrimaryIPTypeIPv4, Location: ip.Location, AutoDelete: new(false),
+			Name:       c.fullName(request.Name),
+			Labels:     c.Labels(request.Name),
+			Type:       hcloud.PrimaryIPTypeIPv4,
+			Location:   ip.Location,
+			AutoDelete: new(false),
 		})
 		if err != nil {
 			return primaryIPObject{}, nil, err
@@ -67,9 +73,10 @@ func (PrimaryIP) Delete(ctx context.Context, c *Client, object primaryIPObject) 
 	})
 }
 
-// Review frees the name.
+// Review has a replacement delete the old address first, since the two would have one name.
 func (PrimaryIP) Review(p engine.Proposal[PrimaryIP, PublicAddress]) (verdict engine.Verdict) {
-	if verdict.DeleteFirst = p.Action == engine.Replace; verdict.DeleteFirst && p.Current.Out.Assigned {
+	verdict.DeleteFirst = p.Action == engine.Replace
+	if verdict.DeleteFirst && p.Current.Out.Assigned {
 		verdict.Blocker = "a server has this address, and cannot move with it; revert the change"
 	}
 	return verdict

@@ -21,7 +21,11 @@ type keyObject = engine.Object[SSHKey, struct{}]
 func (SSHKey) Kind() string { return "hetzner.SSHKey" }
 
 func toSSHKey(found *hcloud.SSHKey) keyObject {
-	return keyObject{ID: idOf[SSHKey](found.ID), Name: found.Labels[hetznerapi.NameLabel], Spec: SSHKey{engine.Known(strings.TrimSpace(found.PublicKey))}}
+	return keyObject{
+		ID:   idOf[SSHKey](found.ID),
+		Name: found.Labels[hetznerapi.NameLabel],
+		Spec: SSHKey{engine.Known(strings.TrimSpace(found.PublicKey))},
+	}
 }
 
 // List implements engine.Kind.
@@ -35,7 +39,11 @@ func (SSHKey) List(ctx context.Context, c *Client) ([]keyObject, error) {
 // Create implements engine.Kind.
 func (k SSHKey) Create(ctx context.Context, c *Client, request engine.Request) (keyObject, error) {
 	return create(ctx, c, request.Name, func() (keyObject, []*hcloud.Action, error) {
-		made, _, err := c.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: c.fullName(request.Name), Labels: c.Labels(request.Name), PublicKey: k.PublicKey.Get()})
+		made, _, err := c.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{
+			Name:      c.fullName(request.Name),
+			Labels:    c.Labels(request.Name),
+			PublicKey: k.PublicKey.Get(),
+		})
 		if err != nil {
 			return keyObject{}, nil, err
 		}
@@ -48,7 +56,7 @@ func (SSHKey) Delete(ctx context.Context, c *Client, object keyObject) error {
 	return c.Remove(ctx, func() (*hcloud.Response, error) { return c.SSHKey.Delete(ctx, &hcloud.SSHKey{ID: number(object.ID)}) })
 }
 
-// Review frees the name. A server keeps its copy of the key.
+// Review has a replacement delete the old key first, since the two would have one name. A server keeps its copy of the key.
 func (SSHKey) Review(p engine.Proposal[SSHKey, struct{}]) engine.Verdict {
 	return engine.Verdict{DeleteFirst: p.Action == engine.Replace}
 }

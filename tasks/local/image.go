@@ -9,7 +9,7 @@ import (
 // An Image is the cluster's copy of the root file system that machines boot from. Its ID is its hash.
 type Image struct {
 	SHA256 engine.Value[engine.ID[Image]] `plan:"sha256,replace"`
-	// Unpacked is always asked for, and is false after a crash in mid-copy.
+	// Unpacked is true in every task. A listed image has false after a crash in mid-copy.
 	Unpacked bool                 `plan:"unpacked,update,detail"`
 	Tarball  engine.Value[string] `plan:"-"`
 }

@@ -9,7 +9,7 @@ import (
 // A Mirror holds the assets that come from this host, where machines can read
 // them. New machines get the pinned bytes even after the originals have changed. A cluster has one.
 type Mirror struct {
-	// Hashes are by asset key, and Sources are paths by hash.
+	// Hashes has each file's hash by its asset key, and Sources has each file's path on this host by its hash.
 	Hashes  engine.Value[map[string]string] `plan:"files,update,detail"`
 	Sources engine.Value[map[string]string] `plan:"-"`
 }

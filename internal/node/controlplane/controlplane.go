@@ -2,7 +2,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +23,7 @@ import (
 type Host struct {
 	Name string
 	Role nodeconfig.Role
-	// Address is its Node's.
+	// Address is the one that its Node has.
 	Address netip.Addr
 	Phase   rollout.Phase
 	Running bool
@@ -54,7 +53,7 @@ func (p Plane) api(ctx context.Context) (*kubeapi.Client, error) {
 	return kubeapi.Connect(config)
 }
 
-// controlPlanes returns those that have joined first.
+// controlPlanes returns the control planes, with those that have joined first.
 func (p Plane) controlPlanes(ctx context.Context) ([]Host, error) {
 	hosts, err := p.Hosts(ctx)
 	hosts = slices.DeleteFunc(hosts, func(h Host) bool { return h.Role != nodeconfig.ControlPlane })
@@ -81,21 +80,31 @@ func (p Plane) UpgradeAddons(ctx context.Context, data []byte) error {
 		return err
 	}
 	api, err := p.api(ctx)
-	hosts, hostsErr := p.controlPlanes(ctx)
-	if err := cmp.Or(err, hostsErr); err != nil {
+	if err != nil {
+		return err
+	}
+	hosts, err := p.controlPlanes(ctx)
+	if err != nil {
 		return err
 	}
 	image, err := api.ProxyImage(ctx)
-	if err := cmp.Or(err, api.GuardDNS(ctx)); err != nil || image == "" {
+	if err != nil {
 		return err
+	}
+	if err := api.GuardDNS(ctx); err != nil {
+		return err
+	}
+	if image == "" {
+		return nil
 	}
 	if wanted := config.ProxyImage(); image.Tag() != wanted.Tag() {
 		kubeadm := func() error {
 			return p.run(ctx, hosts[0].Name, "kubeadm init phase addon coredns --config "+nodeconfig.ClusterConfigPath)
 		}
-		if image, err = wanted, api.MoveDNS(ctx, config.Preloaded("coredns"), kubeadm); err != nil {
+		if err := api.MoveDNS(ctx, config.Preloaded("coredns"), kubeadm); err != nil {
 			return err
 		}
+		image = wanted
 	}
 	var names []string
 	for _, host := range hosts {
@@ -147,8 +156,8 @@ func (p Plane) RestartKubelet(ctx context.Context, host string) error {
 	return p.run(ctx, host, "systemctl restart kubelet")
 }
 
-// deleteNodes deletes those of a sort that have no machine.
-func (p Plane) deleteNodes(ctx context.Context, hosts []Host, ofSort func(kubeapi.Node) bool) error {
+// deleteNodes deletes the Nodes that match, and that have no machine.
+func (p Plane) deleteNodes(ctx context.Context, hosts []Host, matches func(kubeapi.Node) bool) error {
 	api, err := p.api(ctx)
 	if err != nil {
 		return err
@@ -158,7 +167,7 @@ func (p Plane) deleteNodes(ctx context.Context, hosts []Host, ofSort func(kubeap
 		return kubeapi.Classify(err)
 	}
 	for name, node := range nodes {
-		if ofSort(node) && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Name == name }) {
+		if matches(node) && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Name == name }) {
 			err = errors.Join(err, api.DeleteNode(ctx, name))
 		}
 	}
@@ -179,7 +188,7 @@ func (p Plane) etcd() Etcd {
 	}}
 }
 
-// A tunnel ends its login with itself.
+// A tunnel is a connection through SSH. Closing it also logs out.
 type tunnel struct {
 	net.Conn
 	login *remote.Client
@@ -198,7 +207,8 @@ func (p Plane) Forget(ctx context.Context) error {
 	hosts, err := p.controlPlanes(ctx)
 	if err != nil {
 		return err
-	} else if err := p.deleteNodes(ctx, hosts, func(node kubeapi.Node) bool { return node.IsControlPlane }); err != nil {
+	}
+	if err := p.deleteNodes(ctx, hosts, func(node kubeapi.Node) bool { return node.IsControlPlane }); err != nil {
 		return err
 	}
 	return p.etcd().keepOnly(ctx, hosts)
@@ -210,8 +220,10 @@ for i in $(seq 100); do ss -Hltn 'sport = 6443' | grep -q . || break; sleep 0.2;
 sleep 3
 pkill -KILL -x kube-apiserver || true`
 
-// keepK3sDown is for when it exits on losing its member, since a restart would join again. Stopping it first could cost the quorum.
-const keepK3sDown = `mkdir -p /run/systemd/system/k3s.service.d && printf '[Service]\nRestart=no\n' >/run/systemd/system/k3s.service.d/leaving.conf && systemctl daemon-reload`
+// keepK3sDown keeps k3s from restarting when it exits on losing its member, since it would then join again.
+// Stopping it ahead of the removal could cost the quorum.
+const keepK3sDown = `mkdir -p /run/systemd/system/k3s.service.d && ` +
+	`printf '[Service]\nRestart=no\n' >/run/systemd/system/k3s.service.d/leaving.conf && systemctl daemon-reload`
 
 // RemoveMember implements rollout.ControlPlane. The API server goes first, or it would fail requests.
 func (p Plane) RemoveMember(ctx context.Context, name string) error {
@@ -219,9 +231,9 @@ func (p Plane) RemoveMember(ctx context.Context, name string) error {
 	if p.K3s {
 		leave = keepK3sDown
 	}
-	_ = p.run(ctx, name, leave) // a dead machine does not answer
+	_ = p.run(ctx, name, leave) // A dead machine does not answer.
 	err := p.etcd().RemoveMember(ctx, name)
-	if err == nil && p.K3s { // a run that follows a kill starts the machine, in case it still has a vote
+	if err == nil && p.K3s { // A run that follows a kill starts the machine, in case it still has a vote.
 		_ = p.run(ctx, name, "systemctl disable k3s")
 	}
 	return err

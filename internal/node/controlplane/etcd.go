@@ -77,8 +77,8 @@ func (e Etcd) askAny(ctx context.Context, hosts []Host, f func(member) error) er
 	return engine.Transient(errors.Join(errs...))
 }
 
-// seats goes by address, since a member that has never run has no name.
-func (h Host) seats(m *etcdserverpb.Member) bool {
+// hasMember reports whether a member of etcd is the host's. It goes by address, since a member that has never run has no name.
+func (h Host) hasMember(m *etcdserverpb.Member) bool {
 	return slices.Contains(m.PeerURLs, cmp.Or(h.PeerURL, "https://"+h.Address.String()+":2380"))
 }
 
@@ -104,11 +104,12 @@ func (e Etcd) Unhealthy(ctx context.Context) (dead []string, err error) {
 	err = e.askAny(ctx, hosts, func(m member) error {
 		voters := 0
 		for _, host := range hosts {
-			if slices.ContainsFunc(m.all, func(other *etcdserverpb.Member) bool { return host.seats(other) && !other.IsLearner }) {
-				voters++
-				if answered, _ := e.ask(ctx, host, func(member) error { return nil }); !answered {
-					dead = append(dead, host.Name)
-				}
+			if !slices.ContainsFunc(m.all, func(other *etcdserverpb.Member) bool { return host.hasMember(other) && !other.IsLearner }) {
+				continue
+			}
+			voters++
+			if answered, _ := e.ask(ctx, host, func(member) error { return nil }); !answered {
+				dead = append(dead, host.Name)
 			}
 		}
 		// There is a quorum, so one of these is alive and was only missed. Taken for dead, it could be let go.
@@ -120,11 +121,11 @@ func (e Etcd) Unhealthy(ctx context.Context) (dead []string, err error) {
 	return dead, err
 }
 
-// keepOnly removes every other member.
+// keepOnly removes every member that none of the hosts has.
 func (e Etcd) keepOnly(ctx context.Context, hosts []Host) error {
 	return e.askAny(ctx, hosts, func(m member) error {
 		return m.remove(ctx, func(other *etcdserverpb.Member) bool {
-			return !slices.ContainsFunc(hosts, func(h Host) bool { return h.seats(other) })
+			return !slices.ContainsFunc(hosts, func(h Host) bool { return h.hasMember(other) })
 		})
 	})
 }
@@ -138,7 +139,7 @@ func (e Etcd) RemoveMember(ctx context.Context, name string) error {
 	}
 	leaving := hosts[i]
 	e.StepDown(ctx, name)
-	return e.askAny(ctx, slices.Delete(hosts, i, i+1), func(m member) error { return m.remove(ctx, leaving.seats) })
+	return e.askAny(ctx, slices.Delete(hosts, i, i+1), func(m member) error { return m.remove(ctx, leaving.hasMember) })
 }
 
 // StepDown spares the clients an election, if a host's member leads. It is no error that it does not, or is dead.
@@ -149,14 +150,17 @@ func (e Etcd) StepDown(ctx context.Context, name string) {
 	}
 }
 
-// handOver fails on a member that is not the leader.
-func (m member) handOver(ctx context.Context, own Host) (err error) {
+// handOver makes another member the leader. It fails on a member that does not lead.
+func (m member) handOver(ctx context.Context, own Host) error {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	if i := slices.IndexFunc(m.all, func(other *etcdserverpb.Member) bool { return !own.seats(other) && !other.IsLearner }); i >= 0 {
-		_, err = m.MoveLeader(ctx, m.all[i].ID)
+	for _, other := range m.all {
+		if !own.hasMember(other) && !other.IsLearner {
+			_, err := m.MoveLeader(ctx, other.ID)
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Snapshot implements rollout.Etcd.

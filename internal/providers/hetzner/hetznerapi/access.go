@@ -1,7 +1,6 @@
 package hetznerapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,22 +50,25 @@ type Access struct {
 	packed  map[string]func() (packedAsset, error) // by hash
 }
 
-// secret reads a keyset once. A rotation's step leaves the one before it good enough for the rest of the run.
-func (a *Access) secret(ctx context.Context, keyset string) (signer pki.Signer, err error) {
+// secret reads a keyset once in a run. A step of a rotation leaves what was read before it usable for the rest of the run.
+func (a *Access) secret(ctx context.Context, keyset string) (pki.Signer, error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if signer, loaded := a.secrets[keyset]; loaded {
 		return signer, nil
-	} else if a.secrets == nil {
+	}
+	signer, err := pki.LoadSigner(ctx, a.Store, keyset)
+	if err != nil {
+		return signer, err
+	}
+	if a.secrets == nil {
 		a.secrets = map[string]pki.Signer{}
 	}
-	if signer, err = pki.LoadSigner(ctx, a.Store, keyset); err == nil {
-		a.secrets[keyset] = signer
-	}
-	return signer, err
+	a.secrets[keyset] = signer
+	return signer, nil
 }
 
-// Keys returns those of the cluster's machines.
+// Keys returns the keys of the cluster's machines.
 func (a *Access) Keys(ctx context.Context) (mesh.Keys, error) {
 	secret, err := a.secret(ctx, pki.Machines)
 	return mesh.Keys{Secret: secret.Key}, err
@@ -78,8 +80,11 @@ func (a *Access) SSH(ctx context.Context, s Server) (*remote.Client, error) {
 		return nil, fmt.Errorf("%s is not running; `planner apply` starts it", s.Name)
 	}
 	keys, err := a.Keys(ctx)
-	key, keyErr := a.secret(ctx, pki.SSH)
-	if err := cmp.Or(err, keyErr); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	key, err := a.secret(ctx, pki.SSH)
+	if err != nil {
 		return nil, err
 	}
 	login := remote.Login{HostKeys: []string{keys.HostKey(s.Seed).Public}, PrivateKey: key.Key}
@@ -87,9 +92,10 @@ func (a *Access) SSH(ctx context.Context, s Server) (*remote.Client, error) {
 		login.HostKeys = append(login.HostKeys, keys.BootKey(s.Seed).Public)
 	}
 	client, err := remote.Dial(ctx, s.Public, login)
-	if errors.Is(err, remote.ErrWrongKey) && !s.Phase.Member() { // sshd may be up ahead of cloud-init
+	if errors.Is(err, remote.ErrWrongKey) && !s.Phase.Member() { // sshd may be up ahead of cloud-init.
 		return nil, engine.Transient(err)
-	} else if errors.As(err, new(*net.OpError)) {
+	}
+	if errors.As(err, new(*net.OpError)) {
 		return nil, engine.Transient(fmt.Errorf("%w; this host must be within network.sshAccess", err))
 	}
 	return client, err
@@ -109,7 +115,7 @@ func (a *Access) run(ctx context.Context, s Server, limit time.Duration, command
 	return output, err
 }
 
-// BootID returns a server's.
+// BootID returns the ID of a server's present boot.
 func (a *Access) BootID(ctx context.Context, s Server) (string, error) {
 	id, err := a.run(ctx, s, loginLimit, "cat /proc/sys/kernel/random/boot_id", "")
 	return strings.TrimSpace(id), err
@@ -124,24 +130,31 @@ func (a *Access) BootLog(ctx context.Context, s Server) (string, error) {
 func (a *Access) throughControlPlane(ctx context.Context, address string) (net.Conn, error) {
 	var members, others []Server
 	for _, s := range a.Project.Servers() {
-		if s.Role == nodeconfig.ControlPlane && s.Phase == rollout.Joined {
+		switch {
+		case s.Role != nodeconfig.ControlPlane:
+		case s.Phase == rollout.Joined:
 			members = append(members, s)
-		} else if s.Role == nodeconfig.ControlPlane && s.Phase.MayBeNode() { // such as the first, until the cluster is on record
+		case s.Phase.MayBeNode(): // The first control plane is in such a phase until the cluster is on record.
 			others = append(others, s)
 		}
 	}
 	errs := []error{errors.New("no control plane answers")}
 	for _, s := range slices.Concat(members, others) {
-		client, err := a.SSH(ctx, s)
+		conn, err := a.tunnel(ctx, s, address)
 		if err == nil {
-			var conn net.Conn
-			if conn, err = client.Tunnel(ctx, address); err == nil {
-				return conn, nil
-			}
+			return conn, nil
 		}
 		errs = append(errs, fmt.Errorf("%s: %w", s.Name, err))
 	}
 	return nil, &net.OpError{Op: "dial", Net: "ssh", Err: errors.Join(errs...)}
+}
+
+func (a *Access) tunnel(ctx context.Context, s Server, address string) (net.Conn, error) {
+	client, err := a.SSH(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return client.Tunnel(ctx, address)
 }
 
 // Config returns the way to the API server: by its load balancer while that is public, and otherwise through SSH.
@@ -151,7 +164,8 @@ func (a *Access) Config(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 	config, err := kubeapi.Config(URL(a.Layout.Balancer()), ca)
-	config.ServerName, config.Proxy = ServerName, func(*http.Request) (*url.URL, error) { return nil, nil }
+	config.ServerName = ServerName
+	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		if public := a.Project.PublicAPI(); public.IsValid() {
 			return (&net.Dialer{Timeout: kubeapi.ProbeLimit}).DialContext(ctx, "tcp", netip.AddrPortFrom(public, APIPort).String())
@@ -161,7 +175,7 @@ func (a *Access) Config(ctx context.Context) (*rest.Config, error) {
 	return config, err
 }
 
-// URL returns that of the API server at an address.
+// URL returns the URL of the API server at an address.
 func URL(address netip.Addr) string {
 	return "https://" + netip.AddrPortFrom(address, APIPort).String()
 }
@@ -192,7 +206,7 @@ func (k k3sAPI) JoinToken(ctx context.Context, _ string) (string, error) {
 
 func (k3sAPI) RevokeJoinToken(context.Context, string) error { return nil }
 
-// ControlPlane returns the cluster's.
+// ControlPlane returns the way to the cluster's etcd and API servers.
 func (a *Access) ControlPlane() rollout.ControlPlane {
 	return controlplane.Plane{Access: a, Store: a.Store, K3s: a.K3s}
 }
@@ -209,7 +223,7 @@ func (a *Access) Hosts(context.Context) (hosts []controlplane.Host, _ error) {
 	return hosts, nil
 }
 
-// Login is SSH by name.
+// Login implements controlplane.Access.
 func (a *Access) Login(ctx context.Context, name string) (*remote.Client, error) {
 	s, err := a.Project.Named(name)
 	if err != nil {

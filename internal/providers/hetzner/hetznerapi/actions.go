@@ -18,7 +18,7 @@ const (
 	actionsAtOnce = 25
 )
 
-// actions are those that are being waited for. One request asks after many, since each spends the rate limit.
+// actions are Hetzner's actions that are being waited for. One request polls many, since each request spends the rate limit.
 type actions struct {
 	mutex  sync.Mutex
 	latest map[int64]*hcloud.Action
@@ -30,7 +30,8 @@ func (p *Project) await(ctx context.Context, action *hcloud.Action) error {
 	ctx, cancel := context.WithTimeout(ctx, actionLimit)
 	defer cancel()
 	defer p.actions.forget(action.ID)
-	for p.actions.watch(action); action.Status == hcloud.ActionStatusRunning; {
+	p.actions.watch(action)
+	for action.Status == hcloud.ActionStatusRunning {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for Hetzner to finish %s: %w", action.Command, ctx.Err())
@@ -51,9 +52,11 @@ func (a *actions) watch(action *hcloud.Action) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if len(a.latest) == 0 {
-		a.latest, a.polled = map[int64]*hcloud.Action{}, time.Now()
+		a.latest = map[int64]*hcloud.Action{}
+		a.polled = time.Now()
 	}
-	a.latest[action.ID], a.added = action, time.Now()
+	a.latest[action.ID] = action
+	a.added = time.Now()
 }
 
 func (a *actions) forget(id int64) {
@@ -62,16 +65,19 @@ func (a *actions) forget(id int64) {
 	delete(a.latest, id)
 }
 
-// poll returns the latest of an action. The first to find a poll due makes it for all.
+// poll returns an action's latest state. The first caller that finds a poll due makes it for all the actions.
 func (p *Project) poll(ctx context.Context, id int64) (*hcloud.Action, error) {
 	a := &p.actions
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if time.Since(a.polled) < min(max(p.pause, a.polled.Sub(a.added)), 4*p.pause) { // ever more rarely, while no new one begins
+	// Polls come ever more rarely while no new action begins.
+	interval := min(max(p.pause, a.polled.Sub(a.added)), 4*p.pause)
+	if time.Since(a.polled) < interval {
 		return a.latest[id], nil
 	}
 	defer func() { a.polled = time.Now() }()
-	running := slices.DeleteFunc(slices.Sorted(maps.Keys(a.latest)), func(id int64) bool { return a.latest[id].Status != hcloud.ActionStatusRunning })
+	hasEnded := func(id int64) bool { return a.latest[id].Status != hcloud.ActionStatusRunning }
+	running := slices.DeleteFunc(slices.Sorted(maps.Keys(a.latest)), hasEnded)
 	for ids := range slices.Chunk(running, actionsAtOnce) {
 		err := p.Call(ctx, func() error {
 			found, err := p.Action.AllWithOpts(ctx, hcloud.ActionListOpts{ID: ids})

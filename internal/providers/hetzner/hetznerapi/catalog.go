@@ -30,9 +30,10 @@ type Catalog struct {
 	prices hcloud.Pricing
 }
 
-// ReadCatalog asks for it.
+// ReadCatalog asks for the server types, the images and the prices.
 func (p *Project) ReadCatalog(ctx context.Context) (*Catalog, error) {
-	c, page := &Catalog{types: map[string]*hcloud.ServerType{}}, hcloud.ListOpts{PerPage: perPage}
+	c := &Catalog{types: map[string]*hcloud.ServerType{}}
+	page := hcloud.ListOpts{PerPage: perPage}
 	var reads errgroup.Group
 	read := func(request func() error) { reads.Go(func() error { return p.Call(ctx, request) }) }
 	read(func() error {
@@ -44,7 +45,10 @@ func (p *Project) ReadCatalog(ctx context.Context) (*Catalog, error) {
 	})
 	read(func() (err error) {
 		c.images, err = p.Image.AllWithOpts(ctx, hcloud.ImageListOpts{
-			ListOpts: page, Type: []hcloud.ImageType{hcloud.ImageTypeSystem, hcloud.ImageTypeSnapshot}, Status: []hcloud.ImageStatus{hcloud.ImageStatusAvailable}, IncludeDeprecated: true,
+			ListOpts:          page,
+			Type:              []hcloud.ImageType{hcloud.ImageTypeSystem, hcloud.ImageTypeSnapshot},
+			Status:            []hcloud.ImageStatus{hcloud.ImageStatusAvailable},
+			IncludeDeprecated: true,
 		})
 		slices.SortFunc(c.images, func(a, b *hcloud.Image) int { return cmp.Compare(b.ID, a.ID) })
 		return err
@@ -61,7 +65,8 @@ func (c *Catalog) CheckType(name, arch, location string) error {
 	t := c.types[name]
 	if t == nil {
 		return fmt.Errorf("there is no server type %s; %s", name, decode.Suggest(name, slices.Sorted(maps.Keys(c.types))...))
-	} else if t.Architecture != architectures[arch] {
+	}
+	if t.Architecture != architectures[arch] {
 		return fmt.Errorf("planner takes %s for %s, and it is %s; use a newer planner", name, arch, t.Architecture)
 	}
 	var offered []string
@@ -76,7 +81,7 @@ func (c *Catalog) CheckType(name, arch, location string) error {
 	return nil
 }
 
-// FindImage returns the ID of the image with a name or an ID, or with neither that of the system's own.
+// FindImage returns the ID of the image that has a name or an ID. If wanted is empty, it is the operating system's default.
 func (c *Catalog) FindImage(os nodeconfig.OS, wanted, arch string) (int64, error) {
 	wanted = cmp.Or(wanted, defaultImages[os])
 	for _, image := range c.images {
@@ -94,10 +99,10 @@ func (c *Catalog) FindImage(os nodeconfig.OS, wanted, arch string) (int64, error
 	return 0, fmt.Errorf("the project has no image %s for %s; choose another with the group's image", wanted, arch)
 }
 
-// Currency is that of the prices, which are for a month and without tax. What has none costs zero.
+// Currency returns the currency of the prices. Each price is for a month and without tax, and is zero if Hetzner lists none.
 func (c *Catalog) Currency() string { return c.prices.Currency }
 
-// ServerPrice includes the public address that each has.
+// ServerPrice returns a server's price, with that of its public address.
 func (c *Catalog) ServerPrice(serverType, location string) (price float64) {
 	for _, t := range c.prices.ServerTypes {
 		for _, at := range t.Pricings {
@@ -109,7 +114,7 @@ func (c *Catalog) ServerPrice(serverType, location string) (price float64) {
 	return price + c.AddressPrice(location)
 }
 
-// AddressPrice is that of a public IPv4 address.
+// AddressPrice returns the price of a public IPv4 address.
 func (c *Catalog) AddressPrice(location string) (price float64) {
 	for _, ip := range c.prices.PrimaryIPs {
 		for _, at := range ip.Pricings {
@@ -121,7 +126,7 @@ func (c *Catalog) AddressPrice(location string) (price float64) {
 	return price
 }
 
-// BalancerPrice also returns why there is no such type.
+// BalancerPrice returns a load balancer's price, or an error if the location has no such type.
 func (c *Catalog) BalancerPrice(balancerType, location string) (float64, error) {
 	var names []string
 	for _, t := range c.prices.LoadBalancerTypes {

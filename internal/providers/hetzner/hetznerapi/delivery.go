@@ -2,7 +2,6 @@ package hetznerapi
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -34,7 +33,9 @@ func (a *Access) PeerOf(s Server) nodeconfig.Peer { return a.Layout.Peer(s.Name,
 
 // receive is a command that writes its input to a file, whole or not at all. The size tells a cut connection from the input's end.
 func receive(target string, size int, filter string) string {
-	return fmt.Sprintf(`mkdir -p %s && (umask 077 && %s >%[3]s.partial) && [ "$(stat -c %%s %[3]s.partial)" = %[4]d ] && mv %[3]s.partial %[3]s`, path.Dir(target), filter, target, size)
+	const command = `mkdir -p %s && (umask 077 && %s >%[3]s.partial) && ` +
+		`[ "$(stat -c %%s %[3]s.partial)" = %[4]d ] && mv %[3]s.partial %[3]s`
+	return fmt.Sprintf(command, path.Dir(target), filter, target, size)
 }
 
 // Agent delivers what a server lacks, and returns a channel to its nodeup.
@@ -55,31 +56,50 @@ func (a *Access) Agent(ctx context.Context, s Server, d Delivery) (rollout.Agent
 }
 
 func (a *Access) deliver(ctx context.Context, client *remote.Client, s Server, d Delivery) error {
-	keys, err := a.Keys(ctx)
-	shared, sharedErr := a.shared(ctx, d.Peers)
-	present, listErr := client.Output(ctx, "ls -d "+nodeconfig.JoinedPath+" "+nodeconfig.Inbox+"/* 2>/dev/null; true", nil)
-	if err := cmp.Or(err, sharedErr, listErr); err != nil || strings.Contains(present, nodeconfig.JoinedPath) {
+	listing, err := client.Output(ctx, "ls -d "+nodeconfig.JoinedPath+" "+nodeconfig.Inbox+"/* 2>/dev/null; true", nil)
+	if err != nil || strings.Contains(listing, nodeconfig.JoinedPath) {
 		return err
+	}
+	place, err := a.place(ctx, s)
+	if err != nil {
+		return err
+	}
+	shared, err := a.shared(ctx, d.Peers)
+	if err != nil {
+		return err
+	}
+	for target, data := range map[string][]byte{nodeconfig.PlacePath: place, nodeconfig.SharedPath: shared} {
+		if _, err := client.Output(ctx, receive(target, len(data), "cat"), bytes.NewReader(data)); err != nil {
+			return err
+		}
+	}
+	for _, hash := range d.Assets {
+		target := path.Join(nodeconfig.Inbox, hash)
+		if slices.Contains(strings.Fields(listing), target) {
+			continue
+		}
+		asset, err := a.pack(ctx, hash)
+		if err != nil {
+			return err
+		}
+		if _, err := client.Output(ctx, receive(target, asset.size, "gzip -d"), bytes.NewReader(asset.data)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// place returns the file that tells a server its own addresses and keys.
+func (a *Access) place(ctx context.Context, s Server) ([]byte, error) {
+	keys, err := a.Keys(ctx)
+	if err != nil {
+		return nil, err
 	}
 	place := nodeconfig.Place{FormatVersion: nodeconfig.FormatVersion, Peer: a.PeerOf(s), HostKey: keys.HostKey(s.Seed).Private}
 	if a.Layout.Communication == nodeconfig.WireGuard {
 		place.WireGuardKey = keys.WireGuard(s.Name).Private
 	}
-	placeJSON, err := json.Marshal(place)
-	for target, data := range map[string][]byte{nodeconfig.PlacePath: placeJSON, nodeconfig.SharedPath: shared} {
-		if err == nil {
-			_, err = client.Output(ctx, receive(target, len(data), "cat"), bytes.NewReader(data))
-		}
-	}
-	for _, hash := range d.Assets {
-		if target := path.Join(nodeconfig.Inbox, hash); err == nil && !slices.Contains(strings.Fields(present), target) {
-			var asset packedAsset
-			if asset, err = a.pack(ctx, hash); err == nil {
-				_, err = client.Output(ctx, receive(target, asset.size, "gzip -d"), bytes.NewReader(asset.data))
-			}
-		}
-	}
-	return err
+	return json.Marshal(place)
 }
 
 type packedAsset struct {
@@ -97,7 +117,7 @@ func (a *Access) pack(ctx context.Context, hash string) (packedAsset, error) {
 		a.packed[hash] = sync.OnceValues(func() (packedAsset, error) {
 			data, err := a.Store.Get(ctx, path.Join(store.AssetFolder, hash))
 			var out bytes.Buffer
-			writer, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed) // the level is sound
+			writer, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed) // It fails only for a level that does not exist.
 			_, writeErr := writer.Write(data)
 			err = errors.Join(err, writeErr, writer.Close())
 			return packedAsset{out.Bytes(), len(data)}, err
@@ -111,9 +131,11 @@ func (a *Access) pack(ctx context.Context, hash string) (packedAsset, error) {
 func (a *Access) shared(ctx context.Context, peers []nodeconfig.Peer) ([]byte, error) {
 	shared := nodeconfig.Shared{FormatVersion: nodeconfig.FormatVersion, SSHKeys: a.SSHKeys}
 	// A server is made with one key of planner's, and in a rotation it needs both.
-	if login, err := pki.LoadSigner(ctx, a.Store, pki.SSH); err != nil {
+	login, err := pki.LoadSigner(ctx, a.Store, pki.SSH)
+	if err != nil {
 		return nil, err
-	} else if own := strings.Split(strings.TrimSpace(login.Bundle), "\n"); len(own) > 1 {
+	}
+	if own := strings.Split(strings.TrimSpace(login.Bundle), "\n"); len(own) > 1 {
 		shared.SSHKeys = slices.Concat(own, a.SSHKeys)
 	}
 	if a.Layout.NeedsPeers() {
@@ -134,17 +156,20 @@ func (a *Access) shared(ctx context.Context, peers []nodeconfig.Peer) ([]byte, e
 	return json.Marshal(shared)
 }
 
-// Share tells a node of its peers, and of the keys that may log in. An impatient caller does not wait for one that is starting.
+// Share tells a node of its peers, and of the keys that may log in. If patient is set, it waits for a node that is starting.
 func (a *Access) Share(ctx context.Context, s Server, peers []nodeconfig.Peer, patient bool) error {
+	const failure = "telling %s of its peers: %w"
 	data, err := a.shared(ctx, peers)
-	if limit := 15 * time.Second; err == nil {
-		if patient {
-			limit = loginLimit
-		}
-		_, err = a.run(ctx, s, limit, receive(nodeconfig.SharedPath, len(data), "cat")+" && systemctl reload-or-restart "+nodeconfig.NetworkUnit, string(data))
-	}
 	if err != nil {
-		return fmt.Errorf("telling %s of its peers: %w", s.Name, err)
+		return fmt.Errorf(failure, s.Name, err)
+	}
+	limit := 15 * time.Second
+	if patient {
+		limit = loginLimit
+	}
+	command := receive(nodeconfig.SharedPath, len(data), "cat") + " && systemctl reload-or-restart " + nodeconfig.NetworkUnit
+	if _, err := a.run(ctx, s, limit, command, string(data)); err != nil {
+		return fmt.Errorf(failure, s.Name, err)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ const (
 	perPage = 50
 )
 
-// Labels returns those of a task's new object.
+// Labels returns the labels of a task's new object.
 func (p *Project) Labels(task string) map[string]string {
 	return map[string]string{clusterLabel: p.Cluster, storeLabel: p.StoreID, formatLabel: formatVersion, NameLabel: task}
 }
@@ -33,7 +33,7 @@ func (p *Project) Labels(task string) map[string]string {
 // FullName returns the name that an object has in the project, which for a server is its host name.
 func FullName(cluster, name string) string { return strings.ReplaceAll(cluster, ".", "-") + "-" + name }
 
-// Selector matches a cluster's servers of a role, or with none all its objects.
+// Selector matches a cluster's servers of a role, or all its objects if role is empty.
 func Selector(cluster string, role nodeconfig.Role) string {
 	if role == "" {
 		return clusterLabel + "=" + cluster
@@ -43,26 +43,41 @@ func Selector(cluster string, role nodeconfig.Role) string {
 
 // Targets matches the control planes that are not on their way out.
 func Targets(cluster string) string {
-	return fmt.Sprintf("%s,%[2]s!=%s,%[2]s!=%[4]s", Selector(cluster, nodeconfig.ControlPlane), phaseLabel, rollout.Draining, rollout.Deleting)
+	notIn := func(phase rollout.Phase) string { return "," + phaseLabel + "!=" + string(phase) }
+	return Selector(cluster, nodeconfig.ControlPlane) + notIn(rollout.Draining) + notIn(rollout.Deleting)
 }
 
+const (
+	otherFormat = "%s of the cluster %s has labels of format %q, and this planner reads %s; use a newer one"
+	otherStore  = "the project has a cluster named %s that was made with another store; use that store, or choose another name. " +
+		"If it is lost, `planner destroy --lost-store` deletes the cluster"
+)
+
 // Owned returns the cluster's objects of one sort, from every page. It refuses those of another store, and of a newer planner.
-func Owned[T any](ctx context.Context, p *Project, list func(hcloud.ListOpts) ([]*T, error), labelsOf func(*T) map[string]string) (all []*T, _ error) {
+func Owned[T any](
+	ctx context.Context, p *Project, list func(hcloud.ListOpts) ([]*T, error), labelsOf func(*T) map[string]string,
+) ([]*T, error) {
+	var all []*T
 	err := p.Call(ctx, func() (err error) {
 		all, err = list(hcloud.ListOpts{PerPage: perPage, LabelSelector: Selector(p.Cluster, "")})
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
 	for _, object := range all {
-		if labels := labelsOf(object); labels[formatLabel] != formatVersion {
-			return nil, fmt.Errorf("%s of the cluster %s has labels of format %q, and this planner reads %s; use a newer one", labels[NameLabel], p.Cluster, labels[formatLabel], formatVersion)
-		} else if labels[storeLabel] != p.StoreID && !p.AnyStore {
-			return nil, fmt.Errorf("the project has a cluster named %s that was made with another store; use that store, or choose another name. If it is lost, `planner destroy --lost-store` deletes the cluster", p.Cluster)
+		labels := labelsOf(object)
+		if labels[formatLabel] != formatVersion {
+			return nil, fmt.Errorf(otherFormat, labels[NameLabel], p.Cluster, labels[formatLabel], formatVersion)
+		}
+		if labels[storeLabel] != p.StoreID && !p.AnyStore {
+			return nil, fmt.Errorf(otherStore, p.Cluster)
 		}
 	}
-	return all, err
+	return all, nil
 }
 
-// Networks returns the cluster's.
+// Networks returns the cluster's networks.
 func (p *Project) Networks(ctx context.Context) ([]*hcloud.Network, error) {
 	return Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Network, error) {
 		return p.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: o})

@@ -17,7 +17,7 @@ const (
 	requestLimit   = time.Minute
 )
 
-// A limiter keeps a run within the project's requests, which it shares with every other client.
+// A limiter keeps a run within the project's rate limit, which it shares with every other client.
 type limiter struct {
 	next   http.RoundTripper
 	mutex  sync.Mutex
@@ -25,14 +25,15 @@ type limiter struct {
 }
 
 func newLimiter(next http.RoundTripper) *limiter {
-	return &limiter{next: cmp.Or(next, http.DefaultTransport), bucket: rate.NewLimiter(rate.Every(time.Hour/requestsAnHour), requestsAnHour)}
+	bucket := rate.NewLimiter(rate.Every(time.Hour/requestsAnHour), requestsAnHour)
+	return &limiter{next: cmp.Or(next, http.DefaultTransport), bucket: bucket}
 }
 
 func (l *limiter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := l.bucket.Wait(request.Context()); err != nil {
 		return nil, err
 	}
-	// Not the client's own timeout, which would count the wait for the bucket.
+	// This stands in for the client's own timeout, which would count the wait for the bucket.
 	ctx, cancel := context.WithTimeout(request.Context(), requestLimit)
 	response, err := l.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
@@ -43,7 +44,7 @@ func (l *limiter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if remaining, err := strconv.Atoi(response.Header.Get("RateLimit-Remaining")); err == nil {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
-		l.bucket.ReserveN(time.Now(), max(0, int(l.bucket.Tokens())-remaining)) // what others have spent
+		l.bucket.ReserveN(time.Now(), max(0, int(l.bucket.Tokens())-remaining)) // Other clients have spent these.
 	}
 	return response, nil
 }

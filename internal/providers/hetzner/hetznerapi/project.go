@@ -20,11 +20,11 @@ import (
 	"github.com/planner/planner/internal/state/environment"
 )
 
-// A Project is one cluster's view of one.
+// A Project is a Hetzner Cloud project, as one cluster sees it.
 type Project struct {
 	*hcloud.Client
 	Cluster string
-	// StoreID is that of the store whose objects these are. With AnyStore they are taken whichever's they are.
+	// StoreID identifies the store that the cluster's objects belong to. With AnyStore, objects of any store are accepted.
 	StoreID  string
 	AnyStore bool
 
@@ -51,7 +51,7 @@ const TokenVariable = "HCLOUD_TOKEN"
 func FromEnvironment(env environment.Variables) (Options, error) {
 	options := Options{Token: strings.TrimSpace(env.Get(TokenVariable)), Endpoint: env.Get("HCLOUD_ENDPOINT")}
 	if options.Token == "" {
-		return options, errors.New("set " + TokenVariable + " to an API token of the cluster's project; `planner plan --offline` needs none")
+		return options, fmt.Errorf("set %s to an API token of the cluster's project; `planner plan --offline` needs none", TokenVariable)
 	}
 	return options, nil
 }
@@ -62,26 +62,30 @@ func Open(cluster string, o Options) *Project {
 	return &Project{Cluster: cluster, pause: pause, Client: hcloud.NewClient(
 		hcloud.WithToken(o.Token), hcloud.WithEndpoint(cmp.Or(o.Endpoint, hcloud.Endpoint)), hcloud.WithApplication("planner", ""),
 		hcloud.WithHTTPClient(&http.Client{Transport: newLimiter(o.Transport)}),
-		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}), // Call retries, for more causes
+		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}), // Call retries instead, for more causes.
 	)}
 }
 
 // retryLimit is longer than any action on a server that planner starts.
 const retryLimit = 5 * time.Minute
 
+// maxUnanswered is low, so that the user soon hears of a wrong endpoint, or that there is no network.
+const maxUnanswered = 4
+
 // Call repeats a request for as long as its error may pass. Whatever it returns, repeating it at once would not help.
 func (p *Project) Call(ctx context.Context, request func() error) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = p.pause/2, 8*p.pause
-	silent := 0
+	unanswered := 0
 	report := func(err error, _ time.Duration) { engine.ReportRetry(ctx, err) }
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := request()
+		retry := mayPass(err)
 		if errors.As(err, new(net.Error)) || errors.Is(err, hcloud.ErrStatusCode) {
-			if silent++; silent < 4 { // soon told of a wrong endpoint, or of no network
-				return struct{}{}, err
-			}
-		} else if mayPass(err) {
+			unanswered++
+			retry = unanswered < maxUnanswered
+		}
+		if retry {
 			return struct{}{}, err
 		}
 		return struct{}{}, backoff.Permanent(err)
@@ -92,7 +96,7 @@ func (p *Project) Call(ctx context.Context, request func() error) error {
 func mayPass(err error) bool {
 	return hcloud.IsError(err, hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict, hcloud.ErrorCodeRateLimitExceeded, hcloud.ErrorCodeTimeout,
 		hcloud.ErrorCodeBadGateway, hcloud.ErrorCodeServerError, hcloud.ErrorCodeServiceError,
-		hcloud.ErrorCodeNoSubnetAvailable) // which a new network answers for some seconds
+		hcloud.ErrorCodeNoSubnetAvailable) // A new network gives this answer for some seconds.
 }
 
 func explain(err error) error {
@@ -122,12 +126,18 @@ func (p *Project) ActAll(ctx context.Context, start func() ([]*hcloud.Action, *h
 		started, _, err = start()
 		return err
 	})
+	if err != nil {
+		return err
+	}
 	for _, action := range started {
-		if err == nil && action != nil {
-			err = p.await(ctx, action)
+		if action == nil {
+			continue
+		}
+		if err := p.await(ctx, action); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Remove makes a request that deletes. What is gone already is no error.
@@ -153,7 +163,7 @@ func (p *Project) SetPublicAPI(address netip.Addr) {
 	p.publicAPI = address
 }
 
-// PublicAPI returns that.
+// PublicAPI returns the API's public address, or zero if it has none.
 func (p *Project) PublicAPI() netip.Addr {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

@@ -25,7 +25,7 @@ const (
 	userDataLabel, userDataRestLabel = "planner/user-data", "planner/user-data-rest"
 )
 
-// A Server is one of the cluster's.
+// A Server is one of the cluster's machines.
 type Server struct {
 	ID          int64
 	Name, Group string
@@ -34,9 +34,9 @@ type Server struct {
 	Running     bool
 	// Seed is random. The server's host keys follow from it.
 	Seed string
-	// UserData is the ID of its group's, and Image is as the spec gave it.
+	// UserData is the ID of the user data that it booted from, and Image is as the spec gave it.
 	UserData, Image string
-	// Version is of Kubernetes.
+	// Version is the version of Kubernetes that it runs.
 	Version string
 	Created time.Time
 	// Type and Location are empty if the API leaves them out.
@@ -50,12 +50,25 @@ type Server struct {
 
 func toServer(found *hcloud.Server) Server {
 	labels := found.Labels
+	running := []hcloud.ServerStatus{hcloud.ServerStatusRunning, hcloud.ServerStatusStarting, hcloud.ServerStatusMigrating}
 	s := Server{
-		ID: found.ID, Name: found.Name, Group: labels[NameLabel], Role: nodeconfig.Role(labels[roleLabel]), Phase: rollout.Phase(labels[phaseLabel]), Seed: labels[seedLabel],
-		Running:  slices.Contains([]hcloud.ServerStatus{hcloud.ServerStatusRunning, hcloud.ServerStatusStarting, hcloud.ServerStatusMigrating}, found.Status),
-		UserData: labels[userDataLabel] + labels[userDataRestLabel], Image: labels[imageLabel], Version: labels[versionLabel], Created: found.Created, labels: labels,
-		Type: cmp.Or(found.ServerType, &hcloud.ServerType{}).Name, Location: cmp.Or(found.Location, &hcloud.Location{}).Name,
-		Public: Addr(found.PublicNet.IPv4.IP), PrimaryIP: found.PublicNet.IPv4.ID, PlacementGroup: cmp.Or(found.PlacementGroup, &hcloud.PlacementGroup{}).ID,
+		ID:             found.ID,
+		Name:           found.Name,
+		Group:          labels[NameLabel],
+		Role:           nodeconfig.Role(labels[roleLabel]),
+		Phase:          rollout.Phase(labels[phaseLabel]),
+		Seed:           labels[seedLabel],
+		Running:        slices.Contains(running, found.Status),
+		UserData:       labels[userDataLabel] + labels[userDataRestLabel],
+		Image:          labels[imageLabel],
+		Version:        labels[versionLabel],
+		Created:        found.Created,
+		labels:         labels,
+		Type:           cmp.Or(found.ServerType, &hcloud.ServerType{}).Name,
+		Location:       cmp.Or(found.Location, &hcloud.Location{}).Name,
+		Public:         Addr(found.PublicNet.IPv4.IP),
+		PrimaryIP:      found.PublicNet.IPv4.ID,
+		PlacementGroup: cmp.Or(found.PlacementGroup, &hcloud.PlacementGroup{}).ID,
 	}
 	if len(found.PrivateNet) > 0 {
 		s.Network, s.Private = found.PrivateNet[0].Network.ID, Addr(found.PrivateNet[0].IP)
@@ -69,7 +82,8 @@ func toServer(found *hcloud.Server) Server {
 	return s
 }
 
-// ListServers asks for the cluster's servers, and returns them by order of name. joined are the seeds of those that NoteJoined was called for.
+// ListServers asks for the cluster's servers, and returns them by order of name.
+// joined are the seeds of those that NoteJoined was called for.
 func (p *Project) ListServers(ctx context.Context, joined ...string) ([]Server, error) {
 	all, err := Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Server, error) {
 		return p.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: o})
@@ -91,14 +105,14 @@ func (p *Project) ListServers(ctx context.Context, joined ...string) ([]Server, 
 	return p.Servers(), nil
 }
 
-// Servers returns those of the last ListServers, with this run's changes since. It sends no request.
+// Servers returns the servers of the last ListServers, with this run's changes since. It sends no request.
 func (p *Project) Servers() []Server {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return slices.SortedFunc(maps.Values(p.servers), func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// Named is Servers for one.
+// Named returns one of [Project.Servers].
 func (p *Project) Named(name string) (Server, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -116,15 +130,26 @@ func (p *Project) remember(s Server) {
 
 // Launch makes and starts the server that wanted describes, in phase Booting.
 func (p *Project) Launch(ctx context.Context, wanted Server, image, sshKey int64, userData string) (Server, error) {
-	labels, half := p.Labels(wanted.Group), len(wanted.UserData)/2
+	labels := p.Labels(wanted.Group)
+	half := len(wanted.UserData) / 2
 	maps.Copy(labels, map[string]string{
-		roleLabel: string(wanted.Role), phaseLabel: string(rollout.Booting), seedLabel: wanted.Seed, imageLabel: wanted.Image, versionLabel: wanted.Version,
-		userDataLabel: wanted.UserData[:half], userDataRestLabel: wanted.UserData[half:],
+		roleLabel:         string(wanted.Role),
+		phaseLabel:        string(rollout.Booting),
+		seedLabel:         wanted.Seed,
+		imageLabel:        wanted.Image,
+		versionLabel:      wanted.Version,
+		userDataLabel:     wanted.UserData[:half],
+		userDataRestLabel: wanted.UserData[half:],
 	})
 	options := hcloud.ServerCreateOpts{
-		Name: wanted.Name, ServerType: &hcloud.ServerType{Name: wanted.Type}, Image: &hcloud.Image{ID: image}, Location: &hcloud.Location{Name: wanted.Location},
-		SSHKeys: []*hcloud.SSHKey{{ID: sshKey}}, UserData: userData, Labels: labels,
-		StartAfterCreate: new(false), // only attaching it can choose its private address
+		Name:             wanted.Name,
+		ServerType:       &hcloud.ServerType{Name: wanted.Type},
+		Image:            &hcloud.Image{ID: image},
+		Location:         &hcloud.Location{Name: wanted.Location},
+		SSHKeys:          []*hcloud.SSHKey{{ID: sshKey}},
+		UserData:         userData,
+		Labels:           labels,
+		StartAfterCreate: new(false), // It is attached first, since only that can choose its private address.
 	}
 	if wanted.PlacementGroup != 0 {
 		options.PlacementGroup = &hcloud.PlacementGroup{ID: wanted.PlacementGroup}
@@ -136,25 +161,32 @@ func (p *Project) Launch(ctx context.Context, wanted Server, image, sshKey int64
 	if err != nil {
 		return s, fmt.Errorf("creating %s: %w", wanted.Name, err)
 	}
-	err = Unless(hcloud.ErrorCodeServerAlreadyAttached, p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
-		return p.Server.AttachToNetwork(ctx, s.handle(), hcloud.ServerAttachToNetworkOpts{Network: &hcloud.Network{ID: wanted.Network}, IP: wanted.Private.AsSlice()})
-	}))
-	if err == nil {
-		err = p.Power(ctx, s.Name, true)
-	}
-	if err != nil {
+	if err := p.attachAndStart(ctx, s, wanted); err != nil {
 		return s, fmt.Errorf("starting %s at %s: %w", wanted.Name, wanted.Private, err)
 	}
-	s.Network, s.Private, s.Running = wanted.Network, wanted.Private, true
+	s.Network, s.Private = wanted.Network, wanted.Private
+	s.Running = true
 	p.remember(s)
 	return s, nil
+}
+
+func (p *Project) attachAndStart(ctx context.Context, s, wanted Server) error {
+	options := hcloud.ServerAttachToNetworkOpts{Network: &hcloud.Network{ID: wanted.Network}, IP: wanted.Private.AsSlice()}
+	err := p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		return p.Server.AttachToNetwork(ctx, s.handle(), options)
+	})
+	if err := Unless(hcloud.ErrorCodeServerAlreadyAttached, err); err != nil {
+		return err
+	}
+	return p.Power(ctx, s.Name, true)
 }
 
 func (p *Project) create(ctx context.Context, options hcloud.ServerCreateOpts) (s Server, err error) {
 	err = p.ActAll(ctx, func() ([]*hcloud.Action, *hcloud.Response, error) {
 		result, response, err := p.Server.Create(ctx, options)
-		if hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) { // perhaps by a try whose answer was lost
-			if found, _, _ := p.Server.GetByName(ctx, options.Name); found != nil && found.Labels[seedLabel] == options.Labels[seedLabel] {
+		if hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) { // The name may be taken by a try whose answer was lost.
+			found, _, _ := p.Server.GetByName(ctx, options.Name)
+			if found != nil && found.Labels[seedLabel] == options.Labels[seedLabel] {
 				result.Server, err = found, nil
 			}
 		}
@@ -172,7 +204,15 @@ func (s Server) RoleAndPhase() (nodeconfig.Role, rollout.Phase) { return s.Role,
 
 // ToRollout returns the server as a rollout sees it.
 func (s Server) ToRollout() rollout.Machine {
-	m := rollout.Machine{Name: s.Name, Instance: s.Seed, Fingerprint: s.UserData, Phase: s.Phase, Running: s.Running, Version: s.Version, Created: s.Created}
+	m := rollout.Machine{
+		Name:        s.Name,
+		Instance:    s.Seed,
+		Fingerprint: s.UserData,
+		Phase:       s.Phase,
+		Running:     s.Running,
+		Version:     s.Version,
+		Created:     s.Created,
+	}
 	// Taking any worker that runs to be joining spares a request for each, and costs at most a needless drain.
 	if s.Role == nodeconfig.Worker && m.Phase == rollout.Booting && m.Running {
 		m.Phase = rollout.Joining
@@ -194,12 +234,15 @@ func (p *Project) Power(ctx context.Context, name string, on bool) error {
 		}
 		return p.Server.Poweroff(ctx, s.handle())
 	})
-	if s.Running = on; err == nil {
-		p.remember(s)
-	} else if !on {
-		return Unless(hcloud.ErrorCodeNotFound, err)
+	if !on && hcloud.IsError(err, hcloud.ErrorCodeNotFound) { // A server that is gone is off.
+		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	s.Running = on
+	p.remember(s)
+	return nil
 }
 
 // SetPhase records how far a server has come.
@@ -208,7 +251,8 @@ func (p *Project) SetPhase(ctx context.Context, name string, phase rollout.Phase
 	if err != nil || s.Phase == phase {
 		return err
 	}
-	s.Phase, s.labels = phase, maps.Clone(s.labels) // an update replaces them all
+	s.Phase = phase
+	s.labels = maps.Clone(s.labels) // An update replaces them all.
 	s.labels[phaseLabel] = string(phase)
 	return p.Call(ctx, func() error {
 		_, _, err := p.Server.Update(ctx, s.handle(), hcloud.ServerUpdateOpts{Labels: s.labels})
@@ -225,7 +269,7 @@ func (p *Project) NoteJoined(s Server) {
 	p.remember(s)
 }
 
-// DeleteServer returns once it is gone.
+// DeleteServer deletes a server, and returns once it is gone.
 func (p *Project) DeleteServer(ctx context.Context, s Server) error {
 	err := Unless(hcloud.ErrorCodeNotFound, p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
 		result, response, err := p.Server.DeleteWithResult(ctx, s.handle())

@@ -35,13 +35,18 @@ var microOSBuilds = map[string]struct {
 	url   string
 	types []string
 }{
-	"amd64": {"https://download.opensuse.org/tumbleweed/appliances/openSUSE-MicroOS.x86_64-ContainerHost-OpenStack-Cloud.qcow2", []string{"cx23", "cpx11", "cpx12"}},
-	"arm64": {"https://download.opensuse.org/ports/aarch64/tumbleweed/appliances/openSUSE-MicroOS.aarch64-ContainerHost-OpenStack-Cloud.qcow2", []string{"cax11"}},
+	"amd64": {
+		"https://download.opensuse.org/tumbleweed/appliances/openSUSE-MicroOS.x86_64-ContainerHost-OpenStack-Cloud.qcow2",
+		[]string{"cx23", "cpx11", "cpx12"},
+	},
+	"arm64": {
+		"https://download.opensuse.org/ports/aarch64/tumbleweed/appliances/openSUSE-MicroOS.aarch64-ContainerHost-OpenStack-Cloud.qcow2",
+		[]string{"cax11"},
+	},
 }
 
 // BuildMicroOS writes openSUSE's image to a server's disk from the rescue system, and returns the ID of a snapshot of it.
 func (p *Project) BuildMicroOS(ctx context.Context, arch, location string, progress io.Writer) (id int64, err error) {
-	labels := map[string]string{builderLabel: p.Cluster}
 	if err := p.RemoveBuilders(ctx); err != nil {
 		return 0, err
 	}
@@ -51,20 +56,24 @@ func (p *Project) BuildMicroOS(ctx context.Context, arch, location string, progr
 		return 0, err
 	}
 	fmt.Fprintln(progress, "booting a rescue system for", arch)
-	server, err := p.bootRescue(ctx, arch, location, pair.Public, labels)
+	server, err := p.bootRescue(ctx, arch, location, pair.Public)
 	if err != nil {
 		return 0, err
 	}
 	fmt.Fprintln(progress, "writing", microOSBuilds[arch].url)
-	if err := runInRescue(ctx, Addr(server.PublicNet.IPv4.IP), privateKey, "set -- "+microOSBuilds[arch].url+"\n"+writeImage, progress); err != nil {
+	script := "set -- " + microOSBuilds[arch].url + "\n" + writeImage
+	if err := runInRescue(ctx, Addr(server.PublicNet.IPv4.IP), privateKey, script, progress); err != nil {
 		return 0, err
-	} else if err := p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) { return p.Server.Poweroff(ctx, server) }); err != nil {
+	}
+	if err := p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) { return p.Server.Poweroff(ctx, server) }); err != nil {
 		return 0, err
 	}
 	fmt.Fprintln(progress, "taking the snapshot")
 	err = p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
 		result, response, err := p.Server.CreateImage(ctx, server, &hcloud.ServerCreateImageOpts{
-			Type: hcloud.ImageTypeSnapshot, Description: new("openSUSE MicroOS for " + arch), Labels: map[string]string{snapshotLabel: "yes"},
+			Type:        hcloud.ImageTypeSnapshot,
+			Description: new("openSUSE MicroOS for " + arch),
+			Labels:      map[string]string{snapshotLabel: "yes"},
 		})
 		id = cmp.Or(result.Image, &hcloud.Image{}).ID
 		return result.Action, response, err
@@ -72,10 +81,44 @@ func (p *Project) BuildMicroOS(ctx context.Context, arch, location string, progr
 	return id, err
 }
 
-func (p *Project) bootRescue(ctx context.Context, arch, location, publicKey string, labels map[string]string) (server *hcloud.Server, err error) {
-	catalog, err := p.ReadCatalog(ctx)
+func (p *Project) bootRescue(ctx context.Context, arch, location, publicKey string) (*hcloud.Server, error) {
+	options, err := p.builderOptions(ctx, arch, location)
 	if err != nil {
 		return nil, err
+	}
+	err = p.Call(ctx, func() error {
+		key, _, err := p.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: options.Name, PublicKey: publicKey, Labels: options.Labels})
+		options.SSHKeys = []*hcloud.SSHKey{key}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var server *hcloud.Server
+	err = p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		result, response, err := p.Server.Create(ctx, options)
+		server = result.Server
+		return result.Action, response, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		rescue := hcloud.ServerEnableRescueOpts{Type: hcloud.ServerRescueTypeLinux64, SSHKeys: options.SSHKeys}
+		result, response, err := p.Server.EnableRescue(ctx, server, rescue)
+		return result.Action, response, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return server, p.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) { return p.Server.Poweron(ctx, server) })
+}
+
+// builderOptions describes the server of a build, of the first type that the location has.
+func (p *Project) builderOptions(ctx context.Context, arch, location string) (hcloud.ServerCreateOpts, error) {
+	catalog, err := p.ReadCatalog(ctx)
+	if err != nil {
+		return hcloud.ServerCreateOpts{}, err
 	}
 	var serverType string
 	for _, serverType = range microOSBuilds[arch].types {
@@ -83,38 +126,22 @@ func (p *Project) bootRescue(ctx context.Context, arch, location, publicKey stri
 			break
 		}
 	}
-	image, imageErr := catalog.FindImage(nodeconfig.Debian, "", arch) // any will do: it never boots
-	if err := cmp.Or(err, imageErr); err != nil {
-		return nil, err
+	if err != nil {
+		return hcloud.ServerCreateOpts{}, err
 	}
-	name, keys := FullName(p.Cluster, "image-build"), []*hcloud.SSHKey{nil}
-	err = p.Call(ctx, func() (err error) {
-		keys[0], _, err = p.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: name, PublicKey: publicKey, Labels: labels})
-		return err
-	})
-	for _, start := range []func() (*hcloud.Action, *hcloud.Response, error){
-		func() (*hcloud.Action, *hcloud.Response, error) {
-			result, response, err := p.Server.Create(ctx, hcloud.ServerCreateOpts{
-				Name: name, ServerType: &hcloud.ServerType{Name: serverType}, Image: &hcloud.Image{ID: image}, Location: &hcloud.Location{Name: location},
-				SSHKeys: keys, Labels: labels, StartAfterCreate: new(false),
-			})
-			server = result.Server
-			return result.Action, response, err
-		},
-		func() (*hcloud.Action, *hcloud.Response, error) {
-			result, response, err := p.Server.EnableRescue(ctx, server, hcloud.ServerEnableRescueOpts{Type: hcloud.ServerRescueTypeLinux64, SSHKeys: keys})
-			return result.Action, response, err
-		},
-		func() (*hcloud.Action, *hcloud.Response, error) { return p.Server.Poweron(ctx, server) },
-	} {
-		if err == nil {
-			err = p.Act(ctx, start)
-		}
-	}
-	return server, err
+	image, err := catalog.FindImage(nodeconfig.Debian, "", arch) // Any image will do, since it never boots.
+	return hcloud.ServerCreateOpts{
+		Name:             FullName(p.Cluster, "image-build"),
+		ServerType:       &hcloud.ServerType{Name: serverType},
+		Image:            &hcloud.Image{ID: image},
+		Location:         &hcloud.Location{Name: location},
+		Labels:           map[string]string{builderLabel: p.Cluster},
+		StartAfterCreate: new(false),
+	}, err
 }
 
-// runInRescue pins no host key, since Hetzner does not tell the rescue system's. Nothing secret is sent, and an impostor cannot write the disk.
+// runInRescue pins no host key, since Hetzner does not tell the rescue system's.
+// Nothing secret is sent, and an impostor cannot write the disk.
 func runInRescue(ctx context.Context, address netip.Addr, privateKey, script string, output io.Writer) error {
 	var client *remote.Client
 	err := engine.Wait(ctx, "the rescue system", 10*time.Minute, func(ctx context.Context) (err error) {
