@@ -14,28 +14,17 @@ import (
 
 const kubeadm, k3s = "kubeadm", "k3s"
 
+// setDefaults fills in the provider's defaults, and then the shared ones.
 // A default can never change: a cluster that relies on it would plan a change that nobody made.
-func (s *Spec) setDefaults() {
-	switch {
-	case s.Provider.AWS != nil:
-		s.setAWSDefaults()
-	case s.Provider.EKS != nil:
-		s.setEKSDefaults()
-	case s.Provider.Hetzner != nil:
-		s.setHetznerDefaults()
-	}
-	if local := s.Provider.Local; local != nil {
-		local.Egress = cmp.Or(local.Egress, new(true))
-	}
-	if existing := s.Provider.Existing; existing != nil {
-		existing.Namespace = cmp.Or(existing.Namespace, "kube-system")
-	}
+func (s *Spec) setDefaults(rules Rules) {
+	rules.SetDefaults(s)
 	if flux := s.Flux; flux != nil {
-		flux.Install, flux.Namespace = cmp.Or(flux.Install, new(true)), cmp.Or(flux.Namespace, "flux-system")
+		flux.Install = cmp.Or(flux.Install, new(true))
+		flux.Namespace = cmp.Or(flux.Namespace, "flux-system")
 		flux.Interval.Duration = cmp.Or(flux.Interval.Duration, 10*time.Minute)
 	}
 	s.Objects.Timeout.Duration = cmp.Or(s.Objects.Timeout.Duration, 5*time.Minute)
-	if s.Provider.EKS == nil {
+	if !rules.Traits().OwnRanges {
 		s.Network.CIDR = cmp.Or(s.Network.CIDR, netip.MustParsePrefix("10.77.0.0/24"))
 		s.Network.PodCIDR = cmp.Or(s.Network.PodCIDR, netip.MustParsePrefix("10.244.0.0/16"))
 		s.Network.ServiceCIDR = cmp.Or(s.Network.ServiceCIDR, netip.MustParsePrefix("10.96.0.0/16"))
@@ -47,18 +36,21 @@ func (s *Spec) setDefaults() {
 		audit.Rules = []auditv1.PolicyRule{{Level: auditv1.LevelMetadata}}
 	}
 	for i := range s.NodeGroups {
-		group := &s.NodeGroups[i]
-		group.Role = cmp.Or(group.Role, nodeconfig.Worker)
-		group.Count = cmp.Or(group.Count, new(1))
-		for j := range group.UserData {
-			part := &group.UserData[j]
-			part.Type, part.Content = cmp.Or(part.Type, userdata.Shell), asScript(part.Content)
-		}
-		group.OverrideBootstrap = asScript(group.OverrideBootstrap)
+		s.NodeGroups[i].setDefaults()
 	}
 }
 
-// asScript undoes what an editor on Windows adds, with which a shell could not run it.
-func asScript(text string) string {
+func (g *NodeGroup) setDefaults() {
+	g.Role = cmp.Or(g.Role, nodeconfig.Worker)
+	g.Count = cmp.Or(g.Count, new(1))
+	for i := range g.UserData {
+		part := &g.UserData[i]
+		part.Type = cmp.Or(part.Type, userdata.Shell)
+		part.Content = AsScript(part.Content)
+	}
+}
+
+// AsScript removes the byte order mark and the carriage returns that an editor on Windows adds, since a shell would fail on them.
+func AsScript(text string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 }

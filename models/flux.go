@@ -52,12 +52,12 @@ type fluxReference struct {
 }
 
 // flux checks spec.flux, and returns the source and the Kustomizations that it stands for.
-func (v validator) flux(document sourced) (generated []manifest) {
-	flux := v.cluster.Spec.Flux
+func (v Validator) flux(document sourced) (generated []manifest) {
+	flux := v.Cluster.Spec.Flux
 	if flux == nil {
 		return nil
 	}
-	v.namespace(fluxPath+".namespace", flux.Namespace)
+	v.CheckNamespace(fluxPath+".namespace", flux.Namespace)
 	v.duration(fluxPath+".interval", flux.Interval)
 	if !v.Has(fluxPath+".source") && len(flux.Paths) == 0 && *flux.Install {
 		return nil
@@ -79,14 +79,14 @@ func (v validator) flux(document sourced) (generated []manifest) {
 	if sourceKind == "" {
 		return nil
 	}
-	add(fluxPath+".source", objects.SourceGroup, sourceKind, v.cluster.ShortName(), source)
+	add(fluxPath+".source", objects.SourceGroup, sourceKind, v.Cluster.ShortName(), source)
 	for i, p := range flux.Paths {
 		origin := fmt.Sprintf("%s.paths[%d]", fluxPath, i)
-		spec := fluxSpec{Path: v.expand(origin, p.Path), Prune: cmp.Or(p.Prune, new(true)), SourceRef: &fluxReference{sourceKind, v.cluster.ShortName()}}
+		spec := fluxSpec{Path: v.expand(origin, p.Path), Prune: cmp.Or(p.Prune, new(true)), SourceRef: &fluxReference{sourceKind, v.Cluster.ShortName()}}
 		for _, name := range p.DependsOn {
 			spec.DependsOn = append(spec.DependsOn, fluxReference{Name: name})
 		}
-		name := cmp.Or(p.Name, nameOfPath(p.Path, v.cluster.Metadata.Name))
+		name := cmp.Or(p.Name, nameOfPath(p.Path, v.Cluster.Metadata.Name))
 		if p.Path == "" || slices.Contains(strings.Split(p.Path, "/"), "..") {
 			v.Errorf(origin, "a path within the source is required, such as ./apps")
 		} else if !isLabel(name) {
@@ -103,9 +103,9 @@ func nameOfPath(path, cluster string) string {
 	return cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(path), "-"), "-"), "root")
 }
 
-func (v validator) expand(origin, text string) string {
-	version := v.cluster.Spec.Kubernetes.Version
-	values := map[string]string{"$(cluster)": v.cluster.Metadata.Name, "$(version)": version, "$(minor)": ""}
+func (v Validator) expand(origin, text string) string {
+	version := v.Cluster.Spec.Kubernetes.Version
+	values := map[string]string{"$(cluster)": v.Cluster.Metadata.Name, "$(version)": version, "$(minor)": ""}
 	if match := versionPattern.FindStringSubmatch(version); match != nil {
 		values["$(minor)"] = "1." + match[1]
 	}
@@ -120,17 +120,18 @@ func (v validator) expand(origin, text string) string {
 	})
 }
 
-func (f *Flux) usesVersion() bool {
+// UsesVersion reports whether a path has a placeholder for the version of Kubernetes. The receiver may be nil.
+func (f *Flux) UsesVersion() bool {
 	return f != nil && slices.ContainsFunc(f.Paths, func(p FluxPath) bool {
 		return strings.Contains(p.Path, "$(version)") || strings.Contains(p.Path, "$(minor)")
 	})
 }
 
 // fluxSource returns no kind unless exactly one is chosen.
-func (v validator) fluxSource(source FluxSource) (kind string, spec fluxSpec) {
+func (v Validator) fluxSource(source FluxSource) (kind string, spec fluxSpec) {
 	const path = fluxPath + ".source"
 	provider := func(path, name string) {
-		oneOf(v, path+".provider", cmp.Or(name, "generic"), "generic", "aws", "azure", "gcp")
+		OneOf(v, path+".provider", cmp.Or(name, "generic"), "generic", "aws", "azure", "gcp")
 	}
 	switch git, oci, bucket := source.Git, source.OCI, source.Bucket; {
 	case git != nil && oci == nil && bucket == nil:

@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -14,53 +13,48 @@ import (
 	"github.com/planner/planner/internal/text/decode"
 )
 
-// A Translator finds another tool's files among the documents. It reports their mistakes on them.
+// A Loader reads a cluster's input. It keeps nothing between calls, so it may be used for many clusters at once.
+type Loader struct {
+	// Providers are the ones that a spec may name under spec.provider. Any other is refused.
+	Providers []Rules
+	// Translators turn other tools' files into a spec. They run in order.
+	Translators []Translator
+}
+
+// A Translator finds another tool's files among the documents. It reports their mistakes on those documents.
 type Translator func([]*decode.Document) Translation
 
-// A Translation is zero if there were no such files.
+// A Translation is what a Translator made. It is zero if the Translator found none of its files.
 type Translation struct {
-	// Spec is nil if they have too little to make one from.
-	Spec     *decode.Document
+	// Spec is nil if the files say too little to make a spec from.
+	Spec *decode.Document
+	// Used are the documents that Spec takes the place of.
 	Used     []*decode.Document
 	Warnings []string
 }
 
 // Load returns the one Cluster in the sources, with every other document as its
 // manifests. Its error lists every mistake, each with its file and line.
-func Load(sources []Source, translators ...Translator) (*Cluster, error) {
-	var all []sourced
-	var problems decode.Problems
-	for _, source := range sources {
-		documents, syntax := decode.Split(source.Name, source.Data)
-		problems = append(problems, syntax...)
-		for _, document := range documents {
-			for _, item := range itemsOf(document) {
-				all = append(all, sourced{item, source})
-			}
-			problems = append(problems, document.Problems()...) // so far, only a List's own
-		}
-	}
-	everything := slices.Clone(all)
+func (l Loader) Load(sources []Source) (*Cluster, error) {
+	documents, problems := splitSources(sources)
+	// Mistakes are recorded on the documents, so those that a translation replaces are kept too.
+	everything := slices.Clone(documents)
 	var warnings []string
-	for _, translate := range translators {
+	for _, translate := range l.Translators {
 		var more []string
-		all, more = translate.apply(all)
-		everything, warnings = append(everything, all...), append(warnings, more...)
+		documents, more = translate.apply(documents)
+		everything = append(everything, documents...)
+		warnings = append(warnings, more...)
 	}
-	spec := slices.IndexFunc(all, sourced.isSpec)
-	if spec < 0 { // it may have a mistake in its first lines
-		spec = slices.IndexFunc(all, sourced.mayBeSpec)
-	}
-	if spec >= 0 && !all[spec].isSpec() && !all[spec].HasField("spec") {
-		all[spec].Conceal() // It may as well be the end of a Secret, cut off by a --- in a value.
-	}
+
+	specIndex := findSpec(documents)
 	var cluster *Cluster
 	var manifests []manifest
-	for i, document := range all {
+	for i, document := range documents {
 		switch {
-		case i == spec:
+		case i == specIndex:
 			var generated []manifest
-			cluster, generated = load(document)
+			cluster, generated = l.loadSpec(document)
 			manifests = append(manifests, generated...)
 		case document.isSpec():
 			document.Errorf("", "a second %s; the first is at %s, and an input holds one", clusterKind, cluster.Locate(""))
@@ -75,6 +69,7 @@ func Load(sources []Source, translators ...Translator) (*Cluster, error) {
 		cluster.addManifests(manifests)
 		cluster.Warnings = slices.Concat(cluster.Unread(sources), warnings, cluster.Warnings)
 	}
+
 	for _, document := range everything {
 		problems = append(problems, document.Problems()...)
 	}
@@ -82,13 +77,46 @@ func Load(sources []Source, translators ...Translator) (*Cluster, error) {
 		return nil, err
 	}
 	if cluster == nil {
-		names := make([]string, len(sources))
-		for i, source := range sources {
-			names[i] = source.Name
-		}
-		return nil, errors.New(strings.Join(names, ", ") + ": there is no Cluster in the input; `planner init` writes one")
+		return nil, noClusterError(sources)
 	}
 	return cluster, nil
+}
+
+// splitSources returns the sources' documents, with each List replaced by its items.
+func splitSources(sources []Source) ([]sourced, decode.Problems) {
+	var all []sourced
+	var problems decode.Problems
+	for _, source := range sources {
+		documents, syntax := decode.Split(source.Name, source.Data)
+		problems = append(problems, syntax...)
+		for _, document := range documents {
+			for _, item := range itemsOf(document) {
+				all = append(all, sourced{item, source})
+			}
+			problems = append(problems, document.Problems()...) // So far, only a List can have any.
+		}
+	}
+	return all, problems
+}
+
+// findSpec returns the index of the first spec, or else of a document that may be a spec with a mistake in its first lines, or else -1.
+func findSpec(documents []sourced) int {
+	if i := slices.IndexFunc(documents, sourced.isSpec); i >= 0 {
+		return i
+	}
+	i := slices.IndexFunc(documents, sourced.mayBeSpec)
+	if i >= 0 && !documents[i].HasField("spec") {
+		documents[i].Conceal() // It may as well be the end of a Secret, cut off by a --- in a value.
+	}
+	return i
+}
+
+func noClusterError(sources []Source) error {
+	names := make([]string, len(sources))
+	for i, source := range sources {
+		names[i] = source.Name
+	}
+	return errors.New(strings.Join(names, ", ") + ": there is no Cluster in the input; `planner init` writes one")
 }
 
 // apply returns the documents with the spec in place of those that it was made from.
@@ -100,21 +128,23 @@ func (translate Translator) apply(all []sourced) (rest []sourced, warnings []str
 	translation := translate(documents)
 	used := sets.New(translation.Used...)
 	for _, d := range all {
-		if !used.Has(d.Document) {
+		switch {
+		case !used.Has(d.Document):
 			rest = append(rest, d)
-		} else if translation.Spec != nil && translation.Spec.Origin("").Document == d.Document {
+		case translation.Spec != nil && translation.Spec.Origin("").Document == d.Document:
 			rest = append(rest, sourced{translation.Spec, d.source})
 		}
 	}
 	return rest, translation.Warnings
 }
 
+// sourced is a document with the file that it came from.
 type sourced struct {
 	*decode.Document
 	source Source
 }
 
-// isSpec leaves out another API's kind of the same name, whose group has a dot.
+// isSpec reports whether the document is a spec. Another API's kind Cluster is not one: its group has a dot.
 func (d sourced) isSpec() bool {
 	version := d.Text("apiVersion")
 	return strings.HasPrefix(version, "planner/") || (d.Text("kind") == clusterKind && !strings.Contains(version, "."))
@@ -136,14 +166,17 @@ func itemsOf(d *decode.Document) []*decode.Document {
 	return []*decode.Document{d}
 }
 
-func load(document sourced) (*Cluster, []manifest) {
-	cluster := &Cluster{}
-	decode.Into(document.Document, cluster)
-	cluster.Dir, cluster.document = document.source.Dir, document.Document
+// loadSpec returns the cluster, with its defaults, and the objects that its spec generates. Mistakes are recorded on the document.
+func (l Loader) loadSpec(document sourced) (*Cluster, []manifest) {
+	cluster := l.decodeCluster(document.Document)
+	cluster.Dir = document.source.Dir
+	cluster.document = document.Document
 	cluster.Locate = func(path string) string { return document.Position(path).String() }
-	cluster.Spec.setDefaults()
-	v := validator{document.Document, cluster, map[string]bool{}}
-	v.validate()
+
+	rules := l.rulesFor(cluster.ProviderName())
+	cluster.Spec.setDefaults(rules)
+	v := Validator{Document: document.Document, Cluster: cluster, ProviderPath: providerPath + "." + rules.Name(), rules: rules}
+	v.validate(l.providerKeys())
 	return cluster, v.flux(document)
 }
 
@@ -155,17 +188,13 @@ func (c *Cluster) Blame(path string, err error) error {
 	return fmt.Errorf("%s: %s: %w", c.Locate(path), c.document.Origin(path).Path, err)
 }
 
-// Sets reports whether the spec has a path, which may otherwise hold a default.
+// Sets reports whether the spec sets a path itself, and does not leave it to a default.
 func (c *Cluster) Sets(path string) bool { return c.document.Has(path) }
 
-// Path resolves a path in the spec.
+// Path resolves a file's path that the spec gives, which is relative to the spec's folder.
 func (c *Cluster) Path(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(c.Dir, path)
-}
-
-func (c *Cluster) warnf(path, format string, args ...any) {
-	c.Warnings = append(c.Warnings, cmp.Or(c.document.Origin(path).Path, path)+": "+fmt.Sprintf(format, args...))
 }

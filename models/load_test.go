@@ -7,6 +7,11 @@ import (
 
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/aws"
+	"github.com/planner/planner/models/eks"
+	"github.com/planner/planner/models/existing"
+	"github.com/planner/planner/models/hetzner"
+	"github.com/planner/planner/models/local"
 )
 
 const sound = `apiVersion: planner/v1
@@ -24,10 +29,11 @@ spec:
     - name: workers
 `
 
-const existing = "apiVersion: planner/v1\nkind: Cluster\nmetadata: {name: demo}\nspec:\n  provider: {existing: {}}\n"
+const onExisting = "apiVersion: planner/v1\nkind: Cluster\nmetadata: {name: demo}\nspec:\n  provider: {existing: {}}\n"
 
 func load(spec string) (*models.Cluster, error) {
-	return models.Load([]models.Source{{Name: "c.yaml", Data: []byte(spec)}})
+	loader := models.Loader{Providers: []models.Rules{local.Rules{}, existing.Rules{}, aws.Rules{}, eks.Rules{}, hetzner.Rules{}}}
+	return loader.Load([]models.Source{{Name: "c.yaml", Data: []byte(spec)}})
 }
 
 func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
@@ -87,9 +93,9 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{spec("store: s3://store.test:9000/bucket"), 14, "add ?endpoint=URL"},
 		{spec("store: s3://bucket?regoin=a"), 14, `option "regoin" is unknown`},
 		{edit("local: {egress: false}", "{local: {}, existing: {}}"), 7, "one provider"},
-		{existing + "  nodeGroups: []\n", 6, "this would do nothing"},
-		{existing + "  kubernetes: {version: 1.34.3}\n", 6, "no path of spec.flux uses this"},
-		{existing + "  flux: {source: " + git + ", paths: [$(minor)]}\n", 6, "needs spec.kubernetes.version"},
+		{onExisting + "  nodeGroups: []\n", 6, "this would do nothing"},
+		{onExisting + "  kubernetes: {version: 1.34.3}\n", 6, "no path of spec.flux uses this"},
+		{onExisting + "  flux: {source: " + git + ", paths: [$(minor)]}\n", 6, "needs spec.kubernetes.version"},
 		{kubernetes("apiServer: {args: {--v: 2}}"), 9, "without the leading dashes"},
 		{kubernetes("apiServer: {args: {tls-cert-file: a}}"), 9, "find and trust each other"},
 		{kubernetes("controllerManager: {args: {cluster-cidr: a}}"), 9, "use spec.network.podCIDR"},
@@ -103,7 +109,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{kubernetes("apiServer: {audit: {rules: [{level: None, resources: [{group: apps/v1}]}]}}"), 9, "give the group alone"},
 		{spec("registryMirrors: {../a: ['https://a.test']}"), 14, "is not a registry"},
 		{spec("registryMirrors: {docker.io: ['https://a.test']}"), 14, "with egress off"},
-		{existing + "  kubernetes: {encryptSecrets: true}\n", 6, "this would do nothing"},
+		{onExisting + "  kubernetes: {encryptSecrets: true}\n", 6, "this would do nothing"},
 		{spec("network: {cni: cillium}"), 14, `did you mean "cilium"?`},
 		{spec("objects: {cascade: [apps]}"), 14, "copy one from the plan"},
 		{spec("objects: {timeout: -1s}"), 14, "too short"},
@@ -180,7 +186,7 @@ func TestAnAliasCannotExpandWithoutEnd(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(sound + "      kubelet: {maxPods: 3, evictionHard: {a: b}}\n  network: {podCIDR: 10.1.0.0/16}\n")
-	f.Add(existing + "  addons: [{name: a, chart: b, values: {a: 1}}]\n  flux: {source: {oci: {url: 'oci://a/b'}}, paths: [a]}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: YQ==}}\n")
+	f.Add(onExisting + "  addons: [{name: a, chart: b, values: {a: 1}}]\n  flux: {source: {oci: {url: 'oci://a/b'}}, paths: [a]}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: YQ==}}\n")
 	f.Add(onAWS + "    - {name: b, manager: karpenter, spot: {}, volumes: [{device: /dev/xvdb, size: 1}]}\n")
 	f.Fuzz(func(t *testing.T, spec string) {
 		if _, err := load(spec); err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {

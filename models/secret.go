@@ -19,7 +19,8 @@ type Secret struct {
 // Shorthand catches a secret that is written in place.
 func (Secret) Shorthand() string { return "value" }
 
-func (v validator) secret(path string, secret Secret) {
+// CheckSecret checks that a secret names exactly one place to read it from.
+func (v Validator) CheckSecret(path string, secret Secret) {
 	if secret.Literal != "" || (secret.FromEnv == "") == (secret.FromFile == "") {
 		v.Errorf(path, "a secret is either {fromEnv: NAME} or {fromFile: PATH}")
 	}

@@ -10,18 +10,14 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/util/validation"
+	kubelet "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/text/decode"
-
-	kubelet "k8s.io/kubelet/config/v1beta1"
-
-	"github.com/planner/planner/internal/node/nodeconfig"
-	"github.com/planner/planner/internal/node/userdata"
 )
 
 const (
@@ -51,6 +47,8 @@ type Cluster struct {
 
 	// document is the spec as it was read.
 	document *decode.Document
+	// provider is the name of a provider that has no field in Provider.
+	provider string
 }
 
 // ShortName returns the cluster's name, or a stand-in where that could not be a label and part of an object's name.
@@ -60,7 +58,7 @@ func (c *Cluster) ShortName() string {
 	if len(name) <= validation.LabelValueMaxLength && strings.TrimRight(plain, "-") == name {
 		return name
 	}
-	return strings.TrimRight(plain[:min(len(plain), maxNameLength)], ".-") + "-" + files.Hash([]byte(name))[:8]
+	return strings.TrimRight(plain[:min(len(plain), MaxNameLength)], ".-") + "-" + files.Hash([]byte(name))[:8]
 }
 
 // Metadata names a cluster.
@@ -84,48 +82,6 @@ type Spec struct {
 	// Addons include, once loaded, those that network.cni and flux stand for.
 	Addons []Addon `json:"addons" doc:"Helm releases." change:"in place"`
 	Flux   *Flux   `json:"flux" doc:"Installs Flux, and generates a source and its Kustomizations." change:"in place"`
-}
-
-// Provider has exactly one field set.
-type Provider struct {
-	Local    *Local    `json:"local" doc:"Machines that are Linux namespaces on this host."`
-	Existing *Existing `json:"existing" doc:"A cluster in a kubeconfig, of which planner manages only contents."`
-	AWS      *AWS      `json:"aws" doc:"kubeadm on EC2."`
-	EKS      *EKS      `json:"eks" doc:"An EKS cluster."`
-	Hetzner  *Hetzner  `json:"hetzner" doc:"kubeadm or k3s on Hetzner Cloud."`
-}
-
-// AWSSettings returns where a cluster is on AWS, or nil for another provider.
-func (p Provider) AWSSettings() *AWSSettings {
-	switch {
-	case p.AWS != nil:
-		return &p.AWS.AWSSettings
-	case p.EKS != nil:
-		return &p.EKS.AWSSettings
-	}
-	return nil
-}
-
-// Path returns the place of an AWS provider's fields in the spec.
-func (p Provider) Path() string {
-	if p.EKS != nil {
-		return eksPath
-	}
-	return awsPath
-}
-
-// Local runs the machines as namespaces on this host.
-type Local struct {
-	Egress        *bool    `json:"egress" doc:"Lets machines reach the outside." default:"true" change:"in place"`
-	APIPort       uint16   `json:"apiPort" doc:"The API server's port on 127.0.0.1." default:"a free one" change:"in place"`
-	PreloadImages []string `json:"preloadImages" doc:"Tarballs from docker save, loaded on every machine." change:"machines"`
-}
-
-// Existing is a cluster that something else provisioned.
-type Existing struct {
-	Kubeconfig string `json:"kubeconfig" doc:"The file." default:"kubectl's"`
-	Context    string `json:"context" doc:"The cluster in it." default:"the current one, with a warning"`
-	Namespace  string `json:"namespace" doc:"Where planner's inventory and lock are. Keep it the same, or planner loses track of what it owns." default:"kube-system"`
 }
 
 // Network holds the cluster's ranges and names its pod network.
@@ -160,21 +116,6 @@ type Assets struct {
 	Mirrors []string `json:"mirrors" doc:"URLs laid out like that folder." change:"machines"`
 }
 
-// A NodeGroup is a number of machines that are alike.
-type NodeGroup struct {
-	Name  string          `json:"name" doc:"Up to 40 lower-case letters, digits and dashes; eks has EKS's own rules." default:"required" change:"is another group"`
-	Role  nodeconfig.Role `json:"role" doc:"A bastion is for aws." default:"worker" enum:"worker,control-plane,bastion" change:"fixed"`
-	Count *int            `json:"count" doc:"How many machines; odd for control planes." default:"1; with Karpenter as many as pods need" change:"adds or drains"`
-	CloudGroup
-	EKSGroup
-	HetznerGroup
-	Labels   map[string]string `json:"labels" doc:"Node labels. On eks only a Karpenter group takes reserved prefixes." change:"in place; on EC2 machines"`
-	Taints   []string          `json:"taints" doc:"Each key=value:Effect, or key:Effect." change:"in place; on EC2 machines"`
-	Kubelet  KubeletSettings   `json:"kubelet" doc:"KubeletConfiguration fields, but for the few that planner sets." change:"machines"`
-	UserData []userdata.Part   `json:"userData" doc:"Parts for cloud-init. They appear in plans, so keep secrets out." change:"machines"`
-	Rollout  Rollout           `json:"rollout" doc:"How its machines are replaced."`
-}
-
 // A Rollout says how a group's machines are replaced.
 type Rollout struct {
 	MaxSurge              *int            `json:"maxSurge" doc:"The spares. On AWS the group's capacity and maximum rise by that much meanwhile." default:"1"`
@@ -191,9 +132,6 @@ func (c *Cluster) Policy(group NodeGroup) rollout.Policy {
 
 // Spares returns how many machines a rollout of a group with a count may add.
 func (c *Cluster) Spares(group NodeGroup) int { return min(*group.Count, c.Policy(group).MaxSurge) }
-
-// ReplacesItself reports whether EKS or Karpenter replaces the group's machines.
-func (g NodeGroup) ReplacesItself() bool { return g.Manager == Managed || g.Manager == Karpenter }
 
 // KubeletSettings are fields of a KubeletConfiguration. They stay JSON so that an explicit zero is not lost.
 type KubeletSettings map[string]json.RawMessage

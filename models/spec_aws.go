@@ -1,17 +1,23 @@
 package models
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"strings"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/providers/aws/iampolicy"
 )
 
-// A AWSSettings is where a cluster is on AWS, whoever runs its control plane.
+// These are the names of the preset add-ons on AWS. The model supplies their values.
+const (
+	CloudControllerAddon = "aws-cloud-controller-manager"
+	EBSAddon             = "aws-ebs-csi-driver"
+	AutoscalerAddon      = "cluster-autoscaler"
+	KarpenterAddon       = "karpenter"
+)
+
+// AWSSettings say where a cluster is on AWS. The aws and eks providers share them.
 type AWSSettings struct {
 	Region     string         `json:"region" doc:"Recorded with the account; a run against others is refused." default:"required" change:"fixed"`
 	Zones      []string       `json:"zones" doc:"Subnets are carved from network.cidr by the zone's letter, so a new zone moves none."`
@@ -143,76 +149,6 @@ type Volume struct {
 	Keep bool `json:"keep" doc:"It outlives its machine." default:"false"`
 }
 
-// A Manager launches a group's machines.
-type Manager string
-
-// The managers.
-const (
-	ScalingGroup Manager = "scaling-group"
-	Karpenter    Manager = "karpenter"
-	// Managed is EKS.
-	Managed Manager = "managed"
-)
-
-// CloudGroup holds the fields of a NodeGroup that only a cloud takes.
-type CloudGroup struct {
-	// Min and Max are set, once loaded, but for a Karpenter group that leaves them out.
-	Min          *int     `json:"min" doc:"AWS: between min and max the size is an autoscaler's, and never drift. With Karpenter, one above 0 is the size of a static pool." default:"count" change:"in place"`
-	Max          *int     `json:"max" doc:"AWS: lowering it drains first." default:"min; with Karpenter no limit" change:"in place"`
-	Manager      Manager  `json:"manager" doc:"AWS: what launches its machines." default:"scaling-group; eks managed" enum:"scaling-group,karpenter,managed"`
-	MachineType  string   `json:"machineType" doc:"Such as m7i.large or cx23. A cloud needs this or machineTypes, but with Karpenter." change:"machines"`
-	MachineTypes []string `json:"machineTypes" doc:"AWS: several, of one architecture." change:"machines of other types"`
-	Image        string   `json:"image" doc:"On AWS an ID, OWNER/NAME or ssm:PARAMETER, pinned until --upgrade; on aws it needs cloud-init, curl and openssl. On Hetzner a name, or a snapshot's ID." default:"aws Ubuntu 24.04; eks the family's; hetzner that of os" change:"machines"`
-	// Subnets are, once loaded, those that Zones stands for.
-	Zones      []string          `json:"zones" doc:"AWS: the zones of its subnets. Control planes take them in turn." default:"all" change:"new machines"`
-	Subnets    []string          `json:"subnets" doc:"AWS: their names, in place of zones." default:"the private ones" change:"new machines"`
-	Spot       *Spot             `json:"spot" doc:"AWS: spot instances; left empty, all are. When their share changes, EC2 replaces machines to match." change:"new machines"`
-	RootVolume Disk              `json:"rootVolume" doc:"AWS: the root disk." default:"64 GiB; a bastion 16; eks 80" change:"machines"`
-	Volumes    []Volume          `json:"volumes" doc:"AWS: more disks." change:"machines"`
-	Tags       map[string]string `json:"tags" doc:"AWS: beside the provider's." change:"in place"`
-
-	PublicIP         *bool    `json:"publicIP" doc:"AWS: gives each machine a public address." default:"true in a public subnet" change:"machines"`
-	InstanceProfile  string   `json:"instanceProfile" doc:"AWS: in place of planner's." change:"refused while it has machines"`
-	SecurityGroup    string   `json:"securityGroupOverride" doc:"AWS: in place of planner's. It gets no rules." change:"refused while it has machines"`
-	SecurityGroups   []string `json:"securityGroups" doc:"AWS: beside planner's." change:"machines"`
-	MetadataHopLimit int32    `json:"metadataHopLimit" doc:"AWS: IMDSv2 is always required." default:"1; 3 on a control plane that shares its role; eks 2" change:"machines"`
-
-	MaxInstanceLifetime metav1.Duration `json:"maxInstanceLifetime" doc:"AWS: the age at which a machine is replaced." change:"in place"`
-	DetailedMonitoring  bool            `json:"detailedMonitoring" doc:"AWS: metrics each minute." default:"false" change:"machines"`
-	ScalingGroupOnly
-}
-
-// ScalingGroupOnly holds the fields that Karpenter has no place for.
-type ScalingGroupOnly struct {
-	Autoscale          *bool    `json:"autoscale" doc:"Scaling groups on aws: whether clusterAutoscaler may resize it." default:"true" change:"in place"`
-	SuspendedProcesses []string `json:"suspendedProcesses" doc:"Scaling groups: such as AZRebalance." change:"in place"`
-	TargetGroups       []string `json:"targetGroups" doc:"Scaling groups: ARNs, beside planner's." change:"in place"`
-	LoadBalancers      []string `json:"loadBalancers" doc:"Scaling groups: the names of classic ones." change:"in place"`
-	CapacityRebalance  bool     `json:"capacityRebalance" doc:"Scaling groups: replaces spot instances that are at risk." default:"false" change:"in place"`
-	ScaleInProtection  bool     `json:"scaleInProtection" doc:"Scaling groups: protects new machines from scaling in." default:"false" change:"in place"`
-	CPUCredits         string   `json:"cpuCredits" doc:"AWS, without Karpenter: for burstable types." enum:"standard,unlimited" change:"machines"`
-	Tenancy            string   `json:"tenancy" doc:"AWS, without Karpenter: whether hardware is shared." enum:"default,dedicated" change:"machines"`
-	EBSOptimized       bool     `json:"ebsOptimized" doc:"AWS, without Karpenter: as in EC2." default:"false" change:"machines"`
-	CompressUserData   bool     `json:"compressUserData" doc:"Scaling groups on aws: compresses it even where it would fit. A plan refuses what is still over 16 KiB." default:"false"`
-}
-
-// Spot says how many of a group's machines are spot instances, which by default is all.
-type Spot struct {
-	OnDemandBase    int32  `json:"onDemandBase" doc:"How many machines are on demand, whatever the size." default:"0"`
-	OnDemandPercent int32  `json:"onDemandPercent" doc:"The share of the rest that is." default:"0"`
-	MaxPrice        string `json:"maxPrice" doc:"In dollars an hour." default:"the price on demand"`
-	Strategy        string `json:"strategy" doc:"How EC2 chooses among types and zones." default:"price-capacity-optimized" enum:"capacity-optimized,capacity-optimized-prioritized,lowest-price,price-capacity-optimized"`
-	Pools           int32  `json:"pools" doc:"How many pools lowest-price uses."`
-}
-
-// Types returns the group's machine types, however they are given.
-func (g CloudGroup) Types() []string {
-	if g.MachineType != "" {
-		return []string{g.MachineType}
-	}
-	return g.MachineTypes
-}
-
 // Subnet returns the one with a name, or zero.
 func (a *AWSSettings) Subnet(name string) Subnet {
 	for _, subnet := range a.Subnets {
@@ -239,10 +175,34 @@ func (a *AWSSettings) NATFor(s Subnet) Subnet {
 	return s
 }
 
-// AutoscalerTag starts the key of each tag that the cluster autoscaler reads.
-const AutoscalerTag = "k8s.io/cluster-autoscaler/"
-
-// Autoscales reports whether the cluster autoscaler sizes a group.
-func (a *AWS) Autoscales(group NodeGroup) bool {
-	return a.ClusterAutoscaler && group.Role == nodeconfig.Worker && *cmp.Or(group.Autoscale, new(true))
+// NeedsNAT reports whether planner makes a NAT gateway in the subnet's zone for it.
+func (s Subnet) NeedsNAT() bool {
+	return !s.Exists() && s.Type == Private && (s.Egress == "" || strings.HasPrefix(s.Egress, "eipalloc-"))
 }
+
+// For returns the extra permissions of the machines that have a role.
+func (i IAM) For(role nodeconfig.Role) Permissions {
+	switch role {
+	case nodeconfig.ControlPlane:
+		return i.ControlPlane
+	case nodeconfig.Worker:
+		return i.Worker
+	case nodeconfig.Bastion:
+		return i.Bastion
+	}
+	return Permissions{}
+}
+
+// AWSSettings returns where a cluster is on AWS, or nil for another provider.
+func (p Provider) AWSSettings() *AWSSettings {
+	switch {
+	case p.AWS != nil:
+		return &p.AWS.AWSSettings
+	case p.EKS != nil:
+		return &p.EKS.AWSSettings
+	}
+	return nil
+}
+
+// Path returns the place of the provider's fields in the spec, such as spec.provider.aws.
+func (p Provider) Path() string { return providerPath + "." + p.fieldInUse() }

@@ -1,16 +1,18 @@
 package models
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/internal/node/mesh"
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-const hetznerPath = "spec.provider.hetzner"
+// These are the names of the hetzner provider's preset add-ons.
+const (
+	HetznerControllerAddon = "hcloud-cloud-controller-manager"
+	HetznerCSIAddon        = "hcloud-csi"
+)
 
 // Hetzner runs the machines on Hetzner Cloud.
 type Hetzner struct {
@@ -33,11 +35,20 @@ type HetznerGroup struct {
 	AddressBlock int      `json:"addressBlock" doc:"Hetzner: which /24 of the network the group has. Set it when two names fall on the same one." default:"from the group's name"`
 }
 
-// hetznerZones are by location. A network spans one.
-var hetznerZones = map[string]string{"fsn1": "eu-central", "nbg1": "eu-central", "hel1": "eu-central", "ash": "us-east", "hil": "us-west", "sin": "ap-southeast"}
+// HetznerZones returns the network zone of each location. A network spans one zone.
+func HetznerZones() map[string]string {
+	return map[string]string{
+		"fsn1": "eu-central",
+		"nbg1": "eu-central",
+		"hel1": "eu-central",
+		"ash":  "us-east",
+		"hil":  "us-west",
+		"sin":  "ap-southeast",
+	}
+}
 
 // Zone returns the cluster's network zone.
-func (h *Hetzner) Zone() string { return hetznerZones[h.Location] }
+func (h *Hetzner) Zone() string { return HetznerZones()[h.Location] }
 
 // Mesh returns how the machines reach each other.
 func (h *Hetzner) Mesh() nodeconfig.Mesh {
@@ -55,26 +66,4 @@ func HetznerArch(machineType string) string {
 		return "arm64"
 	}
 	return "amd64"
-}
-
-func (s *Spec) setHetznerDefaults() {
-	h, network := s.Provider.Hetzner, &s.Network
-	h.OS, h.LoadBalancerType = cmp.Or(h.OS, nodeconfig.Debian), cmp.Or(h.LoadBalancerType, "lb11")
-	h.Communication, h.Endpoint = cmp.Or(h.Communication, nodeconfig.Internal), cmp.Or(h.Endpoint, nodeconfig.Public)
-	if h.Communication == nodeconfig.WireGuard {
-		h.WireGuardCIDR = cmp.Or(h.WireGuardCIDR, netip.MustParsePrefix("172.29.0.0/16"))
-	}
-	h.CloudController, h.CSIDriver = cmp.Or(h.CloudController, new(h.Communication != nodeconfig.WireGuard)), cmp.Or(h.CSIDriver, new(true))
-	if network.CIDR = cmp.Or(network.CIDR, netip.MustParsePrefix("10.0.0.0/16")); s.Kubernetes.IsK3s() {
-		network.CNI = cmp.Or(network.CNI, nodeconfig.Flannel)
-	} else if cmp.Or(network.CNI, nodeconfig.Bridge) == nodeconfig.Bridge {
-		network.PodCIDR = cmp.Or(network.PodCIDR, netip.MustParsePrefix("10.128.0.0/9"))
-	}
-	for i := range s.NodeGroups {
-		g := &s.NodeGroups[i]
-		if g.AddressBlock = cmp.Or(g.AddressBlock, mesh.BlockOf(network.CIDR, g.Name)); len(g.Locations) == 0 {
-			g.Locations = []string{h.Location}
-		}
-		slices.Sort(g.Locations)
-	}
 }

@@ -3,234 +3,167 @@ package models
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/planner/planner/internal/state/store"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/planner/planner/internal/node/nodeconfig"
-	"github.com/planner/planner/internal/providers/local/machines"
+	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/internal/text/decode"
 )
 
-const (
-	// maxNameLength leaves room for a machine's number in a 63-byte host name, and for a cloud's own limits.
-	maxNameLength = 40
-	// oldestMinor is the first whose kubeadm reads the v1beta4 config.
-	oldestMinor = 31
-	// needsContainerd2 is the minor from which Kubernetes means to refuse containerd 1.
-	needsContainerd2 = 38
-
-	badNamespace = "%q cannot be a namespace; use up to 63 lower-case letters, digits and inner dashes"
-)
+// MaxNameLength leaves room for a machine's number in a 63-byte host name, and for a cloud's own limits.
+const MaxNameLength = 40
 
 var (
 	namePattern    = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
-	versionPattern = regexp.MustCompile(`^1\.([1-9]\d?)\.(0|[1-9]\d*)(-(alpha|beta|rc)\.\d+)?$`)
+	cascadePattern = regexp.MustCompile(`^((Kustomization|Addon|Object/PersistentVolumeClaim)/[^/\s]+` +
+		`|Object/(Namespace|PersistentVolume|CustomResourceDefinition\.apiextensions\.k8s\.io))/[^/\s*]+$`)
 )
 
-type validator struct {
+// A Validator checks one spec, and records each mistake at its place in the document. Its methods are the checks that providers share.
+type Validator struct {
 	*decode.Document
-	cluster *Cluster
-	// roleNames are those that have been given so far.
-	roleNames map[string]bool
+	// Cluster has its defaults filled in. Document.Has tells those from what the user wrote.
+	Cluster *Cluster
+	// ProviderPath is the place of the provider's settings in the spec.
+	ProviderPath string
+
+	rules Rules
 }
 
-func (v validator) validate() {
-	spec := v.cluster.Spec
-	oneOf(v, "apiVersion", v.cluster.APIVersion, apiVersion)
-	oneOf(v, "kind", v.cluster.Kind, clusterKind)
-	if spec.Provider.AWSSettings() == nil && spec.Provider.Hetzner == nil {
-		v.name("metadata.name", v.cluster.Metadata.Name)
+// validate runs the checks that come before the provider's, and then the provider's.
+func (v Validator) validate(providerKeys []string) {
+	traits := v.rules.Traits()
+	OneOf(v, "apiVersion", v.Cluster.APIVersion, apiVersion)
+	OneOf(v, "kind", v.Cluster.Kind, clusterKind)
+	if !traits.OwnNames {
+		v.CheckName("metadata.name", v.Cluster.Metadata.Name)
 	}
-	if named := slices.DeleteFunc(decode.Fields[Provider](), func(name string) bool { return !v.Has("spec.provider." + name) }); len(named) > 1 {
-		v.Errorf("spec.provider."+named[0], "a cluster has one provider; keep either this or %s", named[1])
+	named := slices.DeleteFunc(providerKeys, func(key string) bool { return !v.Has(providerPath + "." + key) })
+	if len(named) > 1 {
+		v.Errorf(providerPath+"."+named[0], "a cluster has one provider; keep either this or %s", named[1])
 		return
 	}
-	v.objects(spec.Objects)
+	v.objects()
 	v.addons()
-	if spec.Provider.Existing != nil {
-		v.existing(spec)
+	if !traits.ContentsOnly {
+		v.store()
+		v.refuseOtherProvidersFields()
+	}
+	v.rules.Validate(v)
+}
+
+func (v Validator) objects() {
+	const notCascading = "%q is not the address of something that leaves data or workloads behind; " +
+		"copy one from the plan, such as Kustomization/flux-system/apps or Object/Namespace/web"
+	objects := v.Cluster.Spec.Objects
+	v.duration("spec.objects.timeout", objects.Timeout)
+	for i, address := range objects.Cascade {
+		if !cascadePattern.MatchString(address) {
+			v.Errorf(fmt.Sprintf("spec.objects.cascade[%d]", i), notCascading, address)
+		}
+	}
+}
+
+func (v Validator) store() {
+	if !store.IsURL(v.Cluster.Spec.Store) {
 		return
 	}
-	if _, err := store.ParseURL(spec.Store); err != nil && store.IsURL(spec.Store) {
+	if _, err := store.ParseURL(v.Cluster.Spec.Store); err != nil {
 		v.Errorf("spec.store", "%v", err)
 	}
-	for i := 0; i < len(spec.NodeGroups) && spec.Provider.Hetzner == nil; i++ {
-		v.refuse(fmt.Sprintf("%s[%d]", groupsPath, i), "only Hetzner takes this", decode.Fields[HetznerGroup]()...)
+}
+
+func (v Validator) refuseOtherProvidersFields() {
+	provider := v.rules.Name()
+	for _, fields := range providersGroupFields() {
+		if fields.provider != provider {
+			v.refuseInGroups(fields.why, fields.names)
+		}
 	}
-	if spec.Provider.EKS != nil {
-		v.eks(spec)
-		return
+	if provider != "" && !v.rules.Traits().Cloud {
+		why := "the " + provider + " provider has no cloud"
+		v.Refuse("spec.network", why, "apiAccess", "sshAccess", "nodePortAccess")
+		v.refuseInGroups(why, decode.Fields[CloudGroup]())
 	}
-	for i := range spec.NodeGroups {
-		v.refuse(fmt.Sprintf("%s[%d]", groupsPath, i), "only EKS takes this", decode.Fields[EKSGroup]()...)
+}
+
+func (v Validator) refuseInGroups(why string, fields []string) {
+	for i := range v.Cluster.Spec.NodeGroups {
+		v.Refuse(GroupPath(i), why, fields...)
 	}
+}
+
+// Refuse reports each of the fields under path that the spec sets, with the reason why it would have no effect.
+func (v Validator) Refuse(path, why string, fields ...string) {
+	for _, field := range fields {
+		if v.Has(path + "." + field) {
+			v.Errorf(path+"."+field, "%s, so this would do nothing; remove it", why)
+		}
+	}
+}
+
+// Warnf adds a warning about something that is allowed, and is probably not meant.
+func (v Validator) Warnf(path, format string, args ...any) {
+	warning := cmp.Or(v.Origin(path).Path, path) + ": " + fmt.Sprintf(format, args...)
+	v.Cluster.Warnings = append(v.Cluster.Warnings, warning)
+}
+
+// A Reporter records a mistake at a path of the spec. A Validator is one, and so is a type that embeds it.
+type Reporter interface {
+	Errorf(path, format string, args ...any)
+}
+
+// OneOf checks that a value is among the choices, and reports whether it is.
+func OneOf[T ~string](r Reporter, path string, value T, choices ...T) bool {
+	known := slices.Contains(choices, value)
 	switch {
-	case spec.Provider.AWS != nil:
-		v.aws(spec)
-	case spec.Provider.Hetzner != nil:
-		v.hetzner(spec)
-	default:
-		v.provider(spec.Provider)
+	case value == "":
+		r.Errorf(path, "this is required; %s", decode.Suggest("", choices...))
+	case !known:
+		r.Errorf(path, "unknown value %q; %s", value, decode.Suggest(value, choices...))
 	}
-	if spec.Provider == (Provider{}) && !v.Has("spec.kubernetes") {
-		return // the provider that was meant may need none of the rest
-	}
-	v.network(spec.Network, nodeconfig.Bridge)
-	v.kubernetes(spec.Kubernetes)
-	v.components(spec.Kubernetes.Components)
-	v.registryMirrors(spec)
-	for i, mirror := range spec.Assets.Mirrors {
-		v.url(fmt.Sprintf("spec.assets.mirrors[%d]", i), mirror, "https", "http")
-	}
-	v.groups(spec)
+	return known
 }
 
-func oneOf[T ~string](v validator, path string, value T, choices ...T) bool {
-	if value == "" {
-		v.Errorf(path, "this is required; %s", decode.Suggest("", choices...))
-	} else if !slices.Contains(choices, value) {
-		v.Errorf(path, "unknown value %q; %s", value, decode.Suggest(value, choices...))
-	}
-	return slices.Contains(choices, value)
+// IsPlainName reports whether text has only lower-case letters, digits and inner dashes, and is not empty.
+func IsPlainName(text string) bool { return namePattern.MatchString(text) }
+
+func isLabel(name string) bool {
+	return IsPlainName(name) && len(name) <= validation.DNS1123LabelMaxLength
 }
 
-func (v validator) name(path, name string) {
-	if name == "" {
+// CheckName checks that a name is plain, and no longer than MaxNameLength.
+func (v Validator) CheckName(path, name string) {
+	switch {
+	case name == "":
 		v.Errorf(path, "a name is required")
-	} else if !namePattern.MatchString(name) || len(name) > maxNameLength {
-		v.Errorf(path, "%q cannot be a name; use up to %d lower-case letters, digits and inner dashes", name, maxNameLength)
+	case !IsPlainName(name) || len(name) > MaxNameLength:
+		v.Errorf(path, "%q cannot be a name; use up to %d lower-case letters, digits and inner dashes", name, MaxNameLength)
 	}
 }
 
-func (v validator) provider(provider Provider) {
-	if provider.Local == nil {
-		if !slices.ContainsFunc(decode.Fields[Provider](), func(name string) bool { return v.Broken("spec.provider." + name) }) {
-			v.Errorf("spec.provider", "a provider is required, such as `local: {}`")
-		}
-		return
-	}
-	const why = "the local provider has no cloud"
-	v.refuse("spec.network", why, "apiAccess", "sshAccess", "nodePortAccess")
-	for i := range v.cluster.Spec.NodeGroups {
-		v.refuse(fmt.Sprintf("%s[%d]", groupsPath, i), why, decode.Fields[CloudGroup]()...)
-	}
-	for i, image := range provider.Local.PreloadImages {
-		if path := fmt.Sprintf("spec.provider.local.preloadImages[%d]", i); image == "" {
-			v.Errorf(path, "the path of a tarball is required")
-		} else if slices.Index(provider.Local.PreloadImages, image) < i {
-			v.Errorf(path, "%q is listed twice; keep one", image)
-		}
-	}
-	if len(v.cluster.Spec.Assets.Mirrors) > 0 && !*provider.Local.Egress {
-		v.Errorf("spec.assets.mirrors", "machines cannot reach a mirror with egress off; turn it on, or use assets.folder")
-	}
-	if len(v.cluster.Spec.presets()) > 0 && !*provider.Local.Egress && len(provider.Local.PreloadImages) == 0 {
-		v.cluster.warnf("spec.provider.local.egress", "machines cannot pull the images of network.cni or flux; turn egress on, or list them in preloadImages")
-	}
-}
-
-func isLabel(name string) bool { return namePattern.MatchString(name) && len(name) <= 63 }
-
-func (v validator) namespace(path, name string) {
+// CheckNamespace checks the name of a Kubernetes namespace.
+func (v Validator) CheckNamespace(path, name string) {
 	if !isLabel(name) {
-		v.Errorf(path, badNamespace, name)
+		v.Errorf(path, "%q cannot be a namespace; use up to 63 lower-case letters, digits and inner dashes", name)
 	}
 }
 
-func (v validator) duration(path string, duration metav1.Duration) {
+func (v Validator) duration(path string, duration metav1.Duration) {
 	if duration.Duration < time.Second {
 		v.Errorf(path, "%s is too short; give at least 1s", duration.Duration)
 	}
 }
 
-type addressRange struct {
-	path     string
-	prefix   netip.Prefix
-	from, to int // the prefix lengths allowed
-}
-
-// unusableRanges mean something else on every machine.
-var unusableRanges = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("169.254.0.0/16"),
-	netip.MustParsePrefix("224.0.0.0/3"), machines.EgressRange,
-}
-
-// network takes the CNI that is the provider's own.
-func (v validator) network(network Network, own nodeconfig.CNI) {
-	oneOf(v, "spec.network.cni", network.CNI, own, nodeconfig.Calico, nodeconfig.Cilium, nodeconfig.Flannel, nodeconfig.NoCNI)
-	var sound []addressRange
-	tunnel := cmp.Or(v.cluster.Spec.Provider.Hetzner, &Hetzner{}).WireGuardCIDR
-	for _, r := range []addressRange{
-		{"spec.network.cidr", network.CIDR, 8, 28},
-		{"spec.network.podCIDR", network.PodCIDR, 8, nodeconfig.PodSubnetBits},
-		{"spec.network.serviceCIDR", network.ServiceCIDR, 12, 27},
-		{hetznerPath + ".wireguardCIDR", tunnel, 8, max(8, network.CIDR.Bits())},
-	} {
-		unusable := slices.IndexFunc(unusableRanges, r.prefix.Overlaps)
-		switch {
-		case v.Broken(r.path) || !r.prefix.IsValid():
-		case !r.prefix.Addr().Is4():
-			v.Errorf(r.path, "%s is not IPv4, and only IPv4 is supported", r.prefix)
-		case r.prefix.Bits() < r.from || r.prefix.Bits() > r.to:
-			v.Errorf(r.path, "%s must be between /%d and /%d", r.prefix, r.from, r.to)
-		case r.prefix != r.prefix.Masked():
-			v.Errorf(r.path, "%s is an address within a range; did you mean %s?", r.prefix, r.prefix.Masked())
-		case unusable >= 0:
-			v.Errorf(r.path, "%s overlaps the reserved range %s; choose a private range", r.prefix, unusableRanges[unusable])
-		default:
-			for _, other := range sound {
-				v.apart(r, other)
-			}
-			sound = append(sound, r)
-		}
-	}
-}
-
-func (v validator) apart(a, b addressRange) {
-	if !a.prefix.Overlaps(b.prefix) {
-		return
-	}
-	if !v.Has(a.path) { // blame the one that the user wrote
-		a, b = b, a
-	}
-	origin := "the default"
-	if v.Has(b.path) {
-		origin = "line " + strconv.Itoa(v.Position(b.path).Line)
-	}
-	v.Errorf(a.path, "%s overlaps %s %s (%s); choose ranges that are apart", a.prefix, b.path, b.prefix, origin)
-}
-
-func (v validator) kubernetes(kubernetes Kubernetes) {
-	if oneOf(v, "spec.kubernetes.distribution", kubernetes.Distribution, kubeadm, k3s); kubernetes.IsK3s() {
-		v.k3s(kubernetes)
-		kubernetes.Version = k3sBuildPattern.ReplaceAllString(kubernetes.Version, "")
-	}
-	const path = "spec.kubernetes.version"
-	match := versionPattern.FindStringSubmatch(kubernetes.Version)
-	if kubernetes.Version == "" {
-		v.Errorf(path, "a version is required, such as 1.34.3")
-	} else if match == nil {
-		v.Errorf(path, "%q is not a full version; give all three numbers, such as 1.34.3", kubernetes.Version)
-	} else if minor, _ := strconv.Atoi(match[1]); minor < oldestMinor {
-		v.Errorf(path, "%s is too old; use 1.%d or later", kubernetes.Version, oldestMinor)
-	} else if minor >= needsContainerd2 && !kubernetes.IsK3s() && slices.ContainsFunc(v.cluster.Spec.NodeGroups, func(g NodeGroup) bool { return g.Image == "" }) {
-		v.cluster.warnf(path, "Kubernetes 1.%d and later need containerd 2, which the default image may lack; use an image that has it", needsContainerd2)
-	}
-}
-
-func (v validator) url(path, text string, schemes ...string) {
+func (v Validator) url(path, text string, schemes ...string) {
 	parsed, err := url.Parse(text)
-	// In ssh://git@host the user is no secret. Elsewhere it is often a token.
-	hasLogin := strings.Contains(text, "@") && (err != nil || (parsed.User != nil && (parsed.Scheme != "ssh" || strings.Contains(parsed.User.String(), ":"))))
+	hasLogin := strings.Contains(text, "@") && (err != nil || holdsLogin(parsed))
 	switch {
 	case strings.HasPrefix(text, "git@") && slices.Contains(schemes, "ssh"):
 		v.Errorf(path, "Flux takes no scp-style address; write it as ssh://git@HOST/PATH")
@@ -239,4 +172,13 @@ func (v validator) url(path, text string, schemes ...string) {
 	case err != nil || !slices.Contains(schemes, parsed.Scheme) || parsed.Host == "" || parsed.Fragment != "":
 		v.Errorf(path, "%q is not a URL that starts with %s://", text, strings.Join(schemes, ":// or "))
 	}
+}
+
+// holdsLogin reports whether a URL may hold a secret. In ssh://git@host the user is not one, and elsewhere it is often a token.
+func holdsLogin(address *url.URL) bool {
+	if address.User == nil {
+		return false
+	}
+	_, hasPassword := address.User.Password()
+	return hasPassword || address.Scheme != "ssh"
 }

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/internal/node/nodeconfig"
-
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/text/decode"
 )
 
@@ -23,46 +22,41 @@ const maxReleaseLength = 53
 // IsLocal reports whether the chart is a path.
 func (a Addon) IsLocal() bool { return a.Repository == "" && !strings.Contains(a.Chart, "://") }
 
-// addons also completes them, from the presets and the defaults.
-func (v validator) addons() {
-	addons, presets := v.cluster.Spec.Addons, v.cluster.Spec.presets()
-	for i := range addons {
-		addons[i].Path = fmt.Sprintf("spec.addons[%d]", i)
-	}
-	presetValues := map[string]json.RawMessage{}
-	for _, preset := range presets {
-		i := slices.IndexFunc(addons, func(a Addon) bool { return a.Name == preset.Name })
-		if i < 0 {
-			i, addons = len(addons), append(addons, Addon{Name: preset.Name, Path: preset.Path})
-		}
-		addons[i], presetValues[preset.Name] = addons[i].over(preset), preset.Values
-	}
+// addons checks the add-ons, and also completes them from the presets and the defaults.
+func (v Validator) addons() {
+	spec := &v.Cluster.Spec
+	presetValues := spec.addPresets(v.Presets())
+	// On a cloud with no pod network of planner's, a preset's pods cannot start until the user has brought one.
+	presetsCanStart := !v.rules.Traits().Cloud || spec.Network.CNI != nodeconfig.NoCNI
+
 	byName := map[string]Addon{}
-	for i := range addons {
-		a := &addons[i]
-		// With no pod network of planner's, a preset's pods cannot start until the user has brought one.
-		_, isPreset := presetValues[a.Name]
-		stuck := isPreset && (v.cluster.Spec.Provider.AWSSettings() != nil || v.cluster.Spec.Provider.Hetzner != nil) && v.cluster.Spec.Network.CNI == nodeconfig.NoCNI
-		a.Namespace, a.Wait = cmp.Or(a.Namespace, "default"), cmp.Or(a.Wait, new(!a.Bootstrap && !stuck))
-		if first, taken := byName[a.Name]; !isLabel(a.Name) || len(a.Name) > maxReleaseLength {
-			v.Errorf(a.Path+".name", "%q cannot name an add-on; use up to %d lower-case letters, digits and inner dashes", a.Name, maxReleaseLength)
-		} else if taken {
+	for i := range spec.Addons {
+		a := &spec.Addons[i]
+		values, isPreset := presetValues[a.Name]
+		a.Namespace = cmp.Or(a.Namespace, "default")
+		a.Wait = cmp.Or(a.Wait, new(!a.Bootstrap && (!isPreset || presetsCanStart)))
+
+		first, taken := byName[a.Name]
+		switch {
+		case !isLabel(a.Name) || len(a.Name) > maxReleaseLength:
+			v.Errorf(a.Path+".name", "%q cannot name an add-on; use up to %d lower-case letters, digits and inner dashes",
+				a.Name, maxReleaseLength)
+		case taken:
 			v.Errorf(a.Path+".name", "duplicate add-on %q, first defined on line %d; rename one", a.Name, v.Position(first.Path).Line)
-		} else {
+		default:
 			byName[a.Name] = *a
 		}
 		if v.Has(a.Path + ".namespace") {
-			v.namespace(a.Path+".namespace", a.Namespace)
+			v.CheckNamespace(a.Path+".namespace", a.Namespace)
 		}
 		v.chart(*a)
 		v.skippedDefinitions(*a)
-		v.values(a, presetValues[a.Name])
+		v.values(a, values)
 	}
-	v.addonOrder(addons, byName)
-	v.cluster.Spec.Addons = addons
+	v.addonOrder(spec.Addons, byName)
 }
 
-func (v validator) chart(a Addon) {
+func (v Validator) chart(a Addon) {
 	isOCI := strings.HasPrefix(a.Chart, "oci://")
 	switch {
 	case a.Chart == "":
@@ -88,13 +82,13 @@ func (v validator) chart(a Addon) {
 	case (a.Username == "") != (a.Password == nil):
 		v.Errorf(a.Path+".username", "username and password go together")
 	case a.Password != nil:
-		v.secret(a.Path+".password", *a.Password)
+		v.CheckSecret(a.Path+".password", *a.Password)
 	}
 }
 
 var definitionPattern = regexp.MustCompile(`^[a-z0-9.*-]+$`)
 
-func (v validator) skippedDefinitions(a Addon) {
+func (v Validator) skippedDefinitions(a Addon) {
 	if a.SkipCRDs && len(a.SkipCRDNames) > 0 {
 		v.Errorf(a.Path+".skipCRDNames", "skipCRDs skips them all already; remove either")
 	}
@@ -106,10 +100,10 @@ func (v validator) skippedDefinitions(a Addon) {
 	}
 }
 
-func (v validator) values(a *Addon, preset json.RawMessage) {
+func (v Validator) values(a *Addon, preset json.RawMessage) {
 	paths := slices.Sorted(maps.Keys(a.SecretValues))
 	for _, path := range paths {
-		v.secret(a.Path+".secretValues."+path, a.SecretValues[path])
+		v.CheckSecret(a.Path+".secretValues."+path, a.SecretValues[path])
 		if slices.Contains(strings.Split(path, "."), "") || strings.ContainsAny(path, "[]") {
 			v.Errorf(a.Path+".secretValues."+path, "%q is not a dotted path through mappings, such as auth.password", path)
 		}
@@ -122,7 +116,7 @@ func (v validator) values(a *Addon, preset json.RawMessage) {
 	}
 }
 
-func (v validator) addonOrder(addons []Addon, byName map[string]Addon) {
+func (v Validator) addonOrder(addons []Addon, byName map[string]Addon) {
 	names := slices.Sorted(maps.Keys(byName))
 	for _, a := range addons {
 		for i, name := range a.DependsOn {

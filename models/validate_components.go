@@ -11,14 +11,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-
 	"k8s.io/apimachinery/pkg/util/validation"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-const apiServerPath = "spec.kubernetes.apiServer"
+// APIServerPath is the place of the API server's settings in the spec.
+const APIServerPath = "spec.kubernetes.apiServer"
 
 var flagPattern = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
 
@@ -49,7 +49,7 @@ var (
 	}
 )
 
-func (v validator) components(c nodeconfig.Components) {
+func (v Validator) components(c nodeconfig.Components) {
 	owned := slices.Clone(apiServerFlags)
 	if c.EncryptSecrets {
 		owned = append(owned, ownedFlag{"encryption-provider-config", "it follows from encryptSecrets"})
@@ -58,31 +58,31 @@ func (v validator) components(c nodeconfig.Components) {
 		v.oidc(*oidc)
 		owned = append(owned, ownedFlag{"authentication-config", "it cannot be used beside oidc"})
 		for _, name := range []string{"issuer-url", "client-id", "username-*", "groups-*", "required-claim", "ca-file"} {
-			owned = append(owned, ownedFlag{"oidc-" + name, "use " + apiServerPath + ".oidc"})
+			owned = append(owned, ownedFlag{"oidc-" + name, "use " + APIServerPath + ".oidc"})
 		}
 	}
 	if audit := c.APIServer.Audit; audit != nil {
 		v.audit(*audit)
-		owned = append(owned, ownedFlag{"audit-policy-file", "use " + apiServerPath + ".audit.rules"})
+		owned = append(owned, ownedFlag{"audit-policy-file", "use " + APIServerPath + ".audit.rules"})
 	}
-	v.component(apiServerPath, c.APIServer.Component, owned)
+	v.component(APIServerPath, c.APIServer.Component, owned)
 	v.component("spec.kubernetes.controllerManager", c.ControllerManager, controllerManagerFlags)
 	v.component("spec.kubernetes.scheduler", c.Scheduler, schedulerFlags)
 	v.component("spec.kubernetes.etcd", c.Etcd, etcdFlags)
 	for i, name := range c.APIServer.CertificateNames {
 		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(name, "*."))) > 0 {
-			v.Errorf(fmt.Sprintf("%s.certificateNames[%d]", apiServerPath, i), "%q is neither an IP address nor a lower-case host name", name)
+			v.Errorf(fmt.Sprintf("%s.certificateNames[%d]", APIServerPath, i), "%q is neither an IP address nor a lower-case host name", name)
 		}
 	}
 }
 
-func (v validator) component(path string, c nodeconfig.Component, owned []ownedFlag) {
+func (v Validator) component(path string, c nodeconfig.Component, owned []ownedFlag) {
 	v.flags(path, c.Args, owned)
 	v.amounts(path+".resources", "cpu", c.Resources.Requests.CPU, c.Resources.Limits.CPU)
 	v.amounts(path+".resources", "memory", c.Resources.Requests.Memory, c.Resources.Limits.Memory)
 }
 
-func (v validator) amounts(path, name, request, limit string) {
+func (v Validator) amounts(path, name, request, limit string) {
 	parse := func(field, text string) resource.Quantity {
 		amount, err := resource.ParseQuantity(cmp.Or(text, "0"))
 		if err != nil || amount.Sign() < 0 {
@@ -97,7 +97,7 @@ func (v validator) amounts(path, name, request, limit string) {
 	}
 }
 
-func (v validator) flags(component string, args map[string]string, owned []ownedFlag) {
+func (v Validator) flags(component string, args map[string]string, owned []ownedFlag) {
 	for name := range args {
 		i := slices.IndexFunc(owned, func(flag ownedFlag) bool {
 			matches, _ := path.Match(flag.name, strings.ReplaceAll(name, "_", "-"))
@@ -115,8 +115,8 @@ func (v validator) flags(component string, args map[string]string, owned []owned
 	}
 }
 
-func (v validator) oidc(oidc nodeconfig.OIDC) {
-	const at = apiServerPath + ".oidc"
+func (v Validator) oidc(oidc nodeconfig.OIDC) {
+	const at = APIServerPath + ".oidc"
 	v.url(at+".issuerURL", oidc.IssuerURL, "https")
 	if oidc.ClientID == "" {
 		v.Errorf(at+".clientID", "the client ID that tokens are issued for is required")
@@ -134,12 +134,12 @@ func (v validator) oidc(oidc nodeconfig.OIDC) {
 	}
 }
 
-func (v validator) audit(audit nodeconfig.Audit) {
+func (v Validator) audit(audit nodeconfig.Audit) {
 	for i, rule := range audit.Rules {
-		at := fmt.Sprintf("%s.audit.rules[%d]", apiServerPath, i)
-		oneOf(v, at+".level", rule.Level, auditv1.LevelNone, auditv1.LevelMetadata, auditv1.LevelRequest, auditv1.LevelRequestResponse)
+		at := fmt.Sprintf("%s.audit.rules[%d]", APIServerPath, i)
+		OneOf(v, at+".level", rule.Level, auditv1.LevelNone, auditv1.LevelMetadata, auditv1.LevelRequest, auditv1.LevelRequestResponse)
 		for j, stage := range rule.OmitStages {
-			oneOf(v, fmt.Sprintf("%s.omitStages[%d]", at, j), stage, auditv1.StageRequestReceived, auditv1.StageResponseStarted, auditv1.StageResponseComplete, auditv1.StagePanic)
+			OneOf(v, fmt.Sprintf("%s.omitStages[%d]", at, j), stage, auditv1.StageRequestReceived, auditv1.StageResponseStarted, auditv1.StageResponseComplete, auditv1.StagePanic)
 		}
 		if len(rule.NonResourceURLs) > 0 && len(rule.Resources)+len(rule.Namespaces) > 0 {
 			v.Errorf(at+".nonResourceURLs", "a rule is for these or for resources; split it in two")
@@ -162,16 +162,17 @@ func (v validator) audit(audit nodeconfig.Audit) {
 // registryPattern is a host as an image's name has it, which takes a first word with no dot or port for a user of Docker Hub.
 var registryPattern = regexp.MustCompile(`^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9-]+:\d+|[a-z0-9-]+(\.[a-z0-9-]+)+:\d+)$`)
 
-func (v validator) registryMirrors(spec Spec) {
-	for registry, mirrors := range spec.RegistryMirrors {
+// registryMirrors refuses every mirror with the message unreachable, unless that is empty.
+func (v Validator) registryMirrors(unreachable string) {
+	for registry, mirrors := range v.Cluster.Spec.RegistryMirrors {
 		at := "spec.registryMirrors." + registry
 		switch {
 		case !registryPattern.MatchString(registry):
 			v.Errorf(at, "%q is not a registry as an image's name has it, such as docker.io or registry.example:5000", registry)
 		case len(mirrors) == 0:
 			v.Errorf(at, "at least one mirror's URL is required")
-		case spec.Provider.Local != nil && !*spec.Provider.Local.Egress:
-			v.Errorf(at, "machines cannot reach a mirror with egress off; turn it on, or use preloadImages")
+		case unreachable != "":
+			v.Errorf(at, "%s", unreachable)
 		}
 		for i, mirror := range mirrors {
 			if v.url(fmt.Sprintf("%s[%d]", at, i), mirror, "https", "http"); slices.Index(mirrors, mirror) < i {

@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -15,86 +14,114 @@ import (
 )
 
 const (
-	groupsPath = "spec.nodeGroups"
-	maxCount   = 10_000
+	// GroupsPath is the place of the node groups in the spec.
+	GroupsPath = "spec.nodeGroups"
+	// MaxCount is the most machines that a group may have.
+	MaxCount = 10_000
 	// maxSurge keeps a spare's number within its group's block of addresses.
 	maxSurge = 25
-	// maxParts keeps the numbers that order them within three digits.
+	// maxParts keeps the numbers that order the parts of user data within three digits.
 	maxParts = 999
 
 	evenQuorum = "%d control planes is an even number, which gives etcd no safer a quorum; use %d or %d"
 )
 
-var partNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var (
+	partNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+	kubeletsLabels  = []string{corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable}
+)
 
-func (v validator) groups(spec Spec) {
-	var controlPlanes []string
-	var workers, members, total int
+// GroupPath returns the place of the group with an index in the spec.
+func GroupPath(i int) string { return fmt.Sprintf("%s[%d]", GroupsPath, i) }
+
+// ValidCount returns the group's count, or zero if that is out of bounds, so that one mistake does not lead to others.
+func (g NodeGroup) ValidCount() int {
+	if *g.Count < 0 || *g.Count > MaxCount {
+		return 0
+	}
+	return *g.Count
+}
+
+func (v Validator) groups(provider SelfManaged) {
 	roles := []nodeconfig.Role{nodeconfig.ControlPlane, nodeconfig.Worker}
-	if spec.Provider.Local == nil && spec.Provider.Hetzner == nil {
+	if provider.Bastions {
 		roles = append(roles, nodeconfig.Bastion)
 	}
+	groups := v.Cluster.Spec.NodeGroups
 	rolesKnown := true
-	for i, group := range spec.NodeGroups {
-		path := fmt.Sprintf("%s[%d]", groupsPath, i)
-		v.name(path+".name", group.Name)
-		v.uniqueName(i)
-		rolesKnown = oneOf(v, path+".role", group.Role, roles...) && !v.Broken(path+".role") && rolesKnown
-
-		count := *group.Count
-		switch {
-		case count < 0 || count > maxCount:
-			field := ".count"
-			if v.Has(path + ".min") {
-				field = ".min"
-			}
-			v.Errorf(path+field, "%d is not between 0 and %d", count, maxCount)
-			count = 0
-		case group.Role == nodeconfig.ControlPlane && count%2 == 0 && spec.Provider.AWS == nil:
-			v.Errorf(path+".count", evenQuorum, count, max(1, count-1), max(3, count+1))
+	for i, group := range groups {
+		path := GroupPath(i)
+		v.CheckName(path+".name", group.Name)
+		v.CheckUniqueGroupName(i)
+		if !OneOf(v, path+".role", group.Role, roles...) || v.Broken(path+".role") {
+			rolesKnown = false
 		}
-		if total += count; group.Role == nodeconfig.ControlPlane {
-			controlPlanes, members = append(controlPlanes, path), members+count
-		} else if group.Role == nodeconfig.Worker {
-			workers += max(count, *cmp.Or(group.Max, new(0)))
-			if group.Manager == Karpenter && group.Max == nil {
-				workers++
-			}
-		}
-		v.labels(path, group)
-		v.rollout(path+".rollout", group)
-		v.kubelet(path+".kubelet", group)
-		v.userData(path+".userData", group.UserData, userdata.Types)
+		v.count(path, group, provider)
+		v.CheckLabelsAndTaints(path, group)
+		v.CheckRollout(path+".rollout", group)
+		v.CheckKubelet(path+".kubelet", group, provider.Kubelet)
+		v.CheckUserData(path+".userData", group.UserData, userdata.Types)
 	}
 
-	if spec.Provider == (Provider{}) {
-		return
+	if v.rules.Name() == "" {
+		return // Which groups a cluster needs depends on its provider.
 	}
-	if len(controlPlanes) == 0 && rolesKnown {
-		v.Errorf(groupsPath, "a group with `role: control-plane` is required")
+	isControlPlane := func(g NodeGroup) bool { return g.Role == nodeconfig.ControlPlane }
+	if rolesKnown && !slices.ContainsFunc(groups, isControlPlane) {
+		v.Errorf(GroupsPath, "a group with `role: control-plane` is required")
 	}
-	if workers == 0 {
-		v.cluster.warnf(groupsPath, "there are no workers, so only pods that tolerate the control plane's taint will run")
+	hasWorkers := func(g NodeGroup) bool { return g.Role == nodeconfig.Worker && (g.ValidCount() > 0 || g.canGrow()) }
+	if !slices.ContainsFunc(groups, hasWorkers) {
+		v.Warnf(GroupsPath, "there are no workers, so only pods that tolerate the control plane's taint will run")
 	}
-	if spec.Provider.AWS == nil {
-		for _, path := range controlPlanes[min(1, len(controlPlanes)):] {
-			v.Errorf(path+".role", "this provider takes one control-plane group; raise the count of the one on line %d", v.Position(controlPlanes[0]).Line)
+	v.controlPlaneGroups(provider)
+}
+
+func (v Validator) count(path string, group NodeGroup, provider SelfManaged) {
+	count := *group.Count
+	switch {
+	case count != group.ValidCount():
+		field := ".count"
+		if v.Has(path + ".min") {
+			field = ".min"
 		}
-	} else if members > 0 && members%2 == 0 {
-		v.Errorf(controlPlanes[len(controlPlanes)-1]+".count", evenQuorum, members, members-1, members+1)
-	}
-	if spec.Provider.Local != nil {
-		v.localRoom(spec, total)
+		v.Errorf(path+field, "%d is not between 0 and %d", count, MaxCount)
+	case group.Role == nodeconfig.ControlPlane && count%2 == 0 && !provider.SeveralControlPlaneGroups:
+		v.Errorf(path+".count", evenQuorum, count, max(1, count-1), max(3, count+1))
 	}
 }
 
-func (v validator) rollout(path string, group NodeGroup) {
-	v.refuse(path, "only EKS's managed groups take a share", "maxUnavailablePercent")
-	switch policy := v.cluster.Policy(group); {
+// controlPlaneGroups checks that there is at most one or, where there may be several, that their total is odd.
+func (v Validator) controlPlaneGroups(provider SelfManaged) {
+	var paths []string
+	members := 0
+	for i, group := range v.Cluster.Spec.NodeGroups {
+		if group.Role == nodeconfig.ControlPlane {
+			paths = append(paths, GroupPath(i))
+			members += group.ValidCount()
+		}
+	}
+	if provider.SeveralControlPlaneGroups {
+		if members > 0 && members%2 == 0 {
+			v.Errorf(paths[len(paths)-1]+".count", evenQuorum, members, members-1, members+1)
+		}
+		return
+	}
+	for i := 1; i < len(paths); i++ {
+		v.Errorf(paths[i]+".role", "this provider takes one control-plane group; raise the count of the one on line %d",
+			v.Position(paths[0]).Line)
+	}
+}
+
+// CheckRollout checks the rollout settings, at path, of a group whose machines planner replaces or leaves to an autoscaler.
+func (v Validator) CheckRollout(path string, group NodeGroup) {
+	v.Refuse(path, shareUnsupported, "maxUnavailablePercent")
+	policy := v.Cluster.Policy(group)
+	switch {
 	case group.ReplacesItself():
-		v.refuse(path, "the group's manager replaces its machines", "maxSurge", "maxUnavailable", "drainTimeout")
+		v.Refuse(path, "the group's manager replaces its machines", "maxSurge", "maxUnavailable", "drainTimeout")
 	case group.Role == nodeconfig.ControlPlane:
-		v.refuse(path, "control planes are replaced one at a time", "maxSurge", "maxUnavailable")
+		v.Refuse(path, "control planes are replaced one at a time", "maxSurge", "maxUnavailable")
 	case min(policy.MaxSurge, policy.MaxUnavailable) < 0 || max(policy.MaxSurge, policy.MaxUnavailable) > maxSurge:
 		v.Errorf(path, "maxSurge and maxUnavailable are each from 0 to %d", maxSurge)
 	case policy.MaxSurge+policy.MaxUnavailable == 0:
@@ -105,60 +132,68 @@ func (v validator) rollout(path string, group NodeGroup) {
 	}
 }
 
-func (v validator) uniqueName(i int) {
-	groups := v.cluster.Spec.NodeGroups
-	name := func(i int) string { return fmt.Sprintf("%s[%d].name", groupsPath, i) }
-	if first := slices.IndexFunc(groups, func(g NodeGroup) bool { return g.Name == groups[i].Name }); first < i && groups[i].Name != "" {
-		v.Errorf(name(i), "duplicate group %q, first defined on line %d; rename one", groups[i].Name, v.Position(name(first)).Line)
+// CheckUniqueGroupName checks that no group before the one with an index has its name.
+func (v Validator) CheckUniqueGroupName(i int) {
+	groups := v.Cluster.Spec.NodeGroups
+	name := groups[i].Name
+	first := slices.IndexFunc(groups, func(g NodeGroup) bool { return g.Name == name })
+	if first < i && name != "" {
+		line := v.Position(GroupPath(first) + ".name").Line
+		v.Errorf(GroupPath(i)+".name", "duplicate group %q, first defined on line %d; rename one", name, line)
 	}
 }
 
-func (v validator) localRoom(spec Spec, total int) {
-	if ranges := spec.Network.Ranges(); ranges.Nodes.Addr().Is4() && ranges.Pods.Addr().Is4() && ranges.Slots() > 0 && total > ranges.Slots() {
-		v.Errorf(groupsPath, "%d machines do not fit: network.cidr %s and network.podCIDR %s, at a /%d each, have room for %d",
-			total, ranges.Nodes, ranges.Pods, nodeconfig.PodSubnetBits, ranges.Slots())
-	}
-}
-
-func (v validator) labels(path string, group NodeGroup) {
+// CheckLabelsAndTaints checks those of the group at path.
+func (v Validator) CheckLabelsAndTaints(path string, group NodeGroup) {
 	for _, key := range slices.Sorted(maps.Keys(group.Labels)) {
-		labelPath := path + ".labels." + key
-		if problems := validation.IsQualifiedName(key); len(problems) > 0 {
-			v.Errorf(labelPath, "%q cannot be a label's name: %s", key, problems[0])
-		} else if problems := validation.IsValidLabelValue(group.Labels[key]); len(problems) > 0 {
-			v.Errorf(labelPath, "%q cannot be a label's value: %s", group.Labels[key], problems[0])
-		} else if slices.Contains([]string{corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable}, key) {
-			v.Errorf(labelPath, "the kubelet sets this label itself; remove it")
-		}
+		v.label(path+".labels."+key, key, group.Labels[key])
 	}
-	var taints []corev1.Taint
+	var earlier []corev1.Taint
 	for i, text := range group.Taints {
+		at := fmt.Sprintf("%s.taints[%d]", path, i)
 		taint, err := nodeconfig.ParseTaint(text)
-		if taintPath := fmt.Sprintf("%s.taints[%d]", path, i); err != nil {
-			v.Errorf(taintPath, "%v", err)
-		} else if slices.ContainsFunc(taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) }) {
-			v.Errorf(taintPath, "a second %s taint with the key %q; keep one", taint.Effect, taint.Key)
+		switch {
+		case err != nil:
+			v.Errorf(at, "%v", err)
+		case slices.ContainsFunc(earlier, func(other corev1.Taint) bool { return other.MatchTaint(&taint) }):
+			v.Errorf(at, "a second %s taint with the key %q; keep one", taint.Effect, taint.Key)
 		}
-		taints = append(taints, taint)
+		earlier = append(earlier, taint)
 	}
 }
 
-func (v validator) userData(path string, parts []userdata.Part, types []userdata.Type) {
+func (v Validator) label(path, key, value string) {
+	keyProblems := validation.IsQualifiedName(key)
+	valueProblems := validation.IsValidLabelValue(value)
+	switch {
+	case len(keyProblems) > 0:
+		v.Errorf(path, "%q cannot be a label's name: %s", key, keyProblems[0])
+	case len(valueProblems) > 0:
+		v.Errorf(path, "%q cannot be a label's value: %s", value, valueProblems[0])
+	case slices.Contains(kubeletsLabels, key):
+		v.Errorf(path, "the kubelet sets this label itself; remove it")
+	}
+}
+
+// CheckUserData checks the parts at path, each of which must have one of the types.
+func (v Validator) CheckUserData(path string, parts []userdata.Part, types []userdata.Type) {
 	if len(parts) > maxParts {
 		v.Errorf(path, "%d parts are more than the limit of %d", len(parts), maxParts)
 		return
 	}
 	for i, part := range parts {
-		partPath := fmt.Sprintf("%s[%d]", path, i)
-		if !partNamePattern.MatchString(part.Name) {
-			v.Errorf(partPath+".name", "%q cannot name a part; use up to 63 letters, digits, dots, dashes and underscores", part.Name)
-		} else if slices.IndexFunc(parts, func(other userdata.Part) bool { return other.Name == part.Name }) < i {
-			v.Errorf(partPath+".name", "duplicate part %q; rename one", part.Name)
+		at := fmt.Sprintf("%s[%d]", path, i)
+		switch {
+		case !partNamePattern.MatchString(part.Name):
+			v.Errorf(at+".name", "%q cannot name a part; use up to 63 letters, digits, dots, dashes and underscores", part.Name)
+		case slices.ContainsFunc(parts[:i], func(other userdata.Part) bool { return other.Name == part.Name }):
+			v.Errorf(at+".name", "duplicate part %q; rename one", part.Name)
 		}
-		if oneOf(v, partPath+".type", part.Type, types...) && !v.Broken(partPath+".type") {
-			if err := part.Check(); err != nil {
-				v.Errorf(partPath+".content", "%v", err)
-			}
+		if !OneOf(v, at+".type", part.Type, types...) || v.Broken(at+".type") {
+			continue
+		}
+		if err := part.Check(); err != nil {
+			v.Errorf(at+".content", "%v", err)
 		}
 	}
 }

@@ -65,26 +65,41 @@ var kubeletNumbers = map[string]bounds[int64]{
 const (
 	defaultImageGCHigh, defaultImageGCLow = 85, 80
 	defaultImageMinimumGCAge              = 2 * time.Minute
-	// localImageGCHigh is nodeup's, on a machine that shares the host's disk.
-	localImageGCHigh = 100
 )
 
-// A kubeletCheck is that of one group's settings.
-type kubeletCheck struct {
-	validator
-	path   string
-	config kubelet.KubeletConfiguration
-	// knowsDefaults is false where the group's image or user data may set what the spec does not.
-	knowsDefaults bool
-	// isKubeadm says that nothing but planner adds settings. k3s and EKS's images choose cgroups and reservations of their own.
-	isKubeadm bool
+// A KubeletBase describes the settings that a group's own are laid over. The zero value stands for the kubelet's defaults.
+type KubeletBase struct {
+	// FromImage says that the machine's image chooses cgroups and reservations of its own.
+	FromImage bool
+	// Unknown says that the group's image or user data may set anything that the spec does not.
+	Unknown bool
+	// ImageGCHigh, if it is not zero, takes the place of the kubelet's default for imageGCHighThresholdPercent.
+	ImageGCHigh int32
 }
 
-func (v validator) kubelet(path string, group NodeGroup) {
-	spec := v.cluster.Spec
-	k := kubeletCheck{validator: v, path: path, isKubeadm: spec.Provider.EKS == nil && !spec.Kubernetes.IsK3s()}
-	hasOwnSettings := group.HasOwnImage() || group.OverrideBootstrap != "" || len(group.UserData)+len(group.Bottlerocket) > 0
-	k.knowsDefaults = spec.Provider.EKS == nil || !hasOwnSettings
+// A kubeletCheck checks one group's settings.
+type kubeletCheck struct {
+	Validator
+	path   string
+	config kubelet.KubeletConfiguration
+	// knowsDefaults says that a field which the spec leaves out has its default.
+	knowsDefaults bool
+	// isKubeadm says that only planner adds settings. k3s and some images choose cgroups and reservations of their own.
+	isKubeadm bool
+	// defaultImageGCHigh is the value of imageGCHighThresholdPercent where the spec leaves it out.
+	defaultImageGCHigh int32
+}
+
+// CheckKubelet checks a group's kubelet settings, which are at path.
+func (v Validator) CheckKubelet(path string, group NodeGroup, base KubeletBase) {
+	spec := v.Cluster.Spec
+	k := kubeletCheck{
+		Validator:          v,
+		path:               path,
+		knowsDefaults:      !base.Unknown,
+		isKubeadm:          !base.FromImage && !spec.Kubernetes.IsK3s(),
+		defaultImageGCHigh: cmp.Or(base.ImageGCHigh, defaultImageGCHigh),
+	}
 	for _, name := range slices.Sorted(maps.Keys(group.Kubelet)) {
 		if why, owned := ownedKubeletFields[name]; owned {
 			k.errorf(name, "planner sets this: %s", why)
@@ -125,7 +140,7 @@ func (k kubeletCheck) number(name string, value json.RawMessage) {
 
 func (k kubeletCheck) choice(field, value string, choices ...string) {
 	if value != "" {
-		oneOf(k.validator, k.path+"."+field, value, choices...)
+		OneOf(k, k.path+"."+field, value, choices...)
 	}
 }
 
@@ -151,12 +166,10 @@ func (k kubeletCheck) choices() {
 
 func (k kubeletCheck) images() {
 	c := k.config
-	defaultHigh := int32(defaultImageGCHigh)
-	if k.cluster.Spec.Provider.Local != nil {
-		defaultHigh = localImageGCHigh
-	}
-	high, low := *cmp.Or(c.ImageGCHighThresholdPercent, &defaultHigh), *cmp.Or(c.ImageGCLowThresholdPercent, new(int32(defaultImageGCLow)))
-	hasHigh, hasLow := c.ImageGCHighThresholdPercent != nil, c.ImageGCLowThresholdPercent != nil
+	high := *cmp.Or(c.ImageGCHighThresholdPercent, &k.defaultImageGCHigh)
+	low := *cmp.Or(c.ImageGCLowThresholdPercent, new(int32(defaultImageGCLow)))
+	hasHigh := c.ImageGCHighThresholdPercent != nil
+	hasLow := c.ImageGCLowThresholdPercent != nil
 	switch {
 	case low < high || high < 0 || low > 100: // The range has a message of its own.
 	case hasHigh && hasLow:

@@ -29,7 +29,7 @@ func (a *app) importCommand() *cobra.Command {
 		var printed []*decode.Document
 		translated := false
 		// The last translator sees the documents as the others have left them.
-		cluster, err := models.Load(in.Sources, append(in.translators(*name), func(documents []*decode.Document) models.Translation {
+		cluster, err := specLoader(append(in.translators(*name), func(documents []*decode.Document) models.Translation {
 			for _, document := range documents {
 				if document.Origin("").Document == document {
 					printed = append(printed, document)
@@ -38,7 +38,7 @@ func (a *app) importCommand() *cobra.Command {
 				}
 			}
 			return models.Translation{}
-		})...)
+		})...).Load(in.Sources)
 		if err != nil {
 			return err
 		} else if !translated {

@@ -118,7 +118,7 @@ func (a *app) load(in *input) (*models.Cluster, error) {
 	if err := a.readSources(in); err != nil {
 		return nil, err
 	}
-	return models.Load(in.Sources, in.translators("")...)
+	return specLoader(in.translators("")...).Load(in.Sources)
 }
 
 // translators read other tools' files. name, if set, is the cluster's new one.

@@ -35,7 +35,7 @@ func (a *app) initCommand() *cobra.Command {
 		if len(args) == 1 {
 			spec = strings.Replace(spec, "name: dev", "name: "+strconv.Quote(args[0]), 1)
 		}
-		if _, err := models.Load([]models.Source{{Name: *file, Data: []byte(spec)}}); err != nil {
+		if _, err := specLoader().Load([]models.Source{{Name: *file, Data: []byte(spec)}}); err != nil {
 			return err
 		}
 		if *file == "-" {

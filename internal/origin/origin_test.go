@@ -10,6 +10,7 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/eks"
 )
 
 func TestEveryRuleNamesAFieldOfTheSpec(t *testing.T) {
@@ -42,7 +43,7 @@ func TestEveryRuleNamesAFieldOfTheSpec(t *testing.T) {
 }
 
 func TestAChangeEndsAtTheFieldThatDecidesIt(t *testing.T) {
-	cluster, err := models.Load([]models.Source{{Name: "eks.yaml", Data: []byte(`apiVersion: planner/v1
+	cluster, err := models.Loader{Providers: []models.Rules{eks.Rules{}}}.Load([]models.Source{{Name: "eks.yaml", Data: []byte(`apiVersion: planner/v1
 kind: Cluster
 metadata: {name: shop}
 spec:

@@ -77,7 +77,7 @@ func noAPIServer(context.Context) (*rest.Config, error) { return nil, engine.Err
 
 // start does what the command line does ahead of a plan.
 func (w *world) start() (*hetzner.Client, models.Model) {
-	cluster, err := models.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
+	cluster, err := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
 	testrig.Must(w.t, err)
 	client := &hetzner.Client{Project: w.Open("edge", &w.fuse, w.pause), Store: w.store, Layout: hetznermodel.Layout(cluster.Spec), Nodes: &w.nodes, Run: rollout.Run{RunOptions: w.runOptions}}
 	cluster.RunOptions = w.runOptions

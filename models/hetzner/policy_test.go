@@ -78,7 +78,7 @@ func TestAPolicyThatFlannelWouldIgnoreIsNamed(t *testing.T) {
 	w.edit("network: {", "network: {cni: flannel, ")
 	w.spec += "\n---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}}}"
 	warnings := func() string {
-		cluster, err := models.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
+		cluster, err := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
 		testrig.Must(t, err)
 		model, err := hetznermodel.Build(cluster, hetznermodel.Options{Host: nodes.Host{FS: w.fs}})
 		testrig.Must(t, err)

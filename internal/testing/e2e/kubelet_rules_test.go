@@ -16,6 +16,7 @@ import (
 
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/hetzner"
 )
 
 // kubeletAccepts has a real kubelet validate its settings. It runs with no privilege and no network,
@@ -87,7 +88,7 @@ func TestKubeletRulesAreARealKubelets(t *testing.T) {
 	} {
 		for value, want := range map[string]bool{c.good: true, c.bad: false} {
 			settings := fmt.Sprintf(c.settings, value)
-			_, err := models.Load([]models.Source{{Name: "c.yaml", Data: fmt.Appendf(nil, spec, settings)}})
+			_, err := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}.Load([]models.Source{{Name: "c.yaml", Data: fmt.Appendf(nil, spec, settings)}})
 			if accepted, complaint := kubeletAccepts(t, dir, settings); accepted != want || (err == nil) != want {
 				t.Errorf("%s: planner says %v, and the kubelet %.400s", settings, err, complaint)
 			}

@@ -20,6 +20,7 @@ import (
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/existing"
 )
 
 // A limitsJudge asks both planner, offline, and a real API server about an object.
@@ -59,7 +60,7 @@ func newLimitsJudge(t *testing.T) limitsJudge {
 
 func (j limitsJudge) ask(object string) (planners, servers error) {
 	const spec = "{apiVersion: planner/v1, kind: Cluster, metadata: {name: demo}, spec: {provider: {existing: {}}}}\n---\n"
-	_, planners = models.Load([]models.Source{{Name: "input.yaml", Data: []byte(spec + object)}})
+	_, planners = models.Loader{Providers: []models.Rules{existing.Rules{}}}.Load([]models.Source{{Name: "input.yaml", Data: []byte(spec + object)}})
 	body, err := yaml.YAMLToJSON([]byte(object))
 	testrig.Must(j.t, err)
 	var kind metav1.TypeMeta

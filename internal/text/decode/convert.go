@@ -20,15 +20,32 @@ type Shorthand interface{ Shorthand() (field string) }
 // A ListOrItem is a list that decodes itself, from one item too.
 type ListOrItem interface{ ListOrItem() }
 
+// An ExtraField is one that a struct takes although its type does not declare it.
+type ExtraField struct {
+	// Parent is the struct's path in the document, and Name is the field's key there.
+	Parent, Name string
+	// Target is a pointer to what the field is decoded into.
+	Target any
+}
+
 // Into fills a value from the document, by its json tags. What has a problem is left zero.
-func Into[T any](d *Document, target *T) { into(&converter{Document: d}, target) }
+func Into[T any](d *Document, target *T, extras ...ExtraField) {
+	into(&converter{Document: d, extras: extras}, target)
+}
 
 func into[T any](c *converter, target *T) {
-	d := c.Document
-	if data := c.convert(d.root, reflect.TypeFor[T](), "", 0); data != nil && !c.exceeded {
-		if err := json.Unmarshal(data, target); err != nil {
-			d.Errorf("", "%v", err)
-		}
+	data := c.convert(c.root, reflect.TypeFor[T](), "", 0)
+	if data != nil {
+		c.unmarshal(data, target, "")
+	}
+}
+
+func (c *converter) unmarshal(data json.RawMessage, target any, path string) {
+	if c.exceeded {
+		return
+	}
+	if err := json.Unmarshal(data, target); err != nil {
+		c.Errorf(path, "%v", err)
 	}
 }
 
@@ -37,6 +54,7 @@ func into[T any](c *converter, target *T) {
 type converter struct {
 	*Document
 	exceeded bool
+	extras   []ExtraField
 	// strangers, if set, collects the unknown fields, which are then no problem.
 	strangers *[]Stranger
 }
@@ -128,6 +146,13 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 	}
 	members := map[string]json.RawMessage{}
 	fields := fieldsOf(t)
+	extraTargets := map[string]any{}
+	for _, extra := range c.extras {
+		if extra.Parent == path {
+			fields[extra.Name] = reflect.TypeOf(extra.Target)
+			extraTargets[extra.Name] = extra.Target
+		}
+	}
 	entries := c.entries(node, path, depth)
 	for _, entry := range entries {
 		if c.exceeded {
@@ -148,18 +173,23 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 			}
 			continue
 		case memberType == nil:
-			c.unknownField(entry.key, t, path, entries)
+			c.unknownField(entry.key, slices.Sorted(maps.Keys(fields)), path, entries)
 			continue
 		}
-		if value := c.convert(entry.value, memberType, memberPath, depth+1); value != nil {
-			members[name] = value
+		value := c.convert(entry.value, memberType, memberPath, depth+1)
+		if value == nil {
+			continue
 		}
+		if target, isExtra := extraTargets[name]; isExtra {
+			c.unmarshal(value, target, memberPath)
+			continue
+		}
+		members[name] = value
 	}
 	return jsonObject(members)
 }
 
-func (c *converter) unknownField(key *yaml.Node, t reflect.Type, path string, siblings []entry) {
-	names := slices.Sorted(maps.Keys(fieldsOf(t)))
+func (c *converter) unknownField(key *yaml.Node, names []string, path string, siblings []entry) {
 	c.report(c.at(key), path, fmt.Sprintf("unknown field%s; %s", c.named(key.Value), Suggest(key.Value, names...)))
 	// The field that was meant is not also reported as missing.
 	if meant := Closest(key.Value, names); meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {

@@ -1,0 +1,55 @@
+package aws
+
+import (
+	"slices"
+
+	"github.com/planner/planner/models"
+)
+
+// Rules are the aws provider's defaults, presets and validation.
+type Rules struct{}
+
+// Name implements models.Rules.
+func (Rules) Name() string { return "aws" }
+
+// Traits implements models.Rules.
+func (Rules) Traits() models.Traits { return models.Traits{Cloud: true, OwnNames: true} }
+
+// Presets implements models.PresetRules.
+func (Rules) Presets(spec models.Spec) models.Presets {
+	preset := func(name, repository, version, field string) models.Addon {
+		return models.Addon{
+			Name:       name,
+			Namespace:  "kube-system",
+			Repository: repository,
+			Chart:      name,
+			Version:    version,
+			Path:       spec.Provider.Path() + field,
+		}
+	}
+	cloudController := preset(models.CloudControllerAddon, "https://kubernetes.github.io/cloud-provider-aws", "0.0.9", "")
+	cloudController.Bootstrap = true
+	addons := []models.Addon{cloudController}
+	if *spec.Provider.AWS.EBSCSIDriver {
+		addons = append(addons, preset(models.EBSAddon, "https://kubernetes-sigs.github.io/aws-ebs-csi-driver", "2.55.1", ".ebsCSIDriver"))
+	}
+	if spec.Provider.AWS.ClusterAutoscaler {
+		addons = append(addons, preset(models.AutoscalerAddon, "https://kubernetes.github.io/autoscaler", "9.52.1", ".clusterAutoscaler"))
+	}
+	return models.Presets{Addons: append(addons, KarpenterPresets(spec)...)}
+}
+
+// KarpenterPresets returns Karpenter's add-on if it manages a group, and otherwise nothing.
+func KarpenterPresets(spec models.Spec) []models.Addon {
+	i := slices.IndexFunc(spec.NodeGroups, func(g models.NodeGroup) bool { return g.Manager == models.Karpenter })
+	if i < 0 {
+		return nil
+	}
+	return []models.Addon{{
+		Name:      models.KarpenterAddon,
+		Namespace: "kube-system",
+		Chart:     "oci://public.ecr.aws/karpenter/karpenter",
+		Version:   "1.13.0",
+		Path:      models.GroupPath(i) + ".manager",
+	}}
+}
