@@ -10,8 +10,8 @@ import (
 
 // A Secret says where to read a value that must not be in the spec.
 type Secret struct {
-	FromEnv  string `json:"fromEnv" doc:"The variable that holds it."`
-	FromFile string `json:"fromFile" doc:"The file that does. One of a single line is read without its line break."`
+	FromEnv  string `json:"fromEnv" doc:"The name of the environment variable that holds the secret."`
+	FromFile string `json:"fromFile" doc:"The path of the file that holds the secret. If the file has a single line, its final line break is dropped."`
 	// Literal is always refused. It is taken so that no error has to quote it.
 	Literal string `json:"value" doc:"-"`
 }

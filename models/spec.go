@@ -27,10 +27,10 @@ const (
 
 // A Cluster is a spec. Load returns it with its defaults filled in. The fields' tags make the JSON Schema and docs/reference.md.
 type Cluster struct {
-	APIVersion string   `json:"apiVersion" doc:"The format's version." default:"required" enum:"planner/v1"`
-	Kind       string   `json:"kind" doc:"Every other document of the input is an object for the cluster." default:"required" enum:"Cluster"`
-	Metadata   Metadata `json:"metadata" doc:"Names the cluster." default:"required"`
-	Spec       Spec     `json:"spec" doc:"What the cluster should be." default:"required"`
+	APIVersion string   `json:"apiVersion" doc:"The version of the spec's format." default:"required" enum:"planner/v1"`
+	Kind       string   `json:"kind" doc:"Marks this document as the spec. Every other document in the input is an object that planner applies to the cluster." default:"required" enum:"Cluster"`
+	Metadata   Metadata `json:"metadata" doc:"Holds the cluster's name." default:"required"`
+	Spec       Spec     `json:"spec" doc:"Describes the cluster that you want." default:"required"`
 
 	// Dir is the folder that the spec's relative paths start from.
 	Dir string `json:"-"`
@@ -63,36 +63,36 @@ func (c *Cluster) ShortName() string {
 
 // Metadata names a cluster.
 type Metadata struct {
-	Name string `json:"name" doc:"Up to 40 lower-case letters, digits and dashes. On aws and hetzner it may have dots, and on aws 100 characters; eks has EKS's own rules." default:"required" change:"is another cluster"`
+	Name string `json:"name" doc:"The cluster's name: up to 40 lower-case letters, digits and inner dashes. On hetzner it may also have dots. On aws it may have dots and up to 100 characters. On eks it may have up to 100 letters of either case, digits, dashes and underscores." default:"required" change:"Describes a different cluster"`
 }
 
 // Spec is what a cluster should be.
 type Spec struct {
-	Store              string              `json:"store" doc:"The folder or s3:// URL that holds the store." default:"$PLANNER_STORE" change:"needs store copy first"`
-	DeletionProtection bool                `json:"deletionProtection" doc:"Blocks destroy until it is turned off and applied." default:"false" change:"in place"`
-	Provider           Provider            `json:"provider" doc:"Where the cluster runs. It has one field." default:"required" change:"is another cluster"`
-	Network            Network             `json:"network" doc:"The cluster's ranges, its pod network, and who may reach it."`
-	Kubernetes         Kubernetes          `json:"kubernetes" doc:"Which Kubernetes to run, and the settings of its control plane."`
-	Assets             Assets              `json:"assets" doc:"Where machines get their programs, ahead of the official sites."`
-	RegistryMirrors    map[string][]string `json:"registryMirrors" doc:"For a registry such as docker.io, URLs to pull from first, in order. One with /v2/ in it is taken as the API's whole path." change:"machines"`
-	NodeGroups         []NodeGroup         `json:"nodeGroups" doc:"Machines that are alike. But on eks and existing, a cluster needs control planes."`
+	Store              string              `json:"store" doc:"The folder or s3:// URL where planner keeps the cluster's keys, lock and records. A cloud provider needs one, and existing has none." default:"$PLANNER_STORE; on local, otherwise your state folder" change:"Run planner store copy first"`
+	DeletionProtection bool                `json:"deletionProtection" doc:"Makes planner destroy refuse to run. To lift it, set this to false and apply." default:"false" change:"Applied in place"`
+	Provider           Provider            `json:"provider" doc:"Says where the cluster runs. Set exactly one of its fields." default:"required" change:"Describes a different cluster"`
+	Network            Network             `json:"network" doc:"Sets the cluster's address ranges, its pod network, and who may reach it."`
+	Kubernetes         Kubernetes          `json:"kubernetes" doc:"Sets which Kubernetes to run, and how its control plane is configured."`
+	Assets             Assets              `json:"assets" doc:"Says where to look for the programs that machines install, before the official download sites are tried."`
+	RegistryMirrors    map[string][]string `json:"registryMirrors" doc:"Maps a registry, such as docker.io, to the URLs of mirrors that machines try first, in order. A URL that contains /v2/ is taken as the full path of the registry's API." change:"Replaces machines"`
+	NodeGroups         []NodeGroup         `json:"nodeGroups" doc:"Lists the groups of identical machines. A cluster needs a control-plane group, except on eks and existing."`
 
-	Objects        Objects        `json:"objects" doc:"How the input's objects are adopted and removed."`
-	Kustomizations Kustomizations `json:"kustomizations" doc:"How Flux's Kustomizations are treated."`
+	Objects        Objects        `json:"objects" doc:"Sets how planner adopts, waits for and removes the objects in the input."`
+	Kustomizations Kustomizations `json:"kustomizations" doc:"Sets how planner treats Flux's Kustomizations."`
 	// Addons include, once loaded, those that network.cni and flux stand for.
-	Addons []Addon `json:"addons" doc:"Helm releases." change:"in place"`
-	Flux   *Flux   `json:"flux" doc:"Installs Flux, and generates a source and its Kustomizations." change:"in place"`
+	Addons []Addon `json:"addons" doc:"Lists the Helm releases to install." change:"Applied in place"`
+	Flux   *Flux   `json:"flux" doc:"Installs Flux, and generates a Flux source with Kustomizations for its paths." change:"Applied in place"`
 }
 
 // Network holds the cluster's ranges and names its pod network.
 type Network struct {
-	CIDR           netip.Prefix   `json:"cidr" doc:"The machines' range. On Hetzner from /16 to /22." default:"10.77.0.0/24; aws 172.20.0.0/16; eks 192.168.0.0/16; hetzner 10.0.0.0/16" change:"fixed"`
-	PodCIDR        netip.Prefix   `json:"podCIDR" doc:"The pods' range, a /24 for each machine. On Hetzner, bridge needs 7 bits more than cidr." default:"10.244.0.0/16; hetzner with bridge 10.128.0.0/9" change:"fixed"`
-	ServiceCIDR    netip.Prefix   `json:"serviceCIDR" doc:"The Services' range." default:"10.96.0.0/16; eks chooses" change:"fixed"`
-	CNI            nodeconfig.CNI `json:"cni" doc:"The pod network. With none, nothing waits for Nodes to be Ready." default:"bridge; aws cilium; eks aws-vpc; k3s flannel" enum:"bridge,aws-vpc,calico,cilium,flannel,none" change:"fixed"`
-	APIAccess      []string       `json:"apiAccess" doc:"On a cloud, the ranges that may reach the API server; on AWS also prefix lists." change:"in place"`
-	SSHAccess      []string       `json:"sshAccess" doc:"Likewise for SSH. Hetzner requires those that planner runs from." change:"in place"`
-	NodePortAccess []string       `json:"nodePortAccess" doc:"Likewise for node ports." change:"in place"`
+	CIDR           netip.Prefix   `json:"cidr" doc:"The range of the machines' addresses. On hetzner it must be from a /16 to a /22." default:"10.77.0.0/24 on local, 172.20.0.0/16 on aws, 192.168.0.0/16 on eks, 10.0.0.0/16 on hetzner" change:"Refused"`
+	PodCIDR        netip.Prefix   `json:"podCIDR" doc:"The range of the pods' addresses, of which each machine gets a /24. On hetzner with the bridge network, its prefix must be at least 7 bits shorter than that of cidr: a /9 for a /16. The aws-vpc network takes none." default:"10.244.0.0/16; on hetzner with bridge, 10.128.0.0/9" change:"Refused"`
+	ServiceCIDR    netip.Prefix   `json:"serviceCIDR" doc:"The range of the Services' addresses." default:"10.96.0.0/16; on eks, EKS chooses" change:"Refused"`
+	CNI            nodeconfig.CNI `json:"cni" doc:"The pod network. bridge is for local, and for hetzner with kubeadm; aws-vpc is for eks. With none you install your own, and planner does not wait for Nodes to be Ready." default:"bridge; cilium on aws, aws-vpc on eks, flannel with k3s" enum:"bridge,aws-vpc,calico,cilium,flannel,none" change:"Refused"`
+	APIAccess      []string       `json:"apiAccess" doc:"On a cloud, the address ranges that may reach the API server. On AWS an item may also be the ID of a prefix list, except for EKS's public address." change:"Applied in place"`
+	SSHAccess      []string       `json:"sshAccess" doc:"On a cloud, the address ranges that may reach the machines over SSH. On AWS an item may also be the ID of a prefix list. On hetzner it must include the address that planner runs from." change:"Applied in place"`
+	NodePortAccess []string       `json:"nodePortAccess" doc:"On a cloud, the address ranges that may reach node ports. On AWS an item may also be the ID of a prefix list." change:"Applied in place"`
 }
 
 // Ranges returns the network as machines are told of it.
@@ -102,8 +102,8 @@ func (n Network) Ranges() nodeconfig.Network {
 
 // Kubernetes says which one to install, and how its control plane is set up.
 type Kubernetes struct {
-	Version      string `json:"version" doc:"All three numbers, 1.31 or later; on EKS a minor. Only the existing provider can do without." change:"machines"`
-	Distribution string `json:"distribution" doc:"k3s is for Hetzner." default:"kubeadm" enum:"kubeadm,k3s" change:"fixed"`
+	Version      string `json:"version" doc:"The version of Kubernetes, 1.31 or later, with all three numbers, such as 1.34.3. On eks, give the minor version, such as 1.34. Every provider except existing requires it." change:"Replaces machines"`
+	Distribution string `json:"distribution" doc:"The program that sets Kubernetes up. k3s is available only on hetzner." default:"kubeadm" enum:"kubeadm,k3s" change:"Refused"`
 	nodeconfig.Components
 }
 
@@ -112,16 +112,16 @@ func (k Kubernetes) IsK3s() bool { return k.Distribution == k3s }
 
 // Assets says where to find what machines install, ahead of the official sites.
 type Assets struct {
-	Folder  string   `json:"folder" doc:"A folder of what machines install." default:"$PLANNER_ASSETS" change:"affects new pins"`
-	Mirrors []string `json:"mirrors" doc:"URLs laid out like that folder." change:"machines"`
+	Folder  string   `json:"folder" doc:"A folder on this host that holds the files which machines install." default:"$PLANNER_ASSETS" change:"Applies only to assets that are not pinned yet"`
+	Mirrors []string `json:"mirrors" doc:"URLs of sites that have the same layout as the assets folder." change:"Replaces machines"`
 }
 
 // A Rollout says how a group's machines are replaced.
 type Rollout struct {
-	MaxSurge              *int            `json:"maxSurge" doc:"The spares. On AWS the group's capacity and maximum rise by that much meanwhile." default:"1"`
-	MaxUnavailable        int             `json:"maxUnavailable" doc:"How many more may be away. In a managed group, how many EKS replaces at once." default:"0; 1 in a managed group" change:"in place"`
-	MaxUnavailablePercent int             `json:"maxUnavailablePercent" doc:"Managed groups: that as a share, in its place." change:"in place"`
-	DrainTimeout          metav1.Duration `json:"drainTimeout" doc:"After this the apply stops, and names the pod and its budget." default:"5m"`
+	MaxSurge              *int            `json:"maxSurge" doc:"How many extra machines a rollout may add before it removes old ones. On AWS the group's capacity and maximum rise by this much during the rollout." default:"1"`
+	MaxUnavailable        int             `json:"maxUnavailable" doc:"How many machines below its size the group may fall during a rollout. In a managed group on eks, it is how many machines EKS replaces at once." default:"0; in a managed group, 1" change:"Applied in place"`
+	MaxUnavailablePercent int             `json:"maxUnavailablePercent" doc:"For a managed group on eks: the percentage of machines that EKS replaces at once. Use it instead of maxUnavailable." change:"Applied in place"`
+	DrainTimeout          metav1.Duration `json:"drainTimeout" doc:"How long to wait for a machine to drain. After that the apply stops, and names the pod that is left and its disruption budget." default:"5m"`
 }
 
 // Policy returns that of a group, with its defaults.

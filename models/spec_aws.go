@@ -19,31 +19,31 @@ const (
 
 // AWSSettings say where a cluster is on AWS. The aws and eks providers share them.
 type AWSSettings struct {
-	Region     string         `json:"region" doc:"Recorded with the account; a run against others is refused." default:"required" change:"fixed"`
-	Zones      []string       `json:"zones" doc:"Subnets are carved from network.cidr by the zone's letter, so a new zone moves none."`
-	Topology   SubnetType     `json:"topology" doc:"A private zone gets a NAT gateway." default:"private" enum:"private,public"`
-	VPC        string         `json:"vpc" doc:"The ID of one that exists. What is named by its ID is never changed or deleted."`
-	ExtraCIDRs []netip.Prefix `json:"extraCIDRs" doc:"More ranges for the VPC, which can only be added."`
+	Region     string         `json:"region" doc:"The AWS region. planner records it together with the account, and refuses to run against another region or account." default:"required" change:"Refused"`
+	Zones      []string       `json:"zones" doc:"The availability zones to create subnets in. Each zone's part of network.cidr follows from its letter, so adding a zone moves no subnet. Give either this or subnets."`
+	Topology   SubnetType     `json:"topology" doc:"Whether the machines in those zones get private or public subnets. With private, each zone also gets a public subnet and a NAT gateway." default:"private" enum:"private,public"`
+	VPC        string         `json:"vpc" doc:"The ID of an existing VPC to use. planner never changes or deletes anything that the spec names by its ID."`
+	ExtraCIDRs []netip.Prefix `json:"extraCIDRs" doc:"More address ranges for the VPC." change:"Ranges can be added, and not removed"`
 	// Subnets include, once loaded, those that Zones and Topology stand for.
-	Subnets   []Subnet          `json:"subnets" doc:"In place of zones."`
-	SingleNAT bool              `json:"singleNAT" doc:"One NAT gateway for all the zones." default:"false"`
-	Tags      map[string]string `json:"tags" doc:"For all that planner makes." change:"in place"`
+	Subnets   []Subnet          `json:"subnets" doc:"Lists the subnets one by one. Use it instead of zones."`
+	SingleNAT bool              `json:"singleNAT" doc:"Makes all the zones share one NAT gateway." default:"false"`
+	Tags      map[string]string `json:"tags" doc:"Tags for every AWS resource that planner creates." change:"Applied in place"`
 
-	PermissionsBoundary string `json:"permissionsBoundary" doc:"For every role that planner makes."`
+	PermissionsBoundary string `json:"permissionsBoundary" doc:"The ARN of a policy that is the permissions boundary of every role that planner creates."`
 }
 
 // AWS runs the machines on EC2.
 type AWS struct {
 	AWSSettings
-	API             API                  `json:"api" doc:"How people reach the API server. Machines always use an internal balancer."`
-	SSH             SSH                  `json:"ssh" doc:"The machines' key pair."`
-	IAM             IAM                  `json:"iam" doc:"Additions to the roles that planner makes."`
-	EtcdVolume      Disk                 `json:"etcdVolume" doc:"Each control plane's disk for etcd." default:"20 GiB"`
-	Issuer          *Issuer              `json:"issuer" doc:"Publishes the cluster's issuer for IAM to trust, so that pods can have roles." change:"fixed, but for its audiences"`
-	ServiceAccounts []ServiceAccountRole `json:"serviceAccounts" doc:"Roles for pods, which need the issuer. The ServiceAccounts themselves are yours to apply."`
+	API             API                  `json:"api" doc:"Sets how people reach the API server. The machines always use an internal load balancer."`
+	SSH             SSH                  `json:"ssh" doc:"Sets the machines' SSH key pair, and a load balancer for the bastions."`
+	IAM             IAM                  `json:"iam" doc:"Adds permissions to the machines' roles, which planner creates."`
+	EtcdVolume      Disk                 `json:"etcdVolume" doc:"The EBS volume on which each control plane keeps etcd's data." default:"20 GiB"`
+	Issuer          *Issuer              `json:"issuer" doc:"Publishes the cluster's service account issuer and has IAM trust it, so that pods can have IAM roles." change:"Refused, except for audiences"`
+	ServiceAccounts []ServiceAccountRole `json:"serviceAccounts" doc:"Lists IAM roles for pods. They need issuer. planner creates only the roles: you apply the ServiceAccounts."`
 
-	EBSCSIDriver      *bool `json:"ebsCSIDriver" doc:"Installs that preset." default:"true"`
-	ClusterAutoscaler bool  `json:"clusterAutoscaler" doc:"Installs that preset." default:"false"`
+	EBSCSIDriver      *bool `json:"ebsCSIDriver" doc:"Installs the EBS CSI driver as a preset add-on." default:"true"`
+	ClusterAutoscaler bool  `json:"clusterAutoscaler" doc:"Installs the cluster autoscaler as a preset add-on." default:"false"`
 }
 
 // A SubnetType says whether a subnet's machines can be reached from outside.
@@ -57,14 +57,14 @@ const (
 
 // A Subnet is made by planner, unless it has an ID or is Existing.
 type Subnet struct {
-	Name     string       `json:"name" doc:"What groups call it." default:"required"`
-	ID       string       `json:"id" doc:"That of one that exists, in place of zone and cidr."`
-	Existing bool         `json:"existing" doc:"Finds one that exists by its zone or its cidr." default:"false"`
-	Type     SubnetType   `json:"type" doc:"Whether its machines can be reached from outside." default:"private" enum:"private,public"`
-	Zone     string       `json:"zone" doc:"Its zone."`
-	CIDR     netip.Prefix `json:"cidr" doc:"Its range."`
-	Egress   string       `json:"egress" doc:"none, or the ID of a NAT gateway, address, transit gateway or instance." default:"its zone's gateway"`
-	Routes   []Route      `json:"routes" doc:"More routes."`
+	Name     string       `json:"name" doc:"The name by which the rest of the spec refers to the subnet." default:"required"`
+	ID       string       `json:"id" doc:"The ID of an existing subnet to use. You then need not give zone and cidr."`
+	Existing bool         `json:"existing" doc:"Uses an existing subnet, which planner finds by its zone or its cidr." default:"false"`
+	Type     SubnetType   `json:"type" doc:"Whether the subnet's machines can be reached from the internet." default:"private" enum:"private,public"`
+	Zone     string       `json:"zone" doc:"The subnet's availability zone."`
+	CIDR     netip.Prefix `json:"cidr" doc:"The subnet's address range."`
+	Egress   string       `json:"egress" doc:"Where a private subnet's default route leads: the ID of a NAT gateway, a transit gateway or an instance, or of an Elastic IP for planner's NAT gateway. With none, planner adds no default route." default:"a NAT gateway in the subnet's zone"`
+	Routes   []Route      `json:"routes" doc:"More routes for the subnet's route table."`
 }
 
 // NoEgress leaves a subnet's default route to someone else.
@@ -72,22 +72,22 @@ const NoEgress = "none"
 
 // A Route leads to something that exists.
 type Route struct {
-	CIDR   netip.Prefix `json:"cidr" doc:"Where it leads." default:"required"`
-	Target string       `json:"target" doc:"The ID of what it goes through." default:"required"`
+	CIDR   netip.Prefix `json:"cidr" doc:"The route's destination range." default:"required"`
+	Target string       `json:"target" doc:"The ID of the gateway, peering connection or instance that the traffic goes through." default:"required"`
 }
 
 // API says how people reach the API server.
 type API struct {
-	Public         *bool    `json:"public" doc:"A public balancer on port 443." default:"true with apiAccess"`
-	SecurityGroups []string `json:"securityGroups" doc:"More groups for the balancer that people use."`
-	DNS            *DNS     `json:"dns" doc:"A name in Route 53, which may stand alone."`
+	Public         *bool    `json:"public" doc:"Adds a public load balancer for the API server, on port 443." default:"true if network.apiAccess or securityGroups is set"`
+	SecurityGroups []string `json:"securityGroups" doc:"The IDs of more security groups for the load balancer that people use."`
+	DNS            *DNS     `json:"dns" doc:"Gives the API server a name in Route 53. You may write just the name."`
 }
 
 // DNS is a name in Route 53.
 type DNS struct {
-	Name    string `json:"name" doc:"The record's." default:"required"`
-	Zone    string `json:"zone" doc:"The hosted zone." default:"found by the name"`
-	Private bool   `json:"private" doc:"Whether that is a private one." default:"false"`
+	Name    string `json:"name" doc:"The record's name, such as api.example.com." default:"required"`
+	Zone    string `json:"zone" doc:"The hosted zone that the record goes in." default:"the zone that matches the name"`
+	Private bool   `json:"private" doc:"Says that the hosted zone is a private one." default:"false"`
 }
 
 // Shorthand lets the name stand alone.
@@ -95,58 +95,58 @@ func (DNS) Shorthand() string { return "name" }
 
 // SSH has at most one of KeyName and PublicKey.
 type SSH struct {
-	KeyName      string           `json:"keyName" doc:"One that exists."`
-	PublicKey    string           `json:"publicKey" doc:"A key to import, in place of that."`
-	LoadBalancer *BastionBalancer `json:"loadBalancer" doc:"A balancer for the bastions."`
+	KeyName      string           `json:"keyName" doc:"The name of an existing EC2 key pair."`
+	PublicKey    string           `json:"publicKey" doc:"A public key for planner to import. Use it instead of keyName."`
+	LoadBalancer *BastionBalancer `json:"loadBalancer" doc:"Puts a network load balancer in front of the bastions."`
 }
 
 // A BastionBalancer is a network load balancer.
 type BastionBalancer struct {
-	Public         *bool    `json:"public" doc:"Whether it has a public address." default:"true"`
-	SecurityGroups []string `json:"securityGroups" doc:"More groups for it."`
+	Public         *bool    `json:"public" doc:"Gives the load balancer a public address." default:"true"`
+	SecurityGroups []string `json:"securityGroups" doc:"The IDs of more security groups for the load balancer."`
 }
 
 // IAM adds to the roles that planner makes.
 type IAM struct {
-	ContainerRegistry bool        `json:"containerRegistry" doc:"Lets nodes pull from ECR." default:"false" change:"machines"`
-	ControlPlane      Permissions `json:"controlPlane" doc:"More for the control planes' role."`
-	Worker            Permissions `json:"worker" doc:"More for the workers'."`
-	Bastion           Permissions `json:"bastion" doc:"More for the bastions'."`
+	ContainerRegistry bool        `json:"containerRegistry" doc:"Lets the nodes pull images from ECR." default:"false" change:"Replaces machines"`
+	ControlPlane      Permissions `json:"controlPlane" doc:"More permissions for the control planes' role."`
+	Worker            Permissions `json:"worker" doc:"More permissions for the workers' role."`
+	Bastion           Permissions `json:"bastion" doc:"More permissions for the bastions' role."`
 }
 
 // Permissions are the ARNs of managed policies, and statements.
 type Permissions struct {
-	Policies   []string              `json:"policies" doc:"The ARNs of managed policies."`
-	Statements []iampolicy.Statement `json:"statements" doc:"As in an IAM policy."`
+	Policies   []string              `json:"policies" doc:"The ARNs of managed policies to attach to the role."`
+	Statements []iampolicy.Statement `json:"statements" doc:"Statements for the role, written as in an IAM policy."`
 }
 
 // An Issuer lets pods have roles of their own.
 type Issuer struct {
-	Bucket    string   `json:"bucket" doc:"s3://NAME, with or without a prefix: yours, in the cluster's region, readable by everyone, and not the store's." default:"required"`
-	Audiences []string `json:"audiences" doc:"More for the API server."`
+	Bucket    string   `json:"bucket" doc:"Where planner publishes the issuer's documents, as s3://BUCKET or s3://BUCKET/PREFIX. You provide the bucket. It must be in the cluster's region and readable by everyone, and must not be the store's bucket." default:"required"`
+	Audiences []string `json:"audiences" doc:"More token audiences for the API server to accept."`
 }
 
 // A ServiceAccountRole is for the accounts of a namespace and a name, either of which may hold a *.
 type ServiceAccountRole struct {
-	Namespace string `json:"namespace" doc:"The accounts' namespace, which may hold a wildcard." default:"default"`
-	Name      string `json:"name" doc:"Their name, likewise." default:"required"`
+	Namespace string `json:"namespace" doc:"The namespace of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"default"`
+	Name      string `json:"name" doc:"The name of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"required"`
 	Permissions
 }
 
 // A Disk is an EBS volume, which is always encrypted. Size is in GiB.
 type Disk struct {
-	Size       int32  `json:"size" doc:"In GiB; required where there is no default. Every disk is encrypted."`
-	Type       string `json:"type" doc:"EBS's type." default:"gp3" enum:"gp2,gp3,io1,io2,sc1,st1,standard"`
-	IOPS       int32  `json:"iops" doc:"For gp3, io1 and io2."`
-	Throughput int32  `json:"throughput" doc:"In MiB/s, for gp3."`
-	KMSKey     string `json:"kmsKey" doc:"The key that encrypts it." default:"the account's"`
+	Size       int32  `json:"size" doc:"The size in GiB. It is required for a disk that has no default size. Every disk is encrypted."`
+	Type       string `json:"type" doc:"The EBS volume type." default:"gp3" enum:"gp2,gp3,io1,io2,sc1,st1,standard"`
+	IOPS       int32  `json:"iops" doc:"The provisioned IOPS. It is optional for gp3, and required for io1 and io2."`
+	Throughput int32  `json:"throughput" doc:"The throughput in MiB/s. Only gp3 takes it."`
+	KMSKey     string `json:"kmsKey" doc:"The KMS key that encrypts the disk." default:"the account's default key for EBS"`
 }
 
 // A Volume is a Disk beside the root.
 type Volume struct {
-	Device string `json:"device" doc:"Such as /dev/sdf." default:"required"`
+	Device string `json:"device" doc:"The device name, such as /dev/sdf." default:"required"`
 	Disk
-	Keep bool `json:"keep" doc:"It outlives its machine." default:"false"`
+	Keep bool `json:"keep" doc:"Keeps the volume when its machine is terminated." default:"false"`
 }
 
 // Subnet returns the one with a name, or zero.

@@ -23,52 +23,52 @@ const (
 // CloudGroup holds the fields of a NodeGroup that only a cloud takes.
 type CloudGroup struct {
 	// Min and Max are set, once loaded, but for a Karpenter group that leaves them out.
-	Min          *int     `json:"min" doc:"AWS: between min and max the size is an autoscaler's, and never drift. With Karpenter, one above 0 is the size of a static pool." default:"count" change:"in place"`
-	Max          *int     `json:"max" doc:"AWS: lowering it drains first." default:"min; with Karpenter no limit" change:"in place"`
-	Manager      Manager  `json:"manager" doc:"AWS: what launches its machines." default:"scaling-group; eks managed" enum:"scaling-group,karpenter,managed"`
-	MachineType  string   `json:"machineType" doc:"Such as m7i.large or cx23. A cloud needs this or machineTypes, but with Karpenter." change:"machines"`
-	MachineTypes []string `json:"machineTypes" doc:"AWS: several, of one architecture." change:"machines of other types"`
-	Image        string   `json:"image" doc:"On AWS an ID, OWNER/NAME or ssm:PARAMETER, pinned until --upgrade; on aws it needs cloud-init, curl and openssl. On Hetzner a name, or a snapshot's ID." default:"aws Ubuntu 24.04; eks the family's; hetzner that of os" change:"machines"`
+	Min          *int     `json:"min" doc:"On AWS: the fewest machines. Give min and max instead of count to let an autoscaler choose the size; a size between them is never drift. With Karpenter, a min above 0 makes a static pool of that size." default:"count" change:"Applied in place"`
+	Max          *int     `json:"max" doc:"On AWS: the most machines. If you lower it below the group's size, planner drains the surplus machines first." default:"min; with Karpenter, no limit" change:"Applied in place"`
+	Manager      Manager  `json:"manager" doc:"On AWS: what launches the group's machines. managed, an EKS managed node group, is only for eks." default:"scaling-group on aws, managed on eks" enum:"scaling-group,karpenter,managed"`
+	MachineType  string   `json:"machineType" doc:"The machine type, such as m7i.large on AWS or cx23 on Hetzner. A group on a cloud needs this or machineTypes, unless it uses Karpenter or a launch template of your own." change:"Replaces machines"`
+	MachineTypes []string `json:"machineTypes" doc:"On AWS: several machine types, all of one architecture. Use it instead of machineType." change:"Replaces the machines whose type is no longer listed"`
+	Image        string   `json:"image" doc:"The machines' image. On AWS, give an AMI's ID, OWNER/NAME or ssm:PARAMETER; the image that it finds stays pinned until you pass --upgrade. On aws the image needs cloud-init, curl and openssl. On hetzner, give an image's name or a snapshot's ID." default:"Ubuntu 24.04 on aws, the family's image on eks, the image for os on hetzner" change:"Replaces machines"`
 	// Subnets are, once loaded, those that Zones stands for.
-	Zones      []string          `json:"zones" doc:"AWS: the zones of its subnets. Control planes take them in turn." default:"all" change:"new machines"`
-	Subnets    []string          `json:"subnets" doc:"AWS: their names, in place of zones." default:"the private ones" change:"new machines"`
-	Spot       *Spot             `json:"spot" doc:"AWS: spot instances; left empty, all are. When their share changes, EC2 replaces machines to match." change:"new machines"`
-	RootVolume Disk              `json:"rootVolume" doc:"AWS: the root disk." default:"64 GiB; a bastion 16; eks 80" change:"machines"`
-	Volumes    []Volume          `json:"volumes" doc:"AWS: more disks." change:"machines"`
-	Tags       map[string]string `json:"tags" doc:"AWS: beside the provider's." change:"in place"`
+	Zones      []string          `json:"zones" doc:"On AWS: limits the group to the subnets in these zones. Control planes take the zones in turn." default:"all of the cluster's zones" change:"Applies to new machines"`
+	Subnets    []string          `json:"subnets" doc:"On AWS: the names of the group's subnets. Use it instead of zones." default:"the private subnets; for a bastion, the public ones" change:"Applies to new machines"`
+	Spot       *Spot             `json:"spot" doc:"On AWS: uses spot instances. If you set none of its fields, every machine is a spot instance. When the share of spot instances changes, EC2 replaces machines to match." change:"Applies to new machines"`
+	RootVolume Disk              `json:"rootVolume" doc:"On AWS: each machine's root disk." default:"64 GiB; 16 GiB for a bastion, 80 GiB on eks" change:"Replaces machines"`
+	Volumes    []Volume          `json:"volumes" doc:"On AWS: more disks for each machine." change:"Replaces machines"`
+	Tags       map[string]string `json:"tags" doc:"On AWS: tags for the group's resources, in addition to the provider's tags." change:"Applied in place"`
 
-	PublicIP         *bool    `json:"publicIP" doc:"AWS: gives each machine a public address." default:"true in a public subnet" change:"machines"`
-	InstanceProfile  string   `json:"instanceProfile" doc:"AWS: in place of planner's." change:"refused while it has machines"`
-	SecurityGroup    string   `json:"securityGroupOverride" doc:"AWS: in place of planner's. It gets no rules." change:"refused while it has machines"`
-	SecurityGroups   []string `json:"securityGroups" doc:"AWS: beside planner's." change:"machines"`
-	MetadataHopLimit int32    `json:"metadataHopLimit" doc:"AWS: IMDSv2 is always required." default:"1; 3 on a control plane that shares its role; eks 2" change:"machines"`
+	PublicIP         *bool    `json:"publicIP" doc:"On AWS: gives each machine a public address." default:"true in a public subnet" change:"Replaces machines"`
+	InstanceProfile  string   `json:"instanceProfile" doc:"On AWS: the name or ARN of an existing instance profile to use instead of planner's." change:"Refused while the group has machines"`
+	SecurityGroup    string   `json:"securityGroupOverride" doc:"On AWS: the ID of an existing security group to use instead of planner's. planner adds no rules to it." change:"Refused while the group has machines"`
+	SecurityGroups   []string `json:"securityGroups" doc:"On AWS: the IDs of security groups to attach in addition to planner's." change:"Replaces machines"`
+	MetadataHopLimit int32    `json:"metadataHopLimit" doc:"On AWS: the hop limit of the instance metadata service. With 1, only pods on the host's network can reach it. IMDSv2 is always required." default:"1; 3 for a control plane when there is no issuer, 2 on eks" change:"Replaces machines"`
 
-	MaxInstanceLifetime metav1.Duration `json:"maxInstanceLifetime" doc:"AWS: the age at which a machine is replaced." change:"in place"`
-	DetailedMonitoring  bool            `json:"detailedMonitoring" doc:"AWS: metrics each minute." default:"false" change:"machines"`
+	MaxInstanceLifetime metav1.Duration `json:"maxInstanceLifetime" doc:"On AWS: the age at which a machine is replaced, from 24h to a year." change:"Applied in place"`
+	DetailedMonitoring  bool            `json:"detailedMonitoring" doc:"On AWS: sends the machines' metrics to CloudWatch every minute." default:"false" change:"Replaces machines"`
 	ScalingGroupOnly
 }
 
 // ScalingGroupOnly holds the fields that Karpenter has no place for.
 type ScalingGroupOnly struct {
-	Autoscale          *bool    `json:"autoscale" doc:"Scaling groups on aws: whether clusterAutoscaler may resize it." default:"true" change:"in place"`
-	SuspendedProcesses []string `json:"suspendedProcesses" doc:"Scaling groups: such as AZRebalance." change:"in place"`
-	TargetGroups       []string `json:"targetGroups" doc:"Scaling groups: ARNs, beside planner's." change:"in place"`
-	LoadBalancers      []string `json:"loadBalancers" doc:"Scaling groups: the names of classic ones." change:"in place"`
-	CapacityRebalance  bool     `json:"capacityRebalance" doc:"Scaling groups: replaces spot instances that are at risk." default:"false" change:"in place"`
-	ScaleInProtection  bool     `json:"scaleInProtection" doc:"Scaling groups: protects new machines from scaling in." default:"false" change:"in place"`
-	CPUCredits         string   `json:"cpuCredits" doc:"AWS, without Karpenter: for burstable types." enum:"standard,unlimited" change:"machines"`
-	Tenancy            string   `json:"tenancy" doc:"AWS, without Karpenter: whether hardware is shared." enum:"default,dedicated" change:"machines"`
-	EBSOptimized       bool     `json:"ebsOptimized" doc:"AWS, without Karpenter: as in EC2." default:"false" change:"machines"`
-	CompressUserData   bool     `json:"compressUserData" doc:"Scaling groups on aws: compresses it even where it would fit. A plan refuses what is still over 16 KiB." default:"false"`
+	Autoscale          *bool    `json:"autoscale" doc:"For a scaling group on aws: lets the cluster autoscaler resize the group. It has an effect only with clusterAutoscaler." default:"true" change:"Applied in place"`
+	SuspendedProcesses []string `json:"suspendedProcesses" doc:"For a scaling group: the Auto Scaling processes to suspend, such as AZRebalance." change:"Applied in place"`
+	TargetGroups       []string `json:"targetGroups" doc:"For a scaling group: the ARNs of target groups to attach in addition to planner's." change:"Applied in place"`
+	LoadBalancers      []string `json:"loadBalancers" doc:"For a scaling group: the names of Classic Load Balancers to attach." change:"Applied in place"`
+	CapacityRebalance  bool     `json:"capacityRebalance" doc:"For a scaling group: replaces spot instances that are at risk of interruption." default:"false" change:"Applied in place"`
+	ScaleInProtection  bool     `json:"scaleInProtection" doc:"For a scaling group: protects new machines from being terminated when the group scales in." default:"false" change:"Applied in place"`
+	CPUCredits         string   `json:"cpuCredits" doc:"On AWS, except with Karpenter: the CPU credit option of burstable machine types." enum:"standard,unlimited" change:"Replaces machines"`
+	Tenancy            string   `json:"tenancy" doc:"On AWS, except with Karpenter: whether the machines run on shared or dedicated hardware." enum:"default,dedicated" change:"Replaces machines"`
+	EBSOptimized       bool     `json:"ebsOptimized" doc:"On AWS, except with Karpenter: launches the machines as EBS-optimized." default:"false" change:"Replaces machines"`
+	CompressUserData   bool     `json:"compressUserData" doc:"For a scaling group on aws: compresses the user data even if it would fit without. A plan refuses user data that is over 16 KiB after compression." default:"false"`
 }
 
 // Spot says how many of a group's machines are spot instances, which by default is all.
 type Spot struct {
-	OnDemandBase    int32  `json:"onDemandBase" doc:"How many machines are on demand, whatever the size." default:"0"`
-	OnDemandPercent int32  `json:"onDemandPercent" doc:"The share of the rest that is." default:"0"`
-	MaxPrice        string `json:"maxPrice" doc:"In dollars an hour." default:"the price on demand"`
-	Strategy        string `json:"strategy" doc:"How EC2 chooses among types and zones." default:"price-capacity-optimized" enum:"capacity-optimized,capacity-optimized-prioritized,lowest-price,price-capacity-optimized"`
-	Pools           int32  `json:"pools" doc:"How many pools lowest-price uses."`
+	OnDemandBase    int32  `json:"onDemandBase" doc:"How many machines are always on-demand instances, whatever the group's size." default:"0"`
+	OnDemandPercent int32  `json:"onDemandPercent" doc:"The percentage of on-demand instances among the machines beyond onDemandBase." default:"0"`
+	MaxPrice        string `json:"maxPrice" doc:"The most to pay for a spot instance, in dollars an hour." default:"the on-demand price"`
+	Strategy        string `json:"strategy" doc:"How EC2 chooses among machine types and zones." default:"price-capacity-optimized; with pools, lowest-price" enum:"capacity-optimized,capacity-optimized-prioritized,lowest-price,price-capacity-optimized"`
+	Pools           int32  `json:"pools" doc:"How many of the cheapest spot pools the lowest-price strategy uses, from 1 to 20."`
 }
 
 // Types returns the group's machine types, however they are given.

@@ -18,40 +18,40 @@ type Manifest struct {
 
 // Objects says how to treat what is in the cluster.
 type Objects struct {
-	Adopt   bool            `json:"adopt" doc:"Takes over a declared object or release that exists and has no owner." default:"false"`
-	Cascade []string        `json:"cascade" doc:"The addresses, as a plan prints them, of what may be deleted with all that it holds."`
-	Timeout metav1.Duration `json:"timeout" doc:"Bounds each wait." default:"5m"`
+	Adopt   bool            `json:"adopt" doc:"Lets planner take over a declared object or Helm release that already exists and has no owner." default:"false"`
+	Cascade []string        `json:"cascade" doc:"Lists what planner may delete together with everything that it holds. Give each address as a plan prints it, such as Object/Namespace/web."`
+	Timeout metav1.Duration `json:"timeout" doc:"The longest that planner waits for any one object or add-on." default:"5m"`
 
-	Wait        bool     `json:"wait" doc:"apply waits until the input's workloads are ready, and removes nothing before that." default:"false"`
-	Controllers []string `json:"controllers" doc:"More field managers whose changes to declared fields are no drift."`
+	Wait        bool     `json:"wait" doc:"Makes apply wait until the workloads in the input are ready. It removes nothing until they are." default:"false"`
+	Controllers []string `json:"controllers" doc:"The names of more field managers to treat as controllers. Their changes to fields that you declare do not count as drift."`
 }
 
 // Kustomizations says how to treat Flux's.
 type Kustomizations struct {
-	Wait      bool `json:"wait" doc:"apply waits until Flux reports each Ready, and removes nothing before that." default:"false"`
-	Exclusive bool `json:"exclusive" doc:"Also removes those that planner did not make." default:"false"`
+	Wait      bool `json:"wait" doc:"Makes apply wait until Flux reports each Kustomization as Ready. It removes nothing until then." default:"false"`
+	Exclusive bool `json:"exclusive" doc:"Makes planner also remove the Kustomizations that it did not create." default:"false"`
 }
 
 // An Addon is a Helm release.
 type Addon struct {
-	Name       string  `json:"name" doc:"The release's. A preset's name adjusts that preset." default:"required"`
-	Namespace  string  `json:"namespace" doc:"Made if it is missing, and never deleted." default:"default"`
-	Chart      string  `json:"chart" doc:"A name in repository, an oci:// reference, or the path of a folder or an archive. Only a preset can do without."`
-	Repository string  `json:"repository" doc:"A chart repository's URL."`
-	Version    string  `json:"version" doc:"An exact one." default:"a path's own"`
-	Username   string  `json:"username" doc:"For the repository." default:"Helm's registry logins"`
-	Password   *Secret `json:"password" doc:"A secret, for that user."`
-	PlainHTTP  bool    `json:"plainHTTP" doc:"For a registry without TLS." default:"false"`
+	Name       string  `json:"name" doc:"The name of the Helm release. If it is the name of a preset, which is an add-on that planner brings itself, this entry adjusts that preset." default:"required"`
+	Namespace  string  `json:"namespace" doc:"The release's namespace. planner creates it if it is missing, and never deletes it." default:"default, or a preset's own"`
+	Chart      string  `json:"chart" doc:"The chart: a name in the repository, an oci:// reference, or the path of a folder or an archive. It is required, except for a preset."`
+	Repository string  `json:"repository" doc:"The URL of the chart repository."`
+	Version    string  `json:"version" doc:"The chart's exact version. It is required, except for a preset or a chart at a path." default:"the version of the preset, or of the chart at the path"`
+	Username   string  `json:"username" doc:"The user name with which to log in to the repository or registry." default:"the logins of helm registry login"`
+	Password   *Secret `json:"password" doc:"Says where to read that user's password."`
+	PlainHTTP  bool    `json:"plainHTTP" doc:"Reaches an oci:// registry without TLS." default:"false"`
 
-	Values       json.RawMessage   `json:"values" doc:"As in a values file. They appear in plans."`
-	SecretValues map[string]Secret `json:"secretValues" doc:"Secrets, by dotted path. They never appear."`
+	Values       json.RawMessage   `json:"values" doc:"The chart's values, as in a values file. They appear in plans."`
+	SecretValues map[string]Secret `json:"secretValues" doc:"Maps the dotted path of a value, such as auth.password, to where its secret is read from. These values never appear in plans."`
 
-	SkipCRDs     bool     `json:"skipCRDs" doc:"Leaves all in the chart's crds/ folders alone." default:"false"`
-	SkipCRDNames []string `json:"skipCRDNames" doc:"Leaves only these alone. A * in a name matches anything."`
+	SkipCRDs     bool     `json:"skipCRDs" doc:"Makes planner leave alone every CustomResourceDefinition in the chart's crds/ folders." default:"false"`
+	SkipCRDNames []string `json:"skipCRDNames" doc:"Makes planner leave alone only the CustomResourceDefinitions with these names. A * in a name matches any text."`
 
-	DependsOn []string `json:"dependsOn" doc:"Add-ons that come first, and go last."`
-	Bootstrap bool     `json:"bootstrap" doc:"Installs it as soon as the API server answers, ahead of the workers." default:"false"`
-	Wait      *bool    `json:"wait" doc:"Waits until its objects are ready." default:"true, unless bootstrap"`
+	DependsOn []string `json:"dependsOn" doc:"The names of add-ons that are installed before this one, and removed after it."`
+	Bootstrap bool     `json:"bootstrap" doc:"Installs the add-on as soon as the API server answers, without waiting for the workers." default:"false"`
+	Wait      *bool    `json:"wait" doc:"Makes apply wait until the add-on's objects are ready." default:"true; false for a bootstrap add-on, and for a preset on a cloud with cni none"`
 
 	// Path is its place in the spec, such as spec.addons[0].
 	Path string `json:"-"`
@@ -61,51 +61,51 @@ type Addon struct {
 
 // Flux installs Flux, and points it at some paths of one source.
 type Flux struct {
-	Install   *bool           `json:"install" doc:"false if the cluster has Flux already." default:"true"`
-	Namespace string          `json:"namespace" doc:"Flux's, and that of what is generated." default:"flux-system"`
-	Interval  metav1.Duration `json:"interval" doc:"Of the source, and of each Kustomization." default:"10m"`
-	Source    FluxSource      `json:"source" doc:"It has one of git, oci and bucket."`
-	Paths     []FluxPath      `json:"paths" doc:"Each becomes a Kustomization, and may be its path alone."`
+	Install   *bool           `json:"install" doc:"Installs Flux. Set it to false if the cluster already has Flux." default:"true"`
+	Namespace string          `json:"namespace" doc:"The namespace of Flux, and of the source and Kustomizations that planner generates." default:"flux-system"`
+	Interval  metav1.Duration `json:"interval" doc:"How often Flux reconciles the source and each Kustomization." default:"10m"`
+	Source    FluxSource      `json:"source" doc:"Says where Flux gets the manifests. Set exactly one of git, oci and bucket."`
+	Paths     []FluxPath      `json:"paths" doc:"The folders of the source to apply. Each becomes a Kustomization. An item may be just the path."`
 }
 
 // A FluxSource has exactly one of Git, OCI and Bucket.
 type FluxSource struct {
-	Git       *GitSource    `json:"git" doc:"A Git repository."`
-	OCI       *OCISource    `json:"oci" doc:"An artifact in a registry."`
-	Bucket    *BucketSource `json:"bucket" doc:"A bucket of an object store."`
-	SecretRef string        `json:"secretRef" doc:"A Secret in Flux's namespace, which may be in the input."`
+	Git       *GitSource    `json:"git" doc:"Takes the manifests from a Git repository."`
+	OCI       *OCISource    `json:"oci" doc:"Takes the manifests from an artifact in an OCI registry."`
+	Bucket    *BucketSource `json:"bucket" doc:"Takes the manifests from a bucket in an object store."`
+	SecretRef string        `json:"secretRef" doc:"The name of a Secret in Flux's namespace that holds the source's credentials. The Secret may be part of the input."`
 }
 
 // A GitSource is a repository at a branch or a tag.
 type GitSource struct {
-	URL    string `json:"url" doc:"Its URL." default:"required"`
+	URL    string `json:"url" doc:"The repository's URL, which starts with https://, http:// or ssh://." default:"required"`
 	Branch string `json:"branch" doc:"The branch to follow." default:"main"`
-	Tag    string `json:"tag" doc:"In place of a branch."`
+	Tag    string `json:"tag" doc:"The tag to use instead of a branch."`
 }
 
 // An OCISource is an artifact in a registry.
 type OCISource struct {
-	URL      string `json:"url" doc:"Its oci:// URL." default:"required"`
-	Tag      string `json:"tag" doc:"Its tag." default:"latest"`
-	Provider string `json:"provider" doc:"How Flux logs in."`
-	Insecure bool   `json:"insecure" doc:"Without TLS." default:"false"`
+	URL      string `json:"url" doc:"The artifact's oci:// URL." default:"required"`
+	Tag      string `json:"tag" doc:"The artifact's tag." default:"latest"`
+	Provider string `json:"provider" doc:"How Flux logs in to the registry: generic, aws, azure or gcp."`
+	Insecure bool   `json:"insecure" doc:"Lets Flux reach the registry without TLS." default:"false"`
 }
 
 // A BucketSource is a bucket of an object store.
 type BucketSource struct {
-	Name     string `json:"name" doc:"The bucket's." default:"required"`
-	Endpoint string `json:"endpoint" doc:"The service's host." default:"required"`
-	Region   string `json:"region" doc:"Its region."`
-	Provider string `json:"provider" doc:"How Flux logs in."`
-	Insecure bool   `json:"insecure" doc:"Without TLS." default:"false"`
+	Name     string `json:"name" doc:"The bucket's name." default:"required"`
+	Endpoint string `json:"endpoint" doc:"The host of the object store, such as s3.amazonaws.com." default:"required"`
+	Region   string `json:"region" doc:"The bucket's region."`
+	Provider string `json:"provider" doc:"How Flux logs in to the object store: generic, aws, azure or gcp."`
+	Insecure bool   `json:"insecure" doc:"Lets Flux reach the object store without TLS." default:"false"`
 }
 
 // A FluxPath becomes a Kustomization.
 type FluxPath struct {
-	Path      string   `json:"path" doc:"In the source. It can hold $(cluster), $(version) and $(minor)." default:"required"`
-	Name      string   `json:"name" doc:"The Kustomization's." default:"from the path"`
-	DependsOn []string `json:"dependsOn" doc:"The names of those that come first."`
-	Prune     *bool    `json:"prune" doc:"Lets Flux delete what leaves the path." default:"true"`
+	Path      string   `json:"path" doc:"The folder's path in the source. planner replaces $(cluster) with the cluster's name, and $(version) and $(minor) with its full and minor version of Kubernetes." default:"required"`
+	Name      string   `json:"name" doc:"The name of the Kustomization." default:"made from the path"`
+	DependsOn []string `json:"dependsOn" doc:"The names of Kustomizations that Flux must apply first."`
+	Prune     *bool    `json:"prune" doc:"Lets Flux delete the objects that are removed from the folder." default:"true"`
 }
 
 // Shorthand lets a path stand alone.

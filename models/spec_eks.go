@@ -11,33 +11,33 @@ import (
 // EKS has AWS run the control plane.
 type EKS struct {
 	AWSSettings
-	API           EKSAPI      `json:"api" doc:"Where the API server is."`
-	ClusterRole   ClusterRole `json:"clusterRole" doc:"The control plane's role, or its ARN alone." default:"planner's"`
-	Logging       Logging     `json:"logging" doc:"The control plane's logs. Their group goes with the cluster, unless it was there first." change:"in place"`
-	SecretsKey    string      `json:"secretsKey" doc:"A KMS key's ARN. planner needs kms:DescribeKey and kms:CreateGrant on it." change:"can be added"`
-	UpgradePolicy string      `json:"upgradePolicy" doc:"Whether a version may stay past its standard support." default:"extended" enum:"extended,standard" change:"in place"`
-	ScalingTier   string      `json:"scalingTier" doc:"The control plane's capacity." default:"standard" enum:"standard,tier-xl,tier-2xl,tier-4xl,tier-8xl" change:"in place"`
-	ZonalShift    bool        `json:"zonalShift" doc:"As in EKS." default:"false" change:"in place"`
-	Access        Access      `json:"access" doc:"Who is let in."`
+	API           EKSAPI      `json:"api" doc:"Sets the API server's addresses and subnets."`
+	ClusterRole   ClusterRole `json:"clusterRole" doc:"The control plane's IAM role. For an existing role you may write just its ARN." default:"a role that planner creates"`
+	Logging       Logging     `json:"logging" doc:"Sends the control plane's logs to CloudWatch. The log group is deleted with the cluster, unless it existed before the cluster did." change:"Applied in place"`
+	SecretsKey    string      `json:"secretsKey" doc:"The ARN of a KMS key that encrypts Secrets. planner needs kms:DescribeKey and kms:CreateGrant on it." change:"It can be added, and not changed or removed"`
+	UpgradePolicy string      `json:"upgradePolicy" doc:"Whether the cluster may stay on its version after standard support ends (extended), or AWS upgrades it then (standard)." default:"extended" enum:"extended,standard" change:"Applied in place"`
+	ScalingTier   string      `json:"scalingTier" doc:"The control plane's capacity tier." default:"standard" enum:"standard,tier-xl,tier-2xl,tier-4xl,tier-8xl" change:"Applied in place"`
+	ZonalShift    bool        `json:"zonalShift" doc:"Enables zonal shift, which can move traffic away from an impaired zone." default:"false" change:"Applied in place"`
+	Access        Access      `json:"access" doc:"Sets which IAM users and roles may use the cluster."`
 	// Addons include, once loaded, those that come by default.
-	Addons          []EKSAddon          `json:"addons" doc:"EKS's add-ons, each of which may be its name alone."`
-	DefaultAddons   *bool               `json:"defaultAddons" doc:"vpc-cni, kube-proxy and coredns." default:"true"`
-	OIDC            bool                `json:"oidc" doc:"Has IAM trust the cluster's issuer even though no role here needs that." default:"false"`
-	ServiceAccounts []EKSServiceAccount `json:"serviceAccounts" doc:"Roles for pods."`
+	Addons          []EKSAddon          `json:"addons" doc:"Lists the add-ons that EKS installs. An item may be just the name."`
+	DefaultAddons   *bool               `json:"defaultAddons" doc:"Installs the EKS add-ons kube-proxy and coredns and, with the aws-vpc network, vpc-cni." default:"true"`
+	OIDC            bool                `json:"oidc" doc:"Has IAM trust the cluster's OIDC issuer even if no role in the spec needs that." default:"false"`
+	ServiceAccounts []EKSServiceAccount `json:"serviceAccounts" doc:"Lists IAM roles for pods."`
 }
 
 // EKSAPI says where the API server is, and who can reach it.
 type EKSAPI struct {
-	Public         *bool    `json:"public" doc:"Without a public address, apiAccess is for the private one." default:"true with apiAccess"`
-	Private        *bool    `json:"private" doc:"An address inside the VPC." default:"true"`
-	Subnets        []string `json:"subnets" doc:"The control plane's. Its zones cannot change." default:"the private ones"`
-	SecurityGroups []string `json:"securityGroups" doc:"More groups for it."`
+	Public         *bool    `json:"public" doc:"Gives the API server a public address. Without one, network.apiAccess applies to the private address." default:"true if network.apiAccess is set"`
+	Private        *bool    `json:"private" doc:"Gives the API server an address inside the VPC." default:"true"`
+	Subnets        []string `json:"subnets" doc:"The names of the control plane's subnets, which must be in at least two zones." default:"the private subnets" change:"The subnets can change, and their zones cannot"`
+	SecurityGroups []string `json:"securityGroups" doc:"The IDs of more security groups for the control plane."`
 }
 
 // Logging sends the control plane's logs to CloudWatch.
 type Logging struct {
-	Types         []string `json:"types" doc:"What goes to CloudWatch." enum:"api,audit,authenticator,controllerManager,scheduler"`
-	RetentionDays int32    `json:"retentionDays" doc:"How long it is kept." default:"for ever"`
+	Types         []string `json:"types" doc:"The kinds of log to send." enum:"api,audit,authenticator,controllerManager,scheduler"`
+	RetentionDays int32    `json:"retentionDays" doc:"How many days CloudWatch keeps the logs." default:"no limit"`
 }
 
 // LogTypes lists the control plane's.
@@ -47,24 +47,24 @@ func LogTypes() []string {
 
 // Access says which of IAM's users and roles the cluster lets in.
 type Access struct {
-	Mode         string        `json:"mode" doc:"It can go to API, and not back." default:"API_AND_CONFIG_MAP" enum:"API,API_AND_CONFIG_MAP"`
-	CreatorAdmin *bool         `json:"creatorAdmin" doc:"Lets in whoever creates the cluster." default:"true" change:"fixed"`
-	Entries      []AccessEntry `json:"entries" doc:"One that exists is taken over."`
+	Mode         string        `json:"mode" doc:"EKS's authentication mode: access entries alone, or also the aws-auth ConfigMap." default:"API_AND_CONFIG_MAP" enum:"API,API_AND_CONFIG_MAP" change:"It can change to API, and not back"`
+	CreatorAdmin *bool         `json:"creatorAdmin" doc:"Makes the IAM identity that creates the cluster an administrator of it." default:"true" change:"Refused"`
+	Entries      []AccessEntry `json:"entries" doc:"Lists EKS access entries. If a principal already has an entry, planner takes it over."`
 }
 
 // An AccessEntry is one user's or role's.
 type AccessEntry struct {
-	Principal string         `json:"principal" doc:"A user's or a role's ARN." default:"required"`
-	Type      string         `json:"type" doc:"As in EKS." default:"STANDARD" enum:"STANDARD,EC2_LINUX,EC2_WINDOWS,FARGATE_LINUX,HYBRID_LINUX"`
-	Username  string         `json:"username" doc:"Its name in Kubernetes."`
-	Groups    []string       `json:"groups" doc:"Its groups there."`
-	Policies  []AccessPolicy `json:"policies" doc:"EKS's access policies, each of which may be its name alone."`
+	Principal string         `json:"principal" doc:"The ARN of an IAM user or role." default:"required"`
+	Type      string         `json:"type" doc:"The type of access entry. Every type except STANDARD is for nodes." default:"STANDARD" enum:"STANDARD,EC2_LINUX,EC2_WINDOWS,FARGATE_LINUX,HYBRID_LINUX"`
+	Username  string         `json:"username" doc:"The principal's user name in Kubernetes."`
+	Groups    []string       `json:"groups" doc:"The Kubernetes groups that the principal belongs to."`
+	Policies  []AccessPolicy `json:"policies" doc:"The EKS access policies to associate with the entry. An item may be just the name."`
 }
 
 // An AccessPolicy is one of EKS's, by name. Without namespaces it holds for the whole cluster.
 type AccessPolicy struct {
-	Name       string   `json:"name" doc:"Such as AmazonEKSViewPolicy." default:"required"`
-	Namespaces []string `json:"namespaces" doc:"Where it holds." default:"all"`
+	Name       string   `json:"name" doc:"The access policy's name, such as AmazonEKSViewPolicy." default:"required"`
+	Namespaces []string `json:"namespaces" doc:"The namespaces that the policy applies to." default:"the whole cluster"`
 }
 
 // Shorthand lets the name stand alone.
@@ -72,7 +72,7 @@ func (AccessPolicy) Shorthand() string { return "name" }
 
 // A Role is the ARN of one that exists, or else what planner makes one from.
 type Role struct {
-	ARN string `json:"role" doc:"The ARN of one that exists, in place of one that planner makes."`
+	ARN string `json:"role" doc:"The ARN of an existing IAM role to use. planner then creates none, and never changes this one."`
 	OwnRole
 }
 
@@ -84,11 +84,11 @@ func (ClusterRole) Shorthand() string { return "role" }
 
 // An OwnRole is one that planner makes.
 type OwnRole struct {
-	RoleName string `json:"roleName" doc:"The name of the one that planner makes." default:"planner's"`
+	RoleName string `json:"roleName" doc:"The name of the role that planner creates." default:"a name that planner chooses"`
 	Permissions
-	WellKnown           []string          `json:"wellKnown" doc:"eksctl's well-known policies, by name."`
-	PermissionsBoundary string            `json:"permissionsBoundary" doc:"For this role."`
-	RoleTags            map[string]string `json:"roleTags" doc:"For this role."`
+	WellKnown           []string          `json:"wellKnown" doc:"The names of eksctl's well-known policies to give the role."`
+	PermissionsBoundary string            `json:"permissionsBoundary" doc:"The ARN of a policy that is this role's permissions boundary."`
+	RoleTags            map[string]string `json:"roleTags" doc:"Tags for this role."`
 }
 
 // Grants reports whether the role is given, or has anything to allow.
@@ -98,13 +98,13 @@ func (r Role) Grants() bool {
 
 // An EKSAddon is one that EKS installs. Its role, if any, comes through OIDC.
 type EKSAddon struct {
-	Name          string          `json:"name" doc:"Such as aws-ebs-csi-driver." default:"required"`
-	Version       string          `json:"version" doc:"A version, the start of one, or latest." default:"EKS's"`
-	Configuration json.RawMessage `json:"configuration" doc:"Its values."`
-	Conflicts     string          `json:"conflicts" doc:"What becomes of fields that someone has edited." default:"overwrite" enum:"fail,overwrite,preserve"`
+	Name          string          `json:"name" doc:"The add-on's name in EKS, such as aws-ebs-csi-driver." default:"required"`
+	Version       string          `json:"version" doc:"The add-on's version: a full version, the start of one, or latest." default:"the version that EKS chooses"`
+	Configuration json.RawMessage `json:"configuration" doc:"The add-on's configuration values."`
+	Conflicts     string          `json:"conflicts" doc:"What EKS does about the add-on's fields that someone has edited in the cluster." default:"overwrite" enum:"fail,overwrite,preserve"`
 	Role
-	PodIdentities map[string]Role   `json:"podIdentities" doc:"A role for each of its service accounts, in place of one through OIDC."`
-	Tags          map[string]string `json:"tags" doc:"For the add-on."`
+	PodIdentities map[string]Role   `json:"podIdentities" doc:"Maps each of the add-on's ServiceAccounts to a role that it gets through EKS Pod Identity. Use it instead of a role through OIDC."`
+	Tags          map[string]string `json:"tags" doc:"Tags for the add-on."`
 }
 
 // Shorthand lets the name stand alone.
@@ -119,51 +119,51 @@ const (
 
 // An EKSServiceAccount gets a role through OIDC or, with PodIdentity, through EKS.
 type EKSServiceAccount struct {
-	Namespace string `json:"namespace" doc:"The account's." default:"default"`
-	Name      string `json:"name" doc:"The account's." default:"required"`
+	Namespace string `json:"namespace" doc:"The ServiceAccount's namespace." default:"default"`
+	Name      string `json:"name" doc:"The ServiceAccount's name." default:"required"`
 	Role
-	Create      *bool             `json:"create" doc:"Also applies the ServiceAccount." default:"true, without podIdentity"`
-	Labels      map[string]string `json:"labels" doc:"For that object."`
-	Annotations map[string]string `json:"annotations" doc:"For that object."`
+	Create      *bool             `json:"create" doc:"Makes planner apply the ServiceAccount too, and not only its role." default:"true; with podIdentity, false"`
+	Labels      map[string]string `json:"labels" doc:"Labels for the ServiceAccount that planner applies."`
+	Annotations map[string]string `json:"annotations" doc:"Annotations for the ServiceAccount that planner applies."`
 
-	PodIdentity        bool   `json:"podIdentity" doc:"Gives the role through an association, and not through OIDC." default:"false"`
-	TargetRole         string `json:"targetRole" doc:"With podIdentity, a role to assume in turn."`
-	DisableSessionTags bool   `json:"disableSessionTags" doc:"With podIdentity, as in EKS." default:"false"`
+	PodIdentity        bool   `json:"podIdentity" doc:"Grants the role through an EKS Pod Identity association instead of OIDC." default:"false"`
+	TargetRole         string `json:"targetRole" doc:"With podIdentity: the ARN of a second role, which the first role assumes for the pod."`
+	DisableSessionTags bool   `json:"disableSessionTags" doc:"With podIdentity: stops EKS from adding session tags when it assumes the role." default:"false"`
 }
 
 // EKSGroup holds the fields of a NodeGroup that only EKS takes.
 type EKSGroup struct {
-	Family            eksboot.Family  `json:"family" doc:"EKS: or al2, bottlerocket, bottlerocket-fips, ubuntu-24.04, ubuntu-pro-24.04, windows-2022-core, and their other years and full." default:"al2023"`
-	Desired           *int            `json:"desired" doc:"EKS: takes effect when it changes; an autoscaler's size is no drift." default:"min" change:"in place"`
-	IAM               NodeRole        `json:"iam" doc:"EKS: its machines' role."`
-	SSH               NodeSSH         `json:"ssh" doc:"EKS: at most one key, and who may connect."`
-	SSM               bool            `json:"ssm" doc:"EKS: installs the agent on AL2; the other images have it." default:"false"`
-	EFA               bool            `json:"efa" doc:"EKS: an EFA on each network card, with a security group and a placement group." default:"false"`
-	PlacementGroup    string          `json:"placementGroup" doc:"EKS: the name of one that exists."`
-	OverrideBootstrap string          `json:"overrideBootstrap" doc:"EKS: takes the place of the join step." change:"machines"`
-	Bottlerocket      json.RawMessage `json:"bottlerocket" doc:"EKS: Bottlerocket's settings." change:"machines"`
+	Family            eksboot.Family  `json:"family" doc:"On eks: the family of the machines' image. It is al2023, al2, bottlerocket, bottlerocket-fips, ubuntu-VERSION or ubuntu-pro-VERSION (22.04, 24.04 or 26.04), or windows-YEAR-core or windows-YEAR-full (2019, 2022 or 2025)." default:"al2023"`
+	Desired           *int            `json:"desired" doc:"On eks: the number of machines, between min and max. It takes effect only when you change it, so a size that an autoscaler has set is not drift." default:"min" change:"Applied in place"`
+	IAM               NodeRole        `json:"iam" doc:"On eks: the IAM role of the group's machines."`
+	SSH               NodeSSH         `json:"ssh" doc:"On eks: the machines' SSH key, and who may connect. Give at most one of keyName, publicKey and publicKeyFile."`
+	SSM               bool            `json:"ssm" doc:"On eks: installs the Systems Manager agent on al2. The other images already have it." default:"false"`
+	EFA               bool            `json:"efa" doc:"On eks: gives each machine an Elastic Fabric Adapter on every network card, with a security group and a placement group for them." default:"false"`
+	PlacementGroup    string          `json:"placementGroup" doc:"On eks: the name of an existing placement group for the machines."`
+	OverrideBootstrap string          `json:"overrideBootstrap" doc:"On eks: your own script or configuration, which takes the place of the step that joins a machine to the cluster." change:"Replaces machines"`
+	Bottlerocket      json.RawMessage `json:"bottlerocket" doc:"On eks: settings for Bottlerocket machines." change:"Replaces machines"`
 	ManagedOnly
 }
 
 // ManagedOnly holds the fields that only a managed group has a place for.
 type ManagedOnly struct {
-	LaunchTemplate *LaunchTemplate `json:"launchTemplate" doc:"Managed groups: your own. The plan refuses what EKS would." default:"planner's"`
-	ReleaseVersion string          `json:"releaseVersion" doc:"Managed groups: the image's release." default:"the newest, when made or upgraded" change:"machines"`
-	Repair         bool            `json:"repair" doc:"Managed groups: node auto repair." default:"false" change:"in place"`
+	LaunchTemplate *LaunchTemplate `json:"launchTemplate" doc:"For a managed group: an existing launch template to use. The plan refuses one that EKS would refuse." default:"a template that planner creates"`
+	ReleaseVersion string          `json:"releaseVersion" doc:"For a managed group: the release of EKS's image." default:"the newest release at the time when the group is created or upgraded" change:"Replaces machines"`
+	Repair         bool            `json:"repair" doc:"For a managed group: enables EKS's node auto repair." default:"false" change:"Applied in place"`
 }
 
 // A NodeRole is that of a group's machines.
 type NodeRole struct {
 	Role
-	DefaultPolicies *bool `json:"defaultPolicies" doc:"With false, it has only what it lists, and what ssm needs." default:"true"`
+	DefaultPolicies *bool `json:"defaultPolicies" doc:"Attaches the policies that nodes usually need. With false, the role has only the permissions that you list, and those that ssm needs." default:"true"`
 }
 
 // NodeSSH has at most one of its three keys.
 type NodeSSH struct {
-	KeyName       string   `json:"keyName" doc:"A key pair that exists."`
-	PublicKey     string   `json:"publicKey" doc:"A key to import."`
-	PublicKeyFile string   `json:"publicKeyFile" doc:"A file with one."`
-	From          []string `json:"from" doc:"Ranges, prefix lists and security groups."`
+	KeyName       string   `json:"keyName" doc:"The name of an existing EC2 key pair."`
+	PublicKey     string   `json:"publicKey" doc:"A public key for planner to import."`
+	PublicKeyFile string   `json:"publicKeyFile" doc:"The path of a file that holds a public key for planner to import."`
+	From          []string `json:"from" doc:"Who may connect: address ranges, and IDs of prefix lists and security groups."`
 }
 
 // HasKey reports whether one is given.
@@ -171,8 +171,8 @@ func (s NodeSSH) HasKey() bool { return s.KeyName+s.PublicKey+s.PublicKeyFile !=
 
 // A LaunchTemplate is one that exists. Without a version, its default one is used.
 type LaunchTemplate struct {
-	ID      string `json:"id" doc:"Its ID." default:"required"`
-	Version string `json:"version" doc:"Its version." default:"its default one"`
+	ID      string `json:"id" doc:"The launch template's ID." default:"required"`
+	Version string `json:"version" doc:"The number of the template's version." default:"the template's default version"`
 }
 
 // Minor returns the version as EKS takes it, such as 1.34.

@@ -16,23 +16,23 @@ const (
 
 // Hetzner runs the machines on Hetzner Cloud.
 type Hetzner struct {
-	Location         string           `json:"location" doc:"The load balancer's, and that of groups that name none. It fixes the network zone." default:"required" enum:"ash,fsn1,hel1,hil,nbg1,sin"`
-	OS               nodeconfig.OS    `json:"os" doc:"Debian 12, Ubuntu 24.04 or, with k3s, MicroOS." default:"debian" enum:"debian,microos,ubuntu" change:"machines"`
-	Communication    nodeconfig.Reach `json:"communication" doc:"How nodes reach each other." default:"internal" enum:"internal,public,wireguard" change:"fixed"`
-	Endpoint         nodeconfig.Reach `json:"endpoint" doc:"Which address the kubeconfig gets." default:"public" enum:"internal,public,wireguard"`
-	WireGuardCIDR    netip.Prefix     `json:"wireguardCIDR" doc:"The tunnel's range, at least as large as network.cidr." default:"172.29.0.0/16" change:"fixed"`
-	SSHKeys          []string         `json:"sshKeys" doc:"Public keys that may log in as root. They never go into the project." change:"in place"`
-	LoadBalancerType string           `json:"loadBalancerType" doc:"The API's load balancer's." default:"lb11"`
-	CloudController  *bool            `json:"cloudController" doc:"Installs that preset." default:"true, but with WireGuard" change:"machines"`
-	CSIDriver        *bool            `json:"csiDriver" doc:"Installs that preset." default:"true"`
-	ControllerToken  *Secret          `json:"controllerToken" doc:"The token of those two." default:"your own, at first"`
+	Location         string           `json:"location" doc:"The location of the load balancer, and of the groups that name none. It decides the network zone, which every group must be in." default:"required" enum:"ash,fsn1,hel1,hil,nbg1,sin"`
+	OS               nodeconfig.OS    `json:"os" doc:"The servers' operating system: Debian 12, Ubuntu 24.04 or MicroOS. MicroOS needs k3s." default:"debian" enum:"debian,microos,ubuntu" change:"Replaces machines"`
+	Communication    nodeconfig.Reach `json:"communication" doc:"How the nodes reach each other: over the private network (internal), by their public addresses, or through a WireGuard mesh." default:"internal" enum:"internal,public,wireguard" change:"Refused"`
+	Endpoint         nodeconfig.Reach `json:"endpoint" doc:"Which of the API server's addresses goes into the kubeconfig." default:"public" enum:"internal,public,wireguard"`
+	WireGuardCIDR    netip.Prefix     `json:"wireguardCIDR" doc:"The range of addresses inside the WireGuard mesh. It must be at least as large as network.cidr." default:"172.29.0.0/16" change:"Refused"`
+	SSHKeys          []string         `json:"sshKeys" doc:"SSH public keys that may log in to the servers as root. planner never adds them to the Hetzner project." change:"Applied in place"`
+	LoadBalancerType string           `json:"loadBalancerType" doc:"The type of the API server's load balancer." default:"lb11"`
+	CloudController  *bool            `json:"cloudController" doc:"Installs Hetzner's cloud controller as a preset add-on. It cannot be used with WireGuard." default:"true; with WireGuard, false" change:"Replaces machines"`
+	CSIDriver        *bool            `json:"csiDriver" doc:"Installs Hetzner's CSI driver as a preset add-on." default:"true"`
+	ControllerToken  *Secret          `json:"controllerToken" doc:"Says where to read the API token that the cloud controller and the CSI driver use." default:"the token that planner has when it first sets them up"`
 }
 
 // HetznerGroup holds the fields of a NodeGroup that only Hetzner takes.
 type HetznerGroup struct {
 	// Locations are sorted, once loaded.
-	Locations    []string `json:"locations" doc:"Hetzner: servers take them in turn, in alphabetical order." default:"the cluster's"`
-	AddressBlock int      `json:"addressBlock" doc:"Hetzner: which /24 of the network the group has. Set it when two names fall on the same one." default:"from the group's name"`
+	Locations    []string `json:"locations" doc:"On hetzner: the locations of the group's servers. The servers take them in turn, in alphabetical order." default:"the cluster's location"`
+	AddressBlock int      `json:"addressBlock" doc:"On hetzner: the number of the /24 within network.cidr that the group's servers get. Set it when planner reports that two groups would have the same block." default:"computed from the group's name"`
 }
 
 // HetznerZones returns the network zone of each location. A network spans one zone.

@@ -2,7 +2,7 @@ package models
 
 // Local runs the machines as namespaces on this host.
 type Local struct {
-	Egress        *bool    `json:"egress" doc:"Lets machines reach the outside." default:"true" change:"in place"`
-	APIPort       uint16   `json:"apiPort" doc:"The API server's port on 127.0.0.1." default:"a free one" change:"in place"`
-	PreloadImages []string `json:"preloadImages" doc:"Tarballs from docker save, loaded on every machine." change:"machines"`
+	Egress        *bool    `json:"egress" doc:"Lets the machines reach networks outside this host." default:"true" change:"Applied in place"`
+	APIPort       uint16   `json:"apiPort" doc:"The port on 127.0.0.1 at which the API server is reached." default:"a free port" change:"Applied in place"`
+	PreloadImages []string `json:"preloadImages" doc:"Paths of image tarballs, as docker save writes them, to load on every machine." change:"Replaces machines"`
 }

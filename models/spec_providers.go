@@ -11,11 +11,11 @@ import (
 
 // Provider says where a cluster runs. Exactly one of its fields is set.
 type Provider struct {
-	Local    *Local    `json:"local" doc:"Machines that are Linux namespaces on this host."`
-	Existing *Existing `json:"existing" doc:"A cluster in a kubeconfig, of which planner manages only contents."`
-	AWS      *AWS      `json:"aws" doc:"kubeadm on EC2."`
-	EKS      *EKS      `json:"eks" doc:"An EKS cluster."`
-	Hetzner  *Hetzner  `json:"hetzner" doc:"kubeadm or k3s on Hetzner Cloud."`
+	Local    *Local    `json:"local" doc:"Runs the machines as Linux namespaces on this host."`
+	Existing *Existing `json:"existing" doc:"Uses a cluster from a kubeconfig. planner manages only its add-ons and objects."`
+	AWS      *AWS      `json:"aws" doc:"Runs kubeadm on EC2 machines."`
+	EKS      *EKS      `json:"eks" doc:"Runs an EKS cluster, whose control plane AWS manages."`
+	Hetzner  *Hetzner  `json:"hetzner" doc:"Runs kubeadm or k3s on Hetzner Cloud servers."`
 
 	// Settings are those of a provider that has no field above; see SettingsRules. They are not part of the spec's JSON.
 	Settings any `json:"-"`
@@ -23,17 +23,17 @@ type Provider struct {
 
 // A NodeGroup is a number of machines that are alike. It embeds the fields that only some providers take.
 type NodeGroup struct {
-	Name  string          `json:"name" doc:"Up to 40 lower-case letters, digits and dashes; eks has EKS's own rules." default:"required" change:"is another group"`
-	Role  nodeconfig.Role `json:"role" doc:"A bastion is for aws." default:"worker" enum:"worker,control-plane,bastion" change:"fixed"`
-	Count *int            `json:"count" doc:"How many machines; odd for control planes." default:"1; with Karpenter as many as pods need" change:"adds or drains"`
+	Name  string          `json:"name" doc:"The group's name: up to 40 lower-case letters, digits and inner dashes. On eks it may have up to 63 letters of either case, digits, dashes and underscores." default:"required" change:"Creates a new group, and removes the old one"`
+	Role  nodeconfig.Role `json:"role" doc:"What the group's machines do. Only aws has bastions, and eks has only workers." default:"worker" enum:"worker,control-plane,bastion" change:"Refused"`
+	Count *int            `json:"count" doc:"The number of machines. The number of control planes must be odd." default:"1; with Karpenter, as many as the pods need" change:"Adds machines, or drains and removes them"`
 	CloudGroup
 	EKSGroup
 	HetznerGroup
-	Labels   map[string]string `json:"labels" doc:"Node labels. On eks only a Karpenter group takes reserved prefixes." change:"in place; on EC2 machines"`
-	Taints   []string          `json:"taints" doc:"Each key=value:Effect, or key:Effect." change:"in place; on EC2 machines"`
-	Kubelet  KubeletSettings   `json:"kubelet" doc:"KubeletConfiguration fields, but for the few that planner sets." change:"machines"`
-	UserData []userdata.Part   `json:"userData" doc:"Parts for cloud-init. They appear in plans, so keep secrets out." change:"machines"`
-	Rollout  Rollout           `json:"rollout" doc:"How its machines are replaced."`
+	Labels   map[string]string `json:"labels" doc:"Labels for the group's Nodes. On eks, only a Karpenter group may use the prefixes that Kubernetes reserves." change:"Applied in place; on EC2, replaces machines"`
+	Taints   []string          `json:"taints" doc:"Taints for the group's Nodes, each written as key=value:Effect or key:Effect." change:"Applied in place; on EC2, replaces machines"`
+	Kubelet  KubeletSettings   `json:"kubelet" doc:"Fields of a KubeletConfiguration. The few that planner sets itself, such as cgroupDriver, are refused." change:"Replaces machines"`
+	UserData []userdata.Part   `json:"userData" doc:"Your own scripts and cloud-init parts, which run when a machine boots. They appear in plans, so keep secrets out of them." change:"Replaces machines"`
+	Rollout  Rollout           `json:"rollout" doc:"Sets how the group's machines are replaced."`
 }
 
 // ownGroupFields are fields of a NodeGroup that every provider except one refuses.

@@ -38,29 +38,29 @@ func FolderOf(flag, value string) (folder string, isPath bool) {
 
 // Components are the settings of the control plane's programs. The spec has them in the same form.
 type Components struct {
-	APIServer         APIServer `json:"apiServer,omitzero" doc:"kube-apiserver's settings." change:"machines"`
-	ControllerManager Component `json:"controllerManager,omitzero" doc:"kube-controller-manager's." change:"machines"`
-	Scheduler         Component `json:"scheduler,omitzero" doc:"kube-scheduler's." change:"machines"`
-	Etcd              Component `json:"etcd,omitzero" doc:"etcd's." change:"machines"`
-	EncryptSecrets    bool      `json:"encryptSecrets,omitempty" doc:"etcd holds Secrets encrypted." default:"false" change:"fixed"`
+	APIServer         APIServer `json:"apiServer,omitzero" doc:"Settings for kube-apiserver." change:"Replaces machines"`
+	ControllerManager Component `json:"controllerManager,omitzero" doc:"Settings for kube-controller-manager." change:"Replaces machines"`
+	Scheduler         Component `json:"scheduler,omitzero" doc:"Settings for kube-scheduler." change:"Replaces machines"`
+	Etcd              Component `json:"etcd,omitzero" doc:"Settings for etcd." change:"Replaces machines"`
+	EncryptSecrets    bool      `json:"encryptSecrets,omitempty" doc:"Encrypts Secrets before they are stored in etcd." default:"false" change:"Refused"`
 }
 
 // A Component is one program.
 type Component struct {
-	Args      map[string]string `json:"args,omitempty" doc:"Flags, without their dashes. They appear in plans."`
-	Resources Resources         `json:"resources,omitzero" doc:"Those of its pod."`
+	Args      map[string]string `json:"args,omitempty" doc:"Command-line flags for the component, by name, without the leading dashes. They appear in plans."`
+	Resources Resources         `json:"resources,omitzero" doc:"The CPU and memory of the component's pod. k3s runs no such pod, and refuses this."`
 }
 
 // Resources are those of a program's container.
 type Resources struct {
-	Requests Amounts `json:"requests,omitzero" doc:"What is set aside for it."`
-	Limits   Amounts `json:"limits,omitzero" doc:"What it may use."`
+	Requests Amounts `json:"requests,omitzero" doc:"The amounts that are set aside for the pod."`
+	Limits   Amounts `json:"limits,omitzero" doc:"The most that the pod may use."`
 }
 
 // Amounts are Kubernetes quantities.
 type Amounts struct {
-	CPU    string `json:"cpu,omitempty" doc:"A quantity, such as 500m."`
-	Memory string `json:"memory,omitempty" doc:"A quantity, such as 1Gi."`
+	CPU    string `json:"cpu,omitempty" doc:"An amount of CPU, such as 500m."`
+	Memory string `json:"memory,omitempty" doc:"An amount of memory, such as 1Gi."`
 }
 
 // Programs returns each Component, by the name of its program.
@@ -76,26 +76,26 @@ func (c Components) Programs() map[string]Component {
 // APIServer is the Component with settings that need files or certificates.
 type APIServer struct {
 	Component
-	CertificateNames []string `json:"certificateNames,omitempty" doc:"More host names and addresses for its certificate."`
-	OIDC             *OIDC    `json:"oidc,omitempty" doc:"Login through an identity provider."`
+	CertificateNames []string `json:"certificateNames,omitempty" doc:"More host names and IP addresses for the API server's certificate."`
+	OIDC             *OIDC    `json:"oidc,omitempty" doc:"Lets users log in through an OpenID Connect provider."`
 	Audit            *Audit   `json:"audit,omitempty" doc:"Logs requests to /var/log/kubernetes/audit.log on each control plane."`
 }
 
 // OIDC lets people log in with an identity provider's tokens.
 type OIDC struct {
-	IssuerURL      string            `json:"issuerURL" doc:"The provider's https URL." default:"required"`
-	ClientID       string            `json:"clientID" doc:"Whom tokens must be issued for." default:"required"`
-	UsernameClaim  string            `json:"usernameClaim,omitempty" doc:"The claim that names the user." default:"sub"`
-	UsernamePrefix string            `json:"usernamePrefix,omitempty" doc:"Put before each user's name."`
+	IssuerURL      string            `json:"issuerURL" doc:"The identity provider's https:// URL." default:"required"`
+	ClientID       string            `json:"clientID" doc:"The client ID that tokens must be issued for." default:"required"`
+	UsernameClaim  string            `json:"usernameClaim,omitempty" doc:"The claim that holds the user's name." default:"sub"`
+	UsernamePrefix string            `json:"usernamePrefix,omitempty" doc:"Text to put before each user's name."`
 	GroupsClaim    string            `json:"groupsClaim,omitempty" doc:"The claim that lists the user's groups."`
-	GroupsPrefix   string            `json:"groupsPrefix,omitempty" doc:"Put before each group's name."`
-	RequiredClaims map[string]string `json:"requiredClaims,omitempty" doc:"Claims that a token must have, with their values."`
-	CA             string            `json:"ca,omitempty" doc:"The PEM that the provider's certificate is checked against." default:"the machine's roots"`
+	GroupsPrefix   string            `json:"groupsPrefix,omitempty" doc:"Text to put before each group's name. It needs groupsClaim."`
+	RequiredClaims map[string]string `json:"requiredClaims,omitempty" doc:"The claims that a token must have, each with the value that it must have."`
+	CA             string            `json:"ca,omitempty" doc:"The CA certificates, in PEM, that the identity provider's certificate is checked against." default:"the machine's trusted CAs"`
 }
 
 // Audit logs requests. The first rule that matches one decides how much of it.
 type Audit struct {
-	Rules []auditv1.PolicyRule `json:"rules,omitempty" doc:"Those of an audit policy." default:"the metadata of every request"`
+	Rules []auditv1.PolicyRule `json:"rules,omitempty" doc:"The rules of a Kubernetes audit policy." default:"one rule that logs the metadata of every request"`
 }
 
 // Keysets returns those whose private keys a control plane gets.

@@ -34,9 +34,9 @@ var Types = []Type{Shell, Boothook, CloudConfig}
 
 // A Part is one document for cloud-init.
 type Part struct {
-	Name    string `json:"name" doc:"Tells it from the group's other parts." default:"required"`
-	Type    Type   `json:"type" doc:"Or text/cloud-boothook, or text/cloud-config; on EKS, what the family takes." default:"text/x-shellscript"`
-	Content string `json:"content" doc:"Its text." default:"required"`
+	Name    string `json:"name" doc:"The part's name, which must be unique in its group." default:"required"`
+	Type    Type   `json:"type" doc:"The part's MIME type: text/x-shellscript, text/cloud-boothook or text/cloud-config. On eks, the group's family decides which types are allowed." default:"text/x-shellscript; on eks it depends on the family"`
+	Content string `json:"content" doc:"The part's text. A script must start with a #! line." default:"required"`
 }
 
 const (

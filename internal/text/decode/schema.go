@@ -99,7 +99,7 @@ func (s *Schema) addFields(t reflect.Type) {
 		if member.Description = member.Doc; member.Default == "required" {
 			s.Required = append(s.Required, name)
 		} else if member.Default != "" {
-			member.Description += " The default is " + member.Default + "."
+			member.Description += " Default: " + member.Default + "."
 		}
 		s.Properties[name], s.Order = member, append(s.Order, name)
 	}

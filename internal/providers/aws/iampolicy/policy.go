@@ -16,14 +16,14 @@ type Policy map[string]Statement
 
 // A Statement has IAM's own field names, so that one can be pasted into a spec.
 type Statement struct {
-	Sid         string                     `json:"Sid,omitempty" plan:"-" doc:"Its name."`
-	Effect      string                     `json:"Effect" doc:"As in IAM." default:"required" enum:"Allow,Deny"`
+	Sid         string                     `json:"Sid,omitempty" plan:"-" doc:"The statement's name, in letters and digits."`
+	Effect      string                     `json:"Effect" doc:"Whether the statement allows or denies." default:"required" enum:"Allow,Deny"`
 	Principal   map[string]List            `json:"Principal,omitempty" doc:"-"`
-	Action      List                       `json:"Action,omitempty" doc:"One, or a list."`
-	NotAction   List                       `json:"NotAction,omitempty" doc:"One, or a list."`
-	Resource    List                       `json:"Resource,omitempty" doc:"One, or a list."`
-	NotResource List                       `json:"NotResource,omitempty" doc:"One, or a list."`
-	Condition   map[string]map[string]List `json:"Condition,omitempty" doc:"As in IAM."`
+	Action      List                       `json:"Action,omitempty" doc:"An action, or a list of actions, that the statement covers."`
+	NotAction   List                       `json:"NotAction,omitempty" doc:"An action, or a list of actions, that the statement does not cover. Use it instead of Action."`
+	Resource    List                       `json:"Resource,omitempty" doc:"An ARN, or a list of ARNs, that the statement covers."`
+	NotResource List                       `json:"NotResource,omitempty" doc:"An ARN, or a list of ARNs, that the statement does not cover. Use it instead of Resource."`
+	Condition   map[string]map[string]List `json:"Condition,omitempty" doc:"The conditions under which the statement applies, as in an IAM policy."`
 }
 
 // A List is sorted. IAM takes one item for a list of one, and a number or a boolean for its text.
