@@ -3,6 +3,7 @@ package eksboot
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -23,7 +24,7 @@ func parseSettings(data json.RawMessage) (table, error) {
 	return settings, decoder.Decode(&settings)
 }
 
-// setDefault leaves a value that is there.
+// setDefault sets the value at a path, unless there is one already.
 func setDefault[T any](t table, value T, path ...string) {
 	for _, key := range path[:len(path)-1] {
 		if _, isTable := t[key].(table); !isTable {
@@ -36,32 +37,39 @@ func setDefault[T any](t table, value T, path ...string) {
 	}
 }
 
+// addJoinSettings adds what a node needs to find its cluster, and to register with its labels and taints.
+func (n Node) addJoinSettings(settings table, cluster Cluster) {
+	setDefault(settings, cluster.Name, "kubernetes", "cluster-name")
+	setDefault(settings, cluster.Endpoint, "kubernetes", "api-server")
+	setDefault(settings, cluster.CA, "kubernetes", "cluster-certificate")
+	setDefault(settings, cluster.dns(), "kubernetes", "cluster-dns-ip")
+	for key, value := range n.Labels {
+		setDefault(settings, value, "kubernetes", "node-labels", key)
+	}
+	effects := map[string][]string{}
+	for _, text := range slices.Sorted(slices.Values(n.Taints)) {
+		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
+		effects[taint.Key] = append(effects[taint.Key], taint.Value+":"+string(taint.Effect))
+	}
+	for key, list := range effects {
+		setDefault(settings, list, "kubernetes", "node-taints", key)
+	}
+}
+
+// bottlerocket returns the user data as TOML.
 func (n Node) bottlerocket(cluster Cluster) (string, error) {
 	settings, err := parseSettings(n.Settings)
 	if err != nil {
 		return "", err
 	}
-	if n.SSH { // its server is in that container
+	if n.SSH { // The SSH server runs in the admin container.
 		setDefault(settings, true, "host-containers", "admin", "enabled")
 	}
 	if n.maxPods() != "" {
 		setDefault(settings, json.Number(n.maxPods()), "kubernetes", "max-pods")
 	}
 	if n.Joins {
-		for key, value := range map[string]string{"cluster-name": cluster.Name, "api-server": cluster.Endpoint, "cluster-certificate": cluster.CA, "cluster-dns-ip": cluster.dns()} {
-			setDefault(settings, value, "kubernetes", key)
-		}
-		for key, value := range n.Labels {
-			setDefault(settings, value, "kubernetes", "node-labels", key)
-		}
-		effects := map[string][]string{}
-		for text := range strings.FieldsFuncSeq(n.taintList(), func(r rune) bool { return r == ',' }) {
-			taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
-			effects[taint.Key] = append(effects[taint.Key], taint.Value+":"+string(taint.Effect))
-		}
-		for key, list := range effects {
-			setDefault(settings, list, "kubernetes", "node-taints", key)
-		}
+		n.addJoinSettings(settings, cluster)
 	}
 	if len(settings) == 0 {
 		return "", nil

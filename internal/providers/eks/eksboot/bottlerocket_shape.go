@@ -12,8 +12,8 @@ import (
 	"github.com/planner/planner/internal/text/decode"
 )
 
-// A setting that Bottlerocket cannot read stops its boot, with no word outside the machine's console.
-
+// A shape is the type of a setting, in the words of an error message.
+// Settings are checked because one that Bottlerocket cannot read stops its boot, and says so only on the machine's console.
 type shape string
 
 const (
@@ -28,32 +28,48 @@ const (
 )
 
 var sections = []string{
-	"autoscaling", "aws", "boot", "bootstrap-commands", "bootstrap-containers", "cloudformation", "container-registry", "container-runtime", "container-runtime-plugins", "dns",
-	"host-containers", "image-verifier-plugins", "kernel", "kubelet-device-plugins", "kubernetes", "metrics", "motd", "network", "ntp", "nvidia-container-runtime",
+	"autoscaling", "aws", "boot", "bootstrap-commands", "bootstrap-containers", "cloudformation",
+	"container-registry", "container-runtime", "container-runtime-plugins", "dns", "host-containers", "image-verifier-plugins",
+	"kernel", "kubelet-device-plugins", "kubernetes", "metrics", "motd", "network", "ntp", "nvidia-container-runtime",
 	"oci-defaults", "oci-hooks", "pki", "updates",
 }
 
-// shapes are by path, in which * is any key. The first that matches counts.
+// shapes lists the paths that must have each shape. In a path, * is any key. The first path that matches counts.
 var shapes = []struct {
 	shape shape
 	paths string
 }{
-	{aText, `motd kernel.lockdown kernel.sysctl.* network.hostname network.https-proxy kubernetes.cluster-domain kubernetes.cpu-manager-policy kubernetes.container-log-max-size
-		kubernetes.eviction-hard.* kubernetes.eviction-soft.* kubernetes.kube-reserved.* kubernetes.system-reserved.* host-containers.*.source bootstrap-containers.*.source bootstrap-containers.*.mode`},
-	{aNumber, `kubernetes.max-pods kubernetes.pod-pids-limit kubernetes.registry-qps kubernetes.registry-burst kubernetes.event-qps kubernetes.event-burst kubernetes.kube-api-qps
-		kubernetes.kube-api-burst kubernetes.container-log-max-files`},
-	{aBoolean, "host-containers.*.enabled host-containers.*.superpowered bootstrap-containers.*.essential pki.*.trusted metrics.send-metrics kernel.modules.*.allowed boot.reboot-to-reconcile"},
-	{aList, "ntp.time-servers network.no-proxy dns.name-servers dns.search-list kubernetes.allowed-unsafe-sysctls container-registry.credentials boot.kernel-parameters.* boot.init-parameters.*"},
-	{aBase64, "host-containers.*.user-data bootstrap-containers.*.user-data pki.*.data"},
-	{aTable, `* host-containers.* bootstrap-containers.* bootstrap-commands.* pki.* kernel.sysctl kernel.modules kernel.modules.*
+	{aText, `
+		motd kernel.lockdown kernel.sysctl.* network.hostname network.https-proxy
+		kubernetes.cluster-domain kubernetes.cpu-manager-policy kubernetes.container-log-max-size
+		kubernetes.eviction-hard.* kubernetes.eviction-soft.* kubernetes.kube-reserved.* kubernetes.system-reserved.*
+		host-containers.*.source bootstrap-containers.*.source bootstrap-containers.*.mode`},
+	{aNumber, `
+		kubernetes.max-pods kubernetes.pod-pids-limit kubernetes.registry-qps kubernetes.registry-burst
+		kubernetes.event-qps kubernetes.event-burst kubernetes.kube-api-qps kubernetes.kube-api-burst
+		kubernetes.container-log-max-files`},
+	{aBoolean, `
+		host-containers.*.enabled host-containers.*.superpowered bootstrap-containers.*.essential
+		pki.*.trusted metrics.send-metrics kernel.modules.*.allowed boot.reboot-to-reconcile`},
+	{aList, `
+		ntp.time-servers network.no-proxy dns.name-servers dns.search-list kubernetes.allowed-unsafe-sysctls
+		container-registry.credentials boot.kernel-parameters.* boot.init-parameters.*`},
+	{aBase64, `host-containers.*.user-data bootstrap-containers.*.user-data pki.*.data`},
+	{aTable, `
+		* host-containers.* bootstrap-containers.* bootstrap-commands.* pki.* kernel.sysctl kernel.modules kernel.modules.*
 		kubernetes.eviction-hard kubernetes.eviction-soft kubernetes.kube-reserved kubernetes.system-reserved`},
 }
 
 const ofTheCluster = "it follows from the cluster"
 
+// ownedSettings are the keys of the kubernetes section that planner sets, each with the reason or the remedy.
 var ownedSettings = map[string]string{
-	"cluster-name": ofTheCluster, "api-server": ofTheCluster, "cluster-certificate": ofTheCluster, "cluster-dns-ip": ofTheCluster,
-	"node-labels": "use the group's labels", "node-taints": "use the group's taints",
+	"cluster-name":        ofTheCluster,
+	"api-server":          ofTheCluster,
+	"cluster-certificate": ofTheCluster,
+	"cluster-dns-ip":      ofTheCluster,
+	"node-labels":         "use the group's labels",
+	"node-taints":         "use the group's taints",
 }
 
 var bareKey = regexp.MustCompile(`^[\w-]+$`)
@@ -97,10 +113,11 @@ func (n Node) checkSettings(report reporter) {
 	walk = func(path []string, value any) {
 		if why := n.settingFault(path, value); why != "" {
 			report("bottlerocket."+strings.Join(path, "."), "%s", why)
-		} else if members, isTable := value.(table); isTable {
-			for _, key := range slices.Sorted(maps.Keys(members)) {
-				walk(append(slices.Clip(path), key), members[key])
-			}
+			return
+		}
+		members, _ := value.(table)
+		for _, key := range slices.Sorted(maps.Keys(members)) {
+			walk(append(slices.Clip(path), key), members[key])
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
@@ -108,8 +125,10 @@ func (n Node) checkSettings(report reporter) {
 	}
 }
 
+// settingFault returns what is wrong with one setting, or "".
 func (n Node) settingFault(path []string, value any) string {
-	key, found, expected := path[len(path)-1], shapeOf(value), expectedAt(path)
+	key := path[len(path)-1]
+	found, expected := shapeOf(value), expectedAt(path)
 	inKubernetes := len(path) == 2 && path[0] == "kubernetes"
 	switch {
 	case len(path) == 1 && key == "settings":
@@ -142,7 +161,7 @@ func isBase64(text string) bool {
 	return err == nil
 }
 
-// mergeFault returns what EKS, which adds its join step, could not read.
+// mergeFault returns why EKS could not merge its join step into a setting, or "".
 func mergeFault(key string, value any) string {
 	const cannot = "EKS cannot merge %s; avoid that, or give the group an image of its own"
 	items, isList := value.([]any)
@@ -151,7 +170,8 @@ func mergeFault(key string, value any) string {
 	}
 	for _, item := range items {
 		members, isTable := item.(table)
-		switch text, _ := item.(string); {
+		text, _ := item.(string)
+		switch {
 		case strings.Contains(key+text, `"`):
 			return fmt.Sprintf(cannot, "a quote within a key or a value")
 		case shapeOf(item) != shapeOf(items[0]):

@@ -14,7 +14,7 @@ type Problem struct{ Field, Why string }
 
 type reporter func(field, format string, args ...any)
 
-// PartTypes returns those that a family reads. The first is the default.
+// PartTypes returns the types of user data that a family reads. The first is the default.
 func (f Family) PartTypes() []userdata.Type {
 	switch f.System() {
 	case Windows:
@@ -31,11 +31,13 @@ func (n Node) Problems() (problems []Problem) {
 		problems = append(problems, Problem{field, fmt.Sprintf(format, args...)})
 	}
 	system := n.Family.System()
-	if system == Bottlerocket {
-		if n.checkSettings(report); len(n.Parts) > 0 {
+	switch {
+	case system == Bottlerocket:
+		n.checkSettings(report)
+		if len(n.Parts) > 0 {
 			report("userData", "Bottlerocket runs no scripts; use its bootstrap-containers or bootstrap-commands setting")
 		}
-	} else if len(n.Settings) > 0 {
+	case len(n.Settings) > 0:
 		report("bottlerocket", "the group's family is %s, which would not read these; remove them, or change the family", n.Family)
 	}
 	if n.EFA && system == Windows {
@@ -62,54 +64,84 @@ func (n Node) checkKubelet(report reporter) {
 		}
 	}
 	if n.maxPods() != "" && system == Windows && !n.Joins {
-		report("kubelet."+maxPodsField, "EKS starts the kubelet of a stock Windows image, with no way to pass this; make the group self-managed")
+		report("kubelet."+maxPodsField,
+			"EKS starts the kubelet of a stock Windows image, with no way to pass this; make the group self-managed")
 	}
 }
 
 func (n Node) checkOverride(report reporter) {
-	const field = "overrideBootstrap"
-	first, _, _ := strings.Cut(n.Override, "\n")
-	switch system := n.Family.System(); {
-	case n.Override == "":
-	case system == AL2023:
-		if why := n.configFault(n.Override); why != "" {
-			report(field, "%s", why)
+	if n.Override == "" {
+		return
+	}
+	if why := n.overrideFault(); why != "" {
+		report("overrideBootstrap", "%s", why)
+		return
+	}
+	if n.Family.System() == AL2023 { // Its override is a NodeConfig, which adds to planner's.
+		return
+	}
+	const dropped = "the group's own bootstrap command would drop this; have it pass %s=$%s, or $KUBELET_EXTRA_ARGS, " +
+		"in --kubelet-extra-args"
+	mustPass := func(field, variable, flag string) {
+		if !Passes(n.Override, variable) {
+			report(field, dropped, flag, variable)
 		}
-	case system == Bottlerocket:
-		report(field, "Bottlerocket has no join script to take the place of; remove this")
-	case system == Windows:
-		report(field, "not supported on Windows, where planner or EKS writes the join command; put other commands ahead of it, and remove this")
-	case !n.Joins:
-		report(field, "EKS adds its own join step to a stock image, so this would run beside it; give the group an image, or remove this")
-	case strings.HasPrefix(first, "#!") && !strings.Contains(first, "bash") && !strings.Contains(first, "/sh") && !strings.Contains(first, " sh"):
-		report(field, "this is run by bash; have it call the other interpreter")
-	default:
-		dropped := func(given bool, at, variable, flag string) {
-			if given && !Passes(n.Override, variable) {
-				report(at, "the group's own bootstrap command would drop this; have it pass %s=$%s, or $KUBELET_EXTRA_ARGS, in --kubelet-extra-args", flag, variable)
-			}
-		}
-		dropped(len(n.Labels) > 0 && !n.Managed, "labels", "NODE_LABELS", "--node-labels")
-		dropped(len(n.Taints) > 0 && !n.Managed, "taints", "NODE_TAINTS", "--register-with-taints")
-		dropped(n.maxPods() != "", "kubelet."+maxPodsField, "MAX_PODS", "--max-pods")
+	}
+	if len(n.Labels) > 0 && !n.Managed {
+		mustPass("labels", "NODE_LABELS", "--node-labels")
+	}
+	if len(n.Taints) > 0 && !n.Managed {
+		mustPass("taints", "NODE_TAINTS", "--register-with-taints")
+	}
+	if n.maxPods() != "" {
+		mustPass("kubelet."+maxPodsField, "MAX_PODS", "--max-pods")
 	}
 }
 
+// overrideFault returns why the node cannot boot with its override, or "".
+func (n Node) overrideFault() string {
+	system := n.Family.System()
+	switch {
+	case system == AL2023:
+		return n.configFault(n.Override)
+	case system == Bottlerocket:
+		return "Bottlerocket has no join script to take the place of; remove this"
+	case system == Windows:
+		return "not supported on Windows, where planner or EKS writes the join command; put other commands ahead of it, and remove this"
+	case !n.Joins:
+		return "EKS adds its own join step to a stock image, so this would run beside it; give the group an image, or remove this"
+	case namesOtherInterpreter(n.Override):
+		return "this is run by bash; have it call the other interpreter"
+	}
+	return ""
+}
+
+// namesOtherInterpreter reports whether a script's first line asks for something other than a shell.
+func namesOtherInterpreter(script string) bool {
+	first, _, _ := strings.Cut(script, "\n")
+	isShell := strings.Contains(first, "bash") || strings.Contains(first, "/sh") || strings.Contains(first, " sh")
+	return strings.HasPrefix(first, "#!") && !isShell
+}
+
+// configFault returns what is wrong with a NodeConfig, or "".
 func (n Node) configFault(content string) string {
 	config, err := parseNodeConfig(content)
 	if err != nil {
 		return err.Error()
-	} else if kubelet := config.Spec.Kubelet; kubelet != nil && kubelet.MaxPodsExpression != "" && !n.Joins {
+	}
+	if kubelet := config.Spec.Kubelet; kubelet != nil && kubelet.MaxPodsExpression != "" && !n.Joins {
 		return "EKS sets maxPods for a stock image, which overrules maxPodsExpression; remove that, or give the group an image"
 	}
 	return ""
 }
 
+// partFault returns what is wrong with a part of the user data, or "".
 func (n Node) partFault(part userdata.Part) string {
+	hasWrapper := strings.Contains(strings.ToLower(part.Content), "powershell>") || strings.HasPrefix(part.Content, "#!")
 	switch {
 	case part.Type == nodeadmSettings:
 		return n.configFault(part.Content)
-	case part.Type == userdata.PowerShell && (strings.Contains(strings.ToLower(part.Content), "powershell>") || strings.HasPrefix(part.Content, "#!")):
+	case part.Type == userdata.PowerShell && hasWrapper:
 		return "give only PowerShell's commands; planner puts the <powershell> block around them"
 	case part.Type == userdata.PowerShell && strings.Contains(part.Content, windowsBootstrap):
 		return "the join step follows this, and calls " + windowsBootstrap + " itself"

@@ -14,12 +14,15 @@ import (
 // Addressing is how the VPC CNI gives pods their addresses.
 type Addressing struct{ Prefixes, CustomNetwork bool }
 
-// podLimit is what EKS gives a managed group on a stock image. Elsewhere the node works it out, from its interfaces alone.
+// podLimit returns how many pods a node of a type runs.
+// EKS sets that for a managed group on a stock image. Elsewhere the node works it out, from its interfaces alone.
 func (n Node) podLimit(t instancetype.Type, a Addressing) int32 {
-	interfaces, addresses := t.Interfaces, t.Addresses-1
-	if n.Family.System() == Windows { // pods use only the first interface
+	interfaces := t.Interfaces
+	addresses := t.Addresses - 1      // Each interface keeps one for itself.
+	if n.Family.System() == Windows { // Its pods use only the first interface.
 		return addresses
-	} else if !n.Managed || n.Joins {
+	}
+	if !n.Managed || n.Joins {
 		return interfaces*addresses + 2
 	}
 	if a.CustomNetwork {
@@ -35,7 +38,7 @@ func (n Node) podLimit(t instancetype.Type, a Addressing) int32 {
 	return min(interfaces*addresses+2, ceiling)
 }
 
-// statedMaxPods is the last that the user data gives, or "".
+// statedMaxPods returns the last limit that the user data gives, or "".
 func (n Node) statedMaxPods() string {
 	stated := n.maxPods()
 	var settings struct {
@@ -54,15 +57,18 @@ func (n Node) statedMaxPods() string {
 	return stated
 }
 
-// DescribeMaxPods says how many pods a node of the group runs, and why. There must be a type.
+// DescribeMaxPods says how many pods a node of the group runs, and why. types must not be empty.
 func (n Node) DescribeMaxPods(types []instancetype.Type, a Addressing) string {
 	least := slices.MinFunc(types, func(x, y instancetype.Type) int { return cmp.Compare(n.podLimit(x, a), n.podLimit(y, a)) })
 	limit := n.podLimit(least, a)
-	if stated, err := strconv.Atoi(n.statedMaxPods()); err == nil && stated > int(limit) && !a.Prefixes {
+	stated, err := strconv.Atoi(n.statedMaxPods())
+	isStated := err == nil
+	switch {
+	case isStated && stated > int(limit) && !a.Prefixes:
 		return fmt.Sprintf("max pods is %d, as the group sets it; by its addresses, %s would have %d", stated, least.Name, limit)
-	} else if err == nil {
+	case isStated:
 		return fmt.Sprintf("max pods is %d, as the group sets it", stated)
-	} else if len(types) > 1 && (!n.Managed || n.Joins) {
+	case len(types) > 1 && (!n.Managed || n.Joins):
 		return fmt.Sprintf("max pods follows each node's type, and is lowest on %s: %d", least.Name, limit)
 	}
 	return fmt.Sprintf("max pods is %d, limited by %s", limit, least.Name)

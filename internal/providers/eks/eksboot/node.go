@@ -11,10 +11,10 @@ import (
 	"github.com/planner/planner/internal/providers/aws/ec2userdata"
 )
 
-// A Cluster is what a node needs to join one.
+// A Cluster is what a node needs to know to join its cluster.
 type Cluster struct {
 	Name, Endpoint string
-	// CA is the base64 of its PEM.
+	// CA is the cluster's CA certificate: PEM, in base64.
 	CA       string
 	Services netip.Prefix
 }
@@ -38,7 +38,7 @@ type Node struct {
 	Parts   []userdata.Part
 	// Override takes the place of the join script. On AL2023 it is a last NodeConfig.
 	Override string
-	// Settings are Bottlerocket's.
+	// Settings are read only by Bottlerocket.
 	Settings      json.RawMessage
 	SSH, SSM, EFA bool
 }
@@ -68,13 +68,14 @@ func (n Node) Render(cluster Cluster) (string, error) {
 const (
 	// joinStep is generous for what EKS adds: the cluster's CA, and the group's labels.
 	joinStep = 3072
-	// compressedCA is what a real one adds to a preview, whose stand-in compresses to nothing.
+	// compressedCA is what a real CA adds to a preview, whose stand-in compresses to nothing.
 	compressedCA = 1400
 )
 
-// Room returns what its user data must fit in.
+// Room returns the space that the node's user data must fit in.
 func (n Node) Room() ec2userdata.Room {
-	switch system := n.Family.System(); {
+	system := n.Family.System()
+	switch {
 	case !n.Joins:
 		return ec2userdata.Room{Plain: "which is merged with the join step and so cannot be compressed", Reserved: joinStep}
 	case system == Bottlerocket || system == Windows:

@@ -49,7 +49,8 @@ func (n Node) nodeadmParts(cluster Cluster) ([]userdata.Part, error) {
 	own := nodeConfig{APIVersion: nodeConfigVersion, Kind: nodeConfigKind}
 	kubelet := kubeletOptions{Config: maps.Clone(n.Kubelet)}
 	if n.Joins {
-		own.Spec.Cluster, kubelet.Flags = &clusterDetails{cluster.Name, cluster.Endpoint, cluster.CA, cluster.Services.String()}, n.registrationFlags()
+		own.Spec.Cluster = &clusterDetails{Name: cluster.Name, Endpoint: cluster.Endpoint, CA: cluster.CA, CIDR: cluster.Services.String()}
+		kubelet.Flags = n.registrationFlags()
 	}
 	if len(kubelet.Config)+len(kubelet.Flags) > 0 {
 		own.Spec.Kubelet = &kubelet
@@ -71,12 +72,15 @@ func (n Node) nodeadmParts(cluster Cluster) ([]userdata.Part, error) {
 func parseNodeConfig(content string) (config nodeConfig, _ error) {
 	if strings.HasPrefix(content, "#!") || strings.Contains(content, bootstrapScript) {
 		return config, errors.New("this is a script, and nodeadm reads a NodeConfig here")
-	} else if strings.Contains(strings.TrimPrefix(strings.TrimSpace(content), "---"), "\n---\n") {
+	}
+	if strings.Contains(strings.TrimPrefix(strings.TrimSpace(content), "---"), "\n---\n") {
 		return config, errors.New("nodeadm reads one document from a part; give each NodeConfig a part of its own")
-	} else if err := yaml.UnmarshalStrict([]byte(content), &config); err != nil {
+	}
+	if err := yaml.UnmarshalStrict([]byte(content), &config); err != nil {
 		_, cause, _ := strings.Cut(strings.Join(strings.Fields(err.Error()), " "), ": ")
 		return config, fmt.Errorf("nodeadm could not read this NodeConfig: %s", strings.TrimPrefix(cause, "while decoding JSON: json: "))
-	} else if config.APIVersion != nodeConfigVersion || config.Kind != nodeConfigKind {
+	}
+	if config.APIVersion != nodeConfigVersion || config.Kind != nodeConfigKind {
 		return config, fmt.Errorf("a NodeConfig starts with `apiVersion: %s` and `kind: %s`", nodeConfigVersion, nodeConfigKind)
 	}
 	return config, nil

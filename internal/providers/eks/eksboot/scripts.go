@@ -32,7 +32,7 @@ grep -q -- --max-pods=%[1]s ` + bootstrapScript + "\n"
   --apiserver-endpoint "$API_SERVER_URL" --b64-cluster-ca "$B64_CLUSTER_CA" \
   --dns-cluster-ip "$CLUSTER_DNS" --kubelet-extra-args "$KUBELET_EXTRA_ARGS"
 `
-	// After the script, which writes some of the same fields.
+	// This runs after the bootstrap script, which writes some of the same fields.
 	mergeKubelet = `config=/etc/kubernetes/kubelet/kubelet-config.json
 jq --argjson more %s '. * $more' "$config" >"$config.new"
 mv "$config.new" "$config"
@@ -40,19 +40,24 @@ mv "$config.new" "$config"
 `
 )
 
-// scriptParts are those of the families that join by a script: AL2 and Ubuntu.
-func (n Node) scriptParts(cluster Cluster) (parts []userdata.Part) {
-	add := func(wanted bool, name string, kind userdata.Type, content string) {
-		if wanted {
-			parts = append(parts, userdata.Part{Name: "planner-" + name, Type: kind, Content: content})
-		}
+// scriptParts returns the user data of the families that join by a script: AL2 and Ubuntu.
+func (n Node) scriptParts(cluster Cluster) []userdata.Part {
+	var parts []userdata.Part
+	add := func(name string, kind userdata.Type, content string) {
+		parts = append(parts, userdata.Part{Name: "planner-" + name, Type: kind, Content: content})
 	}
-	add(n.EFA && n.Family == AL2, "efa", userdata.Boothook, installEFA)
-	add(n.SSM && n.Family == AL2, "ssm", userdata.Shell, installSSM)
+	if n.EFA && n.Family == AL2 {
+		add("efa", userdata.Boothook, installEFA)
+	}
+	if n.SSM && n.Family == AL2 {
+		add("ssm", userdata.Shell, installSSM)
+	}
 	parts = append(parts, n.Parts...)
-	add(!n.Joins && n.maxPods() != "", "max-pods", userdata.Shell, fmt.Sprintf(raiseMaxPods, n.maxPods()))
-	if n.Joins {
-		add(true, "join", userdata.Shell, n.joinScript(cluster))
+	switch {
+	case n.Joins:
+		add("join", userdata.Shell, n.joinScript(cluster))
+	case n.maxPods() != "":
+		add("max-pods", userdata.Shell, fmt.Sprintf(raiseMaxPods, n.maxPods()))
 	}
 	return parts
 }
@@ -60,7 +65,7 @@ func (n Node) scriptParts(cluster Cluster) (parts []userdata.Part) {
 func (n Node) joinScript(cluster Cluster) string {
 	script := strictBash + n.variables(cluster) + callBootstrap
 	if n.Override != "" {
-		// In a shell of its own, so that it sets its own options, and an exit in it ends only it.
+		// The override gets a shell of its own, so that its options and its exit affect nothing else.
 		script = strictBash + n.variables(cluster) + "bash -c " + userdata.ShellQuote(n.Override) + "\n"
 	}
 	if others := n.otherKubelet(); len(others) > 0 {
@@ -74,21 +79,27 @@ func (n Node) joinScript(cluster Cluster) string {
 	return script
 }
 
-// variables have the names that an override for eksctl relies on.
+// variables returns the lines that export the node's settings, under the names that an override for eksctl relies on.
 func (n Node) variables(cluster Cluster) string {
-	var out strings.Builder
-	for _, pair := range [][2]string{
-		{"CLUSTER_NAME", cluster.Name}, {"API_SERVER_URL", cluster.Endpoint}, {"B64_CLUSTER_CA", cluster.CA}, {"CLUSTER_DNS", cluster.dns()},
-		{"NODE_LABELS", n.labelList()}, {"NODE_TAINTS", n.taintList()}, {"MAX_PODS", n.maxPods()}, {"KUBELET_EXTRA_ARGS", n.kubeletArgs()},
-		{"CONTAINER_RUNTIME", "containerd"},
-	} {
-		var lines []string // short enough to stay plain text in MIME
-		for line := range slices.Chunk([]byte(pair[1]), 400) {
-			lines = append(lines, userdata.ShellQuote(string(line)))
-		}
-		fmt.Fprintf(&out, "export %s=%s\n", pair[0], strings.Join(lines, "\\\n"))
+	return export("CLUSTER_NAME", cluster.Name) +
+		export("API_SERVER_URL", cluster.Endpoint) +
+		export("B64_CLUSTER_CA", cluster.CA) +
+		export("CLUSTER_DNS", cluster.dns()) +
+		export("NODE_LABELS", n.labelList()) +
+		export("NODE_TAINTS", n.taintList()) +
+		export("MAX_PODS", n.maxPods()) +
+		export("KUBELET_EXTRA_ARGS", n.kubeletArgs()) +
+		export("CONTAINER_RUNTIME", "containerd")
+}
+
+// export splits a long value over lines that are short enough to stay plain text in MIME.
+func export(name, value string) string {
+	const lineLength = 400
+	var lines []string
+	for line := range slices.Chunk([]byte(value), lineLength) {
+		lines = append(lines, userdata.ShellQuote(string(line)))
 	}
-	return out.String()
+	return "export " + name + "=" + strings.Join(lines, "\\\n") + "\n"
 }
 
 // Passes reports whether an override hands one of the variables to the kubelet.

@@ -20,7 +20,8 @@ func CheckSupplied(family Family, data []byte, stock bool) error {
 	document, compressed := userdata.Expand(data)
 	start := strings.ToLower(strings.TrimSpace(document))
 	isMIME := strings.HasPrefix(start, "mime-version") || strings.HasPrefix(start, "content-type")
-	switch system := family.System(); {
+	system := family.System()
+	switch {
 	case document == "" && !stock:
 		return errors.New("it names an image, so EKS adds no join step, and it has no user data to join by")
 	case document == "":
@@ -42,7 +43,8 @@ func CheckSupplied(family Family, data []byte, stock bool) error {
 }
 
 func checkMIME(document string, isAL2023 bool) error {
-	const malformed = "its user data is not sound MIME, in which a blank line follows each set of headers and a last boundary ends in --: %w"
+	const malformed = "its user data is not sound MIME, " +
+		"in which a blank line follows each set of headers and a last boundary ends in --: %w"
 	message, err := mail.ReadMessage(strings.NewReader(document))
 	if err != nil {
 		return fmt.Errorf(malformed, err)
@@ -51,7 +53,8 @@ func checkMIME(document string, isAL2023 bool) error {
 	if err != nil || !strings.HasPrefix(kind, "multipart/") {
 		return fmt.Errorf(malformed, errors.New("its Content-Type is not multipart"))
 	}
-	for number, reader := 1, multipart.NewReader(message.Body, parameters["boundary"]); ; number++ {
+	reader := multipart.NewReader(message.Body, parameters["boundary"])
+	for number := 1; ; number++ {
 		part, err := reader.NextPart()
 		if err == io.EOF { //nolint:errorlint // a document that ends too soon wraps it
 			return nil
@@ -62,7 +65,8 @@ func checkMIME(document string, isAL2023 bool) error {
 		}
 		if err != nil {
 			return fmt.Errorf(malformed, fmt.Errorf("part %d: %w", number, err))
-		} else if isAL2023 && callsBootstrap(string(content)) {
+		}
+		if isAL2023 && callsBootstrap(string(content)) {
 			return fmt.Errorf("part %d of its user data calls %s, which on AL2023 only fails", number, bootstrapScript)
 		}
 	}

@@ -5,7 +5,11 @@ import (
 	"strings"
 )
 
-const windowsBootstrap = "Start-EKSBootstrap.ps1"
+const (
+	windowsBootstrap = "Start-EKSBootstrap.ps1"
+	windowsJoin      = `& "$env:ProgramFiles\Amazon\EKS\` + windowsBootstrap + `"` +
+		` -EKSClusterName '%s' -APIServerEndpoint '%s' -Base64ClusterCA '%s' -DNSClusterIP '%s' -ServiceCIDR '%s'`
+)
 
 func (n Node) windows(cluster Cluster) string {
 	var lines []string
@@ -14,8 +18,7 @@ func (n Node) windows(cluster Cluster) string {
 	}
 	if n.Joins {
 		// None of these can hold a quote.
-		join := fmt.Sprintf(`& "$env:ProgramFiles\Amazon\EKS\%s" -EKSClusterName '%s' -APIServerEndpoint '%s' -Base64ClusterCA '%s' -DNSClusterIP '%s' -ServiceCIDR '%s'`,
-			windowsBootstrap, cluster.Name, cluster.Endpoint, cluster.CA, cluster.dns(), cluster.Services)
+		join := fmt.Sprintf(windowsJoin, cluster.Name, cluster.Endpoint, cluster.CA, cluster.dns(), cluster.Services)
 		if args := n.kubeletArgs(); args != "" {
 			join += " -KubeletExtraArgs '" + args + "'"
 		}
