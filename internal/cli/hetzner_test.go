@@ -30,6 +30,7 @@ func TestKopssControlPlanesAreOneGroupOnHetzner(t *testing.T) {
 	testrig.Equal(t, "the control planes", fmt.Sprint(field[int](t, merged, "count"), field[[]string](t, merged, "locations")), "3 [fsn1 hel1]")
 	for text, want := range map[string]string{
 		input(", image: debian-12", ""):   "three differs from one",
+		input(", manager: Fleet", ""):     `unknown value "Fleet"`,
 		input("", ", rootVolumeSize: 9"):  "spec.rootVolumeSize: not supported",
 		input("", ", taints: [a:Sooner]"): "<stdin>:10:",
 	} {

@@ -15,15 +15,15 @@ import (
 const (
 	apiVersion = "eksctl.io/v1alpha5"
 	eksPath    = "spec.provider.eks"
-	// defaultVersion is eksctl's. Like any default, it cannot change without changing users' plans.
+	// defaultVersion is eksctl's default. Like any default, it cannot change without changing users' plans.
 	defaultVersion = "1.34"
 )
 
 // Options say how to translate.
 type Options struct {
-	// IgnoreUnsupported makes a warning of each field that planner cannot honour.
+	// IgnoreUnsupported turns each field that planner cannot honour from an error into a warning.
 	IgnoreUnsupported bool
-	// Name, if set, is the new cluster's, for running beside the old one.
+	// Name, if set, names the new cluster, so that it can run beside the old one.
 	Name string
 }
 
@@ -36,96 +36,127 @@ type translator struct {
 }
 
 // Translate is a models.Translator.
-func (o Options) Translate(documents []*decode.Document) (translation models.Translation) {
-	notes := foreign.NewNotes(o.IgnoreUnsupported)
-	var first *decode.Document
+func (o Options) Translate(documents []*decode.Document) models.Translation {
+	var translation models.Translation
+	var config *decode.Document
 	for _, document := range documents {
-		switch version, kind := document.Text("apiVersion"), document.Text("kind"); {
+		version := document.Text("apiVersion")
+		kind := cmp.Or(document.Text("kind"), "document")
+		switch {
 		case !strings.HasPrefix(version, "eksctl.io/"):
 			continue
 		case version != apiVersion || kind != "ClusterConfig":
-			document.Errorf("", "planner reads a ClusterConfig of %s, and this is a %s of %s", apiVersion, cmp.Or(kind, "document"), version)
-		case first != nil:
-			document.Errorf("", "a second ClusterConfig; the first is at %s, and an input holds one", first.Position(""))
+			document.Errorf("", "planner reads a ClusterConfig of %s, and this is a %s of %s", apiVersion, kind, version)
+		case config != nil:
+			document.Errorf("", "a second ClusterConfig; the first is at %s, and an input holds one", config.Position(""))
 		default:
-			first = document
+			config = document
 		}
 		translation.Used = append(translation.Used, document)
 	}
-	if t := (&translator{Source: notes.Of(first)}); first != nil && t.translate(o.Name) {
+	if config == nil {
+		return translation
+	}
+	notes := foreign.NewNotes(o.IgnoreUnsupported)
+	t := &translator{Source: notes.Of(config)}
+	t.Report(decode.Loosely(config, &t.in), remedy)
+	if t.checkClusterType() {
+		t.translate(o.Name)
 		translation.Spec = decode.Derive(t.out, notes.Origins)
 	}
 	translation.Warnings = notes.Warnings
 	return translation
 }
 
-// translate reports whether there is enough for a spec.
-func (t *translator) translate(name string) bool {
-	t.Report(decode.Loosely(t.Document, &t.in), remedy)
-	if !t.checkSort() {
-		return false
-	}
-	in := t.in
-	t.eks = &models.EKS{
-		AWSSettings: models.AWSSettings{Region: in.Metadata.Region, Tags: in.Metadata.Tags},
-		Logging:     models.Logging{Types: in.CloudWatch.ClusterLogging.EnableTypes, RetentionDays: in.CloudWatch.ClusterLogging.LogRetentionInDays},
-		SecretsKey:  in.SecretsEncryption.KeyARN, UpgradePolicy: strings.ToLower(in.UpgradePolicy.SupportType), ScalingTier: in.ControlPlaneScalingConfig.Tier,
-		ZonalShift: in.ZonalShiftConfig.Enabled, OIDC: in.IAM.WithOIDC,
-	}
-	t.eks.ClusterRole.ARN, t.eks.ClusterRole.PermissionsBoundary = in.IAM.ServiceRoleARN, in.IAM.ServiceRolePermissionsBoundary
-	if slices.Contains(t.eks.Logging.Types, "*") || slices.Contains(t.eks.Logging.Types, "all") {
-		t.eks.Logging.Types = models.LogTypes()
-	}
-	t.out = models.Cluster{APIVersion: "planner/v1", Kind: "Cluster", Metadata: models.Metadata{Name: cmp.Or(name, in.Metadata.Name)}}
-	t.out.Spec.Provider.EKS, t.out.Spec.DeletionProtection = t.eks, in.DeletionProtection
-	switch t.out.Spec.Kubernetes.Version = in.Metadata.Version; in.Metadata.Version {
-	case "latest":
-		t.Errorf("metadata.version", "the plan would change by itself when EKS gets a new version; give a number, such as %s", defaultVersion)
-		fallthrough
-	case "", "auto", "default":
-		t.out.Spec.Kubernetes.Version = defaultVersion
-	}
+// translate fills in the spec. name, if set, replaces the cluster's own.
+func (t *translator) translate(name string) {
+	t.out = models.Cluster{APIVersion: "planner/v1", Kind: "Cluster"}
+	t.out.Metadata.Name = cmp.Or(name, t.in.Metadata.Name)
+	t.out.Spec.DeletionProtection = t.in.DeletionProtection
+	t.out.Spec.Kubernetes.Version = t.version()
 	t.From("", "")
-	t.origins("spec", "", map[string]string{"kubernetes.version": "metadata.version", "deletionProtection": "deletionProtection", "nodeGroups": "managedNodeGroups"})
-	t.origins(eksPath, "", map[string]string{
-		"region": "metadata.region", "tags": "metadata.tags", "clusterRole": "iam.serviceRoleARN", "clusterRole.permissionsBoundary": "iam.serviceRolePermissionsBoundary",
-		"logging.types": "cloudWatch.clusterLogging.enableTypes", "logging.retentionDays": "cloudWatch.clusterLogging.logRetentionInDays",
-		"secretsKey": "secretsEncryption.keyARN", "upgradePolicy": "upgradePolicy.supportType", "scalingTier": "controlPlaneScalingConfig.tier",
+	t.FromFields("spec", "", map[string]string{
+		"kubernetes.version": "metadata.version",
+		"deletionProtection": "deletionProtection",
+		"nodeGroups":         "managedNodeGroups",
 	})
+	t.controlPlane()
 	t.network()
 	t.access()
 	t.serviceAccounts()
 	t.addons()
 	t.groups()
-	return true
 }
 
-// origins records where a part of the spec came from, and each of its fields whose name differs.
-func (t *translator) origins(path, origin string, fields map[string]string) {
-	t.From(path, origin)
-	for field, name := range fields {
-		t.From(path+"."+field, strings.TrimPrefix(origin+"."+name, "."))
+func (t *translator) version() string {
+	switch t.in.Metadata.Version {
+	case "latest":
+		t.Errorf("metadata.version",
+			"the plan would change by itself when EKS gets a new version; give a number, such as %s", defaultVersion)
+		return defaultVersion
+	case "", "auto", "default":
+		return defaultVersion
 	}
+	return t.in.Metadata.Version
 }
 
-// checkSort refuses the clusters that would be another thing without a field, so that it cannot be ignored.
-func (t *translator) checkSort() bool {
+// controlPlane starts the spec's provider with the settings of the EKS cluster itself.
+func (t *translator) controlPlane() {
+	in := t.in
+	logging := in.CloudWatch.ClusterLogging
+	t.eks = &models.EKS{
+		AWSSettings:   models.AWSSettings{Region: in.Metadata.Region, Tags: in.Metadata.Tags},
+		Logging:       models.Logging{Types: logging.EnableTypes, RetentionDays: logging.LogRetentionInDays},
+		SecretsKey:    in.SecretsEncryption.KeyARN,
+		UpgradePolicy: strings.ToLower(in.UpgradePolicy.SupportType),
+		ScalingTier:   in.ControlPlaneScalingConfig.Tier,
+		ZonalShift:    in.ZonalShiftConfig.Enabled,
+		OIDC:          in.IAM.WithOIDC,
+	}
+	t.eks.ClusterRole.ARN = in.IAM.ServiceRoleARN
+	t.eks.ClusterRole.PermissionsBoundary = in.IAM.ServiceRolePermissionsBoundary
+	if slices.Contains(logging.EnableTypes, "*") || slices.Contains(logging.EnableTypes, "all") {
+		t.eks.Logging.Types = models.LogTypes()
+	}
+	t.out.Spec.Provider.EKS = t.eks
+	t.FromFields(eksPath, "", map[string]string{
+		"region":                          "metadata.region",
+		"tags":                            "metadata.tags",
+		"clusterRole":                     "iam.serviceRoleARN",
+		"clusterRole.permissionsBoundary": "iam.serviceRolePermissionsBoundary",
+		"logging.types":                   "cloudWatch.clusterLogging.enableTypes",
+		"logging.retentionDays":           "cloudWatch.clusterLogging.logRetentionInDays",
+		"secretsKey":                      "secretsEncryption.keyARN",
+		"upgradePolicy":                   "upgradePolicy.supportType",
+		"scalingTier":                     "controlPlaneScalingConfig.tier",
+	})
+}
+
+// checkClusterType reports whether planner can make this type of cluster.
+// These fields cannot be ignored, since the cluster would be a different thing without them.
+func (t *translator) checkClusterType() bool {
+	const familyPath = "kubernetesNetworkConfig.ipFamily"
+	supported := true
+	refuse := func(path, what string) {
+		t.Errorf(path, "not supported: planner cannot make %s", what)
+		supported = false
+	}
 	var autoMode toggle
-	_ = json.Unmarshal(t.in.AutoModeConfig, &autoMode) // what does not fit is not on
-	sound := true
-	refuse := func(found bool, path, what string) {
-		if found {
-			t.Errorf(path, "not supported: planner cannot make %s", what)
-			sound = false
-		}
+	_ = json.Unmarshal(t.in.AutoModeConfig, &autoMode) // A value that does not fit leaves it off.
+	if autoMode.Enabled {
+		refuse("autoModeConfig", "an Auto Mode cluster")
 	}
-	refuse(autoMode.Enabled, "autoModeConfig", "an Auto Mode cluster")
-	refuse(len(t.in.Outpost) > len("{}"), "outpost", "a cluster on an Outpost")
-	refuse(strings.EqualFold(t.in.KubernetesNetworkConfig.IPFamily, "IPv6"), "kubernetesNetworkConfig.ipFamily", "an IPv6 cluster")
-	if family := t.in.KubernetesNetworkConfig.IPFamily; sound && !strings.EqualFold(cmp.Or(family, "IPv4"), "IPv4") {
-		t.Errorf("kubernetesNetworkConfig.ipFamily", "unknown value %q; the only choice is IPv4", family)
+	if len(t.in.Outpost) > len("{}") {
+		refuse("outpost", "a cluster on an Outpost")
 	}
-	return sound
+	family := cmp.Or(t.in.KubernetesNetworkConfig.IPFamily, "IPv4")
+	if strings.EqualFold(family, "IPv6") {
+		refuse(familyPath, "an IPv6 cluster")
+	}
+	if supported && !strings.EqualFold(family, "IPv4") {
+		t.Errorf(familyPath, "unknown value %q; the only choice is IPv4", family)
+	}
+	return supported
 }
 
 // remedies say what to use in place of a field, by its last name.

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/internal/text/decode"
+	"k8s.io/utils/ptr"
+
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/cidr"
 	"github.com/planner/planner/models/foreign"
@@ -19,15 +20,25 @@ var defaultRange = netip.MustParsePrefix("192.168.0.0/16")
 // zoneLetters are for the regions in which a, b and c are not all there for every account, or do not all take EKS.
 var zoneLetters = map[string]string{"us-east-1": "ab", "us-west-1": "ab", "ap-northeast-1": "acd", "ca-central-1": "abd"}
 
+// maxZones is how many zones eksctl can divide a range among.
+const maxZones = 8
+
 func (t *translator) network() {
-	in, network, api := t.in.VPC, &t.out.Spec.Network, &t.eks.API
-	t.origins("spec.network", "vpc", map[string]string{"apiAccess": "publicAccessCIDRs"})
+	in := t.in.VPC
+	t.FromFields("spec.network", "vpc", map[string]string{"apiAccess": "publicAccessCIDRs"})
 	t.From("spec.network.serviceCIDR", "kubernetesNetworkConfig.serviceIPv4CIDR")
-	t.origins(eksPath, "", map[string]string{
-		"vpc": "vpc.id", "zones": "vpc.subnets", "subnets": "vpc.subnets", "api": "vpc.clusterEndpoints", "api.private": "vpc.clusterEndpoints.privateAccess",
-		"api.subnets": "vpc.subnets", "api.securityGroups": "vpc.controlPlaneSecurityGroupIDs",
+	t.FromFields(eksPath, "", map[string]string{
+		"vpc":                "vpc.id",
+		"zones":              "vpc.subnets",
+		"subnets":            "vpc.subnets",
+		"api":                "vpc.clusterEndpoints",
+		"api.private":        "vpc.clusterEndpoints.privateAccess",
+		"api.subnets":        "vpc.subnets",
+		"api.securityGroups": "vpc.controlPlaneSecurityGroupIDs",
 	})
-	t.eks.VPC, network.CIDR, network.ServiceCIDR = in.ID, in.CIDR, t.in.KubernetesNetworkConfig.ServiceIPv4CIDR
+	t.eks.VPC = in.ID
+	t.out.Spec.Network.CIDR = in.CIDR
+	t.out.Spec.Network.ServiceCIDR = t.in.KubernetesNetworkConfig.ServiceIPv4CIDR
 	foreign.Only(t.Source, "vpc.autoAllocateIPv6", in.AutoAllocateIPv6, false, "planner makes only IPv4 networks")
 	switch {
 	case len(in.Subnets.Private)+len(in.Subnets.Public) > 0:
@@ -35,9 +46,17 @@ func (t *translator) network() {
 	case in.ID != "":
 		t.Errorf("vpc.subnets", "the subnets of %s are required", in.ID)
 	default:
-		t.carveSubnets()
+		t.newSubnets()
 	}
-	if api.SecurityGroups = in.ControlPlaneSecurityGroupIDs; in.SecurityGroup != "" {
+	t.apiEndpoint()
+}
+
+// apiEndpoint sets where the API server is, and who may reach it.
+func (t *translator) apiEndpoint() {
+	in := t.in.VPC
+	api := &t.eks.API
+	api.SecurityGroups = in.ControlPlaneSecurityGroupIDs
+	if in.SecurityGroup != "" {
 		api.SecurityGroups = append(api.SecurityGroups, in.SecurityGroup)
 	}
 	for i, id := range in.ControlPlaneSubnetIDs {
@@ -45,41 +64,57 @@ func (t *translator) network() {
 		t.From(fmt.Sprintf("%s.api.subnets[%d]", eksPath, i), origin)
 		api.Subnets = append(api.Subnets, t.subnetNamed(id, origin, ""))
 	}
-	if api.Private = cmp.Or(in.ClusterEndpoints.PrivateAccess, new(false)); !*cmp.Or(in.ClusterEndpoints.PublicAccess, new(true)) {
+	api.Private = cmp.Or(in.ClusterEndpoints.PrivateAccess, new(false))
+	switch {
+	case !ptr.Deref(in.ClusterEndpoints.PublicAccess, true):
 		foreign.Only(t.Source, "vpc.publicAccessCIDRs", len(in.PublicAccessCIDRs), 0, "the API server has no public address")
-	} else if network.APIAccess = in.PublicAccessCIDRs; len(network.APIAccess) == 0 {
-		network.APIAccess = []string{"0.0.0.0/0"}
+	case len(in.PublicAccessCIDRs) > 0:
+		t.out.Spec.Network.APIAccess = in.PublicAccessCIDRs
+	default:
+		t.out.Spec.Network.APIAccess = []string{"0.0.0.0/0"}
 	}
 }
 
-// carveSubnets gives the public subnets the first blocks, as eksctl does. Its zones are random, and a plan's cannot be.
-func (t *translator) carveSubnets() {
-	network, zones := &t.out.Spec.Network, t.in.AvailabilityZones
-	if network.CIDR = cmp.Or(network.CIDR, defaultRange); len(zones) == 0 {
-		if t.eks.Region == "us-west-1" {
-			t.Warn("availabilityZones", "the two zones that take EKS in us-west-1 have other letters in each account; list yours, unless they are a and b")
-		}
-		for _, letter := range cmp.Or(zoneLetters[t.eks.Region], "abc") {
-			zones = append(zones, t.eks.Region+string(letter))
-		}
+// zones returns the listed zones, or else the region's first few. eksctl picks them at random, which a plan cannot do.
+func (t *translator) zones() []string {
+	if len(t.in.AvailabilityZones) > 0 {
+		return t.in.AvailabilityZones
 	}
-	longer := 3
+	if t.eks.Region == "us-west-1" {
+		t.Warn("availabilityZones",
+			"the two zones that take EKS in us-west-1 have other letters in each account; list yours, unless they are a and b")
+	}
+	var zones []string
+	for _, letter := range cmp.Or(zoneLetters[t.eks.Region], "abc") {
+		zones = append(zones, t.eks.Region+string(letter))
+	}
+	return zones
+}
+
+// newSubnets divides the range into a public and a private subnet for each zone. The public ones come first, as in eksctl.
+func (t *translator) newSubnets() {
+	network := &t.out.Spec.Network
+	network.CIDR = cmp.Or(network.CIDR, defaultRange)
+	zones := t.zones()
+	if !network.CIDR.Addr().Is4() || network.CIDR.Bits() > 24 || len(zones) > maxZones {
+		t.Errorf("vpc.cidr", "an IPv4 range from /16 to /24 is required, for at most %d zones", maxZones)
+		network.CIDR = defaultRange
+		zones = zones[:min(maxZones, len(zones))]
+	}
+	extraBits := 3
 	if len(zones) > 4 {
-		longer = 4
-	}
-	if !network.CIDR.Addr().Is4() || network.CIDR.Bits() > 24 || len(zones) > 8 {
-		t.Errorf("vpc.cidr", "an IPv4 range from /16 to /24 is required, for at most 8 zones")
-		network.CIDR, zones = defaultRange, zones[:min(8, len(zones))]
+		extraBits = 4
 	}
 	gateway := cmp.Or(t.in.VPC.NAT.Gateway, "Single")
 	if gateways := []string{"Disable", "HighlyAvailable", "Single"}; !slices.Contains(gateways, gateway) {
-		t.Errorf("vpc.nat.gateway", "unknown value %q; %s", gateway, decode.Suggest(gateway, gateways...))
+		t.UnknownValue("vpc.nat.gateway", gateway, gateways...)
 	}
 	t.eks.SingleNAT = gateway == "Single"
 	t.From(eksPath+".api.subnets", "availabilityZones")
 	for _, kind := range []models.SubnetType{models.Public, models.Private} {
 		for i, zone := range zones {
-			subnet := models.Subnet{Name: string(kind) + "-" + zone, Type: kind, Zone: zone, CIDR: cidr.Block(network.CIDR, longer, len(t.eks.Subnets))}
+			block := cidr.Block(network.CIDR, extraBits, len(t.eks.Subnets))
+			subnet := models.Subnet{Name: string(kind) + "-" + zone, Type: kind, Zone: zone, CIDR: block}
 			if kind == models.Private && gateway == "Disable" {
 				subnet.Egress = models.NoEgress
 			}
@@ -89,7 +124,7 @@ func (t *translator) carveSubnets() {
 }
 
 func (t *translator) addSubnet(subnet models.Subnet, origin string) {
-	t.origins(fmt.Sprintf("%s.subnets[%d]", eksPath, len(t.eks.Subnets)), origin, map[string]string{"zone": "az"})
+	t.FromFields(fmt.Sprintf("%s.subnets[%d]", eksPath, len(t.eks.Subnets)), origin, map[string]string{"zone": "az"})
 	t.eks.Subnets = append(t.eks.Subnets, subnet)
 }
 
@@ -100,7 +135,7 @@ func (t *translator) subnetsOf(kind models.SubnetType) map[string]subnet {
 	return t.in.VPC.Subnets.Public
 }
 
-// subnetName makes one that a spec takes out of a key, which may be a zone or any text.
+// subnetName turns a key of vpc.subnets, which may be a zone or any text, into a name that a spec accepts.
 func subnetName(kind models.SubnetType, key string) string {
 	words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	return string(kind) + "-" + strings.TrimPrefix(strings.Join(words, "-"), string(kind)+"-")
@@ -111,22 +146,29 @@ func (t *translator) existingSubnets() {
 	for _, kind := range []models.SubnetType{models.Private, models.Public} {
 		for _, key := range slices.Sorted(maps.Keys(t.subnetsOf(kind))) {
 			in := t.subnetsOf(kind)[key]
-			if strings.HasPrefix(key, t.eks.Region) && len(key) == len(t.eks.Region)+1 {
+			isZone := strings.HasPrefix(key, t.eks.Region) && len(key) == len(t.eks.Region)+1
+			if isZone {
 				in.AZ = cmp.Or(in.AZ, key)
 			}
-			t.addSubnet(models.Subnet{Name: subnetName(kind, key), ID: in.ID, Existing: in.ID == "", Type: kind, Zone: in.AZ, CIDR: in.CIDR}, "vpc.subnets."+string(kind)+"."+key)
+			out := models.Subnet{Name: subnetName(kind, key), ID: in.ID, Existing: in.ID == "", Type: kind, Zone: in.AZ, CIDR: in.CIDR}
+			t.addSubnet(out, "vpc.subnets."+string(kind)+"."+key)
 		}
 	}
 }
 
-// subnetNamed takes a key of vpc.subnets, or an ID, which need not be among them. kind may be empty for either.
+// subnetNamed returns the spec's name for a key of vpc.subnets, a zone or a subnet's ID. An ID that is not listed is added.
+// kind is empty where a subnet of either type will do.
 func (t *translator) subnetNamed(name, path string, kind models.SubnetType) string {
 	if _, isKey := t.subnetsOf(kind)[name]; isKey {
 		return subnetName(kind, name)
-	} else if i := slices.IndexFunc(t.eks.Subnets, func(s models.Subnet) bool { return s.ID == name || (s.Zone == name && s.Type == kind) }); i >= 0 {
-		return t.eks.Subnets[i].Name
-	} else if strings.HasPrefix(name, "subnet-") && !t.eks.HasOwnVPC() {
+	}
+	for _, subnet := range t.eks.Subnets {
+		if subnet.ID == name || (subnet.Zone == name && subnet.Type == kind) {
+			return subnet.Name
+		}
+	}
+	if strings.HasPrefix(name, "subnet-") && !t.eks.HasOwnVPC() {
 		t.addSubnet(models.Subnet{Name: name, ID: name, Type: cmp.Or(kind, models.Private)}, path)
 	}
-	return name // which loading refuses, if there is none
+	return name // Validation refuses a name that no subnet has.
 }

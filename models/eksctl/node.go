@@ -21,7 +21,7 @@ import (
 	"github.com/planner/planner/models"
 )
 
-// families are by eksctl's names, in lower case.
+// families holds the image families by eksctl's names for them, in lower case.
 var families = func() map[string]eksboot.Family {
 	byName := map[string]eksboot.Family{}
 	for _, family := range eksboot.Families {
@@ -34,52 +34,90 @@ var families = func() map[string]eksboot.Family {
 	return byName
 }()
 
-// helperLine reads a file that eksctl writes. planner sets the same variables ahead of the command.
+// helperLine matches the line that reads eksctl's helper script. planner sets the same variables ahead of the command.
 var helperLine = regexp.MustCompile(`(?m)^\s*(source|\.) +/var/lib/cloud/scripts/eksctl/bootstrap\.helper\.sh *\n?`)
 
-var helperOnly = regexp.MustCompile(`\$\{?(INSTANCE_ID|INSTANCE_LIFECYCLE|KUBELET_CONFIG|KUBELET_EXTRA_CONFIG|TMP_KUBE_CONF)\b|get_metadata|/etc/eksctl/`)
+// helperOnly matches what eksctl's helper script provides, and planner does not.
+var helperOnly = regexp.MustCompile(
+	`\$\{?(INSTANCE_ID|INSTANCE_LIFECYCLE|KUBELET_CONFIG|KUBELET_EXTRA_CONFIG|TMP_KUBE_CONF)\b|get_metadata|/etc/eksctl/`)
 
+// node sets how a group's machines boot and register.
 func (s groupSource) node(in group, g *models.NodeGroup) {
-	if g.Family = families[strings.ToLower(in.AMIFamily)]; g.Family == "" && in.AMIFamily != "" {
-		s.Errorf(s.origin+".amiFamily", "planner has no family %q; %s", in.AMIFamily, decode.Suggest(strings.ToLower(in.AMIFamily), slices.Sorted(maps.Keys(families))...))
-	}
-	if !slices.Contains([]string{"auto", "auto-ssm", "static"}, in.AMI) {
-		if g.Image = in.AMI; g.Image != "" && in.AMIFamily == "" {
-			s.Errorf(s.origin+".amiFamily", "an image of your own needs its family, which says how it boots")
-		}
-	}
-	if g.OverrideBootstrap = helperLine.ReplaceAllString(in.OverrideBootstrapCommand, ""); g.OverrideBootstrap != in.OverrideBootstrapCommand {
-		if name := helperOnly.FindString(g.OverrideBootstrap); name != "" {
-			s.Errorf(s.origin+".overrideBootstrapCommand", "this uses %s of eksctl's helper, which planner does not give it; work that out in the command", strings.Trim(name, "${"))
-		}
-	}
-	s.warnOfOldName("overrideBootstrapCommand", in.OverrideBootstrapCommand)
-	// Workloads select by these. A command that ignores the labels goes without them in eksctl too.
-	if g.Manager == models.Managed || cmp.Or(g.Family, eksboot.AL2023) == eksboot.AL2023 || g.OverrideBootstrap == "" || eksboot.Passes(g.OverrideBootstrap, "NODE_LABELS") {
-		g.Labels["alpha.eksctl.io/cluster-name"], g.Labels["alpha.eksctl.io/nodegroup-name"] = s.out.Metadata.Name, in.Name
+	s.image(in, g)
+	g.OverrideBootstrap = s.override(in.OverrideBootstrapCommand)
+	// Workloads select by these labels. A command that does not pass labels on goes without them in eksctl too.
+	if passesLabels(*g) {
+		g.Labels["alpha.eksctl.io/cluster-name"] = s.out.Metadata.Name
+		g.Labels["alpha.eksctl.io/nodegroup-name"] = in.Name
 	}
 	maps.Copy(g.Labels, in.Labels)
-	if g.Kubelet, g.Taints = (models.KubeletSettings{}), s.taints(in.Taints); in.MaxPodsPerNode != 0 {
+	g.Taints = s.taints(in.Taints)
+	g.Kubelet = models.KubeletSettings{}
+	if in.MaxPodsPerNode != 0 {
 		g.Kubelet["maxPods"] = json.RawMessage(strconv.Itoa(in.MaxPodsPerNode))
 	}
 	for i, command := range in.PreBootstrapCommands {
 		s.warnOfOldName(fmt.Sprintf("preBootstrapCommands[%d]", i), command)
 		g.UserData = append(g.UserData, s.command(i, command, g.Family))
 	}
-	if g.Bottlerocket = in.Bottlerocket.Settings; in.Bottlerocket.EnableAdminContainer != nil {
-		var err error
-		if g.Bottlerocket, err = helm.Merge(fmt.Appendf(nil, `{"host-containers": {"admin": {"enabled": %t}}}`, *in.Bottlerocket.EnableAdminContainer), g.Bottlerocket, nil); err != nil {
-			s.Errorf(s.origin+".bottlerocket.settings", "expected a mapping of settings")
-		}
+	g.Bottlerocket = s.bottlerocket(in.Bottlerocket)
+}
+
+func (s groupSource) image(in group, g *models.NodeGroup) {
+	name := strings.ToLower(in.AMIFamily)
+	g.Family = families[name]
+	if g.Family == "" && name != "" {
+		suggestion := decode.Suggest(name, slices.Sorted(maps.Keys(families))...)
+		s.Errorf(s.origin+".amiFamily", "planner has no family %q; %s", in.AMIFamily, suggestion)
+	}
+	if slices.Contains([]string{"", "auto", "auto-ssm", "static"}, in.AMI) {
+		return
+	}
+	g.Image = in.AMI
+	if name == "" {
+		s.Errorf(s.origin+".amiFamily", "an image of your own needs its family, which says how it boots")
 	}
 }
 
+// override returns a bootstrap command without the line that reads eksctl's helper script.
+func (s groupSource) override(command string) string {
+	rest := helperLine.ReplaceAllString(command, "")
+	if missing := helperOnly.FindString(rest); missing != "" && rest != command {
+		s.Errorf(s.origin+".overrideBootstrapCommand",
+			"this uses %s of eksctl's helper, which planner does not give it; work that out in the command", strings.Trim(missing, "${"))
+	}
+	s.warnOfOldName("overrideBootstrapCommand", command)
+	return rest
+}
+
+// passesLabels reports whether a group's labels reach its Nodes. Only a bootstrap script of the user's own can drop them.
+func passesLabels(g models.NodeGroup) bool {
+	hasOwnScript := g.OverrideBootstrap != "" && cmp.Or(g.Family, eksboot.AL2023) != eksboot.AL2023
+	return g.Manager == models.Managed || !hasOwnScript || eksboot.Passes(g.OverrideBootstrap, "NODE_LABELS")
+}
+
+// bottlerocket returns the group's settings, with enableAdminContainer among them.
+func (s groupSource) bottlerocket(in bottlerocket) json.RawMessage {
+	if in.EnableAdminContainer == nil {
+		return in.Settings
+	}
+	admin := fmt.Appendf(nil, `{"host-containers": {"admin": {"enabled": %t}}}`, *in.EnableAdminContainer)
+	settings, err := helm.Merge(admin, in.Settings, nil)
+	if err != nil {
+		s.Errorf(s.origin+".bottlerocket.settings", "expected a mapping of settings")
+	}
+	return settings
+}
+
+// command turns one of preBootstrapCommands into a part of the user data.
 func (s groupSource) command(i int, command string, family eksboot.Family) userdata.Part {
 	origin := fmt.Sprintf("%s.preBootstrapCommands[%d]", s.origin, i)
 	s.From(fmt.Sprintf("%s.userData[%d]", s.at, i), origin)
 	part := userdata.Part{Name: "command-" + strconv.Itoa(i+1), Content: strings.TrimRight(command, "\n") + "\n"}
-	switch start := strings.ToLower(strings.TrimSpace(command)); {
-	case strings.HasPrefix(start, "mime-version:") || strings.HasPrefix(start, "content-type:") || strings.HasPrefix(start, "#cloud-config"):
+	start := strings.ToLower(strings.TrimSpace(command))
+	isMIME := strings.HasPrefix(start, "mime-version:") || strings.HasPrefix(start, "content-type:")
+	switch {
+	case isMIME || strings.HasPrefix(start, "#cloud-config"):
 		s.Errorf(origin, "this would be run as a script; an imported spec takes it as a part of userData, with its type")
 	case family.System() != eksboot.Windows && !strings.HasPrefix(command, "#!"):
 		part.Content = "#!/bin/bash\n" + part.Content
@@ -110,11 +148,12 @@ func (s groupSource) taints(data json.RawMessage) (texts []string) {
 	return texts
 }
 
-// warnOfOldName is for an import under another name, after which a command could join its machine to the old cluster.
+// warnOfOldName warns of a command that names the old cluster in an import under another name, since it may join that cluster.
 func (s groupSource) warnOfOldName(field, command string) {
 	old := s.in.Metadata.Name
 	words := strings.FieldsFunc(command, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_' })
 	if old != s.out.Metadata.Name && slices.Contains(words, old) {
-		s.Warn(s.origin+"."+field, "this names the old cluster, %s; change that to %s, or the nodes may join the old one", old, s.out.Metadata.Name)
+		s.Warn(s.origin+"."+field,
+			"this names the old cluster, %s; change that to %s, or the nodes may join the old one", old, s.out.Metadata.Name)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/planner/planner/internal/providers/aws/iampolicy"
 )
 
-// These hold the fields that planner reads. Any other is reported as it is found.
+// These types hold the fields that planner reads. Any other field is reported as unsupported.
 
 type clusterConfig struct {
 	APIVersion                string             `json:"apiVersion"`
@@ -201,7 +201,7 @@ type addon struct {
 	Tags                              map[string]string `json:"tags"`
 }
 
-// A group has what the two kinds share.
+// A group has the fields that managed and self-managed groups share.
 type group struct {
 	Name              string                     `json:"name"`
 	AMIFamily         string                     `json:"amiFamily"`

@@ -7,81 +7,129 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/planner/planner/models/foreign"
-
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/foreign"
 )
 
 func (t *translator) addons() {
 	spec := t.cluster.Spec
 	t.podNetwork(spec.Networking)
-	t.aws.EBSCSIDriver, t.aws.ClusterAutoscaler = spec.CloudConfig.EBS.Enabled, spec.ClusterAutoscaler.Enabled
-	if a := spec.ClusterAutoscaler; a.Enabled {
-		flags := map[string]string{
-			"expander": a.Expander, "balance-similar-node-groups": a.BalanceSimilarNodeGroups, "scale-down-utilization-threshold": a.ScaleDownUtilizationThreshold,
-			"skip-nodes-with-system-pods": a.SkipNodesWithSystemPods, "skip-nodes-with-local-storage": a.SkipNodesWithLocalStorage, "new-pod-scale-up-delay": a.NewPodScaleUpDelay,
-			"scale-down-delay-after-add": a.ScaleDownDelayAfterAdd, "scale-down-unneeded-time": a.ScaleDownUnneededTime, "scale-down-unready-time": a.ScaleDownUnreadyTime,
-			"max-node-provision-time": a.MaxNodeProvisionTime,
-		}
-		if strings.Contains(a.Expander, "priority") {
-			t.Unsupported("spec.clusterAutoscaler.expander", "planner makes no ConfigMap of priorities; set the chart's expanderPriorities in an imported spec")
-			delete(flags, "expander")
-		}
-		maps.DeleteFunc(flags, func(_, value string) bool { return value == "" })
-		t.tune(models.AutoscalerAddon, "spec.clusterAutoscaler", chartValues{pod: pod{a.PodAnnotations, a.resources()}, Flags: flags})
+	t.aws.EBSCSIDriver = spec.CloudConfig.EBS.Enabled
+	t.aws.ClusterAutoscaler = spec.ClusterAutoscaler.Enabled
+	if spec.ClusterAutoscaler.Enabled {
+		t.autoscaler(spec.ClusterAutoscaler)
 	}
-	k := spec.Karpenter
-	if !slices.ContainsFunc(t.out.Spec.NodeGroups, func(g models.NodeGroup) bool { return g.Manager == models.Karpenter }) {
-		foreign.Only(t.Source, "spec.karpenter", k.Enabled, false, "planner installs Karpenter with the first group that has `manager: Karpenter`")
-		return
-	} else if !k.Enabled {
-		t.Errorf("spec.karpenter", "a group has `manager: Karpenter`, so this must be enabled")
-	}
-	values := chartValues{LogLevel: k.LogLevel, Controller: pod{Resources: k.resources()}}
-	for gate, text := range pairsOf(k.FeatureGates) {
-		on, err := strconv.ParseBool(text)
-		if err != nil {
-			t.Errorf("spec.karpenter.featureGates", "expected NAME=true or NAME=false, and found %s=%s", gate, text)
-		} else if values.Settings.FeatureGates == nil {
-			values.Settings.FeatureGates = map[string]bool{}
-		}
-		if err == nil {
-			values.Settings.FeatureGates[strings.ToLower(gate[:1])+gate[1:]] = on
-		}
-	}
-	t.tune(models.KarpenterAddon, "spec.karpenter", values)
+	t.karpenter(spec.Karpenter)
 }
 
-func (t *translator) podNetwork(n networking) {
-	cni := &t.out.Spec.Network.CNI
-	var chosen []string
-	for name, set := range map[nodeconfig.CNI]bool{nodeconfig.NoCNI: n.CNI != nil, nodeconfig.Calico: n.Calico != nil, nodeconfig.Flannel: n.Flannel != nil, nodeconfig.Cilium: n.Cilium != nil} {
-		if set {
-			*cni, chosen = name, append(chosen, string(name))
-		}
+func (t *translator) autoscaler(in autoscaler) {
+	flags := map[string]string{
+		"expander":                         in.Expander,
+		"balance-similar-node-groups":      in.BalanceSimilarNodeGroups,
+		"scale-down-utilization-threshold": in.ScaleDownUtilizationThreshold,
+		"skip-nodes-with-system-pods":      in.SkipNodesWithSystemPods,
+		"skip-nodes-with-local-storage":    in.SkipNodesWithLocalStorage,
+		"new-pod-scale-up-delay":           in.NewPodScaleUpDelay,
+		"scale-down-delay-after-add":       in.ScaleDownDelayAfterAdd,
+		"scale-down-unneeded-time":         in.ScaleDownUnneededTime,
+		"scale-down-unready-time":          in.ScaleDownUnreadyTime,
+		"max-node-provision-time":          in.MaxNodeProvisionTime,
 	}
-	if _, set := t.cluster.Spec.KubeControllerManager["nodeCIDRMaskSize"]; set && (n.Cilium != nil || n.Calico != nil || len(chosen) == 0) {
-		t.Unsupported("spec.kubeControllerManager.nodeCIDRMaskSize", "the pod network gives out its own ranges; set their size in its chart's values, in an imported spec")
+	if strings.Contains(in.Expander, "priority") {
+		t.Unsupported("spec.clusterAutoscaler.expander",
+			"planner makes no ConfigMap of priorities; set the chart's expanderPriorities in an imported spec")
+		delete(flags, "expander")
+	}
+	maps.DeleteFunc(flags, func(_, value string) bool { return value == "" })
+	values := chartValues{pod: pod{Annotations: in.PodAnnotations, Resources: in.resources()}, Flags: flags}
+	t.setValues(models.AutoscalerAddon, "spec.clusterAutoscaler", values)
+}
+
+func (t *translator) karpenter(in karpenter) {
+	usesKarpenter := func(g models.NodeGroup) bool { return g.Manager == models.Karpenter }
+	if !slices.ContainsFunc(t.out.Spec.NodeGroups, usesKarpenter) {
+		if in.Enabled {
+			t.Unsupported("spec.karpenter", "planner installs Karpenter with the first group that has `manager: Karpenter`")
+		}
+		return
+	}
+	if !in.Enabled {
+		t.Errorf("spec.karpenter", "a group has `manager: Karpenter`, so this must be enabled")
+	}
+	values := chartValues{LogLevel: in.LogLevel, Controller: pod{Resources: in.resources()}}
+	values.Settings.FeatureGates = t.karpenterGates(in.FeatureGates)
+	t.setValues(models.KarpenterAddon, "spec.karpenter", values)
+}
+
+// karpenterGates returns a list of feature gates under the names that the chart has for them, or nil if the list is empty.
+func (t *translator) karpenterGates(list string) map[string]bool {
+	pairs := pairsOf(list)
+	if len(pairs) == 0 {
+		return nil
+	}
+	gates := map[string]bool{}
+	for _, gate := range slices.Sorted(maps.Keys(pairs)) {
+		on, err := strconv.ParseBool(pairs[gate])
+		if err != nil {
+			t.Errorf("spec.karpenter.featureGates", "expected NAME=true or NAME=false, and found %s=%s", gate, pairs[gate])
+			continue
+		}
+		gates[strings.ToLower(gate[:1])+gate[1:]] = on
+	}
+	return gates
+}
+
+// chosen returns the pod networks that the manifest names.
+func (n networking) chosen() []nodeconfig.CNI {
+	isSet := map[nodeconfig.CNI]bool{
+		nodeconfig.NoCNI:   n.CNI != nil,
+		nodeconfig.Calico:  n.Calico != nil,
+		nodeconfig.Flannel: n.Flannel != nil,
+		nodeconfig.Cilium:  n.Cilium != nil,
+	}
+	maps.DeleteFunc(isSet, func(_ nodeconfig.CNI, set bool) bool { return !set })
+	return slices.Sorted(maps.Keys(isSet))
+}
+
+func (t *translator) podNetwork(in networking) {
+	chosen := in.chosen()
+	if len(chosen) > 0 {
+		t.out.Spec.Network.CNI = chosen[0]
+	}
+	_, hasMaskSize := t.cluster.Spec.KubeControllerManager["nodeCIDRMaskSize"]
+	allocatesRanges := in.Cilium != nil || in.Calico != nil || len(chosen) == 0
+	if hasMaskSize && allocatesRanges {
+		t.Unsupported("spec.kubeControllerManager.nodeCIDRMaskSize",
+			"the pod network gives out its own ranges; set their size in its chart's values, in an imported spec")
 	}
 	switch {
 	case len(chosen) > 1:
 		t.Errorf("spec.networking", "a cluster has one pod network, and this names %d", len(chosen))
-	case n.Flannel != nil:
-		foreign.Only(t.Source, "spec.networking.flannel.backend", n.Flannel.Backend, "vxlan", "Flannel always uses vxlan")
-	case n.Cilium != nil:
-		values := chartValues{pod: pod{Annotations: n.Cilium.AgentPodAnnotations}, Operator: pod{Annotations: n.Cilium.OperatorPodAnnotations}}
-		values.Prometheus.Enabled = n.Cilium.EnablePrometheusMetrics
-		if n.Cilium.EnableEncryption && n.Cilium.EncryptionType == "wireguard" {
-			values.Encryption = feature{true, "wireguard"}
-		} else if n.Cilium.EnableEncryption {
-			t.Unsupported("spec.networking.cilium.enableEncryption", "IPsec needs a key from kops's store; use `encryptionType: wireguard`")
-		}
-		t.tune(string(nodeconfig.Cilium), "spec.networking.cilium", values)
+	case in.Flannel != nil:
+		foreign.Only(t.Source, "spec.networking.flannel.backend", in.Flannel.Backend, "vxlan", "Flannel always uses vxlan")
+	case in.Cilium != nil:
+		t.cilium(*in.Cilium)
 	}
 }
 
-// chartValues are those of the presets' charts that kops has fields for.
+func (t *translator) cilium(in cilium) {
+	const path = "spec.networking.cilium"
+	values := chartValues{
+		pod:        pod{Annotations: in.AgentPodAnnotations},
+		Operator:   pod{Annotations: in.OperatorPodAnnotations},
+		Prometheus: feature{Enabled: in.EnablePrometheusMetrics},
+	}
+	switch {
+	case in.EnableEncryption && in.EncryptionType == "wireguard":
+		values.Encryption = feature{Enabled: true, Type: "wireguard"}
+	case in.EnableEncryption:
+		t.Unsupported(path+".enableEncryption", "IPsec needs a key from kops's store; use `encryptionType: wireguard`")
+	}
+	t.setValues(string(nodeconfig.Cilium), path, values)
+}
+
+// chartValues are the values of the presets' charts that kops has fields for.
 type chartValues struct {
 	pod
 	Operator   pod               `json:"operator,omitzero"`
@@ -106,13 +154,18 @@ type feature struct {
 }
 
 func (a amounts) resources() nodeconfig.Resources {
-	return nodeconfig.Resources{Requests: nodeconfig.Amounts{CPU: a.CPURequest, Memory: a.MemoryRequest}, Limits: nodeconfig.Amounts{CPU: a.CPULimit, Memory: a.MemoryLimit}}
+	return nodeconfig.Resources{
+		Requests: nodeconfig.Amounts{CPU: a.CPURequest, Memory: a.MemoryRequest},
+		Limits:   nodeconfig.Amounts{CPU: a.CPULimit, Memory: a.MemoryLimit},
+	}
 }
 
-// tune lays values over a preset's.
-func (t *translator) tune(preset, origin string, values chartValues) {
-	if data := toJSON(values); string(data) != "{}" {
-		t.From(fmt.Sprintf("spec.addons[%d]", len(t.out.Spec.Addons)), origin)
-		t.out.Spec.Addons = append(t.out.Spec.Addons, models.Addon{Name: preset, Values: data})
+// setValues lists a preset among the spec's add-ons with some values of its own, if there are any.
+func (t *translator) setValues(preset, origin string, values chartValues) {
+	data := toJSON(values)
+	if string(data) == "{}" {
+		return
 	}
+	t.From(fmt.Sprintf("spec.addons[%d]", len(t.out.Spec.Addons)), origin)
+	t.out.Spec.Addons = append(t.out.Spec.Addons, models.Addon{Name: preset, Values: data})
 }

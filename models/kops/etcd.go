@@ -6,18 +6,22 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/planner/planner/models/foreign"
-
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/models/foreign"
 )
 
-// etcd makes one of main and events: it asks for what both did, on the larger of their volumes.
+// etcd merges kops's two etcd clusters, main and events, into one. It requests the sum of their resources, on the larger volume.
 func (t *translator) etcd() {
-	out, volume := &t.out.Spec.Kubernetes.Etcd, &t.aws.EtcdVolume
+	out := &t.out.Spec.Kubernetes.Etcd
 	out.Args = map[string]string{}
+	setDuration := func(flag string, duration *metav1.Duration) {
+		if duration != nil {
+			out.Args[flag] = strconv.FormatInt(duration.Milliseconds(), 10)
+		}
+	}
 	t.From("spec.kubernetes.etcd", "spec.etcdClusters")
 	t.From(awsPath+".etcdVolume", "spec.etcdClusters")
 	for i, cluster := range t.cluster.Spec.EtcdClusters {
@@ -26,27 +30,37 @@ func (t *translator) etcd() {
 			t.Unsupported(path, "planner runs one etcd, for main and events")
 			continue
 		}
-		t.add(path+".cpuRequest", &out.Resources.Requests.CPU, cluster.CPURequest)
-		t.add(path+".memoryRequest", &out.Resources.Requests.Memory, cluster.MemoryRequest)
-		for flag, duration := range map[string]*metav1.Duration{"heartbeat-interval": cluster.Heartbeat, "election-timeout": cluster.Election} {
-			if duration != nil {
-				out.Args[flag] = strconv.FormatInt(duration.Milliseconds(), 10)
-			}
-		}
-		var hosts []string
-		for j, member := range cluster.Members {
-			at := fmt.Sprintf("%s.etcdMembers[%d]", path, j)
-			t.Always(at+".encryptedVolume", member.Encrypted, "volumes are always encrypted")
-			volume.Type, volume.KMSKey = cmp.Or(volume.Type, member.Type), cmp.Or(volume.KMSKey, member.KMSKey)
-			foreign.Only(t.Source, at+".volumeType", member.Type, volume.Type, "all etcd volumes are of one type")
-			foreign.Only(t.Source, at+".kmsKeyId", member.KMSKey, volume.KMSKey, "all etcd volumes have one key")
-			volume.Size, volume.IOPS, volume.Throughput = max(volume.Size, member.Size), max(volume.IOPS, member.IOPS), max(volume.Throughput, member.Throughput)
-			hosts = append(hosts, member.InstanceGroup)
-		}
-		if wanted := t.controlPlanes(); !slices.Equal(slices.Sorted(slices.Values(hosts)), wanted) {
-			t.Unsupported(path+".etcdMembers", "each control plane is one member of etcd, and these are not %s", wanted)
-		}
+		t.addAmount(path+".cpuRequest", &out.Resources.Requests.CPU, cluster.CPURequest)
+		t.addAmount(path+".memoryRequest", &out.Resources.Requests.Memory, cluster.MemoryRequest)
+		setDuration("heartbeat-interval", cluster.Heartbeat)
+		setDuration("election-timeout", cluster.Election)
+		t.etcdMembers(path+".etcdMembers", cluster.Members)
 	}
+}
+
+func (t *translator) etcdMembers(path string, members []etcdMember) {
+	var groups []string
+	for i, member := range members {
+		t.etcdVolume(fmt.Sprintf("%s[%d]", path, i), member)
+		groups = append(groups, member.InstanceGroup)
+	}
+	slices.Sort(groups)
+	if wanted := t.controlPlanes(); !slices.Equal(groups, wanted) {
+		t.Unsupported(path, "each control plane is one member of etcd, and these are not %s", wanted)
+	}
+}
+
+// etcdVolume grows the one volume that every member gets until it is enough for this member.
+func (t *translator) etcdVolume(path string, member etcdMember) {
+	volume := &t.aws.EtcdVolume
+	volume.Type = cmp.Or(volume.Type, member.Type)
+	volume.KMSKey = cmp.Or(volume.KMSKey, member.KMSKey)
+	volume.Size = max(volume.Size, member.Size)
+	volume.IOPS = max(volume.IOPS, member.IOPS)
+	volume.Throughput = max(volume.Throughput, member.Throughput)
+	t.Always(path+".encryptedVolume", member.Encrypted, alwaysEncrypted)
+	foreign.Only(t.Source, path+".volumeType", member.Type, volume.Type, "all etcd volumes are of one type")
+	foreign.Only(t.Source, path+".kmsKeyId", member.KMSKey, volume.KMSKey, "all etcd volumes have one key")
 }
 
 func (t *translator) controlPlanes() (names []string) {
@@ -58,7 +72,8 @@ func (t *translator) controlPlanes() (names []string) {
 	return slices.Sorted(slices.Values(names))
 }
 
-func (t *translator) add(path string, total *string, more string) {
+// addAmount adds a quantity, such as 250m, to a total. Either may be empty.
+func (t *translator) addAmount(path string, total *string, more string) {
 	if more == "" {
 		return
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/userdata"
-	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 )
 
@@ -33,29 +32,43 @@ func (s source) checkFileRoles(assets []fileAsset) {
 	for i, asset := range assets {
 		for j, role := range asset.Roles {
 			if _, known := roles[role]; !known {
-				s.Errorf(fmt.Sprintf("spec.fileAssets[%d].roles[%d]", i, j), "unknown value %q; %s", role, decode.Suggest(role, slices.Sorted(maps.Keys(roles))...))
+				s.UnknownValue(fmt.Sprintf("spec.fileAssets[%d].roles[%d]", i, j), role, slices.Sorted(maps.Keys(roles))...)
 			}
 		}
 	}
 }
 
-// extras leaves to cloud-init the packages, files and kernel settings that kops's nodeup would see to.
+// isFor reports whether the machines of a role get the file.
+func (a fileAsset) isFor(role nodeconfig.Role) bool {
+	return len(a.Roles) == 0 || slices.ContainsFunc(a.Roles, func(name string) bool { return roles[name].role == role })
+}
+
+func (a fileAsset) cloudFile() cloudFile {
+	file := cloudFile{
+		Path:        cmp.Or(a.Path, path.Join("/srv/kubernetes/assets", a.Name)),
+		Content:     a.Content,
+		Permissions: cmp.Or(a.Mode, "0440"),
+	}
+	if a.IsBase64 {
+		file.Encoding = "b64"
+	}
+	return file
+}
+
+// extras hands cloud-init the packages, files and kernel settings that kops's nodeup would install.
 func (t *translator) extras(spec groupSpec, g *models.NodeGroup) {
 	all := []machineExtras{t.cluster.Spec.machineExtras, spec.machineExtras}
 	if g.Role == nodeconfig.Bastion {
-		all = all[1:]
+		all = []machineExtras{spec.machineExtras}
 	}
 	var config cloudConfig
 	var sysctls []string
 	for _, extras := range all {
-		config.Packages, sysctls = append(config.Packages, extras.Packages...), append(sysctls, extras.SysctlParameters...)
+		config.Packages = append(config.Packages, extras.Packages...)
+		sysctls = append(sysctls, extras.SysctlParameters...)
 		for _, asset := range extras.FileAssets {
-			file := cloudFile{Path: cmp.Or(asset.Path, path.Join("/srv/kubernetes/assets", asset.Name)), Content: asset.Content, Permissions: cmp.Or(asset.Mode, "0440")}
-			if asset.IsBase64 {
-				file.Encoding = "b64"
-			}
-			if len(asset.Roles) == 0 || slices.ContainsFunc(asset.Roles, func(role string) bool { return roles[role].role == g.Role }) {
-				config.Files = append(config.Files, file)
+			if asset.isFor(g.Role) {
+				config.Files = append(config.Files, asset.cloudFile())
 			}
 		}
 	}

@@ -8,35 +8,50 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/models/foreign"
-
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/models/foreign"
 )
 
-// The settings whose flag is their own name in lower case with dashes, or else follows the =.
-// Those that are left out name files, wire the cluster together, or have gone from Kubernetes.
+// These tables list the settings that become flags. A flag is the setting's name in lower case with dashes, unless one follows an =.
+// The settings that are left out name files, wire the cluster together, or have gone from Kubernetes.
 const (
-	everyProgram = `logLevel=v logFormat=logging-format featureGates enableProfiling=profiling enableContentionProfiling=contention-profiling tlsCipherSuites tlsMinVersion `
+	commonFlags = `
+		logLevel=v logFormat=logging-format featureGates tlsCipherSuites tlsMinVersion
+		enableProfiling=profiling enableContentionProfiling=contention-profiling`
 
-	apiServerFlags = everyProgram + `allowPrivileged apiAudiences appendAdmissionPlugins=enable-admission-plugins enableAdmissionPlugins disableAdmissionPlugins
+	apiServerFlags = commonFlags + `
+		allowPrivileged apiAudiences
+		appendAdmissionPlugins=enable-admission-plugins enableAdmissionPlugins disableAdmissionPlugins
 		auditLogFormat auditLogMaxAge=audit-log-maxage auditLogMaxBackups=audit-log-maxbackup auditLogMaxSize=audit-log-maxsize
-		auditWebhookBatchBufferSize auditWebhookBatchMaxSize auditWebhookBatchMaxWait auditWebhookBatchThrottleBurst auditWebhookBatchThrottleEnable auditWebhookBatchThrottleQps
-		auditWebhookInitialBackoff auditWebhookMode authenticationTokenWebhookCacheTtl authorizationWebhookCacheAuthorizedTtl authorizationWebhookCacheUnauthorizedTtl
-		compactionInterval=etcd-compaction-interval corsAllowedOrigins defaultNotReadyTolerationSeconds defaultUnreachableTolerationSeconds deleteCollectionWorkers
-		enableAggregatorRouting eventTTL goawayChance http2MaxStreamsPerConnection kubeletPreferredAddressTypes maxMutatingRequestsInflight maxRequestsInflight minRequestTimeout
-		oidcClientID oidcGroupsClaim oidcGroupsPrefix oidcIssuerURL oidcUsernameClaim oidcUsernamePrefix requestTimeout runtimeConfig serviceAccountIssuer
-		serviceAccountJWKSURI=service-account-jwks-uri serviceNodePortRange storageInitializationTimeout strictTransportSecurityDirectives watchCache watchCacheSizes`
+		auditWebhookBatchBufferSize auditWebhookBatchMaxSize auditWebhookBatchMaxWait
+		auditWebhookBatchThrottleBurst auditWebhookBatchThrottleEnable auditWebhookBatchThrottleQps
+		auditWebhookInitialBackoff auditWebhookMode
+		authenticationTokenWebhookCacheTtl authorizationWebhookCacheAuthorizedTtl authorizationWebhookCacheUnauthorizedTtl
+		compactionInterval=etcd-compaction-interval corsAllowedOrigins
+		defaultNotReadyTolerationSeconds defaultUnreachableTolerationSeconds deleteCollectionWorkers
+		enableAggregatorRouting eventTTL goawayChance http2MaxStreamsPerConnection kubeletPreferredAddressTypes
+		maxMutatingRequestsInflight maxRequestsInflight minRequestTimeout
+		oidcClientID oidcGroupsClaim oidcGroupsPrefix oidcIssuerURL oidcUsernameClaim oidcUsernamePrefix
+		requestTimeout runtimeConfig serviceAccountIssuer serviceAccountJWKSURI=service-account-jwks-uri
+		serviceNodePortRange storageInitializationTimeout strictTransportSecurityDirectives watchCache watchCacheSizes`
 
-	controllerManagerFlags = everyProgram + `attachDetachReconcileSyncPeriod authorizationAlwaysAllowPaths ClusterSigningDuration concurrentDeploymentSyncs concurrentEndpointSyncs
-		concurrentHorizontalPodAustoscalerSyncs=concurrent-horizontal-pod-autoscaler-syncs concurrentJobSyncs concurrentNamespaceSyncs concurrentRcSyncs concurrentReplicasetSyncs
-		concurrentResourceQuotaSyncs concurrentServiceaccountTokenSyncs disableAttachDetachReconcileSync endpointUpdatesBatchPeriod endpointSliceUpdatesBatchPeriod=endpointslice-updates-batch-period
-		horizontalPodAutoscalerCpuInitializationPeriod horizontalPodAutoscalerDownscaleStabilization horizontalPodAutoscalerInitialReadinessDelay horizontalPodAutoscalerSyncPeriod
-		horizontalPodAutoscalerTolerance kubeAPIBurst kubeAPIQPS=kube-api-qps minResyncPeriod nodeCIDRMaskSize nodeMonitorGracePeriod nodeMonitorPeriod terminatedPodGCThreshold useServiceAccountCredentials`
+	controllerManagerFlags = commonFlags + `
+		attachDetachReconcileSyncPeriod authorizationAlwaysAllowPaths ClusterSigningDuration
+		concurrentDeploymentSyncs concurrentEndpointSyncs
+		concurrentHorizontalPodAustoscalerSyncs=concurrent-horizontal-pod-autoscaler-syncs
+		concurrentJobSyncs concurrentNamespaceSyncs concurrentRcSyncs concurrentReplicasetSyncs
+		concurrentResourceQuotaSyncs concurrentServiceaccountTokenSyncs disableAttachDetachReconcileSync
+		endpointUpdatesBatchPeriod endpointSliceUpdatesBatchPeriod=endpointslice-updates-batch-period
+		horizontalPodAutoscalerCpuInitializationPeriod horizontalPodAutoscalerDownscaleStabilization
+		horizontalPodAutoscalerInitialReadinessDelay horizontalPodAutoscalerSyncPeriod horizontalPodAutoscalerTolerance
+		kubeAPIBurst kubeAPIQPS=kube-api-qps minResyncPeriod nodeCIDRMaskSize nodeMonitorGracePeriod nodeMonitorPeriod
+		terminatedPodGCThreshold useServiceAccountCredentials`
 
-	schedulerFlags = everyProgram + `authorizationAlwaysAllowPaths kubeAPIBurst kubeAPIQPS=kube-api-qps burst=kube-api-burst qps=kube-api-qps`
+	schedulerFlags = commonFlags + `
+		authorizationAlwaysAllowPaths kubeAPIBurst kubeAPIQPS=kube-api-qps burst=kube-api-burst qps=kube-api-qps`
 )
 
-// renamed returns the other name of each word of a table.
+// renamed maps each name in a table to the name after its =, or else to what byDefault makes of it.
 func renamed(table string, byDefault func(string) string) map[string]string {
 	names := map[string]string{}
 	for word := range strings.FieldsSeq(table) {
@@ -53,37 +68,49 @@ func dashed(name string) string {
 }
 
 func (t *translator) components() {
-	spec, out := t.cluster.Spec, &t.out.Spec.Kubernetes
+	spec := t.cluster.Spec
+	out := &t.out.Spec.Kubernetes
 	out.APIServer.Component = t.component("apiServer", "kubeAPIServer", spec.KubeAPIServer, apiServerFlags)
 	out.ControllerManager = t.component("controllerManager", "kubeControllerManager", spec.KubeControllerManager, controllerManagerFlags)
 	out.Scheduler = t.component("scheduler", "kubeScheduler", spec.KubeScheduler, schedulerFlags)
 	out.EncryptSecrets = spec.EncryptionConfig
 	foreign.Only(t.Source, "spec.containerRuntime", spec.ContainerRuntime, "containerd", "nodes run containerd")
-	t.out.Spec.RegistryMirrors = spec.Containerd.RegistryMirrors
-	if t.From("spec.registryMirrors", "spec.containerd.registryMirrors"); t.out.Spec.RegistryMirrors["*"] != nil {
+
+	mirrors := spec.Containerd.RegistryMirrors
+	if mirrors["*"] != nil {
 		t.Unsupported("spec.containerd.registryMirrors.*", "a mirror is for one registry; name each")
-		delete(t.out.Spec.RegistryMirrors, "*")
+		delete(mirrors, "*")
 	}
+	t.out.Spec.RegistryMirrors = mirrors
+	t.From("spec.registryMirrors", "spec.containerd.registryMirrors")
 }
 
+// component turns the settings of one program of the control plane into its flags and resources.
 func (t *translator) component(name, kopsName string, given settings, table string) nodeconfig.Component {
-	c, flags, path := nodeconfig.Component{Args: map[string]string{}}, renamed(table, dashed), "spec.kubernetes."+name
+	out := nodeconfig.Component{Args: map[string]string{}}
 	amounts := map[string]*string{
-		"cpuRequest": &c.Resources.Requests.CPU, "cpuLimit": &c.Resources.Limits.CPU, "memoryRequest": &c.Resources.Requests.Memory, "memoryLimit": &c.Resources.Limits.Memory,
+		"cpuRequest":    &out.Resources.Requests.CPU,
+		"cpuLimit":      &out.Resources.Limits.CPU,
+		"memoryRequest": &out.Resources.Requests.Memory,
+		"memoryLimit":   &out.Resources.Limits.Memory,
 	}
+	flags := renamed(table, dashed)
+	path := "spec.kubernetes." + name
 	t.From(path, "spec."+kopsName)
 	for _, field := range slices.Sorted(maps.Keys(given)) {
-		switch at, flag := "spec."+kopsName+"."+field, flags[field]; {
+		origin := "spec." + kopsName + "." + field
+		flag := flags[field]
+		switch {
 		case amounts[field] != nil:
 			*amounts[field] = flagText(given[field])
 		case flag == "":
-			t.Unsupported(at, "planner has no equivalent")
-		default:
-			c.Args[flag] = strings.TrimPrefix(c.Args[flag]+","+flagText(given[field]), ",")
-			t.From(path+".args."+flag, at)
+			t.Unsupported(origin, "planner has no equivalent")
+		default: // Two settings may add to one flag.
+			out.Args[flag] = strings.TrimPrefix(out.Args[flag]+","+flagText(given[field]), ",")
+			t.From(path+".args."+flag, origin)
 		}
 	}
-	return c
+	return out
 }
 
 // flagText returns a value as a command line has it.

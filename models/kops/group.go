@@ -7,71 +7,117 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/models/foreign"
+	"k8s.io/utils/ptr"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
-	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/foreign"
 )
 
-// A kopsRole has the defaults that kops gives it.
-type kopsRole struct {
+const alwaysEncrypted = "volumes are always encrypted"
+
+// roleDefaults are what kops gives the groups of one role.
+type roleDefaults struct {
 	role        nodeconfig.Role
 	machineType string
 	size        int
 	disk        int32
 }
 
-var roles = map[string]kopsRole{
-	"Master": {nodeconfig.ControlPlane, "t3.medium", 1, 64}, "ControlPlane": {nodeconfig.ControlPlane, "t3.medium", 1, 64},
-	"Node": {nodeconfig.Worker, "t3.medium", 2, 128}, "Bastion": {nodeconfig.Bastion, "t3.micro", 1, 32},
+var roles = map[string]roleDefaults{
+	"Master":       {role: nodeconfig.ControlPlane, machineType: "t3.medium", size: 1, disk: 64},
+	"ControlPlane": {role: nodeconfig.ControlPlane, machineType: "t3.medium", size: 1, disk: 64},
+	"Node":         {role: nodeconfig.Worker, machineType: "t3.medium", size: 2, disk: 128},
+	"Bastion":      {role: nodeconfig.Bastion, machineType: "t3.micro", size: 1, disk: 32},
 }
 
 // groupOrigins are the fields of a node group whose names differ in kops.
 var groupOrigins = map[string]string{
-	"count": "minSize", "min": "minSize", "max": "maxSize", "machineTypes": "mixedInstancesPolicy.instances", "spot": "mixedInstancesPolicy", "spot.maxPrice": "maxPrice",
-	"rootVolume.size": "rootVolumeSize", "rootVolume.type": "rootVolumeType", "rootVolume.iops": "rootVolumeIops", "rootVolume.throughput": "rootVolumeThroughput",
-	"tags": "cloudLabels", "labels": "nodeLabels", "instanceProfile": "iam.profile", "securityGroups": "additionalSecurityGroups",
-	"metadataHopLimit": "instanceMetadata.httpPutResponseHopLimit", "suspendedProcesses": "suspendProcesses", "targetGroups": "externalLoadBalancers",
-	"loadBalancers": "externalLoadBalancers", "scaleInProtection": "instanceProtection", "ebsOptimized": "rootVolumeOptimization", "userData": "additionalUserData",
+	"count":                 "minSize",
+	"min":                   "minSize",
+	"max":                   "maxSize",
+	"machineTypes":          "mixedInstancesPolicy.instances",
+	"spot":                  "mixedInstancesPolicy",
+	"spot.maxPrice":         "maxPrice",
+	"rootVolume.size":       "rootVolumeSize",
+	"rootVolume.type":       "rootVolumeType",
+	"rootVolume.iops":       "rootVolumeIops",
+	"rootVolume.throughput": "rootVolumeThroughput",
+	"tags":                  "cloudLabels",
+	"labels":                "nodeLabels",
+	"instanceProfile":       "iam.profile",
+	"securityGroups":        "additionalSecurityGroups",
+	"metadataHopLimit":      "instanceMetadata.httpPutResponseHopLimit",
+	"suspendedProcesses":    "suspendProcesses",
+	"targetGroups":          "externalLoadBalancers",
+	"loadBalancers":         "externalLoadBalancers",
+	"scaleInProtection":     "instanceProtection",
+	"ebsOptimized":          "rootVolumeOptimization",
+	"userData":              "additionalUserData",
 }
 
+// group adds the node group for an InstanceGroup.
 func (t *translator) group(s source) {
 	m := read[groupSpec](s)
-	spec, at := m.Spec, fmt.Sprintf("spec.nodeGroups[%d]", len(t.out.Spec.NodeGroups))
+	spec := m.Spec
 	defaults, known := roles[spec.Role]
 	if !known {
 		s.Errorf("spec.role", "planner has no role %q; it has Master, Node and Bastion", spec.Role)
 		return
 	}
-	s.From(at, "spec")
-	s.From(at+".name", "metadata.name")
-	for field, origin := range groupOrigins {
-		s.From(at+"."+field, "spec."+origin)
+	path := groupPath(len(t.out.Spec.NodeGroups))
+	s.FromFields(path, "spec", groupOrigins)
+	s.From(path+".name", "metadata.name")
+	g := models.NodeGroup{
+		Name:       m.Metadata.Name,
+		Role:       defaults.role,
+		Taints:     spec.Taints,
+		UserData:   spec.AdditionalUserData,
+		CloudGroup: spec.cloudGroup(),
 	}
-	g := models.NodeGroup{Name: m.Metadata.Name, Role: defaults.role, Taints: spec.Taints, UserData: spec.AdditionalUserData, CloudGroup: models.CloudGroup{
-		MachineType: spec.MachineType, Image: spec.Image, Subnets: spec.Subnets, Tags: spec.CloudLabels, InstanceProfile: spec.IAM.Profile,
-		SecurityGroup: spec.SecurityGroupOverride, SecurityGroups: spec.AdditionalSecurityGroups, MetadataHopLimit: spec.InstanceMetadata.HopLimit,
-		MaxInstanceLifetime: spec.MaxInstanceLifetime, DetailedMonitoring: spec.DetailedMonitoring,
-		ScalingGroupOnly: models.ScalingGroupOnly{
-			SuspendedProcesses: spec.SuspendProcesses, CapacityRebalance: spec.CapacityRebalance, ScaleInProtection: spec.InstanceProtection,
-			CPUCredits: spec.CPUCredits, Tenancy: spec.Tenancy, EBSOptimized: spec.RootVolumeOptimization, CompressUserData: spec.CompressUserData,
-		},
-	}}
-	if strings.Contains(g.MachineType, ",") {
-		g.MachineType, g.MachineTypes = "", strings.Split(strings.ReplaceAll(g.MachineType, " ", ""), ",")
-	}
-	for i, zone := range spec.Zones {
-		if len(spec.Subnets) > 0 && !slices.ContainsFunc(spec.Subnets, func(name string) bool { return t.aws.Subnet(name).Zone == zone }) {
-			s.Unsupported(fmt.Sprintf("spec.zones[%d]", i), "the group's subnets decide, and none is in %s", zone)
-		}
-	}
-	if len(spec.Subnets) == 0 {
-		g.Zones = spec.Zones
-	} else if t.aws.Subnet(spec.Subnets[0]).Type == models.Public && spec.AssociatePublicIP != nil && !*spec.AssociatePublicIP {
-		g.PublicIP = spec.AssociatePublicIP // otherwise the subnet decides, in kops too
-	}
+	s.placement(spec, &g)
 	foreign.Only(s.Source, "spec.instanceMetadata.httpTokens", spec.InstanceMetadata.Tokens, "required", "machines always use IMDSv2")
+	s.capacity(spec, defaults, &g)
+	s.spot(spec, &g)
+	s.volumes(spec, defaults, &g)
+	s.node(spec, path, &g)
+	s.checkFileRoles(spec.FileAssets)
+	t.extras(spec, &g)
+	if t.isHetzner() {
+		s.hetznerGroup(spec, path, &g)
+	}
+	t.out.Spec.NodeGroups = append(t.out.Spec.NodeGroups, g)
+}
+
+func groupPath(index int) string { return fmt.Sprintf("spec.nodeGroups[%d]", index) }
+
+// cloudGroup returns the fields that carry over with no check.
+func (spec groupSpec) cloudGroup() models.CloudGroup {
+	g := models.CloudGroup{
+		MachineType:         spec.MachineType,
+		Image:               spec.Image,
+		Subnets:             spec.Subnets,
+		Tags:                spec.CloudLabels,
+		InstanceProfile:     spec.IAM.Profile,
+		SecurityGroup:       spec.SecurityGroupOverride,
+		SecurityGroups:      spec.AdditionalSecurityGroups,
+		MetadataHopLimit:    spec.InstanceMetadata.HopLimit,
+		MaxInstanceLifetime: spec.MaxInstanceLifetime,
+		DetailedMonitoring:  spec.DetailedMonitoring,
+		ScalingGroupOnly: models.ScalingGroupOnly{
+			SuspendedProcesses: spec.SuspendProcesses,
+			CapacityRebalance:  spec.CapacityRebalance,
+			ScaleInProtection:  spec.InstanceProtection,
+			CPUCredits:         spec.CPUCredits,
+			Tenancy:            spec.Tenancy,
+			EBSOptimized:       spec.RootVolumeOptimization,
+			CompressUserData:   spec.CompressUserData,
+		},
+	}
+	if strings.Contains(spec.MachineType, ",") {
+		g.MachineType = ""
+		g.MachineTypes = strings.Split(strings.ReplaceAll(spec.MachineType, " ", ""), ",")
+	}
 	for _, balancer := range spec.ExternalLoadBalancers {
 		if balancer.TargetGroupARN != "" {
 			g.TargetGroups = append(g.TargetGroups, balancer.TargetGroupARN)
@@ -80,83 +126,123 @@ func (t *translator) group(s source) {
 			g.LoadBalancers = append(g.LoadBalancers, balancer.Name)
 		}
 	}
-	s.capacity(spec, defaults, &g)
-	s.volumes(spec, defaults, &g)
-	s.node(spec, at, &g)
-	s.checkFileRoles(spec.FileAssets)
-	t.extras(spec, &g)
-	if t.isHetzner() {
-		s.hetznerGroup(spec, at, &g)
-	}
-	t.out.Spec.NodeGroups = append(t.out.Spec.NodeGroups, g)
+	return g
 }
 
-func (s source) capacity(spec groupSpec, defaults kopsRole, g *models.NodeGroup) {
+// placement sets the group's zones, or checks them against its subnets.
+func (s source) placement(spec groupSpec, g *models.NodeGroup) {
+	if len(spec.Subnets) == 0 {
+		g.Zones = spec.Zones
+		return
+	}
+	aws := s.translator.aws
+	for i, zone := range spec.Zones {
+		if !slices.ContainsFunc(spec.Subnets, func(name string) bool { return aws.Subnet(name).Zone == zone }) {
+			s.Unsupported(fmt.Sprintf("spec.zones[%d]", i), "the group's subnets decide, and none is in %s", zone)
+		}
+	}
+	// In every other case the subnet decides, as it does in kops.
+	if aws.Subnet(spec.Subnets[0]).Type == models.Public && !ptr.Deref(spec.AssociatePublicIP, true) {
+		g.PublicIP = spec.AssociatePublicIP
+	}
+}
+
+func (s source) capacity(spec groupSpec, defaults roleDefaults, g *models.NodeGroup) {
 	switch spec.Manager {
 	case "Karpenter":
-		g.Manager, g.Min, g.Max = models.Karpenter, spec.MinSize, spec.MaxSize
+		g.Manager = models.Karpenter
+		g.Min, g.Max = spec.MinSize, spec.MaxSize
 	case "", "CloudGroup":
-		g.Min = cmp.Or(spec.MinSize, new(min(defaults.size, *cmp.Or(spec.MaxSize, &defaults.size))))
-		if g.Max = cmp.Or(spec.MaxSize, new(max(defaults.size, *g.Min))); len(g.Types()) == 0 {
-			g.MachineType = defaults.machineType
+		least, most := spec.sizeRange(defaults.size)
+		if least == most {
+			g.Count = &least
+		} else {
+			g.Min, g.Max = &least, &most
 		}
-		if *g.Min == *g.Max {
-			g.Count, g.Min, g.Max = g.Min, nil, nil
+		if len(g.Types()) == 0 {
+			g.MachineType = defaults.machineType
 		}
 		if g.Role == nodeconfig.Worker {
 			g.Autoscale = spec.Autoscale
 		}
 	default:
-		s.Errorf("spec.manager", "unknown value %q; %s", spec.Manager, decode.Suggest(spec.Manager, "CloudGroup", "Karpenter"))
-	}
-	if spec.MaxPrice != nil {
-		g.Spot = &models.Spot{MaxPrice: *spec.MaxPrice}
-	}
-	mix := spec.MixedInstancesPolicy
-	if mix == nil {
-		return
-	} else if len(mix.Instances) > 0 {
-		g.MachineType, g.MachineTypes = "", mix.Instances
-	}
-	foreign.Only(s.Source, "spec.mixedInstancesPolicy.onDemandAllocationStrategy", mix.OnDemandStrategy, "prioritized", "on-demand machines follow the order of the types")
-	if g.Spot = nil; *cmp.Or(mix.OnDemandAboveBase, new(int32(100))) < 100 { // otherwise none is a spot instance
-		g.Spot = &models.Spot{
-			OnDemandBase: mix.OnDemandBase, OnDemandPercent: *mix.OnDemandAboveBase, Strategy: mix.SpotStrategy, Pools: mix.SpotPools, MaxPrice: *cmp.Or(spec.MaxPrice, new("")),
-		}
+		s.UnknownValue("spec.manager", spec.Manager, "CloudGroup", "Karpenter")
 	}
 }
 
-func (s source) volumes(spec groupSpec, defaults kopsRole, g *models.NodeGroup) {
-	const why = "volumes are always encrypted"
-	s.Always("spec.rootVolumeEncryption", spec.RootVolumeEncryption, why)
+// sizeRange fills in a missing bound with the default size, as far as the other bound allows.
+func (spec groupSpec) sizeRange(defaultSize int) (least, most int) {
+	least = ptr.Deref(spec.MinSize, min(defaultSize, ptr.Deref(spec.MaxSize, defaultSize)))
+	return least, ptr.Deref(spec.MaxSize, max(defaultSize, least))
+}
+
+// spot sets the group's spot instances, and the machine types of a mixed policy.
+func (s source) spot(spec groupSpec, g *models.NodeGroup) {
+	mix := spec.MixedInstancesPolicy
+	if mix == nil {
+		if spec.MaxPrice != nil {
+			g.Spot = &models.Spot{MaxPrice: *spec.MaxPrice}
+		}
+		return
+	}
+	if len(mix.Instances) > 0 {
+		g.MachineType = ""
+		g.MachineTypes = mix.Instances
+	}
+	foreign.Only(s.Source, "spec.mixedInstancesPolicy.onDemandAllocationStrategy", mix.OnDemandStrategy, "prioritized",
+		"on-demand machines follow the order of the types")
+	onDemandPercent := ptr.Deref(mix.OnDemandAboveBase, 100)
+	if onDemandPercent >= 100 {
+		return
+	}
+	g.Spot = &models.Spot{
+		OnDemandBase:    mix.OnDemandBase,
+		OnDemandPercent: onDemandPercent,
+		Strategy:        mix.SpotStrategy,
+		Pools:           mix.SpotPools,
+		MaxPrice:        ptr.Deref(spec.MaxPrice, ""),
+	}
+}
+
+func (s source) volumes(spec groupSpec, defaults roleDefaults, g *models.NodeGroup) {
+	s.Always("spec.rootVolumeEncryption", spec.RootVolumeEncryption, alwaysEncrypted)
 	g.RootVolume = models.Disk{
-		Size: cmp.Or(spec.RootVolumeSize, defaults.disk), Type: spec.RootVolumeType, IOPS: spec.RootVolumeIOPS, Throughput: spec.RootVolumeThroughput, KMSKey: spec.RootVolumeEncryptionKey,
+		Size:       cmp.Or(spec.RootVolumeSize, defaults.disk),
+		Type:       spec.RootVolumeType,
+		IOPS:       spec.RootVolumeIOPS,
+		Throughput: spec.RootVolumeThroughput,
+		KMSKey:     spec.RootVolumeEncryptionKey,
 	}
 	if strings.HasPrefix(g.RootVolume.Type, "io") {
 		g.RootVolume.IOPS = cmp.Or(g.RootVolume.IOPS, 100)
 	}
 	for i, v := range spec.Volumes {
-		s.Always(fmt.Sprintf("spec.volumes[%d].encrypted", i), v.Encrypted, why)
+		s.Always(fmt.Sprintf("spec.volumes[%d].encrypted", i), v.Encrypted, alwaysEncrypted)
 		g.Volumes = append(g.Volumes, models.Volume{
-			Device: v.Device, Keep: !*cmp.Or(v.DeleteOnTermination, new(true)), Disk: models.Disk{Size: v.Size, Type: v.Type, IOPS: v.IOPS, Throughput: v.Throughput, KMSKey: v.Key},
+			Device: v.Device,
+			Keep:   !ptr.Deref(v.DeleteOnTermination, true),
+			Disk:   models.Disk{Size: v.Size, Type: v.Type, IOPS: v.IOPS, Throughput: v.Throughput, KMSKey: v.Key},
 		})
 	}
 }
 
-// node gives the group the labels that kops would, since workloads select by them.
-func (s source) node(spec groupSpec, at string, g *models.NodeGroup) {
-	if g.Role == nodeconfig.Bastion { // `kops create cluster` labels a bastion too, though it has no Node
+// node sets the group's kubelet settings, and gives it the labels that kops would, since workloads select by them.
+func (s source) node(spec groupSpec, path string, g *models.NodeGroup) {
+	if g.Role == nodeconfig.Bastion { // `kops create cluster` labels a bastion too, though it has no Node.
 		g.Taints = nil
 		return
 	}
-	g.Labels, g.Kubelet = map[string]string{groupLabel: g.Name}, models.KubeletSettings{}
+	g.Labels = map[string]string{groupLabel: g.Name}
 	if g.Role == nodeconfig.Worker {
 		g.Labels["node-role.kubernetes.io/node"] = ""
 	}
 	maps.Copy(g.Labels, spec.NodeLabels)
-	s.t.kubelet("spec.kubelet", s.t.cluster.Spec.Kubelet, at, g.Kubelet)
+
+	t := s.translator
+	g.Kubelet = models.KubeletSettings{}
+	t.kubelet("spec.kubelet", t.cluster.Spec.Kubelet, path, g.Kubelet)
 	if g.Role == nodeconfig.ControlPlane {
-		s.t.kubelet("spec.masterKubelet", s.t.cluster.Spec.MasterKubelet, at, g.Kubelet)
+		t.kubelet("spec.masterKubelet", t.cluster.Spec.MasterKubelet, path, g.Kubelet)
 	}
-	s.kubelet("spec.kubelet", spec.Kubelet, at, g.Kubelet)
+	s.kubelet("spec.kubelet", spec.Kubelet, path, g.Kubelet)
 }

@@ -5,10 +5,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/planner/planner/models/foreign"
-
 	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/foreign"
 )
 
 const (
@@ -20,13 +19,13 @@ const (
 
 // Options say how to translate.
 type Options struct {
-	// IgnoreUnsupported makes a warning of each field that planner cannot honour.
+	// IgnoreUnsupported turns each field that planner cannot honour from an error into a warning.
 	IgnoreUnsupported bool
-	// Name, if set, is the new cluster's, for running beside the old one.
+	// Name, if set, names the new cluster, so that it can run beside the old one.
 	Name string
 }
 
-// A translator makes one spec.
+// A translator makes one spec. Its own source is the Cluster manifest.
 type translator struct {
 	Options
 	source
@@ -39,17 +38,20 @@ type translator struct {
 // A source is one of the manifests.
 type source struct {
 	foreign.Source
-	t *translator
+	translator *translator
 }
 
 // Translate is a models.Translator.
-func (o Options) Translate(documents []*decode.Document) (translation models.Translation) {
-	t, notes := &translator{Options: o}, foreign.NewNotes(o.IgnoreUnsupported)
+func (o Options) Translate(documents []*decode.Document) models.Translation {
+	t := &translator{Options: o}
+	notes := foreign.NewNotes(o.IgnoreUnsupported)
+	var translation models.Translation
 	var others []source
 	for _, document := range documents {
-		s, version := source{notes.Of(document), t}, document.Text("apiVersion")
+		s := source{notes.Of(document), t}
+		version := document.Text("apiVersion")
 		switch {
-		case !strings.HasPrefix(version, "kops.k8s.io/") && !strings.HasPrefix(version, "kops/") && !strings.HasSuffix(strings.Split(version, "/")[0], "scheduler.config.k8s.io"):
+		case !isOfKops(version):
 			continue
 		case strings.HasPrefix(version, "kops") && !strings.HasSuffix(version, "/v1alpha2"):
 			s.Errorf("", "planner reads %s, and this is %s; `kops get -o yaml` prints that", apiVersion, version)
@@ -62,31 +64,48 @@ func (o Options) Translate(documents []*decode.Document) (translation models.Tra
 		}
 		translation.Used = append(translation.Used, document)
 	}
-	if t.Document == nil {
+	switch {
+	case t.Document == nil:
 		for _, s := range others {
 			s.Errorf("", "this %s needs kops's Cluster in the input too", s.Text("kind"))
 		}
-	} else if t.translate(others) {
+	case t.readCluster():
+		t.translate(others)
 		translation.Spec = decode.Derive(t.out, notes.Origins)
 	}
 	translation.Warnings = notes.Warnings
 	return translation
 }
 
-// translate reports whether there is enough for a spec.
-func (t *translator) translate(others []source) bool {
-	strangers := decode.Loosely(t.Document, &t.cluster)
-	if !t.checkCloud() {
-		return false
+// isOfKops reports whether a document is kops's own, or a scheduler's configuration, which kops takes beside its own.
+func isOfKops(apiVersion string) bool {
+	group, _, _ := strings.Cut(apiVersion, "/")
+	isOwn := strings.HasPrefix(apiVersion, "kops.k8s.io/") || strings.HasPrefix(apiVersion, "kops/")
+	return isOwn || strings.HasSuffix(group, "scheduler.config.k8s.io")
+}
+
+// readCluster decodes the Cluster manifest, and reports whether planner can make such a cluster at all.
+func (t *translator) readCluster() bool {
+	const clouds = "planner reads kops's manifests only for aws and hetzner"
+	unknownFields := decode.Loosely(t.Document, &t.cluster)
+	spec := t.cluster.Spec
+	switch {
+	case spec.CloudProvider == "":
+		t.Errorf("spec.cloudProvider", "this is required, and %s", clouds)
+	case spec.CloudProvider != "aws" && !t.isHetzner():
+		t.Errorf("spec.cloudProvider", "%s, and this one is for %s", clouds, spec.CloudProvider)
+	case spec.NonMasqueradeCIDR.Addr().Is6():
+		t.Errorf("spec.nonMasqueradeCIDR", "this is an IPv6 cluster, and planner makes only IPv4 ones")
+	default:
+		t.Report(unknownFields, remedy)
+		return true
 	}
-	t.Report(strangers, remedy)
-	t.aws = &models.AWS{AWSSettings: models.AWSSettings{Tags: t.cluster.Spec.CloudLabels}}
-	t.out = models.Cluster{APIVersion: "planner/v1", Kind: "Cluster", Metadata: models.Metadata{Name: cmp.Or(t.Name, t.cluster.Metadata.Name)}}
-	t.out.Spec.Provider.AWS, t.out.Spec.Kubernetes.Version = t.aws, strings.TrimPrefix(t.cluster.Spec.KubernetesVersion, "v")
-	t.From("", "")
-	t.From("spec", "spec")
-	t.From("spec.kubernetes.version", "spec.kubernetesVersion")
-	t.From(awsPath+".tags", "spec.cloudLabels")
+	return false
+}
+
+// translate fills in the spec from the Cluster and the other manifests.
+func (t *translator) translate(others []source) {
+	t.start()
 	t.network()
 	t.access()
 	if !t.isHetzner() {
@@ -107,42 +126,47 @@ func (t *translator) translate(others []source) bool {
 	t.etcd()
 	if t.isHetzner() {
 		t.hetzner()
-		return true
+		return
 	}
 	t.addons()
 	if t.cluster.Spec.SSHKeyName == nil && t.aws.SSH.PublicKey == "" {
-		t.Warn("spec.sshKeyName", "kops keeps its SSH key in its own store, so these machines get none; name a key pair here, or add an SSHCredential")
+		t.Warn("spec.sshKeyName",
+			"kops keeps its SSH key in its own store, so these machines get none; name a key pair here, or add an SSHCredential")
 	}
-	return true
 }
 
-func (t *translator) checkCloud() bool {
-	spec := t.cluster.Spec
-	switch {
-	case spec.CloudProvider == "":
-		t.Errorf("spec.cloudProvider", "this is required, and planner reads kops's manifests only for aws and hetzner")
-	case spec.CloudProvider != "aws" && !t.isHetzner():
-		t.Errorf("spec.cloudProvider", "planner reads kops's manifests only for aws and hetzner, and this one is for %s", spec.CloudProvider)
-	case spec.NonMasqueradeCIDR.Addr().Is6():
-		t.Errorf("spec.nonMasqueradeCIDR", "this is an IPv6 cluster, and planner makes only IPv4 ones")
-	default:
-		return true
-	}
-	return false
+// start sets the spec's name, version and tags.
+func (t *translator) start() {
+	t.aws = &models.AWS{AWSSettings: models.AWSSettings{Tags: t.cluster.Spec.CloudLabels}}
+	t.out = models.Cluster{APIVersion: "planner/v1", Kind: "Cluster"}
+	t.out.Metadata.Name = cmp.Or(t.Name, t.cluster.Metadata.Name)
+	t.out.Spec.Provider.AWS = t.aws
+	t.out.Spec.Kubernetes.Version = strings.TrimPrefix(t.cluster.Spec.KubernetesVersion, "v")
+	t.From("", "")
+	t.From("spec", "spec")
+	t.From("spec.kubernetes.version", "spec.kubernetesVersion")
+	t.From(awsPath+".tags", "spec.cloudLabels")
 }
+
+const asAddon = "list its chart in spec.addons of an imported spec"
 
 // remedies say what to use in place of a field.
 var remedies = map[string]string{
 	"spec.addons":                    "list charts in spec.addons of an imported spec, or pass the objects with -f",
 	"spec.authentication":            "use kubeAPIServer's oidc fields",
 	"spec.authorization.alwaysAllow": "the API server always uses RBAC",
-	"spec.awsLoadBalancerController": asAddon, "spec.certManager": asAddon, "spec.externalDns": asAddon, "spec.metricsServer": asAddon, "spec.nodeProblemDetector": asAddon,
-	"spec.nodeTerminationHandler": asAddon, "spec.podIdentityWebhook": asAddon, "spec.snapshotController": asAddon,
-	"spec.hooks": "use additionalUserData", "spec.volumeMounts": "format and mount it in additionalUserData",
-	"spec.target": "planner applies its own plans",
+	"spec.awsLoadBalancerController": asAddon,
+	"spec.certManager":               asAddon,
+	"spec.externalDns":               asAddon,
+	"spec.hooks":                     "use additionalUserData",
+	"spec.metricsServer":             asAddon,
+	"spec.nodeProblemDetector":       asAddon,
+	"spec.nodeTerminationHandler":    asAddon,
+	"spec.podIdentityWebhook":        asAddon,
+	"spec.snapshotController":        asAddon,
+	"spec.target":                    "planner applies its own plans",
+	"spec.volumeMounts":              "format and mount it in additionalUserData",
 }
-
-const asAddon = "list its chart in spec.addons of an imported spec"
 
 func remedy(path string) string {
 	if strings.Count(path, ".") == 2 && strings.HasPrefix(path, "spec.networking.") {
@@ -152,10 +176,12 @@ func remedy(path string) string {
 }
 
 // read decodes a manifest that belongs to the cluster.
-func read[Spec any](s source) (m manifest[Spec]) {
+func read[Spec any](s source) manifest[Spec] {
+	var m manifest[Spec]
 	s.Report(decode.Loosely(s.Document, &m), remedy)
-	if owner := m.Metadata.Labels[clusterLabel]; owner != "" && owner != s.t.cluster.Metadata.Name {
-		s.Errorf("metadata.labels."+clusterLabel, "this belongs to %s, and the input's Cluster is %s", owner, s.t.cluster.Metadata.Name)
+	cluster := s.translator.cluster.Metadata.Name
+	if owner := m.Metadata.Labels[clusterLabel]; owner != "" && owner != cluster {
+		s.Errorf("metadata.labels."+clusterLabel, "this belongs to %s, and the input's Cluster is %s", owner, cluster)
 	}
 	return m
 }

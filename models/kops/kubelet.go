@@ -7,33 +7,47 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/models/foreign"
-
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/foreign"
 )
 
-// The kubelet's settings that a KubeletConfiguration has under the same name, or the one after the =. kops writes some as flags are.
+// These tables list the kubelet's settings that a KubeletConfiguration has too.
 const (
-	plainKubelet = `allowedUnsafeSysctls cgroupRoot containerLogMaxFiles containerLogMaxSize cpuCFSQuota cpuCFSQuotaPeriod cpuManagerPolicy enableDebuggingHandlers eventBurst
-		eventQPS=eventRecordQPS eventRecordQPS evictionMaxPodGracePeriod evictionPressureTransitionPeriod failSwapOn featureGates hairpinMode imageGCHighThresholdPercent
-		imageGCLowThresholdPercent imageMaximumGCAge imageMinimumGCAge kernelMemcgNotification kubeAPIQPS kubeReserved kubeReservedCgroup kubeletCgroups maxParallelImagePulls maxPods
-		nodeLeaseDurationSeconds nodeStatusReportFrequency nodeStatusUpdateFrequency podPidsLimit protectKernelDefaults readOnlyPort registryBurst registryPullQPS resolvConf
-		rotateCertificates runtimeRequestTimeout seccompDefault serializeImagePulls shutdownGracePeriod shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout
-		systemCgroups systemReserved systemReservedCgroup tlsCipherSuites tlsMinVersion topologyManagerPolicy volumePluginDirectory=volumePluginDir volumeStatsAggPeriod`
+	// plainKubelet are copied as they are, under the same name or the one after the =.
+	plainKubelet = `
+		allowedUnsafeSysctls cgroupRoot containerLogMaxFiles containerLogMaxSize cpuCFSQuota cpuCFSQuotaPeriod cpuManagerPolicy
+		enableDebuggingHandlers eventBurst eventQPS=eventRecordQPS eventRecordQPS
+		evictionMaxPodGracePeriod evictionPressureTransitionPeriod failSwapOn featureGates hairpinMode
+		imageGCHighThresholdPercent imageGCLowThresholdPercent imageMaximumGCAge imageMinimumGCAge
+		kernelMemcgNotification kubeAPIQPS kubeReserved kubeReservedCgroup kubeletCgroups maxParallelImagePulls maxPods
+		nodeLeaseDurationSeconds nodeStatusReportFrequency nodeStatusUpdateFrequency podPidsLimit protectKernelDefaults
+		readOnlyPort registryBurst registryPullQPS resolvConf rotateCertificates runtimeRequestTimeout
+		seccompDefault serializeImagePulls shutdownGracePeriod shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout
+		systemCgroups systemReserved systemReservedCgroup tlsCipherSuites tlsMinVersion topologyManagerPolicy
+		volumePluginDirectory=volumePluginDir volumeStatsAggPeriod`
+	// pairedKubelet are mappings, which kops writes as a=1,b<2.
 	pairedKubelet = `evictionHard evictionSoft evictionSoftGracePeriod evictionMinimumReclaim`
+	// listedKubelet are lists, which kops writes as a,b.
 	listedKubelet = `clusterDNS enforceNodeAllocatable`
 )
 
 // fixedKubelet are the values that every kubelet of planner's has.
 var fixedKubelet = map[string]string{
-	"anonymousAuth": "false", "authorizationMode": "Webhook", "authenticationTokenWebhook": "true", "cgroupDriver": "systemd", "cloudProvider": "external", "clusterDomain": "cluster.local",
+	"anonymousAuth":              "false",
+	"authorizationMode":          "Webhook",
+	"authenticationTokenWebhook": "true",
+	"cgroupDriver":               "systemd",
+	"cloudProvider":              "external",
+	"clusterDomain":              "cluster.local",
 }
 
 // kubelet lays a manifest's settings over a group's.
 func (s source) kubelet(path string, given settings, group string, into models.KubeletSettings) {
 	plain := renamed(plainKubelet, func(name string) string { return name })
 	for _, field := range slices.Sorted(maps.Keys(given)) {
-		at, name, text := path+"."+field, cmp.Or(plain[field], field), flagText(given[field])
+		at := path + "." + field
+		name := cmp.Or(plain[field], field)
+		text := flagText(given[field])
 		switch {
 		case fixedKubelet[field] != "":
 			foreign.Only(s.Source, at, text, fixedKubelet[field], "it is always "+fixedKubelet[field])
@@ -56,7 +70,8 @@ func (s source) kubelet(path string, given settings, group string, into models.K
 func pairsOf(text string) map[string]string {
 	pairs := map[string]string{}
 	for pair := range strings.SplitSeq(text, ",") {
-		if key, value, _ := strings.Cut(strings.Replace(strings.TrimSpace(pair), "<", "=", 1), "="); key != "" {
+		key, value, _ := strings.Cut(strings.Replace(strings.TrimSpace(pair), "<", "=", 1), "=")
+		if key != "" {
 			pairs[key] = value
 		}
 	}

@@ -8,42 +8,65 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planner/planner/models/foreign"
+	"k8s.io/utils/ptr"
 
 	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/foreign"
+)
+
+const (
+	discoveryPath = "spec.serviceAccountIssuerDiscovery"
+	accountsPath  = "spec.iam.serviceAccountExternalPermissions"
 )
 
 func (t *translator) permissions() {
-	spec, out := t.cluster.Spec, &t.aws.IAM
+	spec := t.cluster.Spec
+	t.aws.PermissionsBoundary = spec.IAM.PermissionsBoundary
+	t.aws.IAM.ContainerRegistry = spec.IAM.AllowContainerRegistry
 	t.From(awsPath+".permissionsBoundary", "spec.iam.permissionsBoundary")
-	t.aws.PermissionsBoundary, out.ContainerRegistry = spec.IAM.PermissionsBoundary, spec.IAM.AllowContainerRegistry
 	t.From(awsPath+".iam", "spec.iam")
 	foreign.Only(t.Source, "spec.iam.legacy", spec.IAM.Legacy, false, "roles get the least that they need")
-	roles := map[string]struct {
-		field string
-		into  *models.Permissions
-	}{
-		"master": {"controlPlane", &out.ControlPlane}, "control-plane": {"controlPlane", &out.ControlPlane}, "node": {"worker", &out.Worker}, "bastion": {"bastion", &out.Bastion},
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(spec.ExternalPolicies)), maps.Keys(spec.AdditionalPolicies))))) {
-		external, additional := "spec.externalPolicies."+name, "spec.additionalPolicies."+name
-		either := external
-		if !t.Has(external) {
-			either = additional
-		}
-		role, known := roles[name]
-		if !known {
-			t.Unsupported(either, "planner has the roles master, node and bastion")
-			continue
-		}
-		role.into.Policies = append(role.into.Policies, spec.ExternalPolicies[name]...)
-		role.into.Statements = append(role.into.Statements, t.statements(additional, spec.AdditionalPolicies[name])...)
-		t.From(awsPath+".iam."+role.field, either)
-		t.From(awsPath+".iam."+role.field+".policies", external)
-		t.From(awsPath+".iam."+role.field+".statements", additional)
+	withExternal := slices.Collect(maps.Keys(spec.ExternalPolicies))
+	withAdditional := slices.Collect(maps.Keys(spec.AdditionalPolicies))
+	for _, role := range sortedSet(withExternal, withAdditional) {
+		t.rolePolicies(role)
 	}
 	t.serviceAccounts()
+}
+
+// rolePolicies adds the external and the additional policies of one of kops's roles.
+func (t *translator) rolePolicies(role string) {
+	external := "spec.externalPolicies." + role
+	additional := "spec.additionalPolicies." + role
+	origin := external
+	if !t.Has(external) {
+		origin = additional
+	}
+	field, out := t.permissionsOf(role)
+	if out == nil {
+		t.Unsupported(origin, "planner has the roles master, node and bastion")
+		return
+	}
+	out.Policies = append(out.Policies, t.cluster.Spec.ExternalPolicies[role]...)
+	out.Statements = append(out.Statements, t.statements(additional, t.cluster.Spec.AdditionalPolicies[role])...)
+	path := awsPath + ".iam." + field
+	t.From(path, origin)
+	t.From(path+".policies", external)
+	t.From(path+".statements", additional)
+}
+
+// permissionsOf returns the spec's field for one of kops's roles. The pointer is nil for a role that planner lacks.
+func (t *translator) permissionsOf(role string) (field string, _ *models.Permissions) {
+	switch role {
+	case "master", "control-plane":
+		return "controlPlane", &t.aws.IAM.ControlPlane
+	case "node":
+		return "worker", &t.aws.IAM.Worker
+	case "bastion":
+		return "bastion", &t.aws.IAM.Bastion
+	}
+	return "", nil
 }
 
 func (t *translator) statements(path, text string) (statements []iampolicy.Statement) {
@@ -57,37 +80,53 @@ func (t *translator) statements(path, text string) (statements []iampolicy.State
 }
 
 func (t *translator) serviceAccounts() {
-	const path, rolesPath = "spec.serviceAccountIssuerDiscovery", "spec.iam.serviceAccountExternalPermissions"
-	iam, discovery := t.cluster.Spec.IAM, t.cluster.Spec.IssuerDiscovery
+	iam := t.cluster.Spec.IAM
+	discovery := t.cluster.Spec.IssuerDiscovery
 	if discovery == nil || !discovery.EnableAWSOIDCProvider {
 		if discovery != nil {
-			t.Unsupported(path, "planner publishes an issuer only with enableAWSOIDCProvider")
+			t.Unsupported(discoveryPath, "planner publishes an issuer only with enableAWSOIDCProvider")
 		}
-		if len(iam.ServiceAccounts) > 0 || (iam.UseServiceAccounts != nil && *iam.UseServiceAccounts) {
-			t.Errorf("spec.iam", "roles for service accounts need %s.enableAWSOIDCProvider", path)
+		if len(iam.ServiceAccounts) > 0 || ptr.Deref(iam.UseServiceAccounts, false) {
+			t.Errorf("spec.iam", "roles for service accounts need %s.enableAWSOIDCProvider", discoveryPath)
 		}
 		return
 	}
-	t.Always("spec.iam.useServiceAccountExternalPermissions", iam.UseServiceAccounts, "with an issuer, planner's add-ons always get roles of their own")
-	// Beside the old cluster's folder, and never in it.
-	bucket := strings.TrimSuffix(strings.TrimSuffix(discovery.DiscoveryStore, "/"), "/"+t.cluster.Metadata.Name)
+	t.Always("spec.iam.useServiceAccountExternalPermissions", iam.UseServiceAccounts,
+		"with an issuer, planner's add-ons always get roles of their own")
+	t.issuer(*discovery)
+	t.From(awsPath+".serviceAccounts", accountsPath)
+	for i, account := range iam.ServiceAccounts {
+		t.serviceAccount(i, account)
+	}
+}
+
+// issuer publishes the new cluster's keys beside the old cluster's folder, and never in it.
+func (t *translator) issuer(discovery issuerDiscovery) {
+	bucket := strings.TrimSuffix(discovery.DiscoveryStore, "/")
+	bucket = strings.TrimSuffix(bucket, "/"+t.cluster.Metadata.Name)
 	if rest, inMemory := strings.CutPrefix(bucket, "memfs://"); inMemory {
 		bucket = "s3://" + rest
-		t.Warn(path+".discoveryStore", "memfs exists only inside kops, so this is taken as %s", bucket)
+		t.Warn(discoveryPath+".discoveryStore", "memfs exists only inside kops, so this is taken as %s", bucket)
 	}
 	t.aws.Issuer = &models.Issuer{Bucket: bucket, Audiences: discovery.AdditionalAudiences}
-	for i, role := range iam.ServiceAccounts {
-		at, into := fmt.Sprintf("%s[%d].aws", rolesPath, i), fmt.Sprintf("%s.serviceAccounts[%d]", awsPath, i)
-		if role.Namespace == "" {
-			t.Errorf(fmt.Sprintf("%s[%d]", rolesPath, i), "the service account's namespace is required")
-		}
-		t.aws.ServiceAccounts = append(t.aws.ServiceAccounts, models.ServiceAccountRole{
-			Namespace: role.Namespace, Name: role.Name, Permissions: models.Permissions{Policies: role.AWS.PolicyARNs, Statements: t.statements(at+".inlinePolicy", role.AWS.InlinePolicy)},
-		})
-		t.From(into+".policies", at+".policyARNs")
-		t.From(into+".statements", at+".inlinePolicy")
+	t.From(awsPath+".issuer", discoveryPath+".discoveryStore")
+	t.From(awsPath+".issuer.audiences", discoveryPath+".additionalAudiences")
+}
+
+func (t *translator) serviceAccount(index int, in serviceAccount) {
+	origin := fmt.Sprintf("%s[%d]", accountsPath, index)
+	if in.Namespace == "" {
+		t.Errorf(origin, "the service account's namespace is required")
 	}
-	t.From(awsPath+".issuer", path+".discoveryStore")
-	t.From(awsPath+".issuer.audiences", path+".additionalAudiences")
-	t.From(awsPath+".serviceAccounts", rolesPath)
+	t.aws.ServiceAccounts = append(t.aws.ServiceAccounts, models.ServiceAccountRole{
+		Namespace: in.Namespace,
+		Name:      in.Name,
+		Permissions: models.Permissions{
+			Policies:   in.AWS.PolicyARNs,
+			Statements: t.statements(origin+".aws.inlinePolicy", in.AWS.InlinePolicy),
+		},
+	})
+	path := fmt.Sprintf("%s.serviceAccounts[%d]", awsPath, index)
+	t.From(path+".policies", origin+".aws.policyARNs")
+	t.From(path+".statements", origin+".aws.inlinePolicy")
 }

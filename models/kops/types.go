@@ -10,7 +10,8 @@ import (
 	"github.com/planner/planner/models"
 )
 
-// The fields of kops.k8s.io/v1alpha2 that planner reads. Any other is unsupported. docs/kops.md says what each becomes.
+// These types hold the fields of kops.k8s.io/v1alpha2 that planner reads. Any other field is unsupported.
+// docs/kops.md says what each becomes.
 
 type manifest[Spec any] struct {
 	APIVersion string `json:"apiVersion"`
@@ -94,7 +95,7 @@ type plumbing struct {
 	MasterInternalName string `json:"masterInternalName"`
 }
 
-// settings are a program's, of which there are too many for a field each. See flags.go and kubelet.go.
+// settings are those of one program, which has too many to give each a field. flags.go and kubelet.go list them.
 type settings map[string]json.RawMessage
 
 type subnet struct {
@@ -152,18 +153,20 @@ type cilium struct {
 }
 
 type iam struct {
-	Legacy                 bool   `json:"legacy"`
-	AllowContainerRegistry bool   `json:"allowContainerRegistry"`
-	PermissionsBoundary    string `json:"permissionsBoundary"`
-	UseServiceAccounts     *bool  `json:"useServiceAccountExternalPermissions"`
-	ServiceAccounts        []struct {
-		Name      string `json:"name"`
-		Namespace string `json:"namespace"`
-		AWS       struct {
-			PolicyARNs   []string `json:"policyARNs"`
-			InlinePolicy string   `json:"inlinePolicy"`
-		} `json:"aws"`
-	} `json:"serviceAccountExternalPermissions"`
+	Legacy                 bool             `json:"legacy"`
+	AllowContainerRegistry bool             `json:"allowContainerRegistry"`
+	PermissionsBoundary    string           `json:"permissionsBoundary"`
+	UseServiceAccounts     *bool            `json:"useServiceAccountExternalPermissions"`
+	ServiceAccounts        []serviceAccount `json:"serviceAccountExternalPermissions"`
+}
+
+type serviceAccount struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	AWS       struct {
+		PolicyARNs   []string `json:"policyARNs"`
+		InlinePolicy string   `json:"inlinePolicy"`
+	} `json:"aws"`
 }
 
 type issuerDiscovery struct {
@@ -179,16 +182,18 @@ type etcdCluster struct {
 	MemoryRequest string           `json:"memoryRequest"`
 	Heartbeat     *metav1.Duration `json:"heartbeatInterval"`
 	Election      *metav1.Duration `json:"leaderElectionTimeout"`
-	Members       []struct {
-		Name          string `json:"name"`
-		InstanceGroup string `json:"instanceGroup"`
-		Encrypted     *bool  `json:"encryptedVolume"`
-		Type          string `json:"volumeType"`
-		Size          int32  `json:"volumeSize"`
-		IOPS          int32  `json:"volumeIops"`
-		Throughput    int32  `json:"volumeThroughput"`
-		KMSKey        string `json:"kmsKeyId"`
-	} `json:"etcdMembers"`
+	Members       []etcdMember     `json:"etcdMembers"`
+}
+
+type etcdMember struct {
+	Name          string `json:"name"`
+	InstanceGroup string `json:"instanceGroup"`
+	Encrypted     *bool  `json:"encryptedVolume"`
+	Type          string `json:"volumeType"`
+	Size          int32  `json:"volumeSize"`
+	IOPS          int32  `json:"volumeIops"`
+	Throughput    int32  `json:"volumeThroughput"`
+	KMSKey        string `json:"kmsKeyId"`
 }
 
 type autoscaler struct {

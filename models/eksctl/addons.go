@@ -1,0 +1,102 @@
+package eksctl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/planner/planner/models"
+)
+
+const listAssociations = "list the add-on's podIdentityAssociations, so that the plan can show them"
+
+// recommendedPolicies are what eksctl gives an add-on that has no policy of its own, in a cluster with OIDC.
+var recommendedPolicies = map[string]string{
+	models.VPCAddon:      "AmazonEKS_CNI_Policy",
+	"aws-ebs-csi-driver": "service-role/AmazonEBSCSIDriverPolicy",
+	"aws-efs-csi-driver": "service-role/AmazonEFSCSIDriverPolicy",
+}
+
+func (t *translator) addons() {
+	config := t.in.AddonsConfig
+	if config.AutoApplyPodIdentityAssociations {
+		t.Unsupported("addonsConfig.autoApplyPodIdentityAssociations", listAssociations)
+	}
+	addons := t.in.Addons
+	listsCNI := slices.ContainsFunc(addons, func(a addon) bool { return a.Name == models.VPCAddon })
+	switch {
+	case config.DisableDefaultAddons:
+		t.eks.DefaultAddons = new(false)
+	case t.in.IAM.WithOIDC && !listsCNI: // It is listed so that it gets its recommended policy.
+		addons = append(slices.Clone(addons), addon{Name: models.VPCAddon})
+	}
+	t.From(eksPath+".addons", "addons")
+	for i, in := range addons {
+		t.eks.Addons = append(t.eks.Addons, t.addon(i, in))
+	}
+}
+
+func (t *translator) addon(index int, in addon) models.EKSAddon {
+	at := fmt.Sprintf("%s.addons[%d]", eksPath, index)
+	origin := fmt.Sprintf("addons[%d]", index)
+	t.FromFields(at, origin, roleOrigins(map[string]string{
+		"role":          "serviceAccountRoleARN",
+		"configuration": "configurationValues",
+		"conflicts":     "resolveConflicts",
+		"podIdentities": "podIdentityAssociations",
+	}))
+	if in.UseDefaultPodIdentityAssociations {
+		t.Unsupported(origin+".useDefaultPodIdentityAssociations", listAssociations)
+	}
+	role := models.OwnRole{
+		Permissions:         in.permissions(),
+		WellKnown:           t.wellKnown(origin+".wellKnownPolicies", in.WellKnownPolicies),
+		PermissionsBoundary: in.PermissionsBoundary,
+	}
+	out := models.EKSAddon{
+		Name:          in.Name,
+		Version:       in.Version,
+		Conflicts:     strings.Replace(strings.ToLower(in.ResolveConflicts), "none", "fail", 1),
+		Tags:          in.Tags,
+		Role:          models.Role{ARN: in.ServiceAccountRoleARN, OwnRole: role},
+		Configuration: t.addonConfiguration(origin+".configurationValues", in.ConfigurationValues),
+		PodIdentities: t.addonIdentities(at, origin, in.PodIdentityAssociations),
+	}
+	recommended := recommendedPolicies[in.Name]
+	if recommended != "" && t.in.IAM.WithOIDC && !out.Grants() && out.PodIdentities == nil {
+		out.Policies = []string{t.awsPolicy(recommended)}
+	}
+	return out
+}
+
+// addonConfiguration returns some YAML or JSON as JSON, or nil if it is empty.
+func (t *translator) addonConfiguration(origin, text string) []byte {
+	values, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		t.Errorf(origin, "this is neither JSON nor YAML: %v", err)
+		return nil
+	}
+	if string(values) == "null" {
+		return nil
+	}
+	return values
+}
+
+// addonIdentities returns the roles of an add-on's service accounts by name, or nil if it has none.
+func (t *translator) addonIdentities(at, origin string, identities []podIdentity) map[string]models.Role {
+	if len(identities) == 0 {
+		return nil
+	}
+	roles := map[string]models.Role{}
+	for i, identity := range identities {
+		from := fmt.Sprintf("%s.podIdentityAssociations[%d]", origin, i)
+		if identity.TargetRoleARN != "" || identity.DisableSessionTags {
+			t.Unsupported(from, "EKS takes neither a target role nor disableSessionTags for an add-on")
+		}
+		account := identity.ServiceAccountName
+		roles[account] = t.podRole(at+".podIdentities."+account, from, identity)
+	}
+	return roles
+}
