@@ -36,10 +36,10 @@ type Document[R any] struct {
 }
 
 // AddNodeupConfig declares a group's config.
-func AddNodeupConfig(scope *engine.Scope[*store.Store], config NodeupConfig) Document[NodeupConfig] {
+func AddNodeupConfig(scope *engine.Scope[*store.Store], config NodeupConfig, origin engine.Origin) Document[NodeupConfig] {
 	contents := engine.Map(engine.Whole(config), NodeupConfig.marshal)
 	config.SHA256 = hashOf[string](contents)
-	task := engine.Add(scope, config.Group, config)
+	task := engine.Add(scope, config.Group, config).From(origin)
 	return Document[NodeupConfig]{
 		ID:       engine.After(hashOf[engine.ID[NodeupConfig]](contents), task),
 		Contents: engine.After(contents, task),

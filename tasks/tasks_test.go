@@ -139,7 +139,7 @@ func TestAnAddressThatIsMissingAtApplyIsAnError(t *testing.T) {
 	r := newRig(t)
 	declare := func(s scope) {
 		servers := tasks.Addresses(tasks.APIServer, engine.Add(s, "api", addressless{}))
-		tasks.AddNodeupConfig(s, tasks.NodeupConfig{Settings: nodeconfig.Settings{Group: "workers"}, APIServers: servers})
+		tasks.AddNodeupConfig(s, tasks.NodeupConfig{Settings: nodeconfig.Settings{Group: "workers"}, APIServers: servers}, engine.Origin{})
 	}
 	testrig.Contains(t, r.planText(declare), "apiServers = (known after apply) from Balancer/api")
 	testrig.Fails(t, r.apply(declare), "NodeupConfig/workers: Balancer/api has no address for the API server")
@@ -148,8 +148,9 @@ func TestAnAddressThatIsMissingAtApplyIsAnError(t *testing.T) {
 func group(settings nodeconfig.Settings, parts []userdata.Part) func(scope) {
 	return func(s scope) {
 		settings.Group = "workers"
-		config := tasks.AddNodeupConfig(s, tasks.NodeupConfig{Settings: settings, APIServers: engine.Known([]string{"api:443"})})
-		tasks.AddUserData(s, tasks.UserData{Boot: nodeconfig.Boot{Group: "workers"}, Config: config.ID, Parts: parts})
+		servers := engine.Known([]string{"api:443"})
+		config := tasks.AddNodeupConfig(s, tasks.NodeupConfig{Settings: settings, APIServers: servers}, engine.Origin{})
+		tasks.AddUserData(s, tasks.UserData{Boot: nodeconfig.Boot{Group: "workers"}, Config: config.ID, Parts: parts}, engine.Origin{})
 	}
 }
 

@@ -46,11 +46,11 @@ type userDataRecord struct {
 const userDataRecords store.Table[userDataRecord] = "userdata"
 
 // AddUserData declares a group's user data. Unlike the document's Contents, the preview can be peeked at before it is stored.
-func AddUserData(scope *engine.Scope[*store.Store], data UserData) (document Document[UserData], preview engine.Value[string]) {
+func AddUserData(scope *engine.Scope[*store.Store], data UserData, origin engine.Origin) (Document[UserData], engine.Value[string]) {
 	whole := engine.Whole(data)
-	preview = engine.Map(whole, UserData.render)
+	preview := engine.Map(whole, UserData.render)
 	data.Content = engine.Preview(preview)
-	task := engine.Add(scope, data.Boot.Group, data)
+	task := engine.Add(scope, data.Boot.Group, data).From(origin)
 	return Document[UserData]{ID: engine.After(engine.Map(whole, UserData.id), task), Contents: task.Out()}, preview
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/models"
 	awsmodel "github.com/planner/planner/models/aws"
+	eksmodel "github.com/planner/planner/models/eks"
 	"github.com/planner/planner/tasks/aws"
 	"github.com/planner/planner/tasks/eks"
 )
@@ -94,7 +95,11 @@ func (p *awsProvider) model() (models.Model, error) {
 	} else if p.shared == nil && !p.input.offline {
 		p.spec.Warnings = append(p.spec.Warnings, "the store "+p.store.String()+" is a folder, which locks only this host and which machines cannot read; apply needs an s3:// store")
 	}
-	return awsmodel.Build(p.spec, awsmodel.Options{
+	build := awsmodel.Build
+	if p.isEKS() {
+		build = eksmodel.Build
+	}
+	return build(p.spec, awsmodel.Options{
 		Client: p.client, Store: p.shared, Host: host, CloudOnly: p.input.CloudOnly,
 	})
 }
@@ -124,7 +129,11 @@ func (p *awsProvider) lock(ctx context.Context, operation string) (store.Lock, e
 func (p *awsProvider) demolition(ctx context.Context) (demolition, error) {
 	c := p.client
 	c.Destroying = true
-	work := wholeDemolition(awsmodel.Empty(p.spec, c), p.spec, c.ReleaseClaim)
+	empty := awsmodel.Empty
+	if p.isEKS() {
+		empty = eksmodel.Empty
+	}
+	work := wholeDemolition(empty(p.spec, c), p.spec, c.ReleaseClaim)
 	if c.Store != nil {
 		if err := c.AwaitIntents(ctx); err != nil {
 			return work, err

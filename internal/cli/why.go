@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/origin"
 	"github.com/planner/planner/internal/text/decode"
 )
 
@@ -45,7 +44,7 @@ func (a *app) whyCommand() *cobra.Command {
 		} else if slices.Contains(planned.Plan.Deferred, address) {
 			return fmt.Errorf("%s could not be planned: %s", address, planned.Plan.Unreachable[0])
 		}
-		return planned.WriteWhy(a.stdout, address, origin.In(c.Cluster), a.textOptions())
+		return planned.WriteWhy(a.stdout, address, planned.model.Origin(c.Cluster), a.textOptions())
 	}
 	return cmd
 }

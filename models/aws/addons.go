@@ -3,7 +3,6 @@ package aws
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/helm"
@@ -17,18 +16,35 @@ import (
 // A controller is an add-on that calls AWS, with a role of its own or else the control plane's.
 type controller struct {
 	addon, serviceAccount string
-	policy                policy
+	// path is the setting that turns it on.
+	path   string
+	policy Policy
 }
 
 func (b *builder) controllers() (wanted []controller) {
 	if *b.spec.EBSCSIDriver {
-		wanted = append(wanted, controller{models.EBSAddon, "ebs-csi-controller-sa", engine.Known(b.ebsPolicy())})
+		wanted = append(wanted, controller{
+			addon:          models.EBSAddon,
+			serviceAccount: "ebs-csi-controller-sa",
+			path:           b.Path + ".ebsCSIDriver",
+			policy:         engine.Known(b.ebsPolicy()),
+		})
 	}
 	if b.spec.ClusterAutoscaler {
-		wanted = append(wanted, controller{models.AutoscalerAddon, "cluster-autoscaler", engine.Known(b.autoscalerPolicy())})
+		wanted = append(wanted, controller{
+			addon:          models.AutoscalerAddon,
+			serviceAccount: "cluster-autoscaler",
+			path:           b.Path + ".clusterAutoscaler",
+			policy:         engine.Known(b.autoscalerPolicy()),
+		})
 	}
-	if b.has(isKarpenter) {
-		wanted = append(wanted, controller{models.KarpenterAddon, "karpenter", b.karpenterPolicy(func(g models.NodeGroup) engine.Value[string] { return b.identityOf(g).roleARN })})
+	if b.HasGroup(IsKarpenter) {
+		wanted = append(wanted, controller{
+			addon:          models.KarpenterAddon,
+			serviceAccount: "karpenter",
+			path:           b.KarpenterPath(),
+			policy:         b.KarpenterPolicy(func(g models.NodeGroup) engine.Value[string] { return b.identityOf(g).RoleARN }),
+		})
 	}
 	return wanted
 }
@@ -37,57 +53,108 @@ func (b *builder) controllers() (wanted []controller) {
 const onControlPlanes = `"nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
 	"tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}]`
 
-// What gives a pod a role, with no webhook to do it.
+// These give a pod a role, since the cluster has no webhook to do that.
 const (
 	tokenPath   = "/var/run/secrets/aws/token"
 	tokenMount  = `[{"name": "aws-token", "mountPath": "/var/run/secrets/aws", "readOnly": true}]`
-	tokenVolume = `[{"name": "aws-token", "projected": {"sources": [{"serviceAccountToken": {"audience": "` + aws.Audience + `", "expirationSeconds": 86400, "path": "token"}}]}}]`
-	roleEnv     = `{"name": "AWS_ROLE_ARN", "value": %q}, {"name": "AWS_WEB_IDENTITY_TOKEN_FILE", "value": "` + tokenPath + `"}`
+	tokenVolume = `[{"name": "aws-token", "projected": {"sources": [
+		{"serviceAccountToken": {"audience": "` + aws.Audience + `", "expirationSeconds": 86400, "path": "token"}}
+	]}}]`
+	roleEnv = `{"name": "AWS_ROLE_ARN", "value": %q}, {"name": "AWS_WEB_IDENTITY_TOKEN_FILE", "value": "` + tokenPath + `"}`
 )
 
 // addonValues returns the values of the provider's presets. Like any default, they cannot change without changing users' plans.
 func (b *builder) addonValues() map[string]engine.Value[json.RawMessage] {
-	name, region := b.names.Cluster, b.names.Region
-	version := b.Cluster.Spec.Kubernetes.Version
-	release := "v" + strings.Join(strings.Split(version, ".")[:2], ".") + ".0"
+	return map[string]engine.Value[json.RawMessage]{
+		models.CloudControllerAddon: b.cloudControllerValues(),
+		models.EBSAddon:             b.ebsValues(),
+		models.AutoscalerAddon:      b.autoscalerValues(),
+		models.KarpenterAddon:       b.karpenterValues(),
+	}
+}
+
+// imageTag is that of a controller which has a release for each minor version of Kubernetes.
+func (b *builder) imageTag() string { return "v" + b.Cluster.Spec.Kubernetes.Minor() + ".0" }
+
+// replicas is two, unless there is only one control plane to run them on.
+func (b *builder) replicas() int {
 	members := 0
-	for _, group := range b.groups {
+	for _, group := range b.Groups {
 		if group.Role == nodeconfig.ControlPlane {
 			members += *group.Count
 		}
 	}
-	replicas := min(members, 2)
-	volumeTags, _ := json.Marshal(b.tags(map[string]string{awsapi.ClusterTag: name})) // text cannot fail
-
-	return map[string]engine.Value[json.RawMessage]{
-		// It runs before there is a pod network, and leaves routes to the CNI.
-		models.CloudControllerAddon: engine.Known(values(`{"hostNetworking": true, "image": {"tag": %q}, "tolerations": [{"operator": "Exists"}],
-			"args": ["--v=2", "--cloud-provider=aws", "--cluster-name=%s", "--configure-cloud-routes=false"]}`, release, name)),
-		models.EBSAddon: b.withRole(models.EBSAddon,
-			engine.Known(values(`{"defaultStorageClass": {"enabled": true}, "controller": {"region": %q, "replicaCount": %d, "extraVolumeTags": %s, `+onControlPlanes+`}}`, region, replicas, volumeTags)),
-			`{"controller": {"env": [`+roleEnv+`], "volumes": `+tokenVolume+`, "volumeMounts": `+tokenMount+`}}`),
-		models.AutoscalerAddon: b.withRole(models.AutoscalerAddon,
-			engine.Known(values(`{"awsRegion": %q, "autoDiscovery": {"clusterName": %q}, "image": {"tag": %q}, "rbac": {"serviceAccount": {"name": "cluster-autoscaler"}}, `+onControlPlanes+`}`, region, name, release)),
-			`{"extraEnv": {"AWS_ROLE_ARN": %q, "AWS_WEB_IDENTITY_TOKEN_FILE": "`+tokenPath+`"}, "extraVolumes": `+tokenVolume+`, "extraVolumeMounts": `+tokenMount+`}`),
-		models.KarpenterAddon: b.withRole(models.KarpenterAddon,
-			nodes.Pick(b.apiServers, func(servers []string) json.RawMessage {
-				return values(`{"replicas": %d, "dnsPolicy": "Default", "controller": {"env": [{"name": "AWS_REGION", "value": %q}]}, `+onControlPlanes+`,
-					"settings": {"clusterName": %q, "clusterEndpoint": "https://%s", "interruptionQueue": %q, "featureGates": {"staticCapacity": true}}}`,
-					replicas, region, name, servers[0], aws.QueueName(b.names, models.KarpenterAddon))
-			}),
-			`{"controller": {"env": [{"name": "AWS_REGION", "value": "`+region+`"}, `+roleEnv+`], "extraVolumeMounts": `+tokenMount+`}, "extraVolumes": `+tokenVolume+`}`),
-	}
+	return min(members, 2)
 }
 
-func values(format string, args ...any) json.RawMessage { return fmt.Appendf(nil, format, args...) }
+// cloudControllerValues have it run before there is a pod network, and leave routes to the CNI.
+func (b *builder) cloudControllerValues() engine.Value[json.RawMessage] {
+	const format = `{
+		"hostNetworking": true,
+		"image": {"tag": %q},
+		"tolerations": [{"operator": "Exists"}],
+		"args": ["--v=2", "--cloud-provider=aws", "--cluster-name=%s", "--configure-cloud-routes=false"]
+	}`
+	return engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.imageTag(), b.Names.Cluster))
+}
 
-// withRole lays a format, which takes the ARN of an add-on's own role, over its values.
-func (b *builder) withRole(addon string, base engine.Value[json.RawMessage], format string) engine.Value[json.RawMessage] {
+func (b *builder) ebsValues() engine.Value[json.RawMessage] {
+	const format = `{
+		"defaultStorageClass": {"enabled": true},
+		"controller": {"region": %q, "replicaCount": %d, "extraVolumeTags": %s, ` + onControlPlanes + `}
+	}`
+	const roleFormat = `{"controller": {"env": [` + roleEnv + `], "volumes": ` + tokenVolume + `, "volumeMounts": ` + tokenMount + `}}`
+	volumeTags, _ := json.Marshal(b.Tags(map[string]string{awsapi.ClusterTag: b.Names.Cluster})) // A map of strings cannot fail.
+	values := engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.Names.Region, b.replicas(), volumeTags))
+	return b.withRole(models.EBSAddon, values, roleFormat)
+}
+
+func (b *builder) autoscalerValues() engine.Value[json.RawMessage] {
+	const format = `{
+		"awsRegion": %q,
+		"autoDiscovery": {"clusterName": %q},
+		"image": {"tag": %q},
+		"rbac": {"serviceAccount": {"name": "cluster-autoscaler"}},
+		` + onControlPlanes + `
+	}`
+	const roleFormat = `{
+		"extraEnv": {"AWS_ROLE_ARN": %q, "AWS_WEB_IDENTITY_TOKEN_FILE": "` + tokenPath + `"},
+		"extraVolumes": ` + tokenVolume + `,
+		"extraVolumeMounts": ` + tokenMount + `
+	}`
+	values := engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.Names.Region, b.Names.Cluster, b.imageTag()))
+	return b.withRole(models.AutoscalerAddon, values, roleFormat)
+}
+
+func (b *builder) karpenterValues() engine.Value[json.RawMessage] {
+	const format = `{
+		"replicas": %d,
+		"dnsPolicy": "Default",
+		"controller": {"env": [{"name": "AWS_REGION", "value": %q}]},
+		` + onControlPlanes + `,
+		"settings": {"clusterName": %q, "clusterEndpoint": "https://%s", "interruptionQueue": %q, "featureGates": {"staticCapacity": true}}
+	}`
+	roleFormat := `{
+		"controller": {
+			"env": [{"name": "AWS_REGION", "value": "` + b.Names.Region + `"}, ` + roleEnv + `],
+			"extraVolumeMounts": ` + tokenMount + `
+		},
+		"extraVolumes": ` + tokenVolume + `
+	}`
+	queue := aws.QueueName(b.Names, models.KarpenterAddon)
+	values := nodes.Pick(b.apiServers, func(servers []string) json.RawMessage {
+		return fmt.Appendf(nil, format, b.replicas(), b.Names.Region, b.Names.Cluster, servers[0], queue)
+	})
+	return b.withRole(models.KarpenterAddon, values, roleFormat)
+}
+
+// withRole lays more values over those of an add-on that has a role of its own. Their format takes the role's ARN.
+func (b *builder) withRole(addon string, values engine.Value[json.RawMessage], format string) engine.Value[json.RawMessage] {
 	role, hasOwn := b.controllerRoles[addon]
 	if !hasOwn {
-		return base
+		return values
 	}
-	return engine.Map2(base, role, func(base json.RawMessage, arn string) (json.RawMessage, error) {
-		return helm.Merge(base, values(format, arn), nil)
+	return engine.Map2(values, role, func(values json.RawMessage, arn string) (json.RawMessage, error) {
+		return helm.Merge(values, fmt.Appendf(nil, format, arn), nil)
 	})
 }

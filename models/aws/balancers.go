@@ -11,78 +11,113 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-type balancerRef = engine.Ref[aws.LoadBalancer, aws.Endpoint]
+type (
+	balancerRef   = engine.Ref[aws.LoadBalancer, aws.Endpoint]
+	targetGroupID = engine.Value[engine.ID[aws.TargetGroup]]
+)
 
 type balancers struct {
 	apiServers engine.Value[[]string]
-	// targets are what a role's machines are registered with, and fronts what leads to them.
-	targets map[nodeconfig.Role][]engine.Value[engine.ID[aws.TargetGroup]]
-	fronts  map[nodeconfig.Role][]engine.Task
+	// targetGroups are what a role's machines are registered with.
+	targetGroups map[nodeconfig.Role][]targetGroupID
+	// balancerTasks are the balancers in front of a role's machines, and the balancers' firewall rules.
+	balancerTasks map[nodeconfig.Role][]engine.Task
 }
 
-// A listener leads from a balancer's port to one of the machines'.
+// A listener leads from a balancer's port to a port of the machines.
 type listener struct {
-	targetGroup    string
-	port, onTarget int32
+	targetGroup      string
+	port, targetPort int32
 }
 
 func (b *builder) addBalancers() {
-	b.targets, b.fronts = map[nodeconfig.Role][]engine.Value[engine.ID[aws.TargetGroup]]{}, map[nodeconfig.Role][]engine.Task{}
-	api := b.spec.API
-	internal := aws.LoadBalancer{InUse: b.initialised}
-	if !*api.Public {
-		internal.SecurityGroups = existing[aws.SecurityGroup](api.SecurityGroups...)
+	b.targetGroups = map[nodeconfig.Role][]targetGroupID{}
+	b.balancerTasks = map[nodeconfig.Role][]engine.Task{}
+	entry := b.addAPIBalancers()
+	if b.spec.API.DNS != nil {
+		b.addDNSRecord(entry)
 	}
-	entry := b.addBalancer(aws.InternalAPI, nodeconfig.ControlPlane, internal, listener{aws.InternalAPI, aws.APIPort, aws.APIPort}, listener{"join", join.Port, join.Port})
-	b.apiServers = tasks.Addresses(tasks.APIServer, entry)
-	if *api.Public {
-		entry = b.addBalancer(aws.PublicAPI, nodeconfig.ControlPlane,
-			aws.LoadBalancer{Public: true, SecurityGroups: existing[aws.SecurityGroup](api.SecurityGroups...)}, listener{aws.PublicAPI, aws.PublicAPIPort, aws.APIPort})
-	}
-	if dns := api.DNS; dns != nil {
-		zone := engine.Lookup(b.cloud, "the hosted zone", func(ctx context.Context, c *aws.Client) (aws.Zone, error) {
-			zone, err := aws.FindZone(ctx, c, dns.Zone, dns.Name, dns.Private)
-			return zone, b.Cluster.Blame(awsPath+".api.dns", err)
-		})
-		engine.Add(b.cloud, dns.Name, aws.DNSRecord{
-			Zone: nodes.Pick(zone, func(z aws.Zone) string { return z.ID }), Taken: nodes.Pick(zone, func(z aws.Zone) bool { return z.Taken }),
-			Target: nodes.Pick(entry.Out(), func(e aws.Endpoint) aws.Alias { return e.Alias }), Exists: true,
-		})
-	}
-	if balancer := b.spec.SSH.LoadBalancer; balancer != nil {
-		b.addBalancer(bastionBalancer, nodeconfig.Bastion,
-			aws.LoadBalancer{Public: *balancer.Public, SecurityGroups: existing[aws.SecurityGroup](balancer.SecurityGroups...)}, listener{bastionBalancer, sshPort, sshPort})
+	if ssh := b.spec.SSH.LoadBalancer; ssh != nil {
+		balancer := aws.LoadBalancer{Public: *ssh.Public, SecurityGroups: ExistingIDs[aws.SecurityGroup](ssh.SecurityGroups)}
+		b.addBalancer(bastionBalancer, b.Path+".ssh.loadBalancer", nodeconfig.Bastion, balancer,
+			listener{targetGroup: bastionBalancer, port: SSHPort, targetPort: SSHPort})
 	}
 }
 
-// addBalancer puts one in each zone that a role's machines may be in, since it reaches no other.
-func (b *builder) addBalancer(name string, role nodeconfig.Role, balancer aws.LoadBalancer, listeners ...listener) balancerRef {
-	var zones []engine.Value[string]
-	var candidates []subnet
-	for _, group := range b.groups {
-		for _, name := range group.Subnets {
-			if group.Role == role {
-				zones, candidates = append(zones, b.subnets[name].zone), append(candidates, b.subnets[name])
-			}
-		}
+// addAPIBalancers returns the balancer that users connect to.
+func (b *builder) addAPIBalancers() balancerRef {
+	path := b.Path + ".api"
+	named := ExistingIDs[aws.SecurityGroup](b.spec.API.SecurityGroups)
+	wanted := aws.LoadBalancer{InUse: b.initialised}
+	if !*b.spec.API.Public {
+		wanted.SecurityGroups = named
 	}
-	if balancer.Public {
-		candidates = b.publicSubnets()
+	internal := b.addBalancer(aws.InternalAPI, path, nodeconfig.ControlPlane, wanted,
+		listener{targetGroup: aws.InternalAPI, port: aws.APIPort, targetPort: aws.APIPort},
+		listener{targetGroup: "join", port: join.Port, targetPort: join.Port})
+	b.apiServers = tasks.Addresses(tasks.APIServer, internal)
+	if !*b.spec.API.Public {
+		return internal
 	}
-	balancer.Subnets, balancer.SecurityGroups = b.onePerZone(zones, candidates), append(balancer.SecurityGroups, b.own[name])
-	balancer.CrossZone, balancer.Tags, balancer.Listeners = true, b.tags(), map[int32]engine.Value[engine.ID[aws.TargetGroup]]{}
+	return b.addBalancer(aws.PublicAPI, path, nodeconfig.ControlPlane, aws.LoadBalancer{Public: true, SecurityGroups: named},
+		listener{targetGroup: aws.PublicAPI, port: aws.PublicAPIPort, targetPort: aws.APIPort})
+}
+
+func (b *builder) addDNSRecord(balancer balancerRef) {
+	dns := b.spec.API.DNS
+	path := b.Path + ".api.dns"
+	zone := engine.Lookup(b.Cloud, "the hosted zone", func(ctx context.Context, c *aws.Client) (aws.Zone, error) {
+		zone, err := aws.FindZone(ctx, c, dns.Zone, dns.Name, dns.Private)
+		return zone, b.Cluster.Blame(path, err)
+	})
+	engine.Add(b.Cloud, dns.Name, aws.DNSRecord{
+		Zone:   nodes.Pick(zone, func(z aws.Zone) string { return z.ID }),
+		Taken:  nodes.Pick(zone, func(z aws.Zone) bool { return z.Taken }),
+		Target: nodes.Pick(balancer.Out(), func(e aws.Endpoint) aws.Alias { return e.Alias }),
+		Exists: true,
+	}).From(engine.At(path))
+}
+
+// addBalancer completes a balancer for a role's machines, and declares it with its target groups.
+func (b *builder) addBalancer(name, path string, role nodeconfig.Role, balancer aws.LoadBalancer, listeners ...listener) balancerRef {
+	balancer.Subnets = b.balancerSubnets(role, balancer.Public)
+	balancer.SecurityGroups = append(balancer.SecurityGroups, b.securityGroups[name].id)
+	balancer.CrossZone = true
+	balancer.Tags = b.Tags()
+	balancer.Listeners = map[int32]targetGroupID{}
 	for _, l := range listeners {
-		targets := aws.TargetGroup{VPC: b.vpc, Port: l.onTarget, Tags: b.tags()}
-		if l.onTarget == aws.APIPort {
+		targets := aws.TargetGroup{VPC: b.VPC, Port: l.targetPort, Tags: b.Tags()}
+		if l.targetPort == aws.APIPort {
 			targets.HealthPath = "/readyz"
 		}
-		balancer.Listeners[l.port] = engine.Add(b.cloud, l.targetGroup, targets).ID()
-		b.targets[role] = append(b.targets[role], balancer.Listeners[l.port])
+		id := engine.Add(b.Cloud, l.targetGroup, targets).From(b.TaggedAt(path)).ID()
+		balancer.Listeners[l.port] = id
+		b.targetGroups[role] = append(b.targetGroups[role], id)
 	}
-	added := engine.Add(b.cloud, name, balancer)
+	added := engine.Add(b.Cloud, name, balancer).From(b.TaggedAt(path).WithSame("public", "securityGroups"))
 	if balancer.Public && b.gateway != nil {
 		added.DependsOn(b.gateway)
 	}
-	b.fronts[role] = append(append(b.fronts[role], added), b.rules[name]...)
+	b.balancerTasks[role] = append(b.balancerTasks[role], added)
+	b.balancerTasks[role] = append(b.balancerTasks[role], b.rules[name]...)
 	return added
+}
+
+// balancerSubnets returns a subnet in each zone that a role's machines may be in, since a balancer reaches no other zone.
+func (b *builder) balancerSubnets(role nodeconfig.Role, public bool) engine.Value[[]engine.ID[aws.Subnet]] {
+	var zones []engine.Value[string]
+	var candidates []*Subnet
+	for _, group := range b.Groups {
+		if group.Role != role {
+			continue
+		}
+		for _, name := range group.Subnets {
+			zones = append(zones, b.Subnets[name].Zone)
+			candidates = append(candidates, b.Subnets[name])
+		}
+	}
+	if public {
+		candidates = b.publicSubnets()
+	}
+	return b.onePerZone(zones, candidates)
 }

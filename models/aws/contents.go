@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path"
-	"slices"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/models/contents"
+	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/aws"
 )
 
@@ -19,21 +18,33 @@ import (
 // A destroy leaves all this out, since it goes with the machines.
 func (b *builder) addContents(groups addedGroups) error {
 	cluster := *b.Cluster
-	options := contents.Options{FS: b.FS, Offline: b.Client == nil, Upgrade: b.Upgrade, NoClusterYet: b.BeforeInitialising, Values: b.addonValues()}
-	if err := b.addKarpenter(groups.karpenter, &cluster, &options); err != nil || b.CloudOnly {
+	options := contents.Options{
+		FS:           b.FS,
+		Offline:      b.Client == nil,
+		Upgrade:      b.Upgrade,
+		NoClusterYet: b.BeforeInitialising,
+		Values:       b.addonValues(),
+	}
+	if err := b.AddKarpenter(groups.karpenter, &cluster, &options); err != nil {
 		return err
 	}
-	client := b.client
-	for _, group := range groups.controlPlanes {
-		client = engine.After(client, group)
+	if b.CloudOnly {
+		return nil
 	}
-	server := contents.FindServer(b.Graph, engine.NewScope(b.Graph, "aws", client), b.apiConfig)
-	b.addSystem(server, &cluster, b.settledByGroup(groups))
+	ready := nodes.AfterRestore(b.Rollouts, b.ClientValue)
+	for _, group := range groups.controlPlanes {
+		ready = engine.After(ready, group)
+	}
+	server := contents.FindServer(b.Graph, ready, b.apiConfig)
+	if b.Client != nil {
+		contents.AddSystem(b.Builder, server, &cluster, b.System(groups.settled))
+	}
 	return contents.AddAround(server.Scope(&cluster), &cluster, groups.workers, options)
 }
 
 func (b *builder) apiConfig(ctx context.Context) (*rest.Config, error) {
-	if serving, err := rollout.Serving(ctx, b.Client.Store); !serving {
+	serving, err := rollout.Serving(ctx, b.Client.Store)
+	if !serving {
 		return nil, cmp.Or(err, engine.ErrNotYet)
 	}
 	config, err := b.Client.APIConfig(ctx)
@@ -41,14 +52,4 @@ func (b *builder) apiConfig(ctx context.Context) (*rest.Config, error) {
 		return nil, engine.Unreachable(err)
 	}
 	return config, err
-}
-
-// settledByGroup returns a value for each group that is unknown while one of its scaling groups has a change pending.
-func (b *builder) settledByGroup(groups addedGroups) map[string][]engine.Value[struct{}] {
-	settled := map[string][]engine.Value[struct{}]{}
-	for _, task := range slices.Concat(groups.controlPlanes, groups.workers) {
-		group := b.groupOf(path.Base(string(task.Address())))
-		settled[group] = append(settled[group], contents.Settled(task))
-	}
-	return settled
 }

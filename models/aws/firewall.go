@@ -1,14 +1,9 @@
 package aws
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/join"
@@ -17,171 +12,161 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-type groupID = engine.Value[engine.ID[aws.SecurityGroup]]
-
 type firewall struct {
-	// own are the security groups that planner makes, by name: one for each role of machine, and one for each balancer.
-	own map[string]groupID
-	// rules are by the name of their group.
+	// securityGroups are those that planner makes, by name: one for each role of machine, and one for each balancer.
+	securityGroups map[string]securityGroup
+	// rules are by the name of their security group.
 	rules map[string][]engine.Task
 }
 
+type securityGroup struct {
+	id SecurityGroupID
+	// path is the part of the spec that asks for it.
+	path string
+}
+
+// These are the names of planner's security groups, beside those of the API server's balancers.
 const (
-	controlPlane, worker, bastion = string(nodeconfig.ControlPlane), string(nodeconfig.Worker), string(nodeconfig.Bastion)
-	bastionBalancer               = "ssh"
-	sshPort                       = 22
-	// The ports of etcd, which workers are kept from.
-	firstEtcdPort, lastEtcdPort = 2379, 2381
+	controlPlane    = string(nodeconfig.ControlPlane)
+	worker          = string(nodeconfig.Worker)
+	bastion         = string(nodeconfig.Bastion)
+	bastionBalancer = "ssh"
 )
 
-func tcp(port int32) aws.Ports { return aws.Ports{Protocol: "tcp", From: port, To: port} }
-
 func (b *builder) addFirewall() {
-	b.own, b.rules = map[string]groupID{}, map[string][]engine.Task{}
-	add := func(name string, tags aws.Tags) {
-		if _, added := b.own[name]; !added {
-			b.own[name] = engine.Add(b.cloud, name, aws.SecurityGroup{VPC: b.vpc, Tags: tags}).ID()
-		}
-	}
-	for _, group := range b.groups {
+	b.firewall = firewall{securityGroups: map[string]securityGroup{}, rules: map[string][]engine.Task{}}
+	for path, group := range b.Groups {
 		if group.SecurityGroup == "" {
-			add(string(group.Role), b.tags(b.clusterTag()))
+			b.addSecurityGroup(string(group.Role), path, b.Tags(b.clusterTag()))
 		}
 	}
-	access := b.Cluster.Spec.Network
-	add(aws.InternalAPI, b.tags())
-	b.allowRanges(aws.InternalAPI, tcp(aws.APIPort), b.ranges())
-	b.allowGroups(aws.InternalAPI, tcp(join.Port), worker)
-	if *b.spec.API.Public {
-		add(aws.PublicAPI, b.tags())
-		b.allowRanges(aws.PublicAPI, tcp(aws.PublicAPIPort), access.APIAccess)
-	} else {
-		b.allowRanges(aws.InternalAPI, tcp(aws.APIPort), slices.DeleteFunc(slices.Clone(access.APIAccess), func(r string) bool { return slices.Contains(b.ranges(), r) }))
+	b.allowAPI()
+	b.allowBetweenNodes()
+	for _, protocol := range []string{"tcp", "udp"} {
+		b.allowRanges(worker, b.NodePorts(protocol), "spec.network.nodePortAccess", b.Cluster.Spec.Network.NodePortAccess)
 	}
-	b.allowGroups(controlPlane, tcp(aws.APIPort), aws.InternalAPI, aws.PublicAPI)
-	b.allowGroups(controlPlane, tcp(join.Port), aws.InternalAPI)
-	b.allowGroups(controlPlane, aws.Ports{}, controlPlane)
-	for _, ports := range []aws.Ports{{Protocol: "tcp", From: 1, To: firstEtcdPort - 1}, {Protocol: "tcp", From: lastEtcdPort + 1, To: 65535}, {Protocol: "udp", From: 1, To: 65535}, {Protocol: "icmp"}} {
+	b.allowSSH()
+
+	named := map[string][]string{b.Path + ".api.securityGroups": b.spec.API.SecurityGroups}
+	if balancer := b.spec.SSH.LoadBalancer; balancer != nil {
+		named[b.Path+".ssh.loadBalancer.securityGroups"] = balancer.SecurityGroups
+	}
+	b.CheckSecurityGroups(named)
+}
+
+func (b *builder) addSecurityGroup(name, path string, tags aws.Tags) {
+	if _, added := b.securityGroups[name]; added {
+		return
+	}
+	task := engine.Add(b.Cloud, name, aws.SecurityGroup{VPC: b.VPC, Tags: tags}).From(b.TaggedAt(path))
+	b.securityGroups[name] = securityGroup{id: task.ID(), path: path}
+}
+
+// allowAPI lets the VPC and network.apiAccess reach the API server's balancers, and the balancers reach the control planes.
+func (b *builder) allowAPI() {
+	const accessPath = "spec.network.apiAccess"
+	access := b.Cluster.Spec.Network.APIAccess
+	ranges := b.vpcRanges()
+	b.addSecurityGroup(aws.InternalAPI, b.Path+".api", b.Tags())
+	b.allowRange(aws.InternalAPI, TCP(aws.APIPort), "spec.network.cidr", ranges[0])
+	b.allowRanges(aws.InternalAPI, TCP(aws.APIPort), b.Path+".extraCIDRs", ranges[1:])
+	b.allowGroups(aws.InternalAPI, TCP(join.Port), worker)
+	if *b.spec.API.Public {
+		b.addSecurityGroup(aws.PublicAPI, b.Path+".api", b.Tags())
+		b.allowRanges(aws.PublicAPI, TCP(aws.PublicAPIPort), accessPath, access)
+	} else {
+		for i, source := range access {
+			if !slices.Contains(ranges, source) {
+				b.allowRange(aws.InternalAPI, TCP(aws.APIPort), models.ItemPath(accessPath, i), source)
+			}
+		}
+	}
+	b.allowGroups(controlPlane, TCP(aws.APIPort), aws.InternalAPI, aws.PublicAPI)
+	b.allowGroups(controlPlane, TCP(join.Port), aws.InternalAPI)
+}
+
+// allowBetweenNodes lets nodes reach each other, except that workers cannot reach etcd.
+func (b *builder) allowBetweenNodes() {
+	const firstEtcdPort, lastEtcdPort, lastPort = 2379, 2381, 65535
+	var everything aws.Ports
+	b.allowGroups(controlPlane, everything, controlPlane)
+	for _, ports := range []aws.Ports{
+		{Protocol: "tcp", From: 1, To: firstEtcdPort - 1},
+		{Protocol: "tcp", From: lastEtcdPort + 1, To: lastPort},
+		{Protocol: "udp", From: 1, To: lastPort},
+		{Protocol: "icmp"},
+	} {
 		b.allowGroups(controlPlane, ports, worker)
 	}
-	b.allowGroups(worker, aws.Ports{}, controlPlane, worker)
-	for _, protocol := range []string{"tcp", "udp"} {
-		b.allowRanges(worker, b.nodePorts(protocol), access.NodePortAccess)
-	}
+	b.allowGroups(worker, everything, controlPlane, worker)
+}
 
+// allowSSH lets network.sshAccess in at the outermost place: the bastions' balancer, the bastions, or else the nodes.
+func (b *builder) allowSSH() {
 	entries := []string{controlPlane, worker}
-	if b.has(func(g models.NodeGroup) bool { return g.Role == nodeconfig.Bastion }) {
-		b.allowGroups(controlPlane, tcp(sshPort), bastion)
-		b.allowGroups(worker, tcp(sshPort), bastion)
-		if entries = []string{bastion}; b.spec.SSH.LoadBalancer != nil {
-			add(bastionBalancer, b.tags())
-			b.allowGroups(bastion, tcp(sshPort), bastionBalancer)
+	if b.HasGroup(func(g models.NodeGroup) bool { return g.Role == nodeconfig.Bastion }) {
+		b.allowGroups(controlPlane, TCP(SSHPort), bastion)
+		b.allowGroups(worker, TCP(SSHPort), bastion)
+		entries = []string{bastion}
+		if b.spec.SSH.LoadBalancer != nil {
+			b.addSecurityGroup(bastionBalancer, b.Path+".ssh.loadBalancer", b.Tags())
+			b.allowGroups(bastion, TCP(SSHPort), bastionBalancer)
 			entries = []string{bastionBalancer}
 		}
 	}
 	for _, entry := range entries {
-		b.allowRanges(entry, tcp(sshPort), access.SSHAccess)
-	}
-	b.check("security groups", b.checkSecurityGroups)
-}
-
-func (b *site) nodePorts(protocol string) aws.Ports {
-	first, last, _ := strings.Cut(b.Cluster.Spec.Kubernetes.APIServer.Args["service-node-port-range"], "-")
-	from, _ := strconv.ParseInt(first, 10, 32) // the API server judges its own flags
-	to, _ := strconv.ParseInt(last, 10, 32)
-	return aws.Ports{Protocol: protocol, From: cmp.Or(int32(from), 30000), To: cmp.Or(int32(to), 32767)}
-}
-
-// allow adds nothing to a group that is not planner's own.
-func (b *builder) allow(group, source string, rule aws.SecurityGroupRule) {
-	var own bool
-	if rule.Group, own = b.own[group]; own {
-		b.rules[group] = append(b.rules[group], engine.Add(b.cloud, fmt.Sprintf("%s-%s-from-%s", group, rule.Ports, source), rule))
+		b.allowRanges(entry, TCP(SSHPort), "spec.network.sshAccess", b.Cluster.Spec.Network.SSHAccess)
 	}
 }
 
-func (b *builder) allowRanges(group string, ports aws.Ports, ranges []string) {
-	for _, source := range ranges {
-		b.allow(group, source, aws.SecurityGroupRule{Ports: ports, Source: source})
+// addRule adds nothing to a security group that is not planner's own.
+func (b *builder) addRule(group, source, path string, rule aws.SecurityGroupRule) {
+	own, isOwn := b.securityGroups[group]
+	if !isOwn {
+		return
+	}
+	rule.Group = own.id
+	name := fmt.Sprintf("%s-%s-from-%s", group, rule.Ports, source)
+	b.rules[group] = append(b.rules[group], engine.Add(b.Cloud, name, rule).From(engine.At(path)))
+}
+
+func (b *builder) allowRange(group string, ports aws.Ports, path, source string) {
+	b.addRule(group, source, path, aws.SecurityGroupRule{Ports: ports, Source: source})
+}
+
+// allowRanges takes a list of the spec, with its path.
+func (b *builder) allowRanges(group string, ports aws.Ports, path string, ranges []string) {
+	for i, source := range ranges {
+		b.allowRange(group, ports, models.ItemPath(path, i), source)
 	}
 }
 
-// allowGroups also lets in the groups that stand in for a role's own.
-func (b *builder) allowGroups(group string, ports aws.Ports, sources ...string) {
-	ids := map[string]groupID{}
-	for _, source := range sources {
-		if id, own := b.own[source]; own {
-			ids[source] = id
+// allowGroups lets in planner's security groups of these names, and any that a node group has in place of one of them.
+func (b *builder) allowGroups(group string, ports aws.Ports, names ...string) {
+	sources := map[string]securityGroup{}
+	for _, name := range names {
+		if own, isOwn := b.securityGroups[name]; isOwn {
+			sources[name] = own
 		}
-		for _, g := range b.groups {
-			if string(g.Role) == source && g.SecurityGroup != "" {
-				ids[g.SecurityGroup] = existing[aws.SecurityGroup](g.SecurityGroup)[0]
+		for path, g := range b.Groups {
+			if string(g.Role) == name && g.SecurityGroup != "" {
+				sources[g.SecurityGroup] = securityGroup{id: b.mainSecurityGroupOf(g), path: path + ".securityGroupOverride"}
 			}
 		}
 	}
-	for _, source := range slices.Sorted(maps.Keys(ids)) {
-		b.allow(group, source, aws.SecurityGroupRule{Ports: ports, SourceGroup: ids[source]})
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		b.addRule(group, name, sources[name].path, aws.SecurityGroupRule{Ports: ports, SourceGroup: sources[name].id})
 	}
 }
 
-func (b *builder) firewallOf(group models.NodeGroup) groupID {
+// mainSecurityGroupOf returns the security group through which the cluster reaches a group's machines.
+func (b *builder) mainSecurityGroupOf(group models.NodeGroup) SecurityGroupID {
 	if group.SecurityGroup != "" {
-		return existing[aws.SecurityGroup](group.SecurityGroup)[0]
+		return ExistingID[aws.SecurityGroup](group.SecurityGroup)
 	}
-	return b.own[string(group.Role)]
+	return b.securityGroups[string(group.Role)].id
 }
 
-func (b *builder) securityGroupsOf(group models.NodeGroup) []groupID {
-	return append(existing[aws.SecurityGroup](group.SecurityGroups...), b.firewallOf(group))
-}
-
-func (b *builder) checkSecurityGroups(ctx context.Context, c *aws.Client) error {
-	paths := map[string]string{}
-	name := func(path string, ids ...string) {
-		for _, id := range ids {
-			paths[id] = path
-		}
-	}
-	name(awsPath+".api.securityGroups", b.spec.API.SecurityGroups...)
-	if balancer := b.spec.SSH.LoadBalancer; balancer != nil {
-		name(awsPath+".ssh.loadBalancer.securityGroups", balancer.SecurityGroups...)
-	}
-	return b.checkInVPC(ctx, c, paths)
-}
-
-// checkInVPC takes the paths of security groups, by ID, and adds those of the node groups.
-func (b *site) checkInVPC(ctx context.Context, c *aws.Client, paths map[string]string) error {
-	for path, group := range b.groups {
-		for _, id := range group.SecurityGroups {
-			paths[id] = path + ".securityGroups"
-		}
-		paths[group.SecurityGroup] = path + ".securityGroupOverride"
-	}
-	if delete(paths, ""); len(paths) == 0 {
-		return nil
-	}
-	ids := slices.Sorted(maps.Keys(paths))
-	vpcs, err := aws.FindSecurityGroups(ctx, c, ids)
-	if err != nil {
-		return err
-	}
-	vpc, err := b.findVPC(ctx, c)
-	if err != nil {
-		return err
-	} else if vpc == "" {
-		own, err := aws.VPC{}.List(ctx, c)
-		if err != nil {
-			return err
-		} else if len(own) > 0 {
-			vpc = string(own[0].ID)
-		}
-	}
-	for _, id := range ids {
-		if vpcs[id] == "" {
-			err = errors.Join(err, b.Cluster.Blame(paths[id], fmt.Errorf("there is no security group %s in %s", id, c.Region)))
-		} else if vpcs[id] != vpc {
-			err = errors.Join(err, b.Cluster.Blame(paths[id], fmt.Errorf("%s is in %s, which is not the cluster's VPC", id, vpcs[id])))
-		}
-	}
-	return err
+func (b *builder) securityGroupsOf(group models.NodeGroup) []SecurityGroupID {
+	return append(ExistingIDs[aws.SecurityGroup](group.SecurityGroups), b.mainSecurityGroupOf(group))
 }

@@ -1,144 +1,173 @@
 package aws
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
-	"github.com/planner/planner/internal/node/userdata"
-	"github.com/planner/planner/internal/providers/aws/ec2userdata"
-	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/contents"
 	"github.com/planner/planner/models/nodes"
-	"github.com/planner/planner/tasks"
 	"github.com/planner/planner/tasks/aws"
 )
 
 type groupRef = engine.Ref[aws.AutoScalingGroup, aws.Members]
 
-// addedGroups are what the cluster's contents come between.
+// addedGroups are the tasks that the cluster's contents come between.
 type addedGroups struct {
 	controlPlanes, workers []groupRef
-	karpenter              []karpenterGroup
+	karpenter              []KarpenterGroup
+	// settled has, for each group, a value for each of its scaling groups that is unknown while that has a change pending.
+	settled map[string][]engine.Value[struct{}]
 }
 
-func (b *builder) addGroups(record engine.Task) (added addedGroups, _ error) {
-	allLost := engine.Map2(b.rollouts.Serving, engine.Lookup(b.cloud, "etcd volumes", aws.EtcdVolume{}.List),
-		func(serving bool, volumes []engine.Object[aws.EtcdVolume, aws.VolumeStatus]) (bool, error) {
-			return serving && len(volumes) == 0, nil
-		})
-	restore := engine.Lookup(b.cloud, "what a restore discards", aws.FindRestore)
-	for path, group := range b.groups {
-		boot, err := b.addBoot(path, group)
+// A launch is a group's launch template, and the machine in it.
+type launch struct {
+	template TemplateRef
+	machine  aws.Machine
+}
+
+func (b *builder) addGroups(record engine.Task) (addedGroups, error) {
+	added := addedGroups{settled: map[string][]engine.Value[struct{}]{}}
+	etcd := b.findEtcdVolumes()
+	for path, group := range b.Groups {
+		boot, err := b.addUserData(path, group)
 		if err != nil {
 			return added, err
 		}
-		var admission engine.Task
-		if group.Role == nodeconfig.Worker {
-			admission = engine.Add(b.cloud, group.Name, aws.Admission{Role: b.identityOf(group).role, Karpenter: isKarpenter(group), Labels: nodeconfig.ReservedLabels(group.Labels)})
+		var members []groupRef
+		switch {
+		case IsKarpenter(group):
+			added.karpenter = append(added.karpenter, b.karpenterGroup(path, group, boot))
+		case group.Role == nodeconfig.Bastion:
+			b.addScalingGroup(group.Name, path, group, b.addTemplate(path, group, boot))
+		case group.Role == nodeconfig.Worker:
+			admission := b.addAdmission(path, group)
+			members = []groupRef{b.addScalingGroup(group.Name, path, group, b.addTemplate(path, group, boot), admission)}
+			added.workers = append(added.workers, members...)
+		default:
+			members = b.addControlPlanes(path, group, b.addTemplate(path, group, boot), etcd, record)
+			added.controlPlanes = append(added.controlPlanes, members...)
 		}
-		if isKarpenter(group) {
-			added.karpenter = append(added.karpenter, b.forKarpenter(path, group, boot, admission))
-			continue
-		}
-		machine := b.machine(group, boot)
-		template := engine.Add(b.cloud, group.Name, aws.LaunchTemplate{Machine: machine, Tags: b.tags(group.Tags), Running: b.isRunning(group), Firewall: b.firewallOf(group)})
-		switch group.Role {
-		case nodeconfig.Bastion:
-			b.addScalingGroup(group.Name, group, template, machine)
-		case nodeconfig.Worker:
-			added.workers = append(added.workers, b.addScalingGroup(group.Name, group, template, machine, admission))
-		case nodeconfig.ControlPlane:
-			for i, member := range group.Members() {
-				one := group
-				one.Min, one.Max, one.Subnets = new(1), new(1), []string{group.Subnets[i%len(group.Subnets)]}
-				disk := b.spec.EtcdVolume
-				volume := engine.Add(b.cloud, member, aws.EtcdVolume{
-					Zone: b.subnets[one.Subnets[0]].zone, Size: disk.Size, Type: disk.Type, IOPS: disk.IOPS, Throughput: disk.Throughput, KMSKey: disk.KMSKey, Tags: b.tags(), AllLost: allLost,
-					Restore: restore,
-				})
-				restore = engine.Value[aws.Restore]{} // The first volume's plan speaks for all.
-				added.controlPlanes = append(added.controlPlanes, b.addScalingGroup(member, one, template, machine, volume, record))
-			}
+		for _, member := range members {
+			added.settled[group.Name] = append(added.settled[group.Name], contents.Settled(member))
 		}
 	}
 	return added, nil
 }
 
-// A boot is a group's user data.
-type boot struct {
-	id      engine.Value[engine.ID[tasks.UserData]]
-	content engine.Value[string]
+// addAdmission lets the machines that have a group's role join as its workers.
+func (b *builder) addAdmission(path string, group models.NodeGroup) engine.Task {
+	return engine.Add(b.Cloud, group.Name, aws.Admission{
+		Role:      b.identityOf(group).Role,
+		Karpenter: IsKarpenter(group),
+		Labels:    nodeconfig.ReservedLabels(group.Labels),
+	}).From(engine.At(path).With(engine.Origins{"labels": engine.Under(path + ".labels")}))
 }
 
-// addBoot has the plan fail on user data that EC2 would not take, even while that is only a preview.
-func (b *builder) addBoot(path string, group models.NodeGroup) (boot, error) {
-	var room ec2userdata.Room
-	if isKarpenter(group) {
-		room.Plain = "which Karpenter cannot compress"
-	}
-	measure := func(document string) error { return b.measure(path, group, room, document) }
-	if group.Role == nodeconfig.Bastion {
-		if len(group.UserData) == 0 {
-			return boot{}, nil
-		}
-		document, err := userdata.Render(group.UserData)
-		b.Documents[engine.Address("UserData/"+group.Name)] = []engine.Value[string]{engine.Known(document)}
-		return boot{content: engine.Known(document)}, cmp.Or(err, measure(document))
-	}
-	settings, err := b.Settings(group)
-	if err != nil {
-		return boot{}, err
-	}
-	settings.Cloud, settings.CloudRegistry = "aws", b.spec.IAM.ContainerRegistry
-	if group.Role == nodeconfig.ControlPlane {
-		b.completeAPIServer(&settings.Components.APIServer)
-	} else if isKarpenter(group) {
-		settings.Taints = append(settings.Taints, "karpenter.sh/unregistered:NoExecute")
-	}
-	address := cmp.Or(b.Options.Store, &store.Address{Bucket: "the-store", Prefix: b.names.Cluster, Region: b.names.Region})
-	documents := b.AddDocuments(
-		tasks.NodeupConfig{Settings: settings, APIServers: b.apiServers, Assets: b.assets.ForRole(group.Role, b.nodeArchs(group))},
-		tasks.UserData{Boot: nodeconfig.Boot{Region: b.names.Region, Store: address.String()}, Nodeup: b.assets.Nodeup(group.Name, b.nodeArchs(group)), Parts: group.UserData, Check: measure})
-	return boot{documents.UserData.ID, documents.UserData.Contents}, nil
+// etcdVolumes is what a run finds out about all of the control planes' volumes together.
+type etcdVolumes struct {
+	allLost engine.Value[bool]
+	restore engine.Value[aws.Restore]
 }
 
-func (b *builder) machine(group models.NodeGroup, boot boot) aws.Machine {
+func (b *builder) findEtcdVolumes() *etcdVolumes {
+	volumes := engine.Lookup(b.Cloud, "etcd volumes", aws.EtcdVolume{}.List)
+	allLost := func(serving bool, volumes []engine.Object[aws.EtcdVolume, aws.VolumeStatus]) (bool, error) {
+		return serving && len(volumes) == 0, nil
+	}
+	return &etcdVolumes{
+		allLost: engine.Map2(b.Rollouts.Serving, volumes, allLost),
+		restore: engine.Lookup(b.Cloud, "what a restore discards", aws.FindRestore),
+	}
+}
+
+// addControlPlanes gives each member of a group a volume for etcd, and a scaling group of one machine in the volume's zone.
+func (b *builder) addControlPlanes(path string, group models.NodeGroup, l launch, etcd *etcdVolumes, record engine.Task) []groupRef {
+	var added []groupRef
+	disk := b.spec.EtcdVolume
+	origin := b.TaggedAt(b.Path+".etcdVolume").WithSame("size", "type", "iops", "throughput", "kmsKey").
+		With(engine.Origins{"zone": engine.At(path+".zones", path+".subnets")})
+	for i, name := range group.Members() {
+		subnet := group.Subnets[i%len(group.Subnets)]
+		volume := engine.Add(b.Cloud, name, aws.EtcdVolume{
+			Zone:       b.Subnets[subnet].Zone,
+			Size:       disk.Size,
+			Type:       disk.Type,
+			IOPS:       disk.IOPS,
+			Throughput: disk.Throughput,
+			KMSKey:     disk.KMSKey,
+			Tags:       b.Tags(),
+			AllLost:    etcd.allLost,
+			Restore:    etcd.restore,
+		}).From(origin)
+		etcd.restore = engine.Value[aws.Restore]{} // The plan shows a restore once, on the first volume.
+
+		member := group
+		member.Min, member.Max = new(1), new(1)
+		member.Subnets = []string{subnet}
+		added = append(added, b.addScalingGroup(name, path, member, l, volume, record))
+	}
+	return added
+}
+
+func (b *builder) addTemplate(path string, group models.NodeGroup, boot userData) launch {
 	images := b.imagesOf(group)
-	m := b.baseMachine(group, boot.content)
+	m := b.NewMachine(group, boot.content)
 	m.Image = nodes.Pick(images, func(found []aws.Image) string { return found[0].ID })
-	m.RootDevice = nodes.Pick(images, func(found []aws.Image) string { return found[0].RootDevice })
-	m.Profile, m.KeyPair, m.SecurityGroups, m.UserDataID = b.identityOf(group).profile, b.keyPair, b.securityGroupsOf(group), boot.id
 	if strings.HasPrefix(group.Image, "ami-") {
 		m.Image = engine.Known(group.Image)
 	}
+	m.RootDevice = nodes.Pick(images, rootDeviceOf)
+	m.Profile = b.identityOf(group).Profile
+	m.KeyPair = b.keyPair
+	m.SecurityGroups = b.securityGroupsOf(group)
+	m.UserDataID = boot.id
 	if group.Role != nodeconfig.Bastion {
 		m.Kubernetes = b.Cluster.Spec.Kubernetes.Version
 	}
-	return m
+	template := engine.Add(b.Cloud, group.Name, aws.LaunchTemplate{
+		Machine:  m,
+		Tags:     b.Tags(group.Tags),
+		Running:  b.hasMachines(group),
+		Firewall: b.mainSecurityGroupOf(group),
+	}).From(b.TemplateOrigin(path).With(engine.Origins{"keyPair": engine.At(b.Path + ".ssh")}))
+	return launch{template: template, machine: m}
 }
 
-// addScalingGroup comes after all that its machines need to boot.
-func (b *builder) addScalingGroup(name string, group models.NodeGroup, template templateRef, machine aws.Machine, needs ...engine.Task) groupRef {
-	wanted := b.scalingGroup(name, group, template, machine)
-	wanted.Alone = nodes.Pick(b.scaling, func(groups []scalingGroup) bool {
-		return !slices.ContainsFunc(groups, func(g scalingGroup) bool { return g.Spec.Role == nodeconfig.ControlPlane && g.Name != name })
+func rootDeviceOf(images []aws.Image) string { return images[0].RootDevice }
+
+// addScalingGroup declares a scaling group that comes after all that its machines need to boot.
+func (b *builder) addScalingGroup(name, path string, group models.NodeGroup, l launch, needs ...engine.Task) groupRef {
+	wanted := b.NewScalingGroup(name, group, l.template, l.machine)
+	wanted.Alone = nodes.Pick(b.scaling, func(groups []foundGroup) bool {
+		return !slices.ContainsFunc(groups, func(g foundGroup) bool { return g.Spec.Role == nodeconfig.ControlPlane && g.Name != name })
 	})
-	wanted.TargetGroups, wanted.Tags = append(wanted.TargetGroups, b.targets[group.Role]...), b.tags(group.Tags, b.autoscalerTags(group))
-	return after(engine.Add(b.cloud, name, wanted), slices.Concat(needs, b.prerequisites(group)))
+	wanted.TargetGroups = append(wanted.TargetGroups, b.targetGroups[group.Role]...)
+	wanted.Tags = b.Tags(group.Tags, b.autoscalerTags(group))
+	added := engine.Add(b.Cloud, name, wanted).From(b.ScalingGroupOrigin(path))
+	return nodes.After(added, slices.Concat(needs, b.networkNeeds(group))...)
 }
 
-func (b *builder) prerequisites(group models.NodeGroup) []engine.Task {
-	return slices.Concat(b.rules[string(group.Role)], b.fronts[group.Role], b.routesOf(group))
+// networkNeeds returns the firewall rules, balancers and routes that a group's machines need to boot.
+func (b *builder) networkNeeds(group models.NodeGroup) []engine.Task {
+	return slices.Concat(b.rules[string(group.Role)], b.balancerTasks[group.Role], b.RouteTablesOf(group))
 }
 
-func (b *builder) forKarpenter(path string, group models.NodeGroup, boot boot, admission engine.Task) karpenterGroup {
+func (b *builder) karpenterGroup(path string, group models.NodeGroup, boot userData) KarpenterGroup {
 	images := b.imagesOf(group)
-	return karpenterGroup{
-		path: path, NodeGroup: group, family: "Custom", userData: boot.content, userDataID: boot.id, profile: b.identityOf(group).profile, firewalls: b.securityGroupsOf(group),
-		images: images, rootDevice: nodes.Pick(images, func(found []aws.Image) string { return found[0].RootDevice }), needs: append(b.prerequisites(group), admission),
+	return KarpenterGroup{
+		NodeGroup:      group,
+		Path:           path,
+		AMIFamily:      "Custom",
+		Document:       boot.content,
+		DocumentID:     boot.id,
+		Profile:        b.identityOf(group).Profile,
+		SecurityGroups: b.securityGroupsOf(group),
+		Images:         images,
+		RootDevice:     nodes.Pick(images, rootDeviceOf),
+		Needs:          append(b.networkNeeds(group), b.addAdmission(path, group)),
 	}
 }
 
@@ -146,7 +175,7 @@ func (b *builder) autoscalerTags(group models.NodeGroup) map[string]string {
 	if !b.spec.Autoscales(group) {
 		return nil
 	}
-	tags := map[string]string{models.AutoscalerTag + "enabled": "true", models.AutoscalerTag + b.names.Cluster: "owned"}
+	tags := map[string]string{models.AutoscalerTag + "enabled": "true", models.AutoscalerTag + b.Names.Cluster: "owned"}
 	if *group.Min > 0 {
 		return tags
 	}
@@ -154,8 +183,7 @@ func (b *builder) autoscalerTags(group models.NodeGroup) map[string]string {
 	for key, value := range group.Labels {
 		tags[models.AutoscalerTag+"node-template/label/"+key] = value
 	}
-	for _, text := range group.Taints {
-		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
+	for _, taint := range nodes.ParsedTaints(group) {
 		tags[models.AutoscalerTag+"node-template/taint/"+taint.Key] = taint.Value + ":" + string(taint.Effect)
 	}
 	return tags

@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"slices"
 	"strings"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
-	"github.com/planner/planner/internal/providers/aws/awsapi"
-	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/internal/providers/aws/issuer"
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/state/store"
@@ -22,35 +18,30 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// An identity is an instance profile and its role.
-type identity struct {
-	profile engine.Value[engine.ID[aws.InstanceProfile]]
-	role    engine.Value[engine.ID[aws.Role]]
-	roleARN engine.Value[string]
-}
-
 type identities struct {
-	// byProfile holds those that exist by their names in the spec, and planner's own by "/" and their role.
-	byProfile map[string]identity
-	// issuer is empty, and provider not set, without service-account roles.
-	issuer   string
-	provider engine.Ref[aws.OIDCProvider, struct{}]
-	// controllerRoles are ARNs, by add-on, and are empty where controllers share the control plane's role.
+	// byProfile holds the machines' identities, by profileKey.
+	byProfile map[string]Identity
+	// issuer is the URL of the service accounts' issuer, and is empty if they have no roles.
+	issuer string
+	// controllerRoles are ARNs, by add-on. There are none if the controllers share the control plane's role.
 	controllerRoles map[string]engine.Value[string]
 }
 
+// profileKey is the same for groups that share an instance profile. No existing profile's name starts with a slash.
 func profileKey(group models.NodeGroup) string {
 	return cmp.Or(group.InstanceProfile, "/"+string(group.Role))
 }
 
-func (b *builder) identityOf(group models.NodeGroup) identity { return b.byProfile[profileKey(group)] }
+func (b *builder) identityOf(group models.NodeGroup) Identity { return b.byProfile[profileKey(group)] }
 
 func (b *builder) addIdentities() error {
-	b.byProfile, b.controllerRoles = map[string]identity{}, map[string]engine.Value[string]{}
-	// Control planes come last, since Karpenter there may pass on the workers' roles.
+	b.byProfile = map[string]Identity{}
+	b.controllerRoles = map[string]engine.Value[string]{}
+	// Control planes come last, since Karpenter's policy there names the workers' roles.
 	for _, role := range []nodeconfig.Role{nodeconfig.Bastion, nodeconfig.Worker, nodeconfig.ControlPlane} {
-		for path, group := range b.groups {
-			if _, added := b.byProfile[profileKey(group)]; group.Role == role && !added {
+		for path, group := range b.Groups {
+			_, added := b.byProfile[profileKey(group)]
+			if group.Role == role && !added {
 				b.byProfile[profileKey(group)] = b.addIdentity(path, group)
 			}
 		}
@@ -58,125 +49,133 @@ func (b *builder) addIdentities() error {
 	if b.spec.Issuer == nil {
 		return nil
 	}
-	return b.addServiceAccounts()
-}
-
-func (b *site) findIdentity(at, profile string) identity {
-	name := path.Base(profile)
-	found := engine.Lookup(b.cloud, "the instance profile "+profile, func(ctx context.Context, c *aws.Client) (aws.FoundProfile, error) {
-		found, err := aws.FindProfile(ctx, c, name)
-		return found, b.Cluster.Blame(at+".instanceProfile", err)
-	})
-	return identity{
-		engine.Known(engine.ID[aws.InstanceProfile](name)),
-		nodes.Pick(found, func(p aws.FoundProfile) engine.ID[aws.Role] { return p.Role }),
-		nodes.Pick(found, func(p aws.FoundProfile) string { return p.RoleARN }),
-	}
-}
-
-func (b *builder) addIdentity(at string, group models.NodeGroup) identity {
-	if group.InstanceProfile != "" {
-		return b.findIdentity(at, group.InstanceProfile)
-	}
-	var policies []policy
-	if group.Role != nodeconfig.Bastion {
-		policies = append(policies, b.storePolicy(group.Role))
-		if b.spec.IAM.ContainerRegistry {
-			policies = append(policies, engine.Known(registryPolicy()))
-		}
-	}
-	if group.Role == nodeconfig.ControlPlane {
-		policies = append(policies, engine.Known(b.etcdPolicy()), engine.Known(b.cloudControllerPolicy()))
-		for _, c := range b.controllers() {
-			if b.spec.Issuer == nil {
-				policies = append(policies, c.policy)
-			}
-		}
-	}
-	role := b.addRole(string(group.Role), awsPath+".iam", b.trustMachines(), b.spec.IAM.For(group.Role), policies...)
-	return identity{engine.Add(b.cloud, string(group.Role), aws.InstanceProfile{Role: role.ID()}).ID(), role.ID(), nodes.Pick(role.Out(), func(r aws.RoleIdentity) string { return r.ARN })}
-}
-
-type policy = engine.Value[iampolicy.Policy]
-
-func (b *site) trustMachines() policy {
-	return engine.Known(iampolicy.Policy{"Machines": iampolicy.Allow("sts", "AssumeRole").For("Service", "ec2."+awsapi.Domain(b.names.Region))})
-}
-
-// merge returns one policy of the spec's statements and planner's own.
-func (b *site) merge(at string, statements []iampolicy.Statement, own []policy) policy {
-	return engine.Map(engine.All(own), func(parts []iampolicy.Policy) (iampolicy.Policy, error) {
-		merged := iampolicy.Of(statements)
-		for _, part := range parts {
-			for sid, statement := range part {
-				merged["Planner"+sid] = statement
-			}
-		}
-		return merged, b.Cluster.Blame(at, aws.CheckPolicy(merged))
-	})
-}
-
-func (b *builder) addRole(name, at string, trust policy, extra models.Permissions, own ...policy) engine.Ref[aws.Role, aws.RoleIdentity] {
-	return engine.Add(b.cloud, name, aws.Role{Trust: trust, Policy: b.merge(at, extra.Statements, own), Managed: extra.Policies, Boundary: b.spec.PermissionsBoundary, Tags: b.tags()})
-}
-
-func (b *builder) addServiceAccounts() error {
-	address, err := store.ParseURL(b.spec.Issuer.Bucket)
-	if err == nil && b.Options.Store != nil && b.Options.Store.Bucket == address.Bucket {
-		err = errors.New("everyone must be able to read this bucket, and it holds the cluster's keys; use another")
-	}
+	provider, err := b.addIssuer()
 	if err != nil {
-		return b.Cluster.Blame(awsPath+".issuer.bucket", err)
+		return err
 	}
-	b.check("the issuer's bucket", func(ctx context.Context, c *aws.Client) error {
+	b.addServiceAccountRoles(provider)
+	return nil
+}
+
+func (b *builder) addIdentity(path string, group models.NodeGroup) Identity {
+	if group.InstanceProfile != "" {
+		return b.FindIdentity(path, group.InstanceProfile)
+	}
+	name := string(group.Role)
+	iam := b.Path + ".iam"
+	permissions := iam + "." + name
+	if group.Role == nodeconfig.ControlPlane {
+		permissions = iam + ".controlPlane"
+	}
+	origin := b.roleOrigin(permissions, path).With(engine.Origins{
+		"policy":                   engine.At(permissions, iam, b.Path),
+		"policy.PlannerPullImages": engine.At(iam + ".containerRegistry"),
+		"managedPolicies":          engine.At(permissions + ".policies"),
+	})
+	role := b.addRole(name, iam, b.TrustMachines(), b.spec.IAM.For(group.Role), b.machinePolicies(group.Role)...).From(origin)
+	return Identity{
+		Profile: engine.Add(b.Cloud, name, aws.InstanceProfile{Role: role.ID()}).From(engine.At(path)).ID(),
+		Role:    role.ID(),
+		RoleARN: nodes.Pick(role.Out(), func(r aws.RoleIdentity) string { return r.ARN }),
+	}
+}
+
+// machinePolicies returns what planner itself grants to a role's machines.
+func (b *builder) machinePolicies(role nodeconfig.Role) []Policy {
+	if role == nodeconfig.Bastion {
+		return nil
+	}
+	policies := []Policy{b.storePolicy(role)}
+	if b.spec.IAM.ContainerRegistry {
+		policies = append(policies, engine.Known(registryPolicy()))
+	}
+	if role != nodeconfig.ControlPlane {
+		return policies
+	}
+	policies = append(policies, engine.Known(b.etcdPolicy()), engine.Known(b.cloudControllerPolicy()))
+	if b.spec.Issuer == nil {
+		for _, c := range b.controllers() {
+			policies = append(policies, c.policy)
+		}
+	}
+	return policies
+}
+
+// addRole reports a policy that is too large at the path.
+func (b *builder) addRole(name, path string, trust Policy, extra models.Permissions, own ...Policy) RoleRef {
+	return engine.Add(b.Cloud, name, aws.Role{
+		Trust:    trust,
+		Policy:   b.MergePolicies(path, extra.Statements, own),
+		Managed:  extra.Policies,
+		Boundary: b.spec.PermissionsBoundary,
+		Tags:     b.Tags(),
+	})
+}
+
+func (b *builder) roleOrigin(paths ...string) engine.Origin {
+	return b.TaggedAt(paths...).With(engine.Origins{"permissionsBoundary": engine.At(b.Path + ".permissionsBoundary")})
+}
+
+// addIssuer publishes the keys that service accounts' tokens are signed with, and has IAM trust them.
+func (b *builder) addIssuer() (id engine.Value[engine.ID[aws.OIDCProvider]], _ error) {
+	path := b.Path + ".issuer.bucket"
+	address, err := store.ParseURL(b.spec.Issuer.Bucket)
+	if err != nil {
+		return id, b.Cluster.Blame(path, err)
+	}
+	if b.Options.Store != nil && b.Options.Store.Bucket == address.Bucket {
+		err := errors.New("everyone must be able to read this bucket, and it holds the cluster's keys; use another")
+		return id, b.Cluster.Blame(path, err)
+	}
+	b.Check("the issuer's bucket", func(ctx context.Context, c *aws.Client) error {
 		found, err := store.Address{Bucket: address.Bucket, Region: c.Region}.Open().Shared(ctx)
 		if err == nil && found.Region != c.Region {
 			err = fmt.Errorf("it is in %s, and must be in %s", found.Region, c.Region)
 		}
-		return b.Cluster.Blame(awsPath+".issuer.bucket", err)
+		return b.Cluster.Blame(path, err)
 	})
-	b.issuer = issuer.URL(b.names, address.Bucket, address.Prefix)
-	b.provider = engine.Add(b.cloud, "service-accounts", aws.OIDCProvider{URL: b.issuer, Discovery: issuer.Discovery(b.issuer), Keys: engine.Map(b.Bundles[pki.ServiceAccount], issuer.Keys)})
+	b.issuer = issuer.URL(b.Names, address.Bucket, address.Prefix)
+	return engine.Add(b.Cloud, "service-accounts", aws.OIDCProvider{
+		URL:       b.issuer,
+		Discovery: issuer.Discovery(b.issuer),
+		Keys:      engine.Map(b.Bundles[pki.ServiceAccount], issuer.Keys),
+	}).From(engine.At(b.Path + ".issuer")).ID(), nil
+}
+
+func (b *builder) addServiceAccountRoles(provider engine.Value[engine.ID[aws.OIDCProvider]]) {
+	issuerPath := b.Path + ".issuer"
 	for _, c := range b.controllers() {
-		role := b.addRole(c.addon, awsPath+".issuer", b.trustIn("kube-system", c.serviceAccount), models.Permissions{}, c.policy)
-		// From its name, so that a first plan can show the add-on's values.
-		b.controllerRoles[c.addon] = engine.After(nodes.Pick(b.client, func(client *aws.Client) string { return client.RoleARN(c.addon, "") }), role)
+		trust := TrustServiceAccount(provider, "kube-system", c.serviceAccount)
+		role := b.addRole(c.addon, issuerPath, trust, models.Permissions{}, c.policy).From(b.roleOrigin(c.path, issuerPath))
+		b.controllerRoles[c.addon] = b.RoleARN(c.addon, "", role)
 	}
-	for i, role := range b.spec.ServiceAccounts {
-		b.addRole(ServiceAccountTask(role), fmt.Sprintf("%s.serviceAccounts[%d]", awsPath, i), b.trustIn(role.Namespace, role.Name), role.Permissions)
+	for i, account := range b.spec.ServiceAccounts {
+		path := models.ItemPath(b.Path+".serviceAccounts", i)
+		trust := TrustServiceAccount(provider, account.Namespace, account.Name)
+		b.addRole(ServiceAccountTask(account), path, trust, account.Permissions).From(b.roleOrigin(path).With(engine.Origins{
+			"policy":          engine.At(path + ".statements"),
+			"managedPolicies": engine.At(path + ".policies"),
+		}))
 	}
-	return nil
 }
 
 // ServiceAccountTask returns the name of the task that makes a service account's role.
 func ServiceAccountTask(role models.ServiceAccountRole) string {
-	return strings.ReplaceAll(role.Namespace+"/"+role.Name, "*", "_") // no tag takes a *
-}
-
-func (b *builder) trustIn(namespace, name string) policy {
-	return nodes.Pick(b.provider.ID(), func(provider engine.ID[aws.OIDCProvider]) iampolicy.Policy {
-		return trustAccount(string(provider), namespace, name)
-	})
-}
-
-// trustAccount takes the ARN of an OIDC provider, which ends in its issuer.
-func trustAccount(provider, namespace, name string) iampolicy.Policy {
-	_, issuer, _ := strings.Cut(provider, "/")
-	return iampolicy.Policy{"ServiceAccount": iampolicy.Allow("sts", "AssumeRoleWithWebIdentity").For("Federated", provider).
-		If("StringLike", issuer+":sub", "system:serviceaccount:"+namespace+":"+name).If("StringEquals", issuer+":aud", aws.Audience)}
+	return strings.ReplaceAll(role.Namespace+"/"+role.Name, "*", "_") // A tag cannot hold an asterisk.
 }
 
 // completeAPIServer adds the names and flags that follow from the provider's settings.
 func (b *builder) completeAPIServer(server *nodeconfig.APIServer) {
 	if dns := b.spec.API.DNS; dns != nil {
-		server.CertificateNames = slices.Compact(slices.Sorted(slices.Values(append(server.CertificateNames, dns.Name))))
+		server.CertificateNames = SortedSet(append(server.CertificateNames, dns.Name))
 	}
 	if b.issuer == "" {
 		return
 	}
 	flags := map[string]string{
-		"service-account-issuer": b.issuer, "service-account-jwks-uri": b.issuer + issuer.KeysPath,
-		"api-audiences": strings.Join(append([]string{nodeconfig.DefaultIssuer}, b.spec.Issuer.Audiences...), ","),
+		"service-account-issuer":   b.issuer,
+		"service-account-jwks-uri": b.issuer + issuer.KeysPath,
+		"api-audiences":            strings.Join(append([]string{nodeconfig.DefaultIssuer}, b.spec.Issuer.Audiences...), ","),
 	}
 	maps.Copy(flags, server.Args)
 	server.Args = flags

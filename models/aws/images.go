@@ -20,7 +20,7 @@ func defaultImage(arch string) string {
 	return "ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/" + arch + "/hvm/ebs-gp3/ami-id"
 }
 
-// imageNames returns a group's: its own, or the default for each of its architectures.
+// imageNames returns the name of a group's own image, or else of the default image for each of its architectures.
 func imageNames(group models.NodeGroup, archs []string) (names []string) {
 	if group.Image != "" {
 		return []string{group.Image}
@@ -31,26 +31,67 @@ func imageNames(group models.NodeGroup, archs []string) (names []string) {
 	return names
 }
 
-// An imageChooser keeps each name to the image that it was pinned to, and looks up the others once.
-type imageChooser struct {
-	client         *aws.Client
-	pinned, chosen map[string]aws.Image
+// An ImageChooser keeps each name to the image that it was pinned to, and looks up the other names once.
+type ImageChooser struct {
+	// Chosen are the images that have been asked for, by name.
+	Chosen map[string]aws.Image
+
+	client *aws.Client
+	pinned map[string]aws.Image
 }
 
-func (b *site) openImages(ctx context.Context, c *aws.Client) (imageChooser, error) {
+// NewImageChooser reads the pinned images, which an upgrade ignores.
+func (b *Base) NewImageChooser(ctx context.Context, c *aws.Client) (ImageChooser, error) {
 	pinned, err := aws.PinnedImages(ctx, c)
 	if b.Upgrade {
 		pinned = nil
 	}
-	return imageChooser{c, pinned, map[string]aws.Image{}}, err
+	return ImageChooser{Chosen: map[string]aws.Image{}, client: c, pinned: pinned}, err
 }
 
-func (i imageChooser) choose(ctx context.Context, name string) (image aws.Image, err error) {
-	if image = cmp.Or(i.chosen[name], i.pinned[name]); image.ID == "" {
+// Choose returns the image that a name stands for.
+func (i ImageChooser) Choose(ctx context.Context, name string) (image aws.Image, err error) {
+	image = cmp.Or(i.Chosen[name], i.pinned[name])
+	if image.ID == "" {
 		image, err = aws.FindImage(ctx, i.client, name)
 	}
-	i.chosen[name] = image
+	i.Chosen[name] = image
 	return image, err
+}
+
+// PinImages declares the pins of the chosen images. Whatever uses the result waits until they are pinned.
+func (b *Base) PinImages(images engine.Value[map[string]aws.Image]) engine.Value[map[string]aws.Image] {
+	pinned := engine.Add(b.Cloud, aws.ImagesName, aws.Images{Pinned: images}).From(engine.At("spec.nodeGroups"))
+	return engine.After(images, pinned)
+}
+
+// ImagesNamed returns the images that the names stand for.
+func ImagesNamed(all engine.Value[map[string]aws.Image], names engine.Value[[]string]) engine.Value[[]aws.Image] {
+	return engine.Map2(all, names, func(all map[string]aws.Image, names []string) (images []aws.Image, _ error) {
+		for _, name := range names {
+			images = append(images, all[name])
+		}
+		return images, nil
+	})
+}
+
+// ArchitecturesOf returns the architectures of a group's machine types. A group that names no type may have either.
+func ArchitecturesOf(group models.NodeGroup, types map[string]instancetype.Type) ([]string, error) {
+	var archs []string
+	for _, name := range group.Types() {
+		if types[name].Arch == "" {
+			return nil, fmt.Errorf("the region has no machine type %s for Linux; check its spelling", name)
+		}
+		archs = append(archs, types[name].Arch)
+	}
+	archs = SortedSet(archs)
+	if len(archs) == 0 {
+		return nodes.Archs, nil
+	}
+	if len(archs) > 1 && !IsKarpenter(group) {
+		return nil, errors.New("these types are of both amd64 and arm64, and a scaling group has one image; split the group")
+	}
+	return archs, nil
 }
 
 // hardware is what the groups' machine types and images were found to be.
@@ -60,66 +101,48 @@ type hardware struct {
 }
 
 func (b *builder) addImages() {
-	looked := nodes.LookupOnce(b.cloud, "images", b.findHardware)
-	images := nodes.Pick(looked, func(h hardware) map[string]aws.Image { return h.images })
-	b.images, b.archs = engine.After(images, engine.Add(b.cloud, aws.ImagesName, aws.Images{Pinned: images})), map[string]engine.Value[[]string]{}
-	for _, group := range b.groups {
-		b.archs[group.Name] = nodes.Pick(looked, func(h hardware) []string { return h.archs[group.Name] })
+	found := nodes.LookupOnce(b.Cloud, "images", b.findHardware)
+	b.images = b.PinImages(nodes.Pick(found, func(h hardware) map[string]aws.Image { return h.images }))
+	b.archs = map[string]engine.Value[[]string]{}
+	for _, group := range b.Groups {
+		b.archs[group.Name] = nodes.Pick(found, func(h hardware) []string { return h.archs[group.Name] })
 	}
 }
 
 func (b *builder) findHardware(ctx context.Context, c *aws.Client) (hardware, error) {
-	var all []string
-	for _, group := range b.groups {
-		all = append(all, group.Types()...)
+	var names []string
+	for _, group := range b.Groups {
+		names = append(names, group.Types()...)
 	}
-	types, err := aws.FindInstanceTypes(ctx, c, all)
+	types, err := aws.FindInstanceTypes(ctx, c, names)
 	if err != nil {
 		return hardware{}, err
 	}
-	images, err := b.openImages(ctx, c)
+	chooser, err := b.NewImageChooser(ctx, c)
 	if err != nil {
 		return hardware{}, err
 	}
-	h := hardware{images.chosen, map[string][]string{}}
-	for path, group := range b.groups {
-		archs, groupErr := architecturesOf(group, types)
-		if err = errors.Join(err, b.Cluster.Blame(path+".machineType", groupErr)); groupErr != nil {
+	h := hardware{images: chooser.Chosen, archs: map[string][]string{}}
+	var errs []error
+	for path, group := range b.Groups {
+		archs, err := ArchitecturesOf(group, types)
+		if err != nil {
+			errs = append(errs, b.Cluster.Blame(path+".machineType", err))
 			continue
 		}
 		for _, name := range imageNames(group, archs) {
-			image, groupErr := images.choose(ctx, name)
-			if groupErr == nil && group.Image != "" && len(group.Types()) > 0 && !slices.Equal(archs, []string{image.Arch}) {
-				groupErr = fmt.Errorf("%s is for %s, and the group's machines are %s", image.ID, image.Arch, strings.Join(archs, " and "))
+			image, err := chooser.Choose(ctx, name)
+			if err == nil && group.Image != "" && len(group.Types()) > 0 && !slices.Equal(archs, []string{image.Arch}) {
+				err = fmt.Errorf("%s is for %s, and the group's machines are %s", image.ID, image.Arch, strings.Join(archs, " and "))
 			}
-			err = errors.Join(err, b.Cluster.Blame(path+".image", groupErr))
+			errs = append(errs, b.Cluster.Blame(path+".image", err))
 		}
 		h.archs[group.Name] = archs
 	}
-	return h, err
+	return h, errors.Join(errs...)
 }
 
-func architecturesOf(group models.NodeGroup, types map[string]instancetype.Type) (archs []string, _ error) {
-	for _, name := range group.Types() {
-		if types[name].Arch == "" {
-			return nil, fmt.Errorf("the region has no machine type %s for Linux; check its spelling", name)
-		}
-		archs = append(archs, types[name].Arch)
-	}
-	if archs = slices.Compact(slices.Sorted(slices.Values(archs))); len(archs) > 1 && !isKarpenter(group) {
-		return nil, errors.New("these types are of both amd64 and arm64, and a scaling group has one image; split the group")
-	} else if len(archs) == 0 {
-		archs = nodes.Archs
-	}
-	return archs, nil
-}
-
-// imagesOf returns one image, or for a Karpenter group maybe two.
+// imagesOf returns a group's image. A Karpenter group may have one for each architecture.
 func (b *builder) imagesOf(group models.NodeGroup) engine.Value[[]aws.Image] {
-	return engine.Map2(b.images, b.archs[group.Name], func(all map[string]aws.Image, archs []string) (images []aws.Image, _ error) {
-		for _, name := range imageNames(group, archs) {
-			images = append(images, all[name])
-		}
-		return images, nil
-	})
+	return ImagesNamed(b.images, nodes.Pick(b.archs[group.Name], func(archs []string) []string { return imageNames(group, archs) }))
 }

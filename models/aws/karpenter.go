@@ -3,7 +3,6 @@ package aws
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -21,53 +20,73 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-type karpenterGroup struct {
-	path string
+// A KarpenterGroup is a node group whose machines Karpenter launches, with what it takes from other tasks.
+type KarpenterGroup struct {
 	models.NodeGroup
-	// family is Karpenter's name for how it boots.
-	family     string
-	userData   engine.Value[string]
-	userDataID engine.Value[engine.ID[tasks.UserData]]
-	profile    engine.Value[engine.ID[aws.InstanceProfile]]
-	firewalls  []groupID
-	images     engine.Value[[]aws.Image]
-	rootDevice engine.Value[string]
-	// needs are what its machines cannot boot without.
-	needs []engine.Task
+	// Path is the group's in the spec.
+	Path string
+	// AMIFamily is Karpenter's name for how the machines boot.
+	AMIFamily string
+	// Document is the user data, and DocumentID is empty unless that is in the store.
+	Document       engine.Value[string]
+	DocumentID     engine.Value[engine.ID[tasks.UserData]]
+	Profile        engine.Value[engine.ID[aws.InstanceProfile]]
+	SecurityGroups []SecurityGroupID
+	Images         engine.Value[[]aws.Image]
+	RootDevice     engine.Value[string]
+	// Needs are the tasks that its machines cannot boot without.
+	Needs []engine.Task
 }
+
+// IsKarpenter reports whether Karpenter launches a group's machines.
+func IsKarpenter(group models.NodeGroup) bool { return group.Manager == models.Karpenter }
+
+// KarpenterPath returns the first setting that asks for Karpenter, in a spec that has one.
+func (b *Base) KarpenterPath() string { return b.FindGroup(IsKarpenter) + ".manager" }
 
 var (
 	nodeClassKind = schema.GroupVersionKind{Group: "karpenter.k8s.aws", Version: "v1", Kind: "EC2NodeClass"}
 	nodePoolKind  = schema.GroupVersionKind{Group: "karpenter.sh", Version: "v1", Kind: "NodePool"}
 )
 
-// addKarpenter adds its queue, and gives the cluster two objects for each group.
-func (b *site) addKarpenter(groups []karpenterGroup, cluster *models.Cluster, options *contents.Options) error {
+// AddKarpenter declares Karpenter's queue, and gives the cluster an EC2NodeClass and a NodePool for each group.
+func (b *Base) AddKarpenter(groups []KarpenterGroup, cluster *models.Cluster, options *contents.Options) error {
 	if len(groups) == 0 {
 		return nil
 	}
-	queue := engine.Add(b.cloud, models.KarpenterAddon, aws.Queue{Tags: b.tags()})
-	rule := engine.Add(b.cloud, models.KarpenterAddon, aws.EventRule{Queue: queue.ID(), Events: aws.EventPattern{
-		Sources: []string{"aws.ec2", "aws.health"},
-		Types:   []string{"AWS Health Event", "EC2 Instance Rebalance Recommendation", "EC2 Instance State-change Notification", "EC2 Spot Instance Interruption Warning"},
-	}})
-	options.Values[models.KarpenterAddon] = engine.After(options.Values[models.KarpenterAddon], rule)
-	options.Late, cluster.Manifests = map[objects.Key]map[string]engine.Value[json.RawMessage]{}, slices.Clone(cluster.Manifests)
+	options.Values[models.KarpenterAddon] = engine.After(options.Values[models.KarpenterAddon], b.addInterruptionQueue())
+	options.Late = map[objects.Key]map[string]engine.Value[json.RawMessage]{}
 	for _, group := range groups {
-		class, pool := object(nodeClassKind, group.Name, b.nodeClass(group)), object(nodePoolKind, group.Name, b.nodePool(group.NodeGroup))
+		class := newObject(nodeClassKind, group.Name, b.nodeClass(group))
+		pool := newObject(nodePoolKind, group.Name, b.nodePool(group.NodeGroup))
 		options.Late[objects.KeyOf(class)] = b.lateNodeClass(group)
 		for _, o := range []*objects.Object{class, pool} {
-			if i := slices.IndexFunc(cluster.Manifests, func(m models.Manifest) bool { return objects.KeyOf(m.Object) == objects.KeyOf(o) }); i >= 0 {
-				return fmt.Errorf("%s: planner makes this %s for the group %s; rename either", cluster.Manifests[i].Position, o.GetKind(), group.Name)
+			if conflict := options.AddManifest(cluster, o, group.Path); conflict != "" {
+				return fmt.Errorf("%s: planner makes this %s for the group %s; rename either", conflict, o.GetKind(), group.Name)
 			}
-			cluster.Manifests = append(cluster.Manifests, models.Manifest{Object: o, Position: cluster.Locate(group.path)})
 		}
 	}
 	return nil
 }
 
-func object[Spec any](kind schema.GroupVersionKind, name string, spec Spec) *objects.Object {
-	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&struct { // plain data cannot fail
+// addInterruptionQueue returns the rule that tells Karpenter of machines that EC2 is about to take away.
+func (b *Base) addInterruptionQueue() engine.Task {
+	origin := b.TaggedAt(b.KarpenterPath())
+	queue := engine.Add(b.Cloud, models.KarpenterAddon, aws.Queue{Tags: b.Tags()}).From(origin)
+	events := aws.EventPattern{
+		Sources: []string{"aws.ec2", "aws.health"},
+		Types: []string{
+			"AWS Health Event",
+			"EC2 Instance Rebalance Recommendation",
+			"EC2 Instance State-change Notification",
+			"EC2 Spot Instance Interruption Warning",
+		},
+	}
+	return engine.Add(b.Cloud, models.KarpenterAddon, aws.EventRule{Queue: queue.ID(), Events: events}).From(origin)
+}
+
+func newObject[Spec any](kind schema.GroupVersionKind, name string, spec Spec) *objects.Object {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&struct { // Plain data cannot fail.
 		Spec Spec `json:"spec"`
 	}{spec})
 	o := &objects.Object{Object: fields}
@@ -87,15 +106,22 @@ type nodeClass struct {
 	Kubelet map[string]json.RawMessage `json:"kubelet,omitempty"`
 }
 
-// sizingFields are the kubelet's that Karpenter must know, to tell what fits on a machine.
+// sizingFields are the kubelet's settings that Karpenter must know, to tell what fits on a machine.
 var sizingFields = []string{"maxPods", "podsPerCore", "systemReserved", "kubeReserved", "evictionHard"}
 
-func (b *site) nodeClass(group karpenterGroup) nodeClass {
-	class := nodeClass{AMIFamily: group.family, PublicIP: b.hasPublicIP(group.NodeGroup), DetailedMonitoring: group.DetailedMonitoring, Kubelet: map[string]json.RawMessage{}}
-	if b.Cluster.Spec.Network.CNI != nodeconfig.VPCCNI { // or Karpenter would count on as many pods as the machine has addresses
+func (b *Base) nodeClass(group KarpenterGroup) nodeClass {
+	class := nodeClass{
+		AMIFamily:          group.AMIFamily,
+		PublicIP:           b.hasPublicIP(group.NodeGroup),
+		DetailedMonitoring: group.DetailedMonitoring,
+		Kubelet:            map[string]json.RawMessage{},
+	}
+	class.Metadata.Tokens = "required"
+	class.Metadata.HopLimit = group.MetadataHopLimit
+	if b.Cluster.Spec.Network.CNI != nodeconfig.VPCCNI {
+		// Karpenter would otherwise count on as many pods as the machine has addresses.
 		class.Kubelet["maxPods"] = json.RawMessage("110")
 	}
-	class.Metadata.Tokens, class.Metadata.HopLimit = "required", group.MetadataHopLimit
 	for _, name := range sizingFields {
 		if value, set := group.Kubelet[name]; set {
 			class.Kubelet[name] = value
@@ -125,50 +151,64 @@ type ebs struct {
 }
 
 func ebsOf(disk models.Disk, keep bool) ebs {
-	return ebs{fmt.Sprintf("%dGi", disk.Size), disk.Type, disk.IOPS, disk.Throughput, true, disk.KMSKey, !keep}
+	return ebs{
+		Size:       fmt.Sprintf("%dGi", disk.Size),
+		Type:       disk.Type,
+		IOPS:       disk.IOPS,
+		Throughput: disk.Throughput,
+		Encrypted:  true,
+		KMSKey:     disk.KMSKey,
+		Delete:     !keep,
+	}
 }
 
 func asJSON[T any](value engine.Value[T]) engine.Value[json.RawMessage] {
 	return engine.Map(value, func(value T) (json.RawMessage, error) { return json.Marshal(value) })
 }
 
-func selecting[R any](ids []engine.Value[engine.ID[R]]) engine.Value[json.RawMessage] {
+// selectorTerms returns the terms that select resources by their IDs.
+func selectorTerms[R any](ids []engine.Value[engine.ID[R]]) engine.Value[json.RawMessage] {
 	return asJSON(nodes.Pick(engine.All(ids), func(ids []engine.ID[R]) (terms []byID) {
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		for _, id := range SortedSet(ids) {
 			terms = append(terms, byID{string(id)})
 		}
 		return terms
 	}))
 }
 
-// lateNodeClass returns the fields that come from other tasks.
-func (b *site) lateNodeClass(group karpenterGroup) map[string]engine.Value[json.RawMessage] {
-	// Karpenter launches the moment that it has this.
-	profile := group.profile
-	for _, need := range group.needs {
+// lateNodeClass returns the fields of an EC2NodeClass that come from other tasks.
+func (b *Base) lateNodeClass(group KarpenterGroup) map[string]engine.Value[json.RawMessage] {
+	// Karpenter launches machines the moment that it has the profile.
+	profile := group.Profile
+	for _, need := range group.Needs {
 		profile = engine.After(profile, need)
 	}
+	images := nodes.Pick(group.Images, func(images []aws.Image) (terms []byID) {
+		for _, image := range images {
+			terms = append(terms, byID{image.ID})
+		}
+		return terms
+	})
+	devices := nodes.Pick(group.RootDevice, func(root string) []blockDevice {
+		devices := []blockDevice{{Name: root, Root: true, EBS: ebsOf(group.RootVolume, false)}}
+		for _, volume := range group.Volumes {
+			devices = append(devices, blockDevice{Name: volume.Device, EBS: ebsOf(volume.Disk, volume.Keep)})
+		}
+		return devices
+	})
+	tags := nodes.Pick(group.DocumentID, func(id engine.ID[tasks.UserData]) map[string]string {
+		return aws.MachineTags(b.Names.Cluster, group.Name, id, b.Tags(group.Tags))
+	})
 	fields := map[string]engine.Value[json.RawMessage]{
-		"userData": asJSON(group.userData), "instanceProfile": asJSON(profile),
-		"subnetSelectorTerms": selecting(b.subnetsOf(group.Subnets)), "securityGroupSelectorTerms": selecting(group.firewalls),
-		"amiSelectorTerms": asJSON(nodes.Pick(group.images, func(images []aws.Image) (terms []byID) {
-			for _, image := range images {
-				terms = append(terms, byID{image.ID})
-			}
-			return terms
-		})),
-		"blockDeviceMappings": asJSON(nodes.Pick(group.rootDevice, func(root string) []blockDevice {
-			devices := []blockDevice{{root, true, ebsOf(group.RootVolume, false)}}
-			for _, volume := range group.Volumes {
-				devices = append(devices, blockDevice{volume.Device, false, ebsOf(volume.Disk, volume.Keep)})
-			}
-			return devices
-		})),
-		"tags": asJSON(nodes.Pick(group.userDataID, func(id engine.ID[tasks.UserData]) map[string]string {
-			return aws.MachineTags(b.names.Cluster, group.Name, id, b.tags(group.Tags))
-		})),
+		"userData":                   asJSON(group.Document),
+		"instanceProfile":            asJSON(profile),
+		"subnetSelectorTerms":        selectorTerms(b.SubnetIDs(group.Subnets)),
+		"securityGroupSelectorTerms": selectorTerms(group.SecurityGroups),
+		"amiSelectorTerms":           asJSON(images),
+		"blockDeviceMappings":        asJSON(devices),
+		"tags":                       asJSON(tags),
 	}
-	if group.userData.IsKnown() && group.userData.Get() == "" { // the server would not keep it
+	if group.Document.IsKnown() && group.Document.Get() == "" { // The API server would not keep an empty field.
 		delete(fields, "userData")
 	}
 	return fields
@@ -183,7 +223,7 @@ type nodePool struct {
 			Class        classReference                   `json:"nodeClassRef"`
 			Requirements []corev1.NodeSelectorRequirement `json:"requirements"`
 			Taints       []corev1.Taint                   `json:"taints,omitempty"`
-			// StartupTaints are those that Karpenter can count on going.
+			// StartupTaints go by themselves, so Karpenter launches a machine for pods that do not tolerate them.
 			StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
 			ExpireAfter   string         `json:"expireAfter"`
 		} `json:"spec"`
@@ -204,7 +244,7 @@ type classReference struct {
 	Name  string `json:"name"`
 }
 
-func (b *site) nodePool(group models.NodeGroup) (pool nodePool) {
+func (b *Base) nodePool(group models.NodeGroup) (pool nodePool) {
 	if *group.Count > 0 {
 		pool.Replicas = group.Count
 	}
@@ -215,26 +255,25 @@ func (b *site) nodePool(group models.NodeGroup) (pool nodePool) {
 		pool.Template.Metadata = &poolMetadata{group.Labels}
 	}
 	spec := &pool.Template.Spec
-	spec.Class, spec.ExpireAfter = classReference{nodeClassKind.Group, nodeClassKind.Kind, group.Name}, "Never"
+	spec.Class = classReference{Group: nodeClassKind.Group, Kind: nodeClassKind.Kind, Name: group.Name}
+	spec.ExpireAfter = "Never"
 	if group.MaxInstanceLifetime.Duration > 0 {
 		spec.ExpireAfter = group.MaxInstanceLifetime.Round(time.Second).String()
 	}
 	require := func(key string, values ...string) {
 		if len(values) > 0 {
-			spec.Requirements = append(spec.Requirements, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+			requirement := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
+			spec.Requirements = append(spec.Requirements, requirement)
 		}
 	}
 	capacity := []string{"on-demand"}
 	if group.Spot != nil {
-		capacity = append(capacity, "spot") // which Karpenter prefers
+		capacity = append(capacity, "spot") // Karpenter prefers it where it may choose.
 	}
 	require(corev1.LabelOSStable, "linux")
 	require("karpenter.sh/capacity-type", capacity...)
 	require(corev1.LabelInstanceTypeStable, group.Types()...)
-	for _, text := range group.Taints {
-		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
-		spec.Taints = append(spec.Taints, taint)
-	}
+	spec.Taints = nodes.ParsedTaints(group)
 	if b.Cluster.Spec.Network.CNI == nodeconfig.Cilium {
 		spec.StartupTaints = []corev1.Taint{{Key: "node.cilium.io/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}}
 	}

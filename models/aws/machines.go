@@ -12,54 +12,50 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-type templateRef = engine.Ref[aws.LaunchTemplate, int64]
+// A TemplateRef is a launch template that has been declared.
+type TemplateRef = engine.Ref[aws.LaunchTemplate, int64]
 
-func after[R, O any](task engine.Ref[R, O], needs []engine.Task) engine.Ref[R, O] {
-	for _, need := range needs {
-		task.DependsOn(need)
-	}
-	return task
-}
-
-func (b *site) measure(path string, group models.NodeGroup, room ec2userdata.Room, document string) error {
+// CheckUserData returns why EC2 would not take the user data of the group at a path.
+func (b *Base) CheckUserData(path string, group models.NodeGroup, room ec2userdata.Room, document string) error {
 	if err := room.Check(document, group.UserData); err != nil {
 		return b.Cluster.Blame(path+".userData", fmt.Errorf("the group %s cannot boot: %w", group.Name, err))
 	}
 	return nil
 }
 
-func (b *site) hasPublicIP(group models.NodeGroup) bool {
-	return *cmp.Or(group.PublicIP, new(b.subnets[group.Subnets[0]].Type == models.Public))
-}
-
-func (b *site) subnetsOf(names []string) (ids []engine.Value[engine.ID[aws.Subnet]]) {
-	for _, name := range names {
-		ids = append(ids, b.subnets[name].id)
+func (b *Base) hasPublicIP(group models.NodeGroup) bool {
+	if group.PublicIP != nil {
+		return *group.PublicIP
 	}
-	return ids
-}
-
-// routesOf returns what gives a group's machines their way out.
-func (b *site) routesOf(group models.NodeGroup) (tables []engine.Task) {
-	for _, subnet := range group.Subnets {
-		if table := b.subnets[subnet].table; table != nil {
-			tables = append(tables, table)
-		}
-	}
-	return tables
+	return b.Subnets[group.Subnets[0]].Spec.Type == models.Public
 }
 
 func volumeOf(disk models.Disk, keep bool) aws.Volume {
-	return aws.Volume{Size: disk.Size, Type: disk.Type, IOPS: disk.IOPS, Throughput: disk.Throughput, Encrypted: true, KMSKey: disk.KMSKey, Keep: keep}
+	return aws.Volume{
+		Size:       disk.Size,
+		Type:       disk.Type,
+		IOPS:       disk.IOPS,
+		Throughput: disk.Throughput,
+		Encrypted:  true,
+		KMSKey:     disk.KMSKey,
+		Keep:       keep,
+	}
 }
 
-// baseMachine lacks its image, and whatever says who it is.
-func (b *site) baseMachine(group models.NodeGroup, userData engine.Value[string]) aws.Machine {
+// NewMachine returns a group's machine. The caller adds its image, instance profile, security groups and key pair.
+func (b *Base) NewMachine(group models.NodeGroup, userData engine.Value[string]) aws.Machine {
 	m := aws.Machine{
-		InstanceType: group.Types()[0], PublicIP: b.hasPublicIP(group), Metadata: aws.Metadata{Tokens: "required", HopLimit: group.MetadataHopLimit},
-		RootVolume: volumeOf(group.RootVolume, false), Volumes: map[string]aws.Volume{},
-		Monitoring: group.DetailedMonitoring, EBSOptimized: group.EBSOptimized, CPUCredits: group.CPUCredits, Tenancy: group.Tenancy,
-		UserData: userData, MachineTags: b.tags(group.Tags, b.clusterTag()),
+		InstanceType: group.Types()[0],
+		PublicIP:     b.hasPublicIP(group),
+		Metadata:     aws.Metadata{Tokens: "required", HopLimit: group.MetadataHopLimit},
+		RootVolume:   volumeOf(group.RootVolume, false),
+		Volumes:      map[string]aws.Volume{},
+		Monitoring:   group.DetailedMonitoring,
+		EBSOptimized: group.EBSOptimized,
+		CPUCredits:   group.CPUCredits,
+		Tenancy:      group.Tenancy,
+		UserData:     userData,
+		MachineTags:  b.Tags(group.Tags, b.clusterTag()),
 		Compressed: nodes.Pick(userData, func(document string) bool {
 			return len(document) > ec2userdata.Limit || (group.CompressUserData && document != "")
 		}),
@@ -70,32 +66,95 @@ func (b *site) baseMachine(group models.NodeGroup, userData engine.Value[string]
 	return m
 }
 
-func latestVersion(template templateRef) engine.Value[string] {
+// TemplateOrigin returns the origin of the launch template of the group at a path.
+func (b *Base) TemplateOrigin(path string) engine.Origin {
+	origin := engine.At(path).WithSame("cpuCredits", "detailedMonitoring", "ebsOptimized", "image", "instanceProfile",
+		"placementGroup", "publicIP", "securityGroups", "tenancy", "volumes")
+	return origin.With(engine.Origins{
+		"compressed":   engine.At(path + ".compressUserData"),
+		"efaCards":     engine.At(path + ".efa"),
+		"instanceType": engine.At(path+".machineType", path+".machineTypes"),
+		"kubernetes":   engine.At("spec.kubernetes.version"),
+		"metadata":     engine.At(path + ".metadataHopLimit"),
+		"rootVolume":   engine.Under(path + ".rootVolume"),
+		"machineTags":  b.TagsOrigin(path + ".tags"),
+		"tags":         b.TagsOrigin(path + ".tags"),
+	})
+}
+
+// LatestVersion returns a launch template's newest version, which is unknown while the template has a change pending.
+func LatestVersion(template TemplateRef) engine.Value[string] {
 	return nodes.Pick(template.Latest(), func(version int64) string { return strconv.FormatInt(version, 10) })
 }
 
-func desiredOf(group models.NodeGroup) *int32 {
+// DesiredSize returns nil if the spec leaves a group's size to its autoscaler.
+func DesiredSize(group models.NodeGroup) *int32 {
 	if group.Desired == nil {
 		return nil
 	}
 	return new(int32(*group.Desired))
 }
 
-func (b *site) scalingGroup(task string, group models.NodeGroup, template templateRef, machine aws.Machine) aws.AutoScalingGroup {
-	wanted := aws.AutoScalingGroup{
-		Role: group.Role, MinSize: int32(*group.Min), MaxSize: int32(*group.Max), Desired: desiredOf(group),
-		Template: template.ID(), Version: latestVersion(template), Subnets: b.subnetsOf(group.Subnets),
-		LifetimeSeconds: int32(group.MaxInstanceLifetime.Seconds()), CapacityRebalance: group.CapacityRebalance, ScaleInProtection: group.ScaleInProtection,
-		SuspendedProcesses: group.SuspendedProcesses, TargetGroups: existing[aws.TargetGroup](group.TargetGroups...), LoadBalancers: group.LoadBalancers,
-		Tags:        b.tags(group.Tags),
-		Fingerprint: nodes.Pick(engine.Whole(machine), aws.Machine.Fingerprint), Replace: b.ordered(task, group), GroupSettings: b.rollouts.GroupSettings(group),
-		DrainTimeout: b.Cluster.Policy(group).DrainTimeout(),
+// NewScalingGroup returns the scaling group of a group's machines, for a task of that name.
+func (b *Base) NewScalingGroup(task string, group models.NodeGroup, template TemplateRef, machine aws.Machine) aws.AutoScalingGroup {
+	return aws.AutoScalingGroup{
+		Role:               group.Role,
+		MinSize:            int32(*group.Min),
+		MaxSize:            int32(*group.Max),
+		Desired:            DesiredSize(group),
+		Template:           template.ID(),
+		Version:            LatestVersion(template),
+		Subnets:            b.SubnetIDs(group.Subnets),
+		Mix:                mixOf(group),
+		LifetimeSeconds:    int32(group.MaxInstanceLifetime.Seconds()),
+		CapacityRebalance:  group.CapacityRebalance,
+		ScaleInProtection:  group.ScaleInProtection,
+		SuspendedProcesses: group.SuspendedProcesses,
+		TargetGroups:       ExistingIDs[aws.TargetGroup](group.TargetGroups),
+		LoadBalancers:      group.LoadBalancers,
+		Tags:               b.Tags(group.Tags),
+		Fingerprint:        nodes.Pick(engine.Whole(machine), aws.Machine.Fingerprint),
+		Replace:            b.machinesToReplace(task, group),
+		GroupSettings:      b.Rollouts.GroupSettings(group),
+		DrainTimeout:       b.Cluster.Policy(group).DrainTimeout(),
 	}
-	if spot := cmp.Or(group.Spot, &models.Spot{OnDemandPercent: 100}); group.Spot != nil || len(group.Types()) > 1 {
-		wanted.Mix = &aws.Mix{
-			InstanceTypes: group.Types(), OnDemandBase: spot.OnDemandBase, OnDemandPercent: spot.OnDemandPercent,
-			SpotStrategy: cmp.Or(spot.Strategy, "price-capacity-optimized"), SpotPools: spot.Pools, SpotMaxPrice: spot.MaxPrice,
-		}
+}
+
+// mixOf returns nil for a group of on-demand machines of one type.
+func mixOf(group models.NodeGroup) *aws.Mix {
+	if group.Spot == nil && len(group.Types()) <= 1 {
+		return nil
 	}
-	return wanted
+	spot := cmp.Or(group.Spot, &models.Spot{OnDemandPercent: 100})
+	return &aws.Mix{
+		InstanceTypes:   group.Types(),
+		OnDemandBase:    spot.OnDemandBase,
+		OnDemandPercent: spot.OnDemandPercent,
+		SpotStrategy:    cmp.Or(spot.Strategy, "price-capacity-optimized"),
+		SpotPools:       spot.Pools,
+		SpotMaxPrice:    spot.MaxPrice,
+	}
+}
+
+// GroupOrigin returns the origin of the group at a path, with the fields that scaling groups and managed groups share.
+func (b *Base) GroupOrigin(path string) engine.Origin {
+	return nodes.GroupOrigin(path).WithSame("desired", "subnets").With(engine.Origins{
+		"instanceTypes": engine.At(path+".machineType", path+".machineTypes"),
+		"minSize":       engine.At(path+".min", path+".count"),
+		"maxSize":       engine.At(path+".max", path+".count"),
+		"tags":          b.TagsOrigin(path + ".tags"),
+	})
+}
+
+// ScalingGroupOrigin returns the origin of a scaling group of the group at a path.
+func (b *Base) ScalingGroupOrigin(path string) engine.Origin {
+	origin := b.GroupOrigin(path).WithSame("capacityRebalance", "loadBalancers", "maxInstanceLifetime", "scaleInProtection",
+		"suspendedProcesses", "targetGroups")
+	return origin.With(engine.Origins{
+		"onDemandBase":    engine.At(path + ".spot.onDemandBase"),
+		"onDemandPercent": engine.At(path + ".spot.onDemandPercent"),
+		"spotMaxPrice":    engine.At(path + ".spot.maxPrice"),
+		"spotPools":       engine.At(path + ".spot.pools"),
+		"spotStrategy":    engine.At(path + ".spot.strategy"),
+	})
 }

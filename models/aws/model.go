@@ -1,4 +1,4 @@
-// Package aws turns a spec into the tasks of the aws provider, or of the eks one.
+// Package aws turns a spec into the tasks of the aws provider. Its [Base] builds what the eks provider has too.
 package aws
 
 import (
@@ -28,7 +28,7 @@ type Options struct {
 
 // A builder makes a cluster whose control plane is kubeadm's.
 type builder struct {
-	*site
+	*Base
 	spec        *models.AWS
 	initialised engine.Value[bool]
 
@@ -43,46 +43,41 @@ type builder struct {
 
 // Empty returns the model in which nothing is wanted, whose plan destroys the cluster.
 func Empty(cluster *models.Cluster, client *aws.Client) models.Model {
-	return newSite(cluster, Options{Client: client}).Model
+	return NewBase(cluster, Options{Client: client}).Model
 }
 
-// Build returns the model of a spec whose provider is aws or eks.
+// Build returns the model of a spec whose provider is aws.
 func Build(cluster *models.Cluster, options Options) (models.Model, error) {
-	if cluster.Spec.Provider.EKS != nil {
-		return buildEKS(newSite(cluster, options))
-	}
-	b := &builder{site: newSite(cluster, options), spec: cluster.Spec.Provider.AWS}
-	b.AddKeysets(b.lookUpProgress())
-	b.addNetwork()
+	b := &builder{Base: NewBase(cluster, options), spec: cluster.Spec.Provider.AWS}
+	b.initialised = engine.Lookup(b.Builder.Store, "initialisation", rollout.Initialised)
+	b.FindScalingGroups()
+	b.AddKeysets(engine.Map2(b.initialised, b.scaling, keysetsInUse))
+	b.AddNetwork(NetworkOptions{WarnOfUntagged: true})
 	b.addFirewall()
 	b.addBalancers()
-	b.addKeyPair()
+	b.keyPair = b.AddKeyPair("ssh", b.Path+".ssh", b.spec.SSH.KeyName, b.spec.SSH.PublicKey)
 	b.addImages()
 	b.addAssets()
 	if err := b.addIdentities(); err != nil {
 		return models.Model{}, err
 	}
-	record := tasks.Cluster{Provider: "aws", Issuer: b.issuer}
-	if address := options.Store; address != nil {
-		record.Store = "s3://" + path.Join(address.Bucket, address.Prefix)
-	}
-	groups, err := b.addGroups(b.AddRecord(record))
+	groups, err := b.addGroups(b.addRecord())
 	if err != nil {
 		return models.Model{}, err
 	}
-	// Only the contents of the cluster take this client from here on.
-	b.client = nodes.AfterRestore(b.rollouts, b.client)
 	err = b.addContents(groups)
 	return b.Model, err
 }
 
-// lookUpProgress finds how far the cluster has come, and returns whether any machine may have its keys.
-func (b *builder) lookUpProgress() engine.Value[bool] {
-	b.initialised = engine.Lookup(b.Builder.Store, "initialisation", rollout.Initialised)
-	b.addRollouts()
-	return engine.Map2(b.initialised, b.scaling, func(initialised bool, groups []scalingGroup) (bool, error) {
-		return initialised || slices.ContainsFunc(groups, func(g scalingGroup) bool { return g.Spec.Role != nodeconfig.Bastion }), nil
-	})
+// keysetsInUse reports whether any machine may have the cluster's keys.
+func keysetsInUse(initialised bool, groups []foundGroup) (bool, error) {
+	return initialised || slices.ContainsFunc(groups, func(g foundGroup) bool { return g.Spec.Role != nodeconfig.Bastion }), nil
 }
 
-const awsPath = "spec.provider.aws"
+func (b *builder) addRecord() engine.Task {
+	record := tasks.Cluster{Provider: "aws", Issuer: b.issuer}
+	if address := b.Options.Store; address != nil {
+		record.Store = "s3://" + path.Join(address.Bucket, address.Prefix)
+	}
+	return b.AddRecord(record, engine.Origins{"issuer": engine.At(b.Path + ".issuer.bucket")})
+}

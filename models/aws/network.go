@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -11,142 +10,247 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-type network struct {
-	vpc     engine.Value[engine.ID[aws.VPC]]
-	subnets map[string]subnet
-	// gateway is nil unless planner makes one.
+// A SubnetID is the ID of a subnet that planner makes, or of one that exists.
+type SubnetID = engine.Value[engine.ID[aws.Subnet]]
+
+// A Network is a cluster's VPC and its subnets.
+type Network struct {
+	VPC engine.Value[engine.ID[aws.VPC]]
+	// Subnets are by name.
+	Subnets map[string]*Subnet
+	// ZoneIDs are the IDs of the account's zones, by name.
+	ZoneIDs engine.Value[map[string]string]
+
+	found     engine.Value[aws.FoundNetwork]
+	gatewayID engine.Value[engine.ID[aws.InternetGateway]]
+	// gateway is nil unless planner makes the internet gateway.
 	gateway engine.Task
+	// nats are the routes to the NAT gateways that have been added, by zone.
+	nats map[string]aws.Route
 }
 
-type subnet struct {
-	models.Subnet
-	id   engine.Value[engine.ID[aws.Subnet]]
-	zone engine.Value[string]
-	// table is nil for a subnet that exists.
+// A Subnet is one of the spec's subnets, with what the spec may leave to a lookup.
+type Subnet struct {
+	Spec models.Subnet
+	ID   SubnetID
+	Zone engine.Value[string]
+
+	// path is its item in the spec. If isDefault, the spec lists no subnets, and the item is its zone.
+	path      string
+	isDefault bool
+	// table is its route table, and is nil for a subnet that exists.
 	table engine.Task
+}
+
+// NetworkOptions are the ways in which the networks of aws and eks differ.
+type NetworkOptions struct {
+	// PublicIPs has a public subnet give each new machine a public address.
+	PublicIPs bool
+	// WarnOfUntagged warns of existing subnets that lack the tag which the cloud controller looks for.
+	WarnOfUntagged bool
 }
 
 const everywhere = "0.0.0.0/0"
 
-func (b *site) addNetwork() {
-	found := engine.Lookup(b.cloud, "the network", func(ctx context.Context, c *aws.Client) (aws.FoundNetwork, error) {
-		return b.findNetwork(ctx, c)
-	})
-	if b.Cluster.Spec.Provider.AWS != nil {
-		b.Warn(nodes.Pick(found, b.untagged))
+// AddNetwork declares the VPC, the subnets, the gateways and the routes, except for those that exist.
+func (b *Base) AddNetwork(options NetworkOptions) {
+	b.found = engine.Lookup(b.Cloud, "the network", b.findNetwork)
+	if options.WarnOfUntagged {
+		b.Warn(nodes.Pick(b.found, b.untaggedWarnings))
 	}
-	b.zoneIDs = engine.Lookup(b.cloud, "zones", b.findZones)
-	gateway := nodes.Pick(found, func(n aws.FoundNetwork) engine.ID[aws.InternetGateway] { return n.Gateway })
-	if b.vpc = engine.Known(engine.ID[aws.VPC](b.place.VPC)); b.place.VPC == "" && !b.place.HasOwnVPC() {
-		b.vpc = nodes.Pick(found, func(n aws.FoundNetwork) engine.ID[aws.VPC] { return n.ID })
-	} else if b.place.HasOwnVPC() {
-		b.vpc = engine.Add(b.cloud, "main", aws.VPC{CIDR: b.Cluster.Spec.Network.CIDR, ExtraCIDRs: b.ranges()[1:], DNSHostnames: true, Tags: b.tags()}).ID()
-		if slices.ContainsFunc(b.place.Subnets, func(s models.Subnet) bool { return s.Type == models.Public }) {
-			own := engine.Add(b.cloud, "main", aws.InternetGateway{VPC: b.vpc, Tags: b.tags()})
-			gateway, b.gateway = own.ID(), own
-		}
+	b.ZoneIDs = engine.Lookup(b.Cloud, "zones", b.findZones)
+	b.addVPC()
+	b.Subnets = map[string]*Subnet{}
+	for i, s := range b.AWS.Subnets {
+		b.Subnets[s.Name] = b.addSubnet(i, s, options)
 	}
-	b.subnets = map[string]subnet{}
-	for _, s := range b.place.Subnets {
-		b.subnets[s.Name] = b.addSubnet(s, found)
-	}
-	nats := map[string]aws.Route{}
-	for _, s := range b.place.Subnets {
-		if s.Exists() {
-			continue
+	b.nats = map[string]aws.Route{}
+	for _, s := range b.AWS.Subnets {
+		if !s.Exists() {
+			b.addRouteTable(b.Subnets[s.Name])
 		}
-		routes := map[string]aws.Route{}
-		switch {
-		case s.Egress == models.NoEgress:
-		case s.Type == models.Public:
-			routes[everywhere] = aws.Route{Gateway: gateway}
-		case !s.NeedsNAT():
-			routes[everywhere] = aws.RouteTo(s.Egress)
-		default:
-			host := b.place.NATFor(s)
-			if _, made := nats[host.Zone]; !made {
-				nats[host.Zone] = b.addNAT(host)
-			}
-			routes[everywhere] = nats[host.Zone]
-		}
-		for _, route := range s.Routes {
-			routes[route.CIDR.String()] = aws.RouteTo(route.Target)
-		}
-		made := b.subnets[s.Name]
-		made.table = engine.Add(b.cloud, s.Name, aws.RouteTable{VPC: b.vpc, Subnet: made.id, Routes: routes, Tags: b.tags()})
-		b.subnets[s.Name] = made
 	}
 }
 
-func (b *site) ranges() []string {
+func (b *Base) addVPC() {
+	b.gatewayID = nodes.Pick(b.found, func(n aws.FoundNetwork) engine.ID[aws.InternetGateway] { return n.Gateway })
+	if b.AWS.VPC != "" {
+		b.VPC = ExistingID[aws.VPC](b.AWS.VPC)
+		return
+	}
+	if !b.AWS.HasOwnVPC() {
+		b.VPC = nodes.Pick(b.found, func(n aws.FoundNetwork) engine.ID[aws.VPC] { return n.ID })
+		return
+	}
+	vpc := aws.VPC{CIDR: b.Cluster.Spec.Network.CIDR, ExtraCIDRs: b.vpcRanges()[1:], DNSHostnames: true, Tags: b.Tags()}
+	origin := b.TaggedAt(b.Path).WithSame("extraCIDRs").With(engine.Origins{"cidr": engine.At("spec.network.cidr")})
+	b.VPC = engine.Add(b.Cloud, "main", vpc).From(origin).ID()
+	if slices.ContainsFunc(b.AWS.Subnets, func(s models.Subnet) bool { return s.Type == models.Public }) {
+		gateway := engine.Add(b.Cloud, "main", aws.InternetGateway{VPC: b.VPC, Tags: b.Tags()}).From(b.TaggedAt(b.Path))
+		b.gateway = gateway
+		b.gatewayID = gateway.ID()
+	}
+}
+
+// vpcRanges returns the VPC's main range, and then its extra ones.
+func (b *Base) vpcRanges() []string {
 	ranges := []string{b.Cluster.Spec.Network.CIDR.String()}
-	for _, cidr := range b.place.ExtraCIDRs {
+	for _, cidr := range b.AWS.ExtraCIDRs {
 		ranges = append(ranges, cidr.String())
 	}
 	return ranges
 }
 
-func (b *site) addSubnet(s models.Subnet, found engine.Value[aws.FoundNetwork]) subnet {
-	made := subnet{Subnet: s, id: engine.Known(engine.ID[aws.Subnet](s.ID)), zone: engine.Known(s.Zone)}
+func (b *Base) addSubnet(index int, s models.Subnet, options NetworkOptions) *Subnet {
+	subnet := &Subnet{Spec: s, Zone: engine.Known(s.Zone), path: models.ItemPath(b.Path+".subnets", index)}
+	if zone := slices.Index(b.AWS.Zones, s.Zone); zone >= 0 && !b.Cluster.Sets(subnet.path) {
+		subnet.path = models.ItemPath(b.Path+".zones", zone)
+		subnet.isDefault = true
+	}
 	if s.Zone == "" {
-		made.zone = nodes.Pick(found, func(n aws.FoundNetwork) string { return matching(n, s)[0].Zone })
+		subnet.Zone = nodes.Pick(b.found, func(n aws.FoundNetwork) string { return matchingSubnets(n, s)[0].Zone })
 	}
-	if s.ID == "" && s.Existing {
-		made.id = nodes.Pick(found, func(n aws.FoundNetwork) engine.ID[aws.Subnet] { return matching(n, s)[0].ID })
-	} else if s.ID == "" {
-		use := map[models.SubnetType]string{models.Public: "kubernetes.io/role/elb", models.Private: "kubernetes.io/role/internal-elb"}[s.Type]
-		made.id = engine.Add(b.cloud, s.Name, aws.Subnet{
-			VPC: b.vpc, Zone: s.Zone, CIDR: s.CIDR, PublicIPs: s.Type == models.Public && b.Cluster.Spec.Provider.EKS != nil,
-			Tags:       b.tags(b.clusterTag(), map[string]string{use: "1"}),
-			Neighbours: nodes.Pick(found, func(n aws.FoundNetwork) []aws.FoundSubnet { return n.Subnets }),
-		}).ID()
+	switch {
+	case s.ID != "":
+		subnet.ID = ExistingID[aws.Subnet](s.ID)
+	case s.Existing:
+		subnet.ID = nodes.Pick(b.found, func(n aws.FoundNetwork) engine.ID[aws.Subnet] { return matchingSubnets(n, s)[0].ID })
+	default:
+		subnet.ID = engine.Add(b.Cloud, s.Name, aws.Subnet{
+			VPC:        b.VPC,
+			Zone:       s.Zone,
+			CIDR:       s.CIDR,
+			PublicIPs:  s.Type == models.Public && options.PublicIPs,
+			Tags:       b.Tags(b.clusterTag(), balancerTag(s.Type)),
+			Neighbours: nodes.Pick(b.found, func(n aws.FoundNetwork) []aws.FoundSubnet { return n.Subnets }),
+		}).From(b.subnetOrigin(subnet)).ID()
 	}
-	return made
+	return subnet
 }
 
-func (b *site) addNAT(s models.Subnet) aws.Route {
-	address := engine.Known(engine.ID[aws.ElasticIP](s.Egress))
-	if s.Egress == "" {
-		address = engine.Add(b.cloud, s.Zone, aws.ElasticIP{Tags: b.tags()}).ID()
+func (b *Base) subnetOrigin(s *Subnet) engine.Origin {
+	if s.isDefault {
+		return b.TaggedAt(s.path).With(engine.Origins{"cidr": engine.At("spec.network.cidr", s.path)})
 	}
-	host := nodes.Pick(b.onePerZone([]engine.Value[string]{engine.Known(s.Zone)}, b.publicSubnets()), func(ids []engine.ID[aws.Subnet]) engine.ID[aws.Subnet] { return ids[0] })
-	nat := engine.Add(b.cloud, s.Zone, aws.NATGateway{Subnet: host, Address: address, Tags: b.tags()})
+	return b.TaggedAt(s.path).WithSame("zone", "cidr")
+}
+
+// balancerTag tells the cloud controller which load balancers a subnet is for.
+func balancerTag(kind models.SubnetType) map[string]string {
+	if kind == models.Public {
+		return map[string]string{"kubernetes.io/role/elb": "1"}
+	}
+	return map[string]string{"kubernetes.io/role/internal-elb": "1"}
+}
+
+func (b *Base) addRouteTable(s *Subnet) {
+	routes := map[string]aws.Route{}
+	origins := engine.Origins{}
+	routeField := func(destination string) string { return fmt.Sprintf("routes[%q]", destination) }
+	if s.Spec.Egress != models.NoEgress {
+		routes[everywhere] = b.defaultRoute(s.Spec)
+	}
+	if s.Spec.Egress != "" {
+		origins[routeField(everywhere)] = engine.At(s.path + ".egress")
+	}
+	for i, route := range s.Spec.Routes {
+		routes[route.CIDR.String()] = aws.RouteTo(route.Target)
+		origins[routeField(route.CIDR.String())] = engine.At(models.ItemPath(s.path+".routes", i))
+	}
+	table := aws.RouteTable{VPC: b.VPC, Subnet: s.ID, Routes: routes, Tags: b.Tags()}
+	s.table = engine.Add(b.Cloud, s.Spec.Name, table).From(b.TaggedAt(s.path).With(origins))
+}
+
+// defaultRoute returns a subnet's route to the internet. It adds a NAT gateway if the subnet is the first to need that one.
+func (b *Base) defaultRoute(s models.Subnet) aws.Route {
+	if s.Type == models.Public {
+		return aws.Route{Gateway: b.gatewayID}
+	}
+	if !s.NeedsNAT() {
+		return aws.RouteTo(s.Egress)
+	}
+	owner := b.AWS.NATFor(s)
+	if _, added := b.nats[owner.Zone]; !added {
+		b.nats[owner.Zone] = b.addNAT(b.Subnets[owner.Name])
+	}
+	return b.nats[owner.Zone]
+}
+
+// addNAT puts the NAT gateway of a private subnet in a public subnet of the same zone.
+func (b *Base) addNAT(private *Subnet) aws.Route {
+	zone := private.Spec.Zone
+	origin := b.TaggedAt(private.path)
+	address := ExistingID[aws.ElasticIP](private.Spec.Egress)
+	if private.Spec.Egress == "" {
+		address = engine.Add(b.Cloud, zone, aws.ElasticIP{Tags: b.Tags()}).From(origin).ID()
+	}
+	inZone := b.onePerZone([]engine.Value[string]{engine.Known(zone)}, b.publicSubnets())
+	public := nodes.Pick(inZone, func(ids []engine.ID[aws.Subnet]) engine.ID[aws.Subnet] { return ids[0] })
+	nat := engine.Add(b.Cloud, zone, aws.NATGateway{Subnet: public, Address: address, Tags: b.Tags()}).From(origin)
 	if b.gateway != nil {
 		nat.DependsOn(b.gateway)
 	}
 	return aws.Route{NAT: nat.ID()}
 }
 
-func (b *site) publicSubnets() (public []subnet) {
-	for _, s := range b.place.Subnets {
+func (b *Base) publicSubnets() (public []*Subnet) {
+	for _, s := range b.AWS.Subnets {
 		if s.Type == models.Public {
-			public = append(public, b.subnets[s.Name])
+			public = append(public, b.Subnets[s.Name])
 		}
 	}
 	return public
 }
 
-// onePerZone returns the first of the candidates in each of the zones. Those that cannot be chosen are left out, so that a new one does not make the result unknown.
-func (b *site) onePerZone(zones []engine.Value[string], candidates []subnet) engine.Value[[]engine.ID[aws.Subnet]] {
-	type placed struct {
-		ID   engine.Value[engine.ID[aws.Subnet]]
-		Zone engine.Value[string]
-	}
-	var possible []placed
-	taken := map[string]bool{}
-	for _, s := range candidates {
-		if s.Zone == "" || (!taken[s.Zone] && slices.ContainsFunc(zones, func(zone engine.Value[string]) bool { return !zone.IsKnown() || zone.Get() == s.Zone })) {
-			possible, taken[s.Zone] = append(possible, placed{s.id, s.zone}), true
-		}
-	}
-	return engine.Map2(engine.All(zones), engine.Whole(possible), func(zones []string, possible []placed) (ids []engine.ID[aws.Subnet], _ error) {
-		for _, zone := range slices.Compact(slices.Sorted(slices.Values(zones))) {
-			i := slices.IndexFunc(possible, func(s placed) bool { return s.Zone.Get() == zone })
+// onePerZone returns the first of the candidates in each of the zones.
+func (b *Base) onePerZone(zones []engine.Value[string], candidates []*Subnet) engine.Value[[]engine.ID[aws.Subnet]] {
+	choose := func(zones []string, possible []zonalSubnet) (ids []engine.ID[aws.Subnet], _ error) {
+		for _, zone := range SortedSet(zones) {
+			i := slices.IndexFunc(possible, func(s zonalSubnet) bool { return s.Zone.Get() == zone })
 			if i < 0 {
-				return nil, b.Cluster.Blame(b.path+".subnets", fmt.Errorf("there is no public subnet in %s", zone))
+				return nil, b.Cluster.Blame(b.Path+".subnets", fmt.Errorf("there is no public subnet in %s", zone))
 			}
 			ids = append(ids, possible[i].ID.Get())
 		}
 		return ids, nil
-	})
+	}
+	return engine.Map2(engine.All(zones), engine.Whole(possibleSubnets(zones, candidates)), choose)
+}
+
+// A zonalSubnet has only the values that the choice of a subnet depends on.
+type zonalSubnet struct {
+	ID   SubnetID
+	Zone engine.Value[string]
+}
+
+// possibleSubnets leaves out the candidates that cannot be chosen, so that a new one of those does not make the choice unknown.
+func possibleSubnets(zones []engine.Value[string], candidates []*Subnet) (possible []zonalSubnet) {
+	taken := map[string]bool{}
+	for _, s := range candidates {
+		zone := s.Spec.Zone
+		mayBeWanted := slices.ContainsFunc(zones, func(z engine.Value[string]) bool { return !z.IsKnown() || z.Get() == zone })
+		if zone == "" || (mayBeWanted && !taken[zone]) {
+			possible = append(possible, zonalSubnet{ID: s.ID, Zone: s.Zone})
+			taken[zone] = true
+		}
+	}
+	return possible
+}
+
+// SubnetIDs returns the IDs of the subnets with these names.
+func (b *Base) SubnetIDs(names []string) (ids []SubnetID) {
+	for _, name := range names {
+		ids = append(ids, b.Subnets[name].ID)
+	}
+	return ids
+}
+
+// RouteTablesOf returns the route tables that give a group's machines their way out.
+func (b *Base) RouteTablesOf(group models.NodeGroup) (tables []engine.Task) {
+	for _, name := range group.Subnets {
+		if table := b.Subnets[name].table; table != nil {
+			tables = append(tables, table)
+		}
+	}
+	return tables
 }

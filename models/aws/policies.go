@@ -16,49 +16,57 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// A policy's resources leave the account open, which a role cannot leave in any case, so that an offline plan can show them.
-
-var allow = iampolicy.Allow
+// allow returns a statement that allows a service's actions, which are separated by spaces.
+func allow(service, actions string, resources ...string) iampolicy.Statement {
+	return iampolicy.Allow(service, actions, resources...)
+}
 
 const equals = "StringEquals"
 
-func (b *site) arn(service, resource string) string {
-	return "arn:" + b.names.Partition() + ":" + service + ":" + b.names.Region + ":*:" + resource
+// ARN returns the pattern of a resource in the cluster's region. It matches any account, so that an offline plan can show it.
+// That grants nothing more, since a role's own policy cannot open another account.
+func (b *Base) ARN(service, resource string) string {
+	return "arn:" + b.Names.Partition() + ":" + service + ":" + b.Names.Region + ":*:" + resource
 }
 
-func (b *site) ec2(resources ...string) (arns []string) {
+// ec2 returns the patterns of all EC2 resources of these types.
+func (b *Base) ec2(resources ...string) (arns []string) {
 	for _, resource := range resources {
-		arns = append(arns, b.arn("ec2", resource+"/*"))
+		arns = append(arns, b.ARN("ec2", resource+"/*"))
 	}
 	return arns
 }
 
-// ifTagged confines a statement to what has the cluster's tag, and ifTagging to requests that give it.
-func (b *site) ifTagged(s iampolicy.Statement) iampolicy.Statement {
-	return s.If(equals, "aws:ResourceTag/"+awsapi.ClusterTag, b.names.Cluster)
+// ifTagged confines a statement to resources that have the cluster's tag.
+func (b *Base) ifTagged(s iampolicy.Statement) iampolicy.Statement {
+	return s.If(equals, "aws:ResourceTag/"+awsapi.ClusterTag, b.Names.Cluster)
 }
 
-func (b *site) ifTagging(s iampolicy.Statement) iampolicy.Statement {
-	return s.If(equals, "aws:RequestTag/"+awsapi.ClusterTag, b.names.Cluster)
+// ifTagging confines a statement to requests that give a resource the cluster's tag.
+func (b *Base) ifTagging(s iampolicy.Statement) iampolicy.Statement {
+	return s.If(equals, "aws:RequestTag/"+awsapi.ClusterTag, b.Names.Cluster)
 }
 
-// storePolicy gives a worker no key, and a control plane one record and the snapshots to write.
-func (b *builder) storePolicy(role nodeconfig.Role) policy {
+// storePolicy lets a worker read assets and configs. A control plane may also read the keys,
+// and write the snapshots and the record of initialisation.
+func (b *builder) storePolicy(role nodeconfig.Role) Policy {
 	address := b.Options.Store
 	if address == nil {
 		return engine.Unknown[iampolicy.Policy]()
 	}
-	bucket := "arn:" + b.names.Partition() + ":s3:::" + address.Bucket
+	bucket := "arn:" + b.Names.Partition() + ":s3:::" + address.Bucket
 	under := func(keys ...string) (arns []string) {
 		for _, key := range keys {
 			arns = append(arns, path.Join(bucket, address.Prefix, key))
 		}
 		return arns
 	}
-	readable, keyActions := under(store.AssetFolder+"/*", nodeconfig.Folder+"/*"), "Decrypt"
+	readable := under(store.AssetFolder+"/*", nodeconfig.Folder+"/*")
+	keyActions := "Decrypt"
 	p := iampolicy.Policy{}
 	if role == nodeconfig.ControlPlane {
-		readable = append(readable, under(string(pki.Keysets)+"/*", string(pki.PrivateKeys)+"/*", string(join.Admissions)+"/*", rollout.InitialisationKey)...)
+		readable = append(readable, under(string(pki.Keysets)+"/*", string(pki.PrivateKeys)+"/*")...)
+		readable = append(readable, under(string(join.Admissions)+"/*", rollout.InitialisationKey)...)
 		keyActions += " GenerateDataKey"
 		p["Initialise"] = allow("s3", "PutObject", under(rollout.InitialisationKey)...)
 		p["Snapshots"] = allow("s3", "PutObject DeleteObject", under(store.SnapshotFolder+"/*")...)
@@ -70,17 +78,19 @@ func (b *builder) storePolicy(role nodeconfig.Role) policy {
 	return engine.Known(p)
 }
 
-// viaService has the same suffix in every partition.
+// viaService returns the name that KMS knows a service by, which has the same suffix in every partition.
 func viaService(service, region string) string { return service + "." + region + ".amazonaws.com" }
 
 func registryPolicy() iampolicy.Policy {
-	return iampolicy.Policy{"PullImages": allow("ecr", "GetAuthorizationToken BatchCheckLayerAvailability BatchGetImage GetDownloadUrlForLayer", "*")}
+	return iampolicy.Policy{
+		"PullImages": allow("ecr", "GetAuthorizationToken BatchCheckLayerAvailability BatchGetImage GetDownloadUrlForLayer", "*"),
+	}
 }
 
 // volumeKeys lets EC2 use a KMS key for the role. The key's own policy still decides.
-func (b *site) volumeKeys() iampolicy.Statement {
+func (b *Base) volumeKeys() iampolicy.Statement {
 	return allow("kms", "CreateGrant Decrypt DescribeKey GenerateDataKeyWithoutPlaintext ReEncryptFrom ReEncryptTo", "*").
-		If(equals, "kms:ViaService", viaService("ec2", b.names.Region))
+		If(equals, "kms:ViaService", viaService("ec2", b.Names.Region))
 }
 
 func (b *builder) etcdPolicy() iampolicy.Policy {
@@ -92,72 +102,102 @@ func (b *builder) etcdPolicy() iampolicy.Policy {
 }
 
 func (b *builder) cloudControllerPolicy() iampolicy.Policy {
-	const elb = "elasticloadbalancing"
-	tagged, tagging := "aws:ResourceTag/"+b.names.KubernetesTag(), "aws:RequestTag/"+b.names.KubernetesTag()
+	const (
+		elb  = "elasticloadbalancing"
+		read = "DescribeAvailabilityZones DescribeInstances DescribeInstanceTopology DescribeRegions DescribeRouteTables " +
+			"DescribeSecurityGroups DescribeSubnets DescribeVpcs DescribeAccountAttributes DescribeInternetGateways GetSecurityGroupsForVpc"
+		changeGroup    = "AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress DeleteSecurityGroup"
+		changeBalancer = "AddTags ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets ConfigureHealthCheck CreateListener " +
+			"CreateLoadBalancerListeners CreateLoadBalancerPolicy Delete* Deregister* DetachLoadBalancerFromSubnets Modify* Register* Set*"
+	)
+	tagged := "aws:ResourceTag/" + b.Names.KubernetesTag()
+	tagging := "aws:RequestTag/" + b.Names.KubernetesTag()
+	groups := b.ec2("security-group")
 	return iampolicy.Policy{
-		"CloudRead": allow("ec2", "DescribeAvailabilityZones DescribeInstances DescribeInstanceTopology DescribeRegions DescribeRouteTables DescribeSecurityGroups DescribeSubnets DescribeVpcs "+
-			"DescribeAccountAttributes DescribeInternetGateways GetSecurityGroupsForVpc", "*"),
+		"CloudRead":        allow("ec2", read, "*"),
 		"CloudGroupIn":     allow("ec2", "CreateSecurityGroup", b.ec2("vpc")...),
-		"CloudGroupCreate": allow("ec2", "CreateSecurityGroup", b.ec2("security-group")...).If(equals, tagging, "owned"),
-		"CloudGroupTag":    allow("ec2", "CreateTags", b.ec2("security-group")...).If(equals, "ec2:CreateAction", "CreateSecurityGroup"),
-		"CloudGroupChange": allow("ec2", "AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress DeleteSecurityGroup", b.ec2("security-group")...).If("Null", tagged, "false"),
+		"CloudGroupCreate": allow("ec2", "CreateSecurityGroup", groups...).If(equals, tagging, "owned"),
+		"CloudGroupTag":    allow("ec2", "CreateTags", groups...).If(equals, "ec2:CreateAction", "CreateSecurityGroup"),
+		"CloudGroupChange": allow("ec2", changeGroup, groups...).If("Null", tagged, "false"),
 		"BalancerRead":     allow(elb, "Describe*", "*"),
 		"BalancerCreate":   allow(elb, "CreateLoadBalancer CreateTargetGroup CreateListener", "*").If(equals, tagging, "owned"),
 		"BalancerTag":      allow(elb, "AddTags", "*").If("Null", elb+":CreateAction", "false"),
-		"BalancerChange": allow(elb, "AddTags ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets ConfigureHealthCheck CreateListener CreateLoadBalancerListeners CreateLoadBalancerPolicy "+
-			"Delete* Deregister* DetachLoadBalancerFromSubnets Modify* Register* Set*", "*").If(equals, tagged, "owned"),
-		"BalancerRole": allow("iam", "CreateServiceLinkedRole", "*").If(equals, "iam:AWSServiceName", elb+".amazonaws.com"),
+		"BalancerChange":   allow(elb, changeBalancer, "*").If(equals, tagged, "owned"),
+		"BalancerRole":     allow("iam", "CreateServiceLinkedRole", "*").If(equals, "iam:AWSServiceName", elb+".amazonaws.com"),
 	}
 }
 
 func (b *builder) ebsPolicy() iampolicy.Policy {
+	const (
+		read = "DescribeAvailabilityZones DescribeInstances DescribeInstanceTypes DescribeSnapshots DescribeTags " +
+			"DescribeVolumes DescribeVolumesModifications DescribeVolumeStatus"
+		use = "AttachVolume DetachVolume ModifyVolume DeleteVolume CreateSnapshot DeleteSnapshot"
+	)
+	disks := b.ec2("volume", "snapshot")
 	return iampolicy.Policy{
-		"DisksRead":    allow("ec2", "DescribeAvailabilityZones DescribeInstances DescribeInstanceTypes DescribeSnapshots DescribeTags DescribeVolumes DescribeVolumesModifications DescribeVolumeStatus", "*"),
-		"DisksCreate":  b.ifTagging(allow("ec2", "CreateVolume CreateSnapshot", b.ec2("volume", "snapshot")...)),
+		"DisksRead":    allow("ec2", read, "*"),
+		"DisksCreate":  b.ifTagging(allow("ec2", "CreateVolume CreateSnapshot", disks...)),
 		"DisksRestore": allow("ec2", "CreateVolume", b.ec2("snapshot")...),
-		"DisksTag":     allow("ec2", "CreateTags", b.ec2("volume", "snapshot")...).If(equals, "ec2:CreateAction", "CreateVolume", "CreateSnapshot"),
-		// An etcd volume has its task's name, and is out of reach.
-		"DisksUse": b.ifTagged(allow("ec2", "AttachVolume DetachVolume ModifyVolume DeleteVolume CreateSnapshot DeleteSnapshot", b.ec2("instance", "volume", "snapshot")...)).
+		"DisksTag":     allow("ec2", "CreateTags", disks...).If(equals, "ec2:CreateAction", "CreateVolume", "CreateSnapshot"),
+		// An etcd volume is tagged with its task's name, which keeps it out of reach.
+		"DisksUse": b.ifTagged(allow("ec2", use, b.ec2("instance", "volume", "snapshot")...)).
 			If("Null", "aws:ResourceTag/"+awsapi.NameTag, "true"),
 		"VolumeKeys": b.volumeKeys(),
 	}
 }
 
 func (b *builder) autoscalerPolicy() iampolicy.Policy {
+	const (
+		read = "DescribeAutoScalingGroups DescribeAutoScalingInstances DescribeLaunchConfigurations " +
+			"DescribeScalingActivities DescribeTags"
+		readTypes = "DescribeImages DescribeInstanceTypes DescribeLaunchTemplateVersions GetInstanceTypesFromInstanceRequirements"
+	)
 	return iampolicy.Policy{
-		"ScalingRead":  allow("autoscaling", "DescribeAutoScalingGroups DescribeAutoScalingInstances DescribeLaunchConfigurations DescribeScalingActivities DescribeTags", "*"),
-		"ScalingTypes": allow("ec2", "DescribeImages DescribeInstanceTypes DescribeLaunchTemplateVersions GetInstanceTypesFromInstanceRequirements", "*"),
-		"Scale":        b.ifTagged(allow("autoscaling", "SetDesiredCapacity TerminateInstanceInAutoScalingGroup", "*")).If(equals, "aws:ResourceTag/"+models.AutoscalerTag+"enabled", "true"),
+		"ScalingRead":  allow("autoscaling", read, "*"),
+		"ScalingTypes": allow("ec2", readTypes, "*"),
+		"Scale": b.ifTagged(allow("autoscaling", "SetDesiredCapacity TerminateInstanceInAutoScalingGroup", "*")).
+			If(equals, "aws:ResourceTag/"+models.AutoscalerTag+"enabled", "true"),
 	}
 }
 
-func (b *site) karpenterPolicy(roleOf func(models.NodeGroup) engine.Value[string]) policy {
+// KarpenterPolicy returns the policy of Karpenter's controller. roleOf gives the ARN of the role of a group's machines.
+func (b *Base) KarpenterPolicy(roleOf func(models.NodeGroup) engine.Value[string]) Policy {
 	var roles []engine.Value[string]
-	for _, group := range b.groups {
-		if isKarpenter(group) {
+	for _, group := range b.Groups {
+		if IsKarpenter(group) {
 			roles = append(roles, roleOf(group))
 		}
 	}
-	const launch = "RunInstances CreateFleet"
+	return nodes.Pick(engine.All(roles), b.karpenterStatements)
+}
+
+func (b *Base) karpenterStatements(roles []string) iampolicy.Policy {
+	const (
+		launch = "RunInstances CreateFleet"
+		change = "CreateTags TerminateInstances DeleteLaunchTemplate"
+		read   = "DescribeAvailabilityZones DescribeCapacityReservations DescribeImages DescribeInstances DescribeInstanceStatus " +
+			"DescribeInstanceTypeOfferings DescribeInstanceTypes DescribeLaunchTemplates DescribePlacementGroups " +
+			"DescribeSecurityGroups DescribeSpotPriceHistory DescribeSubnets"
+	)
 	made := b.ec2("fleet", "instance", "volume", "network-interface", "launch-template", "spot-instances-request")
-	own := func(s iampolicy.Statement) iampolicy.Statement {
+	queue := b.ARN("sqs", aws.QueueName(b.Names, models.KarpenterAddon))
+	ifOwn := func(s iampolicy.Statement) iampolicy.Statement {
 		return b.ifTagged(s).If("Null", "aws:ResourceTag/"+awsapi.NodePoolTag, "false")
 	}
-	return nodes.Pick(engine.All(roles), func(roles []string) iampolicy.Policy {
-		return iampolicy.Policy{
-			"KarpenterRead": allow("ec2", "DescribeAvailabilityZones DescribeCapacityReservations DescribeImages DescribeInstances DescribeInstanceStatus DescribeInstanceTypeOfferings DescribeInstanceTypes "+
-				"DescribeLaunchTemplates DescribePlacementGroups DescribeSecurityGroups DescribeSpotPriceHistory DescribeSubnets", "*"),
-			"KarpenterPrices":   allow("pricing", "GetProducts", "*"),
-			"KarpenterProfiles": allow("iam", "GetInstanceProfile ListInstanceProfiles", "*"),
-			"KarpenterFrom":     allow("ec2", launch, b.ec2("image", "snapshot", "security-group", "subnet")...),
-			"KarpenterTemplate": own(allow("ec2", launch, b.ec2("launch-template")...)),
-			"KarpenterLaunch":   b.ifTagging(allow("ec2", launch+" CreateLaunchTemplate", made...)).If("Null", "aws:RequestTag/"+awsapi.NodePoolTag, "false"),
-			"KarpenterTagNew":   allow("ec2", "CreateTags", made...).If(equals, "ec2:CreateAction", "RunInstances", "CreateFleet", "CreateLaunchTemplate"),
-			"KarpenterChange":   own(allow("ec2", "CreateTags TerminateInstances DeleteLaunchTemplate", b.ec2("instance", "launch-template")...)),
-			"KarpenterPassRole": allow("iam", "PassRole", roles...).If(equals, "iam:PassedToService", "ec2."+awsapi.Domain(b.names.Region)),
-			"KarpenterSpotRole": allow("iam", "CreateServiceLinkedRole", "*").If(equals, "iam:AWSServiceName", "spot.amazonaws.com"),
-			"KarpenterQueue":    allow("sqs", "DeleteMessage GetQueueUrl ReceiveMessage", b.arn("sqs", aws.QueueName(b.names, models.KarpenterAddon))),
-			"VolumeKeys":        b.volumeKeys(),
-		}
-	})
+	return iampolicy.Policy{
+		"KarpenterRead":     allow("ec2", read, "*"),
+		"KarpenterPrices":   allow("pricing", "GetProducts", "*"),
+		"KarpenterProfiles": allow("iam", "GetInstanceProfile ListInstanceProfiles", "*"),
+		"KarpenterFrom":     allow("ec2", launch, b.ec2("image", "snapshot", "security-group", "subnet")...),
+		"KarpenterTemplate": ifOwn(allow("ec2", launch, b.ec2("launch-template")...)),
+		"KarpenterLaunch": b.ifTagging(allow("ec2", launch+" CreateLaunchTemplate", made...)).
+			If("Null", "aws:RequestTag/"+awsapi.NodePoolTag, "false"),
+		"KarpenterTagNew": allow("ec2", "CreateTags", made...).
+			If(equals, "ec2:CreateAction", "RunInstances", "CreateFleet", "CreateLaunchTemplate"),
+		"KarpenterChange":   ifOwn(allow("ec2", change, b.ec2("instance", "launch-template")...)),
+		"KarpenterPassRole": allow("iam", "PassRole", roles...).If(equals, "iam:PassedToService", "ec2."+awsapi.Domain(b.Names.Region)),
+		"KarpenterSpotRole": allow("iam", "CreateServiceLinkedRole", "*").If(equals, "iam:AWSServiceName", "spot.amazonaws.com"),
+		"KarpenterQueue":    allow("sqs", "DeleteMessage GetQueueUrl ReceiveMessage", queue),
+		"VolumeKeys":        b.volumeKeys(),
+	}
 }

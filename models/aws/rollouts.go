@@ -15,39 +15,23 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-type scalingGroup = engine.Object[aws.AutoScalingGroup, aws.Members]
+// A foundGroup is a scaling group as the run found it.
+type foundGroup = engine.Object[aws.AutoScalingGroup, aws.Members]
 
-// addRollouts finds the machines that are running, and warns of those that this run leaves as they are.
-func (b *site) addRollouts() {
-	b.scaling = engine.Lookup(b.cloud, "scaling groups", func(ctx context.Context, c *aws.Client) ([]scalingGroup, error) {
+// FindScalingGroups looks up the machines that are running, and warns of those that this run leaves outdated.
+func (b *Base) FindScalingGroups() {
+	b.scaling = engine.Lookup(b.Cloud, "scaling groups", func(ctx context.Context, c *aws.Client) ([]foundGroup, error) {
 		groups, err := aws.ScalingGroups(ctx, c)
-		if err == nil {
-			err = b.checkOrdered(groups)
+		if err != nil {
+			return nil, err
 		}
-		return groups, err
+		return groups, b.checkReplaceFlag(groups)
 	})
-	b.rollouts = b.AddRollouts(nodes.Pick(b.scaling, func(groups []scalingGroup) (controlPlanes []rollout.Machine) {
-		for _, group := range groups {
-			if group.Spec.Role == nodeconfig.ControlPlane {
-				controlPlanes = append(controlPlanes, group.Out.Machines()...)
-			}
-		}
-		return controlPlanes
-	}), b.CloudOnly)
-	b.WarnOfHeld(nodes.Pick(b.scaling, func(groups []scalingGroup) (held []string) {
-		for _, group := range groups {
-			held = append(held, group.Out.Held...)
-		}
-		return slices.Sorted(slices.Values(held))
-	}))
-	for _, group := range b.groups {
-		if isKarpenter(group) { // it has no task of its own to refuse this
-			b.Warn(engine.Map(engine.Whole(b.rollouts.GroupSettings(group)), func(terms rollout.GroupSettings) ([]string, error) {
-				if why := terms.CheckCeiling(); why != "" {
-					return nil, errors.New(group.Name + ": " + why)
-				}
-				return nil, nil
-			}))
+	b.Rollouts = b.AddRollouts(nodes.Pick(b.scaling, controlPlaneMachines), b.CloudOnly)
+	b.WarnOfHeld(nodes.Pick(b.scaling, heldMachines))
+	for _, group := range b.Groups {
+		if IsKarpenter(group) {
+			b.checkVersionSkew(group)
 		}
 		if b.Cluster.RunOptions.Holds(group.Name) && group.ReplacesItself() {
 			b.Warn(engine.Known([]string{group.Name + " cannot be held back: its manager, and not planner, replaces its machines"}))
@@ -55,29 +39,60 @@ func (b *site) addRollouts() {
 	}
 }
 
-// checkOrdered refuses an instance that is in none of the cluster's scaling groups.
-func (b *site) checkOrdered(groups []scalingGroup) error {
+func controlPlaneMachines(groups []foundGroup) (machines []rollout.Machine) {
+	for _, group := range groups {
+		if group.Spec.Role == nodeconfig.ControlPlane {
+			machines = append(machines, group.Out.Machines()...)
+		}
+	}
+	return machines
+}
+
+func heldMachines(groups []foundGroup) (held []string) {
+	for _, group := range groups {
+		held = append(held, group.Out.Held...)
+	}
+	slices.Sort(held)
+	return held
+}
+
+// checkVersionSkew fails the plan if a Karpenter group would be newer than a control plane that the run holds back.
+// Any other group has a task that refuses this.
+func (b *Base) checkVersionSkew(group models.NodeGroup) {
+	b.Warn(engine.Map(engine.Whole(b.Rollouts.GroupSettings(group)), func(settings rollout.GroupSettings) ([]string, error) {
+		if why := settings.CheckCeiling(); why != "" {
+			return nil, errors.New(group.Name + ": " + why)
+		}
+		return nil, nil
+	}))
+}
+
+// checkReplaceFlag refuses to replace an instance that is in none of the cluster's scaling groups.
+func (b *Base) checkReplaceFlag(groups []foundGroup) error {
 	for _, name := range b.Cluster.RunOptions.Replace {
-		has := func(g scalingGroup) bool {
+		hasIt := func(g foundGroup) bool {
 			return slices.ContainsFunc(g.Out.Machines(), func(m rollout.Machine) bool { return m.Name == name })
 		}
-		if awsapi.IsInstanceID(name) && !slices.ContainsFunc(groups, has) {
+		if awsapi.IsInstanceID(name) && !slices.ContainsFunc(groups, hasIt) {
 			return fmt.Errorf("--replace: none of the cluster's scaling groups has %s; `planner status` lists the machines", name)
 		}
 	}
 	return nil
 }
 
-// ordered returns those of a scaling group's machines that the run is told to replace, by their group or their ID.
-func (b *site) ordered(task string, group models.NodeGroup) engine.Value[[]string] {
-	runOptions := b.Cluster.RunOptions
-	if len(runOptions.Replace) == 0 {
+// machinesToReplace returns those of a scaling group's machines that --replace names, by their group or by their ID.
+func (b *Base) machinesToReplace(task string, group models.NodeGroup) engine.Value[[]string] {
+	named := b.Cluster.RunOptions.Replace
+	if len(named) == 0 {
 		return engine.Value[[]string]{}
 	}
-	return nodes.Pick(b.scaling, func(groups []scalingGroup) (ids []string) {
+	return nodes.Pick(b.scaling, func(groups []foundGroup) (ids []string) {
 		for _, found := range groups {
+			if found.Name != task {
+				continue
+			}
 			for _, m := range found.Out.Machines() {
-				if found.Name == task && slices.ContainsFunc([]string{group.Name, m.Name}, func(name string) bool { return slices.Contains(runOptions.Replace, name) }) {
+				if slices.Contains(named, group.Name) || slices.Contains(named, m.Name) {
 					ids = append(ids, m.Name)
 				}
 			}
@@ -86,8 +101,8 @@ func (b *site) ordered(task string, group models.NodeGroup) engine.Value[[]strin
 	})
 }
 
-func (b *site) isRunning(group models.NodeGroup) engine.Value[bool] {
-	return nodes.Pick(b.scaling, func(groups []scalingGroup) bool {
-		return slices.ContainsFunc(groups, func(g scalingGroup) bool { return g.Name == group.Name && len(g.Out.Machines()) > 0 })
+func (b *Base) hasMachines(group models.NodeGroup) engine.Value[bool] {
+	return nodes.Pick(b.scaling, func(groups []foundGroup) bool {
+		return slices.ContainsFunc(groups, func(g foundGroup) bool { return g.Name == group.Name && len(g.Out.Machines()) > 0 })
 	})
 }

@@ -6,9 +6,10 @@ import (
 	"net/netip"
 )
 
-// Block returns one of the ranges within a network whose prefix is some bits longer.
+// Block divides a network into ranges whose prefix is longer by some bits, and returns the range at an index.
 func Block(network netip.Prefix, longer, index int) netip.Prefix {
-	address, bits := network.Masked().Addr().As4(), network.Bits()+longer
+	address := network.Masked().Addr().As4()
+	bits := network.Bits() + longer
 	binary.BigEndian.PutUint32(address[:], binary.BigEndian.Uint32(address[:])+uint32(index)<<(32-bits))
 	return netip.PrefixFrom(netip.AddrFrom4(address), bits)
 }

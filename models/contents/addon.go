@@ -17,12 +17,13 @@ import (
 	"github.com/planner/planner/tasks/kube"
 )
 
-// An addedAddon is a task, and what to use so as to come after its objects are ready.
+// An addedAddon is an add-on that has been declared.
 type addedAddon struct {
-	task  engine.Ref[kube.Addon, kube.Installed]
+	task engine.Ref[kube.Addon, kube.Installed]
+	// ready is for the tasks that must wait until its objects are ready.
 	ready engine.Value[struct{}]
-	// through names it, and every add-on that comes before it.
-	through []string
+	// installed names it, and every add-on that comes before it.
+	installed []string
 }
 
 func (b *builder) addon(addon models.Addon) addedAddon {
@@ -30,8 +31,11 @@ func (b *builder) addon(addon models.Addon) addedAddon {
 		return task
 	}
 	wanted := kube.Addon{
-		Values: b.values(addon), SecretValues: map[string]engine.Value[string]{},
-		KeepVersion: addon.HasDefaultVersion && !b.Upgrade, Wait: *addon.Wait, Position: b.cluster.Locate(addon.Path),
+		Values:       b.values(addon),
+		SecretValues: map[string]engine.Value[string]{},
+		KeepVersion:  addon.HasDefaultVersion && !b.Upgrade,
+		Wait:         *addon.Wait,
+		Position:     b.cluster.Locate(addon.Path),
 	}
 	b.errs = append(b.errs, b.findChart(addon, &wanted))
 	for _, path := range slices.Sorted(maps.Keys(addon.SecretValues)) {
@@ -43,13 +47,25 @@ func (b *builder) addon(addon models.Addon) addedAddon {
 		wanted.SkippedDefinitions = []string{"*"}
 	}
 	b.order(addon, &wanted)
-	added := addedAddon{task: engine.Add(b.scope, nameOf(addon), wanted)}
-	added.through = append(slices.Clone(wanted.Around.After), nameOf(addon))
-	if added.ready = Settled(added.task); wanted.Wait {
+	added := addedAddon{task: engine.Add(b.scope, nameOf(addon), wanted).From(addonOrigin(addon))}
+	added.installed = append(slices.Clone(wanted.Around.After), nameOf(addon))
+	added.ready = Settled(added.task)
+	if wanted.Wait {
 		added.ready = engine.Await(b.scope, added.task, kube.AwaitAddon)
 	}
 	b.addons[addon.Name] = added
 	return added
+}
+
+func addonOrigin(addon models.Addon) engine.Origin {
+	origin := engine.At(addon.Path)
+	if !strings.HasPrefix(addon.Path, "spec.addons") { // A preset has only the setting that turns it on.
+		return origin
+	}
+	return origin.WithSame("chart", "version", "secretValues").With(engine.Origins{
+		"digest": engine.At(addon.Path + ".chart"),
+		"values": engine.Under(addon.Path + ".values"),
+	})
 }
 
 func nameOf(addon models.Addon) string { return addon.Namespace + "/" + addon.Name }
@@ -71,7 +87,7 @@ func (b *builder) order(addon models.Addon, wanted *kube.Addon) {
 		if isNamed || (other.Bootstrap && !addon.Bootstrap) {
 			earlier := b.addon(other)
 			needs = append(needs, earlier.ready)
-			around.After = append(around.After, earlier.through...)
+			around.After = append(around.After, earlier.installed...)
 		}
 	}
 	slices.Sort(wanted.Needs)
@@ -107,18 +123,11 @@ func (b *builder) secret(path string, secret models.Secret) engine.Value[string]
 	return engine.Known(value)
 }
 
-func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) (err error) {
-	wanted.Chart, wanted.Version = addon.Chart, addon.Version
+func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) error {
+	wanted.Chart = addon.Chart
+	wanted.Version = addon.Version
 	if addon.IsLocal() {
-		if wanted.Source, wanted.Version, err = helm.OpenLocal(b.cluster.Path(addon.Chart)); errors.Is(err, fs.ErrNotExist) {
-			return b.cluster.Blame(addon.Path+".chart", fmt.Errorf("%w; a chart with no repository is a path", err))
-		} else if err != nil {
-			return b.cluster.Blame(addon.Path+".chart", err)
-		} else if addon.Version != "" && addon.Version != wanted.Version {
-			return b.cluster.Blame(addon.Path+".version", fmt.Errorf("the chart at %s has the version %s; correct this, or leave it out", addon.Chart, wanted.Version))
-		}
-		wanted.Chart, wanted.Digest = filepath.ToSlash(filepath.Clean(addon.Chart)), wanted.Source.Digest
-		return nil
+		return b.openLocalChart(addon, wanted)
 	}
 	wanted.Source = &helm.Chart{Name: addon.Chart, Repository: addon.Repository, Username: addon.Username, PlainHTTP: addon.PlainHTTP}
 	wanted.Source.Isolated = !b.cluster.Environment.IsProcess()
@@ -132,5 +141,22 @@ func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) (err error) 
 		source := wanted.Source
 		b.NoClusterYet(addon.Name, func() error { return b.cluster.Blame(addon.Path, source.Check(addon.Version)) })
 	}
+	return nil
+}
+
+func (b *builder) openLocalChart(addon models.Addon, wanted *kube.Addon) (err error) {
+	wanted.Source, wanted.Version, err = helm.OpenLocal(b.cluster.Path(addon.Chart))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; a chart with no repository is a path", err)
+	}
+	if err != nil {
+		return b.cluster.Blame(addon.Path+".chart", err)
+	}
+	if addon.Version != "" && addon.Version != wanted.Version {
+		err := fmt.Errorf("the chart at %s has the version %s; correct this, or leave it out", addon.Chart, wanted.Version)
+		return b.cluster.Blame(addon.Path+".version", err)
+	}
+	wanted.Chart = filepath.ToSlash(filepath.Clean(addon.Chart))
+	wanted.Digest = wanted.Source.Digest
 	return nil
 }

@@ -5,17 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/spf13/afero"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/helm"
 	"github.com/planner/planner/internal/kube/objects"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/kube"
 )
 
@@ -26,15 +24,18 @@ type Options struct {
 	Offline bool
 	// Upgrade moves the presets to this planner's versions.
 	Upgrade bool
-	// Workers is unknown while any group of them has a change pending.
+	// Workers has a value for each group of workers, which is unknown while the group has a change pending.
 	Workers []engine.Value[struct{}]
 	// NoClusterYet, if set, is given what to check of an add-on while there is no cluster to try it on.
 	NoClusterYet func(addon string, check func() error)
-	// Values are the provider's for its add-ons, by name. The spec's own are laid over them.
+	// Values are the provider's values for its add-ons, by name. The spec's own are laid over them.
 	Values map[string]engine.Value[json.RawMessage]
 	// Late are the fields of the provider's objects that come from its tasks. See kube.Document.
 	Late map[objects.Key]map[string]engine.Value[json.RawMessage]
-	// Accounts are the provider's ServiceAccounts, whose namespaces are made on demand, each with the annotations that come from its tasks.
+	// Origins are those of the provider's objects. Any other object's origin is its own document.
+	Origins map[objects.Key]engine.Origin
+	// Accounts are the provider's ServiceAccounts, each with the annotations that come from its tasks.
+	// Their namespaces are made on demand.
 	Accounts map[objects.Key]map[string]engine.Value[string]
 }
 
@@ -46,7 +47,8 @@ func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, 
 		policy.Cascade = append(policy.Cascade, engine.Address(address))
 	}
 	if !destroy {
-		policy.Exclusive, policy.Needed = spec.Kustomizations.Exclusive, needed(cluster)
+		policy.Exclusive = spec.Kustomizations.Exclusive
+		policy.Needed = needed(cluster)
 	}
 	client, err := objects.Connect(ctx, config, home)
 	if err != nil {
@@ -56,6 +58,7 @@ func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, 
 	return &kube.Client{Objects: client, Policy: policy}, nil
 }
 
+// needed returns the objects that the input declares, or that its Kustomizations depend on.
 func needed(cluster *models.Cluster) map[objects.Key]bool {
 	keys := map[objects.Key]bool{}
 	for _, m := range cluster.Manifests {
@@ -107,17 +110,23 @@ type builder struct {
 // Add declares the cluster's objects and add-ons. It returns the add-ons that workers must come after.
 func Add(scope *engine.Scope[*kube.Client], cluster *models.Cluster, options Options) (bootstrap []engine.Task, err error) {
 	b := &builder{
-		Options: options, cluster: cluster, scope: scope, manifests: map[objects.Key]models.Manifest{},
-		objects: map[objects.Key]engine.Value[struct{}]{}, addons: map[string]addedAddon{},
+		Options:   options,
+		cluster:   cluster,
+		scope:     scope,
+		manifests: map[objects.Key]models.Manifest{},
+		objects:   map[objects.Key]engine.Value[struct{}]{},
+		addons:    map[string]addedAddon{},
 	}
 	var all []*objects.Object
 	for _, m := range cluster.Manifests {
-		all, b.manifests[objects.KeyOf(m.Object)] = append(all, m.Object), m
+		all = append(all, m.Object)
+		b.manifests[objects.KeyOf(m.Object)] = m
 	}
 	b.set = objects.NewSet(all)
 	for _, addon := range cluster.Spec.Addons {
-		if task := b.addon(addon).task; addon.Bootstrap {
-			bootstrap = append(bootstrap, task)
+		added := b.addon(addon)
+		if addon.Bootstrap {
+			bootstrap = append(bootstrap, added.task)
 		}
 	}
 	for _, o := range all {
@@ -126,46 +135,14 @@ func Add(scope *engine.Scope[*kube.Client], cluster *models.Cluster, options Opt
 	return bootstrap, errors.Join(b.errs...)
 }
 
-func (b *builder) object(key objects.Key) engine.Value[struct{}] {
-	if settled, added := b.objects[key]; added {
-		return settled
+// AddAround is [Add] for a cluster with groups of workers, which come after the bootstrap add-ons and ahead of the others.
+func AddAround[R, O any](scope *engine.Scope[*kube.Client], cluster *models.Cluster, workers []engine.Ref[R, O], options Options) error {
+	for _, group := range workers {
+		options.Workers = append(options.Workers, Settled(group))
 	}
-	m, addons := b.manifests[key], b.cluster.Spec.Addons
-	var needs []engine.Value[struct{}]
-	for _, need := range b.set.Needs(m.Object) {
-		needs = append(needs, b.object(need))
+	bootstrap, err := Add(scope, cluster, options)
+	for _, group := range workers {
+		nodes.After(group, bootstrap...)
 	}
-	defined := b.set.Defines(key.GroupKind)
-	if !defined && !objects.IsBuiltIn(key.Group) && len(addons) > 0 {
-		// Only installing a chart tells which kinds it brings, and its operator needs somewhere to run.
-		needs = append(needs, b.Workers...)
-		for _, addon := range addons {
-			needs = append(needs, Settled(b.addon(addon).task))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.Late[key])) {
-		needs = append(needs, engine.Map(b.Late[key][name], func(json.RawMessage) (struct{}, error) { return struct{}{}, nil }))
-	}
-	annotations, isAccount := b.Accounts[key]
-	hasAddon := slices.ContainsFunc(addons, func(a models.Addon) bool { return a.Namespace == key.Namespace })
-	onDemand := (isAccount || hasAddon) && !b.set.Has(objects.Key{GroupKind: objects.Namespace, Name: key.Namespace})
-	document := kube.NewDocument(kube.Source{
-		Object: m.Object, Position: m.Position, Settled: allOf(needs), Defined: defined,
-		InAddonNamespace: onDemand, BringsNamespace: onDemand && !hasAddon && !objects.IsBuiltInNamespace(key.Namespace),
-	})
-	if document.Late, document.LateMetadata.Annotations = b.Late[key], annotations; key.GroupKind == objects.Kustomization {
-		b.objects[key] = Settled(engine.Add(b.scope, key.Path(), kube.Kustomization{Document: document, Wait: b.cluster.Spec.Kustomizations.Wait}))
-		return b.objects[key]
-	}
-	task := engine.Add(b.scope, key.String(), kube.Object{Document: document})
-	if b.cluster.Spec.Objects.Wait && isWorkload(key.GroupKind) {
-		engine.Await(b.scope, task, kube.AwaitObject)
-	}
-	b.objects[key] = Settled(task)
-	return b.objects[key]
-}
-
-// isWorkload is true of a kind that runs pods, and of a custom one, which may report that it is ready.
-func isWorkload(kind schema.GroupKind) bool {
-	return !objects.IsBuiltIn(kind.Group) || kind.Group == "apps" || kind.Kind == "Pod" || kind.Kind == "Job"
+	return err
 }

@@ -28,39 +28,36 @@ type System struct {
 	List  func(context.Context) ([]system.Machine, error)
 	// RestartKubelet is nil where planner cannot log in to a machine.
 	RestartKubelet func(ctx context.Context, machine string) error
-	// Settled is set where labels and taints come with new machines. A group's are unknown while it has a change pending.
+	// Settled is set where labels and taints come with new machines. A group's values are unknown while it has a change pending.
 	Settled map[string][]engine.Value[struct{}]
+	// Hosted says that the cloud runs the control plane, so that the cluster has none of kubeadm's add-ons.
+	Hosted bool
 }
 
 // AddSystem declares each group's Nodes and kubeadm's add-ons, and has the plan warn of what keeps the cluster from being ready.
 // They show no change while there is no cluster, since its machines then make them. An offline plan leaves them out.
 func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provider System) {
-	client := systemOf(cluster)
-	client.Config, client.Store, client.RestartKubelet = server.way, provider.Store, provider.RestartKubelet
-
-	type subject struct {
-		Config   engine.Value[*rest.Config]
-		Machines engine.Value[[]system.Machine]
-	}
-	subjects := engine.NewScope(b.Graph, "kubernetes", engine.Whole(subject{server.config, provider.Found}))
-	survey := nodes.LookupOnce(subjects, "the Nodes and system add-ons", func(ctx context.Context, s subject) (system.Survey, error) {
-		if s.Config.Get() == nil {
-			return system.Survey{}, nil
-		}
-		return client.Survey(ctx, s.Config.Get(), s.Machines.Get())
-	})
-
+	client := systemOf(cluster, provider)
+	client.Config = server.getConfig
+	client.Store = provider.Store
+	client.RestartKubelet = provider.RestartKubelet
 	scope := engine.NewScope(b.Graph, "kubernetes", engine.Known(client))
+	input := engine.Whole(surveyInput{Config: server.config, Machines: provider.Found})
+	survey := nodes.LookupOnceWith(scope, "the Nodes and system add-ons", input, surveyIfExists)
+
 	for _, group := range slices.Sorted(maps.Keys(client.Groups)) {
 		found, wanted := split(survey, func(s system.Survey) system.Drift[system.NodeState] { return s.Nodes[group] })
 		engine.Add(scope, group, system.Nodes{
-			Found: found, Wanted: wanted, Settled: allOf(provider.Settled[group]), InTurn: slices.Contains(client.ControlPlanes, group),
+			Found:     found,
+			Wanted:    wanted,
+			Settled:   allOf(provider.Settled[group]),
+			InTurn:    slices.Contains(client.ControlPlanes, group),
 			Evictions: nodes.Pick(survey, func(s system.Survey) []engine.Loss { return s.Evictions[group] }),
-		})
+		}).From(engine.At(b.GroupPath(group)))
 	}
 	for _, addon := range client.Addons {
 		found, wanted := split(survey, func(s system.Survey) system.Drift[kubeaddons.Fields] { return s.Addons[addon] })
-		engine.Add(scope, string(addon), system.Addon{Found: found, Wanted: wanted})
+		engine.Add(scope, string(addon), system.Addon{Found: found, Wanted: wanted}).From(nodes.FromDrift())
 	}
 	b.Warn(nodes.Pick(survey, func(s system.Survey) (warnings []string) {
 		for _, problem := range s.Problems {
@@ -70,7 +67,7 @@ func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provide
 	}))
 
 	b.Survey = func(ctx context.Context) (system.Survey, error) {
-		config, err := server.way(ctx)
+		config, err := server.getConfig(ctx)
 		if err != nil {
 			return system.Survey{}, err
 		}
@@ -82,6 +79,19 @@ func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provide
 	}
 }
 
+type surveyInput struct {
+	Config   engine.Value[*rest.Config]
+	Machines engine.Value[[]system.Machine]
+}
+
+func surveyIfExists(ctx context.Context, client *system.Cluster, input surveyInput) (system.Survey, error) {
+	if input.Config.Get() == nil {
+		return system.Survey{}, nil
+	}
+	return client.Survey(ctx, input.Config.Get(), input.Machines.Get())
+}
+
+// split returns the two sides of a difference that the survey has found.
 func split[T any](survey engine.Value[system.Survey], pick func(system.Survey) system.Drift[T]) (found, wanted engine.Value[map[string]T]) {
 	found = nodes.Pick(survey, func(s system.Survey) map[string]T { return pick(s).Found })
 	wanted = nodes.Pick(survey, func(s system.Survey) map[string]T { return pick(s).Wanted })
@@ -89,16 +99,16 @@ func split[T any](survey engine.Value[system.Survey], pick func(system.Survey) s
 }
 
 // systemOf returns what a spec wants of its Nodes and add-ons.
-func systemOf(cluster *models.Cluster) *system.Cluster {
+func systemOf(cluster *models.Cluster, provider System) *system.Cluster {
 	spec := cluster.Spec
-	usesKubeadm := spec.Provider.EKS == nil && !spec.Kubernetes.IsK3s()
+	usesKubeadm := !provider.Hosted && !spec.Kubernetes.IsK3s()
 	wanted := &system.Cluster{Groups: map[string]kubeapi.LabelsAndTaints{}, HasPodNetwork: spec.Network.CNI != nodeconfig.NoCNI}
 	for _, group := range spec.NodeGroups {
 		switch {
 		case group.Role == nodeconfig.ControlPlane:
-			wanted.Groups[group.Name] = controlPlaneMarks(group, usesKubeadm)
+			wanted.Groups[group.Name] = controlPlaneLabelsAndTaints(group, usesKubeadm)
 			wanted.ControlPlanes = append(wanted.ControlPlanes, group.Name)
-		case group.Role == nodeconfig.Worker && group.Manager != models.Karpenter: // which looks after its own Nodes
+		case group.Role == nodeconfig.Worker && group.Manager != models.Karpenter: // Karpenter looks after its own Nodes.
 			wanted.Groups[group.Name] = nodes.LabelsAndTaints(group)
 		}
 	}
@@ -114,22 +124,19 @@ func systemOf(cluster *models.Cluster) *system.Cluster {
 	return wanted
 }
 
-// controlPlaneMarks adds what a control plane gets as it joins, and would lack if its Node were to register again.
-func controlPlaneMarks(group models.NodeGroup, usesKubeadm bool) kubeapi.LabelsAndTaints {
-	marks := kubeapi.LabelsAndTaints{Labels: map[string]string{}, Taints: nodes.LabelsAndTaints(group).Taints}
+// controlPlaneLabelsAndTaints includes those that a control plane gets as it joins, and would lack if its Node registered again.
+func controlPlaneLabelsAndTaints(group models.NodeGroup, usesKubeadm bool) kubeapi.LabelsAndTaints {
+	wanted := kubeapi.LabelsAndTaints{Labels: map[string]string{}, Taints: nodes.LabelsAndTaints(group).Taints}
 	if usesKubeadm {
-		marks.Labels[nodeconfig.ControlPlaneTaint.Key] = ""
-		marks.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		wanted.Labels[nodeconfig.ControlPlaneTaint.Key] = ""
+		wanted.Labels[corev1.LabelNodeExcludeBalancers] = ""
 	}
-	maps.Copy(marks.Labels, group.Labels)
-	isReserved := func(text string) bool {
-		taint, _ := nodeconfig.ParseTaint(text) // loading has checked it
-		return taint.MatchTaint(&nodeconfig.ControlPlaneTaint)
+	maps.Copy(wanted.Labels, group.Labels)
+	isReserved := func(taint corev1.Taint) bool { return taint.MatchTaint(&nodeconfig.ControlPlaneTaint) }
+	if !slices.ContainsFunc(nodes.ParsedTaints(group), isReserved) {
+		wanted.Taints = append(wanted.Taints, nodeconfig.ControlPlaneTaint.ToString())
 	}
-	if !slices.ContainsFunc(marks.Taints, isReserved) {
-		marks.Taints = append(marks.Taints, nodeconfig.ControlPlaneTaint.ToString())
-	}
-	return marks
+	return wanted
 }
 
 // replacesKubeProxy recognises Cilium's setting, with which its manual has kube-proxy deleted.

@@ -12,7 +12,7 @@ import (
 	"github.com/planner/planner/tasks/system"
 )
 
-// OwnMachines are those of a provider on which planner launches each machine itself, and names it.
+// OwnMachines are the machines of a provider on which planner itself launches and names each one.
 type OwnMachines[M nodes.Machine] struct {
 	Store        *store.Store
 	ControlPlane rollout.ControlPlane
@@ -29,14 +29,15 @@ type kubeletRestarter interface {
 	RestartKubelet(ctx context.Context, machine string) error
 }
 
-// AddOwnSystem is AddSystem for such a provider.
+// AddOwnSystem is [AddSystem] for a provider that has [OwnMachines].
 func AddOwnSystem[M nodes.Machine](b *nodes.Builder, server Server, own OwnMachines[M]) {
 	provider := System{
 		Store: own.Store,
 		Found: nodes.Pick(own.Found, func(all []M) []system.Machine { return own.describe(b.Cluster, all, b.Cluster.RunOptions) }),
 		List: func(ctx context.Context) ([]system.Machine, error) {
 			all, err := own.List(ctx)
-			return own.describe(b.Cluster, all, rollout.RunOptions{}), err // the orders have been carried out by now
+			// By now the run has replaced the machines that it was told to.
+			return own.describe(b.Cluster, all, rollout.RunOptions{}), err
 		},
 	}
 	if restarter, ok := own.ControlPlane.(kubeletRestarter); ok {
@@ -49,16 +50,19 @@ func (own OwnMachines[M]) describe(cluster *models.Cluster, all []M, runOptions 
 	staying := map[string]bool{}
 	for _, group := range cluster.Spec.NodeGroups {
 		names := rollout.Names(own.Prefix(group.Name), *group.Count)
-		doomed := runOptions.ToReplace(group.Name, names)
+		replaced := runOptions.ToReplace(group.Name, names)
 		for _, name := range names {
-			staying[name] = !slices.Contains(doomed, name)
+			staying[name] = !slices.Contains(replaced, name)
 		}
 	}
 	for _, listed := range all {
 		m := listed.ToRollout()
 		machines = append(machines, system.Machine{
-			Name: m.Name, Group: own.GroupOf(listed), Stays: m.Phase == rollout.Joined && staying[m.Name], Running: m.Running,
-			Remedy: system.LoginRemedy(m.Name),
+			Name:    m.Name,
+			Group:   own.GroupOf(listed),
+			Stays:   m.Phase == rollout.Joined && staying[m.Name],
+			Running: m.Running,
+			Remedy:  system.LoginRemedy(m.Name),
 		})
 	}
 	return machines

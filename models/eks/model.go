@@ -2,17 +2,60 @@
 package eks
 
 import (
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/models"
 	awsmodel "github.com/planner/planner/models/aws"
 	"github.com/planner/planner/tasks/aws"
+	"github.com/planner/planner/tasks/eks"
 )
+
+// A builder makes a cluster whose control plane AWS runs.
+type builder struct {
+	*awsmodel.Base
+	spec *models.EKS
+
+	cluster engine.Task
+	// controlPlane is unknown until EKS has made the cluster.
+	controlPlane engine.Value[eks.ControlPlane]
+	oidcProvider engine.Value[engine.ID[eks.OIDCProvider]]
+	// principals are those that have an access entry now.
+	principals engine.Value[[]string]
+	// shared is the security group that is on every node.
+	shared securityGroup
+	// nodeAddons are the add-ons that a node needs to become Ready.
+	nodeAddons []engine.Task
+	// identities are by the name of their tasks. Groups that name the same role or instance profile share one.
+	identities map[string]*nodeIdentity
+	hardware   map[string]engine.Value[hardware] // by group
+	images     engine.Value[map[string]aws.Image]
+}
+
+func newBuilder(cluster *models.Cluster, options awsmodel.Options) *builder {
+	b := &builder{Base: awsmodel.NewBase(cluster, options), spec: cluster.Spec.Provider.EKS, identities: map[string]*nodeIdentity{}}
+	eks.Manage(b.Cloud)
+	return b
+}
 
 // Empty returns the model in which nothing is wanted, whose plan destroys the cluster.
 func Empty(cluster *models.Cluster, client *aws.Client) models.Model {
-	return awsmodel.Empty(cluster, client)
+	return newBuilder(cluster, awsmodel.Options{Client: client}).Model
 }
 
 // Build returns the model of a spec whose provider is eks.
 func Build(cluster *models.Cluster, options awsmodel.Options) (models.Model, error) {
-	return awsmodel.Build(cluster, options)
+	b := newBuilder(cluster, options)
+	b.FindScalingGroups()
+	b.AddNetwork(awsmodel.NetworkOptions{PublicIPs: true}) // A managed group in a public subnet requires them.
+	b.addControlPlane()
+	b.addAccess()
+	b.addSharedFirewall()
+	b.addHardware()
+	b.addNodeAddons()
+	groups, err := b.addGroups()
+	if err != nil {
+		return models.Model{}, err
+	}
+	b.addOtherAddons(groups.tasks)
+	err = b.addContents(groups)
+	return b.Model, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/planner/planner/internal/kube/objects"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/contents"
+	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/tasks/kube"
 )
 
@@ -43,11 +44,8 @@ func Empty(cluster *models.Cluster, config *rest.Config) models.Model {
 
 func connect(cluster *models.Cluster, config *rest.Config, destroy bool) (*engine.Graph, *engine.Scope[*kube.Client]) {
 	g := engine.NewGraph(cluster.Metadata.Name)
-	access := engine.Unknown[*rest.Config]()
-	if config != nil {
-		access = engine.Known(config)
-	}
-	client := engine.Lookup(engine.NewScope(g, "existing", access), "the API server", func(ctx context.Context, config *rest.Config) (*kube.Client, error) {
+	server := engine.NewScope(g, "existing", nodes.UnknownIfNil(config))
+	client := engine.Lookup(server, "the API server", func(ctx context.Context, config *rest.Config) (*kube.Client, error) {
 		return contents.Connect(ctx, cluster, config, Home(cluster), destroy)
 	})
 	return g, contents.NewScope(g, client)

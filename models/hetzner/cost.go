@@ -1,7 +1,6 @@
 package hetzner
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -14,59 +13,85 @@ import (
 	"github.com/planner/planner/tasks/hetzner"
 )
 
-// A purchase is what a cluster pays for, beside its servers.
-type purchase struct {
+// extras are what a cluster pays for beside its servers.
+type extras struct {
 	balancers []hetzner.LoadBalancer
-	// idle are the locations of the public addresses that no server has.
-	idle []string
+	// idleAddresses are the locations of the public addresses that no server has.
+	idleAddresses []string
 }
 
-func readPurchase(ctx context.Context, c *hetzner.Client) (p purchase, _ error) {
+func readExtras(ctx context.Context, c *hetzner.Client) (found extras, _ error) {
 	balancers, err := hetzner.LoadBalancer{}.List(ctx, c)
-	for _, balancer := range balancers {
-		p.balancers = append(p.balancers, balancer.Spec)
+	if err != nil {
+		return found, err
 	}
-	addresses, addressErr := hetzner.PrimaryIP{}.List(ctx, c)
+	for _, balancer := range balancers {
+		found.balancers = append(found.balancers, balancer.Spec)
+	}
+	addresses, err := hetzner.PrimaryIP{}.List(ctx, c)
 	for _, address := range addresses {
 		if !address.Out.Assigned {
-			p.idle = append(p.idle, address.Spec.Location)
+			found.idleAddresses = append(found.idleAddresses, address.Spec.Location)
 		}
 	}
-	return p, cmp.Or(err, addressErr)
+	return found, err
 }
 
-// addCost also fails the plan on a type of load balancer that Hetzner does not have.
+// costInputs are the lookups that a cost follows from.
+type costInputs struct {
+	Catalog engine.Value[*hetznerapi.Catalog]
+	Servers engine.Value[[]hetznerapi.Server]
+	Extras  engine.Value[extras]
+}
+
+// addCost gives the model its monthly cost. It also fails the plan on a type of load balancer that Hetzner does not have.
 func (b *builder) addCost() {
-	type world struct {
-		Catalog  engine.Value[*hetznerapi.Catalog]
-		Servers  engine.Value[[]hetznerapi.Server]
-		Purchase engine.Value[purchase]
+	inputs := costInputs{Catalog: b.catalog, Servers: b.found.Machines, Extras: nodes.LookupOnce(b.cloud, "costs", readExtras)}
+	b.Cost = engine.StandIn(engine.Map(engine.Whole(inputs), b.cost), models.Cost{})
+}
+
+func (b *builder) cost(inputs costInputs) (models.Cost, error) {
+	catalog := inputs.Catalog.Get()
+	before := currentCost(catalog, inputs.Servers.Get(), inputs.Extras.Get())
+	after, err := b.wantedCost(catalog)
+	hasWantedType := func(l hetzner.LoadBalancer) bool { return l.Type == b.spec.LoadBalancerType }
+	if slices.ContainsFunc(inputs.Extras.Get().balancers, hasWantedType) { // The cluster may keep a type that is no longer sold.
+		err = nil
 	}
-	b.Cost = engine.StandIn(engine.Map(engine.Whole(world{b.catalog, b.census.Machines, nodes.LookupOnce(b.cloud, "costs", readPurchase)}), func(w world) (models.Cost, error) {
-		catalog, before := w.Catalog.Get(), 0.0
-		for _, s := range w.Servers.Get() {
-			before += catalog.ServerPrice(s.Type, s.Location)
+	cost := models.Cost{Currency: catalog.Currency(), Before: roundToCents(before), After: roundToCents(after)}
+	return cost, b.Cluster.Blame(providerPath+".loadBalancerType", err)
+}
+
+func roundToCents(amount float64) float64 { return math.Round(amount*100) / 100 }
+
+func currentCost(catalog *hetznerapi.Catalog, servers []hetznerapi.Server, found extras) (total float64) {
+	for _, s := range servers {
+		total += catalog.ServerPrice(s.Type, s.Location)
+	}
+	for _, location := range found.idleAddresses {
+		total += catalog.AddressPrice(location)
+	}
+	for _, balancer := range found.balancers {
+		price, _ := catalog.BalancerPrice(balancer.Type, balancer.Location) // A type that is no longer sold has no price.
+		total += price
+	}
+	return total
+}
+
+// wantedCost returns an error if the load balancer has no price, and still adds up the rest.
+func (b *builder) wantedCost(catalog *hetznerapi.Catalog) (float64, error) {
+	total, err := catalog.BalancerPrice(b.spec.LoadBalancerType, b.spec.Location)
+	for _, group := range b.Groups {
+		shape := b.shapeOf(group)
+		for i := range *group.Count {
+			total += catalog.ServerPrice(group.MachineType, shape.Slot(i+1).Location)
 		}
-		for _, location := range w.Purchase.Get().idle {
-			before += catalog.AddressPrice(location)
+		if b.spec.Communication != nodeconfig.Public {
+			continue
 		}
-		for _, balancer := range w.Purchase.Get().balancers {
-			price, _ := catalog.BalancerPrice(balancer.Type, balancer.Location) // one that is no longer sold has none
-			before += price
+		for i := range b.Cluster.Spares(group) { // A spare keeps its address, because the firewall must know it.
+			total += catalog.AddressPrice(shape.Slot(*group.Count + i + 1).Location)
 		}
-		after, err := catalog.BalancerPrice(b.spec.LoadBalancerType, b.spec.Location)
-		if slices.ContainsFunc(w.Purchase.Get().balancers, func(l hetzner.LoadBalancer) bool { return l.Type == b.spec.LoadBalancerType }) {
-			err = nil
-		}
-		for _, group := range b.Cluster.Spec.NodeGroups {
-			for i := range *group.Count {
-				after += catalog.ServerPrice(group.MachineType, b.shapeOf(group).Slot(i+1).Location)
-			}
-			for i := 0; b.spec.Communication == nodeconfig.Public && i < b.Cluster.Spares(group); i++ { // the firewall must know a spare's address
-				after += catalog.AddressPrice(b.shapeOf(group).Slot(*group.Count + i + 1).Location)
-			}
-		}
-		cents := func(amount float64) float64 { return math.Round(amount*100) / 100 }
-		return models.Cost{Currency: catalog.Currency(), Before: cents(before), After: cents(after)}, b.Cluster.Blame("spec.provider.hetzner.loadBalancerType", err)
-	}), models.Cost{})
+	}
+	return total, err
 }

@@ -13,37 +13,74 @@ import (
 
 const nodePorts = "30000-32767"
 
-// addFirewalls opens what the spec names, and nothing else. The private network is beyond any firewall.
+// A ruleSet is a firewall's rules and their origins.
+type ruleSet struct {
+	rules   map[string]hetzner.Rule
+	origins engine.Origins
+}
+
+func newRuleSet() ruleSet {
+	return ruleSet{rules: map[string]hetzner.Rule{}, origins: engine.Origins{}}
+}
+
+func (s ruleSet) add(name, path string, rule hetzner.Rule) {
+	s.rules[name] = rule
+	s.origins["rules."+name] = engine.At(path)
+}
+
+// open adds a rule for the list of ranges at a path, unless that is empty.
+func (s ruleSet) open(name, protocol, port, path string, sources []string) {
+	if len(sources) > 0 {
+		s.add(name, path, hetzner.Rule{Protocol: protocol, Port: port, Sources: engine.Known(sources)})
+	}
+}
+
+// addFirewalls opens what the spec names, and nothing else. Hetzner's firewalls do not filter the private network.
 func (b *builder) addFirewalls(peers engine.Value[[]nodeconfig.Peer]) []engine.Task {
-	spec, cluster := b.Cluster.Spec, b.Cluster.Metadata.Name
-	everyNode, controlPlane := map[string]hetzner.Rule{}, map[string]hetzner.Rule{}
-	open := func(rules map[string]hetzner.Rule, name, protocol, port string, sources []string) {
-		if len(sources) > 0 {
-			rules[name] = hetzner.Rule{Protocol: protocol, Port: port, Sources: engine.Known(sources)}
-		}
-	}
-	open(everyNode, "ssh", "tcp", strconv.Itoa(remote.Port), spec.Network.SSHAccess)
-	open(everyNode, "node-ports-tcp", "tcp", nodePorts, spec.Network.NodePortAccess)
-	open(everyNode, "node-ports-udp", "udp", nodePorts, spec.Network.NodePortAccess)
-	if b.spec.Endpoint == nodeconfig.WireGuard {
-		open(controlPlane, "wireguard", "udp", strconv.Itoa(nodeconfig.WireGuardPort), spec.Network.APIAccess)
-	} else if !spec.HasPublicBalancer() {
-		open(controlPlane, "api", "tcp", strconv.Itoa(hetznerapi.APIPort), spec.Network.APIAccess)
-	}
-	if b.spec.Communication == nodeconfig.Public {
-		sources := nodes.Pick(peers, func(peers []nodeconfig.Peer) (sources []string) {
-			for _, peer := range peers {
-				sources = append(sources, hetzner.PeerSource(peer.Address))
-			}
-			return sources
-		})
-		for protocol, port := range map[string]string{"tcp": "1-65535", "udp": "1-65535", "icmp": ""} {
-			everyNode[hetzner.PeerRules+protocol] = hetzner.Rule{Protocol: protocol, Port: port, Sources: sources}
-		}
-	}
-	firewalls := []engine.Task{engine.Add(b.cloud, "nodes", hetzner.Firewall{Servers: []string{hetznerapi.Selector(cluster, "")}, Rules: everyNode})}
-	if len(controlPlane) > 0 {
-		firewalls = append(firewalls, engine.Add(b.cloud, "control-plane", hetzner.Firewall{Servers: []string{hetznerapi.Selector(cluster, nodeconfig.ControlPlane)}, Rules: controlPlane}))
+	firewalls := []engine.Task{b.addFirewall("nodes", "spec.network", "", b.nodeRules(peers))}
+	if set := b.controlPlaneRules(); len(set.rules) > 0 {
+		firewalls = append(firewalls, b.addFirewall("control-plane", "spec.network.apiAccess", nodeconfig.ControlPlane, set))
 	}
 	return firewalls
+}
+
+// addFirewall declares a firewall for the servers of a role. With no role it is for every server.
+func (b *builder) addFirewall(name, path string, role nodeconfig.Role, set ruleSet) engine.Task {
+	wanted := hetzner.Firewall{Servers: []string{hetznerapi.Selector(b.Cluster.Metadata.Name, role)}, Rules: set.rules}
+	return engine.Add(b.cloud, name, wanted).From(engine.At(path).With(set.origins))
+}
+
+func (b *builder) nodeRules(peers engine.Value[[]nodeconfig.Peer]) ruleSet {
+	network := b.Cluster.Spec.Network
+	set := newRuleSet()
+	set.open("ssh", "tcp", strconv.Itoa(remote.Port), "spec.network.sshAccess", network.SSHAccess)
+	set.open("node-ports-tcp", "tcp", nodePorts, "spec.network.nodePortAccess", network.NodePortAccess)
+	set.open("node-ports-udp", "udp", nodePorts, "spec.network.nodePortAccess", network.NodePortAccess)
+	if b.spec.Communication != nodeconfig.Public {
+		return set
+	}
+	sources := nodes.Pick(peers, func(peers []nodeconfig.Peer) (sources []string) {
+		for _, peer := range peers {
+			sources = append(sources, hetzner.PeerSource(peer.Address))
+		}
+		return sources
+	})
+	for protocol, port := range map[string]string{"tcp": "1-65535", "udp": "1-65535", "icmp": ""} {
+		set.add(hetzner.PeerRules+protocol, providerPath+".communication", hetzner.Rule{Protocol: protocol, Port: port, Sources: sources})
+	}
+	return set
+}
+
+// controlPlaneRules lets network.apiAccess in, unless the load balancer is public and takes that traffic.
+func (b *builder) controlPlaneRules() ruleSet {
+	const path = "spec.network.apiAccess"
+	spec := b.Cluster.Spec
+	set := newRuleSet()
+	switch {
+	case b.spec.Endpoint == nodeconfig.WireGuard:
+		set.open("wireguard", "udp", strconv.Itoa(nodeconfig.WireGuardPort), path, spec.Network.APIAccess)
+	case !spec.HasPublicBalancer():
+		set.open("api", "tcp", strconv.Itoa(hetznerapi.APIPort), path, spec.Network.APIAccess)
+	}
+	return set
 }

@@ -2,7 +2,6 @@ package hetzner
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,66 +22,50 @@ type groupRef = engine.Ref[hetzner.NodeGroup, hetzner.GroupStatus]
 
 func (b *builder) shapeOf(group models.NodeGroup) hetzner.Shape {
 	return hetzner.Shape{
-		Count: *group.Count, MachineType: group.MachineType, Image: group.Image, Locations: group.Locations, Addresses: b.layout.Range(group.AddressBlock),
-		LabelsAndTaints: nodes.LabelsAndTaints(group), SSHKeys: SSHKeys(b.spec), AdminPeer: b.spec.Endpoint == nodeconfig.WireGuard,
-		DrainTimeout: b.Cluster.Policy(group).DrainTimeout(),
+		Count:           *group.Count,
+		MachineType:     group.MachineType,
+		Image:           group.Image,
+		Locations:       group.Locations,
+		Addresses:       b.layout.Range(group.AddressBlock),
+		LabelsAndTaints: nodes.LabelsAndTaints(group),
+		SSHKeys:         SSHKeys(b.spec),
+		AdminPeer:       b.spec.Endpoint == nodeconfig.WireGuard,
+		DrainTimeout:    b.Cluster.Policy(group).DrainTimeout(),
 	}
 }
 
-// addAddresses returns every server as a peer, spares included, and the public addresses that must outlive a server, by group: those in a kubeconfig or in a firewall's rule.
-func (b *builder) addAddresses() (engine.Value[[]nodeconfig.Peer], map[string][]engine.Value[engine.ID[hetzner.PrimaryIP]]) {
-	var peers []engine.Value[nodeconfig.Peer]
-	kept := map[string][]engine.Value[engine.ID[hetzner.PrimaryIP]]{}
-	for _, group := range b.Cluster.Spec.NodeGroups {
-		shape := b.shapeOf(group)
-		for i, name := range rollout.Names(group.Name, *group.Count+b.Cluster.Spares(group)) {
-			slot, public := shape.Slot(i+1), engine.Value[hetzner.PublicAddress]{}
-			if isNodeAddress := b.spec.Communication == nodeconfig.Public; isNodeAddress || (group.Role == nodeconfig.ControlPlane && i < *group.Count) {
-				ip := engine.Add(b.cloud, name, hetzner.PrimaryIP{Location: slot.Location})
-				if kept[group.Name] = append(kept[group.Name], ip.ID()); isNodeAddress {
-					public = ip.Out()
-				}
-			}
-			peers = append(peers, nodes.Pick(public, func(public hetzner.PublicAddress) nodeconfig.Peer {
-				return b.layout.Peer(hetznerapi.FullName(b.Cluster.Metadata.Name, name), slot.Private, public.IP)
-			}))
-		}
-	}
-	return engine.All(peers), kept
+// shared is what all of the groups take from other tasks.
+type shared struct {
+	network    engine.Value[engine.ID[hetzner.Network]]
+	apiServers engine.Value[[]string]
+	assets     nodes.Assets
+	sshKey     engine.Value[engine.ID[hetzner.SSHKey]]
+	// peers are all of the servers, spares included.
+	peers engine.Value[[]nodeconfig.Peer]
+	// primaryIPs are by group.
+	primaryIPs map[string][]engine.Value[engine.ID[hetzner.PrimaryIP]]
+}
+
+func archsOf(group models.NodeGroup) engine.Value[[]string] {
+	return engine.Known([]string{models.HetznerArch(group.MachineType)})
 }
 
 func (b *builder) addGroups(network engine.Value[engine.ID[hetzner.Network]]) (controlPlane groupRef, workers []groupRef, _ error) {
-	spec := b.Cluster.Spec
-	balancer := engine.Add(b.cloud, hetzner.LoadBalancerName, hetzner.LoadBalancer{
-		Location: b.spec.Location, Type: b.spec.LoadBalancerType, Network: network, Address: b.layout.Balancer(), Public: spec.HasPublicBalancer(), Serving: true,
-	})
-	// Its address is known ahead of it, so making a lost one again changes no machine.
-	apiServers := engine.After(engine.Known([]string{hetzner.Endpoint{Private: b.layout.Balancer()}.Address(tasks.APIServer)}), balancer)
+	s := &shared{network: network, apiServers: b.addBalancer(network)}
 	archs := map[string]engine.Value[[]string]{}
-	for _, group := range spec.NodeGroups {
-		archs[group.Name] = engine.Known([]string{models.HetznerArch(group.MachineType)})
+	for _, group := range b.Groups {
+		archs[group.Name] = archsOf(group)
 	}
-	assets := b.AddUploads(b.Host, archs, nodeconfig.InboxURL)
-	peers, primaryIPs := b.addAddresses()
-	needs := append(b.addFirewalls(peers), b.secrets...)
-	key := engine.Add(b.cloud, hetzner.SSHKeyName, hetzner.SSHKey{PublicKey: nodes.Pick(b.Bundles[pki.SSH], func(bundle string) string { return strings.Split(bundle, "\n")[0] })})
-	for i, group := range spec.NodeGroups {
-		path := fmt.Sprintf("spec.nodeGroups[%d]", i)
-		wanted, err := b.addDocuments(path, group, apiServers, assets, archs[group.Name])
+	s.assets = b.AddUploads(b.Host, archs, nodeconfig.InboxURL)
+	b.addAddresses(s)
+	needs := append(b.addFirewalls(s.peers), b.secrets...)
+	s.sshKey = b.addSSHKey()
+	for path, group := range b.Groups {
+		added, err := b.addGroup(path, group, s)
 		if err != nil {
 			return controlPlane, nil, err
 		}
-		launch := &wanted.Launch
-		launch.Network, launch.SSHKey, launch.PrimaryIPs, launch.Peers, launch.Offer = network, key.ID(), primaryIPs[group.Name], peers, b.offer(path, group)
-		launch.Existing = b.census.Machines
-		for _, name := range rollout.Names(group.Name, (*group.Count+hetzner.PlacementGroupSize-1)/hetzner.PlacementGroupSize) {
-			launch.PlacementGroups = append(launch.PlacementGroups, engine.Add(b.cloud, name, hetzner.PlacementGroup{Type: "spread"}).ID())
-		}
-		added := engine.Add(b.cloud, group.Name, wanted)
-		b.WarnOfHeld(nodes.Pick(added.Out(), func(status hetzner.GroupStatus) []string { return status.Held }))
-		for _, need := range needs {
-			added.DependsOn(need)
-		}
+		nodes.After(added, needs...)
 		if group.Role == nodeconfig.ControlPlane {
 			controlPlane = added
 		} else {
@@ -95,34 +78,142 @@ func (b *builder) addGroups(network engine.Value[engine.ID[hetzner.Network]]) (c
 	return controlPlane, workers, nil
 }
 
-// growVar is for MicroOS, whose root is read-only and whose last partition is /var.
-var growVar = userdata.Part{Name: "planner-disk", Type: userdata.CloudConfig, Content: "growpart: {devices: [/var]}\nresize_rootfs: false\n"}
+// addBalancer returns the addresses at which machines reach the API server.
+func (b *builder) addBalancer(network engine.Value[engine.ID[hetzner.Network]]) engine.Value[[]string] {
+	balancer := engine.Add(b.cloud, hetzner.LoadBalancerName, hetzner.LoadBalancer{
+		Location: b.spec.Location,
+		Type:     b.spec.LoadBalancerType,
+		Network:  network,
+		Address:  b.layout.Balancer(),
+		Public:   b.Cluster.Spec.HasPublicBalancer(),
+		Serving:  true,
+	}).From(engine.At(providerPath).WithSame("location").With(engine.Origins{
+		"public": engine.At("spec.network.apiAccess"),
+		"type":   engine.At(providerPath + ".loadBalancerType"),
+	}))
+	// Its address is known ahead of it, so making a lost one again changes no machine.
+	address := hetzner.Endpoint{Private: b.layout.Balancer()}.Address(tasks.APIServer)
+	return engine.After(engine.Known([]string{address}), balancer)
+}
 
-// addDocuments returns a group with all that follows from them. Labels and taints are in neither, so that they change in place.
-func (b *builder) addDocuments(path string, group models.NodeGroup, apiServers engine.Value[[]string], assets nodes.Assets, archs engine.Value[[]string]) (hetzner.NodeGroup, error) {
+// addSSHKey gives the project the first key of planner's own login.
+func (b *builder) addSSHKey() engine.Value[engine.ID[hetzner.SSHKey]] {
+	key := nodes.Pick(b.Bundles[pki.SSH], func(bundle string) string { return strings.Split(bundle, "\n")[0] })
+	return engine.Add(b.cloud, hetzner.SSHKeyName, hetzner.SSHKey{PublicKey: key}).From(engine.At(providerPath)).ID()
+}
+
+// addAddresses sets the peers, and declares the public addresses that must outlive a server.
+// Those are the addresses in a kubeconfig or in a firewall's rule.
+func (b *builder) addAddresses(s *shared) {
+	var peers []engine.Value[nodeconfig.Peer]
+	s.primaryIPs = map[string][]engine.Value[engine.ID[hetzner.PrimaryIP]]{}
+	inFirewall := b.spec.Communication == nodeconfig.Public
+	for path, group := range b.Groups {
+		shape := b.shapeOf(group)
+		origin := engine.At(path + ".count").With(engine.Origins{"location": engine.At(path + ".locations")})
+		for i, name := range rollout.Names(group.Name, *group.Count+b.Cluster.Spares(group)) {
+			slot := shape.Slot(i + 1)
+			inKubeconfig := group.Role == nodeconfig.ControlPlane && i < *group.Count
+			var public engine.Value[hetzner.PublicAddress]
+			if inFirewall || inKubeconfig {
+				ip := engine.Add(b.cloud, name, hetzner.PrimaryIP{Location: slot.Location}).From(origin)
+				s.primaryIPs[group.Name] = append(s.primaryIPs[group.Name], ip.ID())
+				if inFirewall {
+					public = ip.Out()
+				}
+			}
+			peers = append(peers, nodes.Pick(public, func(public hetzner.PublicAddress) nodeconfig.Peer {
+				return b.layout.Peer(hetznerapi.FullName(b.Cluster.Metadata.Name, name), slot.Private, public.IP)
+			}))
+		}
+	}
+	s.peers = engine.All(peers)
+}
+
+func (b *builder) addGroup(path string, group models.NodeGroup, s *shared) (groupRef, error) {
+	installed := s.assets.ForRole(group.Role, archsOf(group))
+	nodeup := s.assets.Nodeup(group.Name, archsOf(group))
+	config := tasks.NodeupConfig{APIServers: s.apiServers, Assets: installed}
+	documents, err := b.addDocuments(path, group, config, tasks.UserData{Nodeup: nodeup})
+	if err != nil {
+		return groupRef{}, err
+	}
+	prefix := hetznerapi.FullName(b.Cluster.Metadata.Name, group.Name)
+	settings := b.found.Rollouts.GroupSettings(group)
+	settings.Keysets = slices.Concat(settings.Keysets, b.tokenKeysets())
+	added := engine.Add(b.cloud, group.Name, hetzner.NodeGroup{
+		Role:     group.Role,
+		Shape:    b.shapeOf(group),
+		Machines: rollout.WantedStates(prefix, *group.Count),
+		UserData: documents.UserData.ID,
+		Replace:  b.Cluster.RunOptions.ToReplace(group.Name, rollout.Names(prefix, *group.Count)),
+		Restore:  nodes.Snapshot(settings),
+		Launch: hetzner.Launch{
+			GroupSettings:   settings,
+			Cluster:         b.Cluster.Metadata.Name,
+			UserData:        documents.UserData.Contents,
+			Config:          documents.Config.Contents,
+			Assets:          engine.Map2(nodeup, installed, delivered),
+			Network:         s.network,
+			SSHKey:          s.sshKey,
+			PrimaryIPs:      s.primaryIPs[group.Name],
+			Peers:           s.peers,
+			Offer:           b.offer(path, group),
+			Existing:        b.found.Machines,
+			PlacementGroups: b.addPlacementGroups(path, group),
+		},
+	}).From(nodes.GroupOrigin(path).WithSame("image", "locations", "machineType").With(engine.Origins{
+		"addresses": engine.At(path + ".addressBlock"),
+		"adminPeer": engine.At(providerPath + ".endpoint"),
+		"sshKeys":   engine.At(providerPath + ".sshKeys"),
+	}))
+	b.WarnOfHeld(nodes.Pick(added.Out(), func(status hetzner.GroupStatus) []string { return status.Held }))
+	return added, nil
+}
+
+// addPlacementGroups declares as many as it takes to hold a group's servers.
+func (b *builder) addPlacementGroups(path string, group models.NodeGroup) (ids []engine.Value[engine.ID[hetzner.PlacementGroup]]) {
+	count := (*group.Count + hetzner.PlacementGroupSize - 1) / hetzner.PlacementGroupSize
+	for _, name := range rollout.Names(group.Name, count) {
+		ids = append(ids, engine.Add(b.cloud, name, hetzner.PlacementGroup{Type: "spread"}).From(engine.At(path+".count")).ID())
+	}
+	return ids
+}
+
+// growVar is for MicroOS, whose root is read-only and whose last partition is /var.
+const growVar = "growpart: {devices: [/var]}\nresize_rootfs: false\n"
+
+// addDocuments completes a group's config and user data, which have only their assets and addresses so far, and declares them.
+func (b *builder) addDocuments(
+	path string, group models.NodeGroup, config tasks.NodeupConfig, data tasks.UserData,
+) (nodes.Documents, error) {
 	settings, err := b.Settings(group)
-	settings.Labels, settings.Taints, settings.K3s, settings.OS, settings.Mesh = nil, nil, b.Cluster.Spec.Kubernetes.IsK3s(), b.spec.OS, b.layout.Mesh
+	if err != nil {
+		return nodes.Documents{}, err
+	}
+	// Labels and taints stay out of the config, so that they change without replacing machines.
+	settings.Labels, settings.Taints = nil, nil
+	settings.K3s = b.Cluster.Spec.Kubernetes.IsK3s()
+	settings.OS = b.spec.OS
+	settings.Mesh = b.layout.Mesh
 	if *b.spec.CloudController {
 		settings.Cloud = hetzner.Provider
 	}
+	config.Settings = settings
+
+	parts := group.UserData
 	if b.spec.OS == nodeconfig.MicroOS {
-		group.UserData = append(slices.Clone(group.UserData), growVar)
+		parts = append(slices.Clone(parts), userdata.Part{Name: "planner-disk", Type: userdata.CloudConfig, Content: growVar})
 	}
-	installed, nodeup := assets.ForRole(group.Role, archs), assets.Nodeup(group.Name, archs)
-	documents := b.AddDocuments(tasks.NodeupConfig{Settings: settings, APIServers: apiServers, Assets: installed}, tasks.UserData{
-		Boot: nodeconfig.Boot{Delivered: true}, Nodeup: nodeup, Parts: group.UserData,
-		Check: func(document string) error {
-			return b.Cluster.Blame(path+".userData", checkUserDataSize(document, group.UserData))
-		},
-	})
-	name, terms := b.Cluster.Metadata.Name, b.census.Rollouts.GroupSettings(group)
-	prefix := hetznerapi.FullName(name, group.Name)
-	terms.Keysets = slices.Concat(terms.Keysets, b.tokenKeysets())
-	return hetzner.NodeGroup{
-		Role: group.Role, Shape: b.shapeOf(group), Machines: rollout.WantedStates(prefix, *group.Count), UserData: documents.UserData.ID,
-		Replace: b.Cluster.RunOptions.ToReplace(group.Name, rollout.Names(prefix, *group.Count)), Restore: nodes.Snapshot(terms),
-		Launch: hetzner.Launch{GroupSettings: terms, Cluster: name, UserData: documents.UserData.Contents, Config: documents.Config.Contents, Assets: engine.Map2(nodeup, installed, delivered)},
-	}, err
+	data.Boot = nodeconfig.Boot{Delivered: true}
+	data.Parts = parts
+	data.Check = func(document string) error {
+		return b.Cluster.Blame(path+".userData", checkUserDataSize(document, parts))
+	}
+	return b.AddDocuments(config, data, engine.Origins{
+		"mesh": engine.At(providerPath + ".communication"),
+		"os":   engine.At(providerPath + ".os"),
+	}), nil
 }
 
 // delivered returns the hashes of the assets that come from this host. nodeup is last, since it expects the others.
@@ -137,13 +228,15 @@ func delivered(nodeup, installed map[string]nodeconfig.Asset) (hashes []string, 
 	return hashes, nil
 }
 
+// offer returns a group's image, and for each location why its servers cannot be launched there, if they cannot.
 func (b *builder) offer(path string, group models.NodeGroup) engine.Value[hetzner.Offer] {
-	return nodes.Pick(b.catalog, func(catalog *hetznerapi.Catalog) (offer hetzner.Offer) {
+	return nodes.Pick(b.catalog, func(catalog *hetznerapi.Catalog) hetzner.Offer {
 		arch := models.HetznerArch(group.MachineType)
-		image, err := catalog.FindImage(b.spec.OS, group.Image, arch)
-		offer = hetzner.Offer{Image: image, Refusals: map[string]string{}}
+		image, imageErr := catalog.FindImage(b.spec.OS, group.Image, arch)
+		offer := hetzner.Offer{Image: image, Refusals: map[string]string{}}
 		for _, location := range group.Locations {
-			if err := cmp.Or(b.Cluster.Blame(path+".machineType", catalog.CheckType(group.MachineType, arch, location)), b.Cluster.Blame(path, err)); err != nil {
+			typeErr := catalog.CheckType(group.MachineType, arch, location)
+			if err := cmp.Or(b.Cluster.Blame(path+".machineType", typeErr), b.Cluster.Blame(path, imageErr)); err != nil {
 				offer.Refusals[location] = err.Error()
 			}
 		}

@@ -24,12 +24,14 @@ import (
 type Options struct {
 	// Client is nil for an offline plan, in which nothing exists and nothing is looked up.
 	Client *hetzner.Client
-	// APIConfig returns the way to the cluster's API server.
+	// APIConfig returns how to reach the cluster's API server.
 	APIConfig func(context.Context) (*rest.Config, error)
-	// Token is the one for the cluster's own controllers.
+	// Token is the API token for the cluster's own controllers.
 	Token string
 	nodes.Host
 }
+
+const providerPath = "spec.provider.hetzner"
 
 type builder struct {
 	*nodes.Builder
@@ -39,21 +41,21 @@ type builder struct {
 	client engine.Value[*hetzner.Client]
 	cloud  *engine.Scope[*hetzner.Client]
 
-	census  nodes.FoundMachines[hetznerapi.Server]
+	found   nodes.FoundMachines[hetznerapi.Server]
 	catalog engine.Value[*hetznerapi.Catalog]
 	// secrets are the keysets that servers need, and that no document names.
 	secrets []engine.Task
 }
 
-// Layout returns a spec's ranges.
+// Layout returns how a spec's address ranges are laid out.
 func Layout(spec models.Spec) mesh.Layout {
 	return mesh.Layout{Network: spec.Network.Ranges(), Mesh: spec.Provider.Hetzner.Mesh()}
 }
 
-// SSHKeys returns the spec's, without their comments.
+// SSHKeys returns the spec's public keys, sorted and without their comments.
 func SSHKeys(spec *models.Hetzner) (keys []string) {
 	for _, text := range spec.SSHKeys {
-		key, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(text)) // loading has checked it
+		key, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(text)) // Loading has checked it.
 		keys = append(keys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(keys)))
@@ -69,7 +71,13 @@ func newBuilder(cluster *models.Cluster, options Options) *builder {
 	if options.Client != nil {
 		s = options.Client.Store
 	}
-	b := &builder{Builder: nodes.New(cluster, s), Options: options, spec: cluster.Spec.Provider.Hetzner, layout: Layout(cluster.Spec), client: nodes.UnknownIfNil(options.Client)}
+	b := &builder{
+		Builder: nodes.New(cluster, s),
+		Options: options,
+		spec:    cluster.Spec.Provider.Hetzner,
+		layout:  Layout(cluster.Spec),
+		client:  nodes.UnknownIfNil(options.Client),
+	}
 	b.cloud = engine.NewScope(b.Graph, hetzner.Provider, b.client)
 	hetzner.Manage(b.cloud)
 	return b
@@ -78,13 +86,16 @@ func newBuilder(cluster *models.Cluster, options Options) *builder {
 // Build returns the model of a spec whose provider is hetzner.
 func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b := newBuilder(cluster, options)
-	record := b.AddRecord(tasks.Cluster{Provider: hetzner.Provider, Mesh: b.layout.Mesh})
-	b.lookUp()
-	// Only the contents of the cluster take this client from here on.
-	b.client = nodes.AfterRestore(b.census.Rollouts, b.client)
+	record := b.AddRecord(tasks.Cluster{Provider: hetzner.Provider, Mesh: b.layout.Mesh}, engine.Origins{
+		"communication": engine.At(providerPath + ".communication"),
+		"wireguardCIDR": engine.At(providerPath + ".wireguardCIDR"),
+	})
+	b.found = nodes.FindMachines(b.Builder, b.cloud, "servers", listServers)
+	b.catalog = nodes.LookupOnce(b.cloud, "server types, images and prices", readCatalog)
 	b.addKeysets()
 	b.addCost()
-	network := engine.Add(b.cloud, hetzner.NetworkName, hetzner.Network{CIDR: b.layout.Nodes, Zone: b.spec.Zone()})
+	network := engine.Add(b.cloud, hetzner.NetworkName, hetzner.Network{CIDR: b.layout.Nodes, Zone: b.spec.Zone()}).
+		From(engine.At("spec.network.cidr").With(engine.Origins{"zone": engine.At(providerPath + ".location")}))
 	network.DependsOn(record)
 	controlPlane, workers, err := b.addGroups(network.ID())
 	if err != nil {
@@ -94,13 +105,16 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	return b.Model, err
 }
 
-func (b *builder) lookUp() {
-	b.census = nodes.FindMachines(b.Builder, b.cloud, "servers", func(ctx context.Context, c *hetzner.Client) ([]hetznerapi.Server, error) { return c.ListServers(ctx) })
-	b.catalog = nodes.LookupOnce(b.cloud, "server types, images and prices", func(ctx context.Context, c *hetzner.Client) (*hetznerapi.Catalog, error) { return c.ReadCatalog(ctx) })
+func listServers(ctx context.Context, c *hetzner.Client) ([]hetznerapi.Server, error) {
+	return c.ListServers(ctx)
+}
+
+func readCatalog(ctx context.Context, c *hetzner.Client) (*hetznerapi.Catalog, error) {
+	return c.ReadCatalog(ctx)
 }
 
 func (b *builder) addKeysets() {
-	inUse := b.census.InUse
+	inUse := b.found.InUse
 	b.AddKeysets(inUse)
 	b.AddKeyset(pki.SSH, pki.Login, inUse)
 	for _, name := range append(b.tokenKeysets(), pki.Machines) {
@@ -108,6 +122,7 @@ func (b *builder) addKeysets() {
 	}
 }
 
+// tokenKeysets returns the names of the keysets that hold the tokens which k3s joins with.
 func (b *builder) tokenKeysets() []string {
 	if b.Cluster.Spec.Kubernetes.IsK3s() {
 		return []string{pki.K3sServer, pki.K3sAgent}

@@ -51,7 +51,8 @@ spec:
   network: {apiAccess: [203.0.113.0/24], sshAccess: [203.0.113.0/24]}
   kubernetes: {version: 1.34.3}
   nodeGroups: [{name: control, role: control-plane, count: 3, machineType: cx23}, ` + groups + `]`}
-	w.store, w.nodes.Cluster = store.Open(w.fs, "/store"), testrig.NewCluster(&w.fuse)
+	w.store = store.Open(w.fs, "/store")
+	w.nodes.Cluster = testrig.NewCluster(&w.fuse)
 	w.nodes.Cluster.Exists = func(name string) bool { return w.Servers()[name].ID != 0 }
 	for arch, machine := range map[string]string{"amd64": "\x3e", "arm64": "\xb7"} {
 		elfHeader := "\x7fELF\x02\x01\x01" + strings.Repeat("\x00", 11) + machine + "\x00\x01" + strings.Repeat("\x00", 43)
@@ -75,14 +76,27 @@ func (*world) Held() error { return nil }
 // noAPIServer leaves the cluster's inside out of every plan.
 func noAPIServer(context.Context) (*rest.Config, error) { return nil, engine.ErrNotYet }
 
+func (w *world) load() *models.Cluster {
+	loader := models.Loader{Providers: []models.Rules{hetznermodel.Rules{}}}
+	cluster, err := loader.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
+	testrig.Must(w.t, err)
+	return cluster
+}
+
 // start does what the command line does ahead of a plan.
 func (w *world) start() (*hetzner.Client, models.Model) {
-	cluster, err := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
-	testrig.Must(w.t, err)
-	client := &hetzner.Client{Project: w.Open("edge", &w.fuse, w.pause), Store: w.store, Layout: hetznermodel.Layout(cluster.Spec), Nodes: &w.nodes, Run: rollout.Run{RunOptions: w.runOptions}}
+	cluster := w.load()
+	client := &hetzner.Client{
+		Project: w.Open("edge", &w.fuse, w.pause),
+		Store:   w.store,
+		Layout:  hetznermodel.Layout(cluster.Spec),
+		Nodes:   &w.nodes,
+		Run:     rollout.Run{RunOptions: w.runOptions},
+	}
 	cluster.RunOptions = w.runOptions
 	testrig.Must(w.t, client.CheckClaim(w.t.Context()))
-	model, err := hetznermodel.Build(cluster, hetznermodel.Options{Client: client, APIConfig: noAPIServer, Host: nodes.Host{FS: w.fs, AssetsFolder: "/assets", Nodeup: func(arch string) string { return arch }}})
+	host := nodes.Host{FS: w.fs, AssetsFolder: "/assets", Nodeup: func(arch string) string { return arch }}
+	model, err := hetznermodel.Build(cluster, hetznermodel.Options{Client: client, APIConfig: noAPIServer, Host: host})
 	testrig.Must(w.t, err)
 	return client, model
 }
@@ -125,13 +139,15 @@ func (w *world) deleteServer(name string) {
 func TestFiftyServersKeepWithinTheRateLimit(t *testing.T) {
 	for _, mode := range []string{"internal", "public"} {
 		t.Run(mode, func(t *testing.T) {
-			w := newWorld(t, "communication: "+mode, "{name: web, count: 35, machineType: cx33}, {name: arm, count: 12, machineType: cax21}")
+			const groups = "{name: web, count: 35, machineType: cx33}, {name: arm, count: 12, machineType: cax21}"
+			w := newWorld(t, "communication: "+mode, groups)
 			w.pause, w.Delay = 100*time.Millisecond, 150*time.Millisecond // so that each action takes two polls
 			testrig.Must(t, w.apply())
 			creating, _ := w.Requests()
 			testrig.Contains(t, w.plan(), "No changes")
 			planning, _ := w.Requests()
-			if t.Logf("%d requests to create, and %d to plan", len(creating), len(planning)); len(creating) > 300 || len(planning) > 20 || len(w.Servers()) != 50 {
+			t.Logf("%d requests to create, and %d to plan", len(creating), len(planning))
+			if len(creating) > 300 || len(planning) > 20 || len(w.Servers()) != 50 {
 				t.Fatal(creating, planning)
 			}
 		})

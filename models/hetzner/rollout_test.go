@@ -36,7 +36,8 @@ func TestAChangeReplacesOnlyItsGroup(t *testing.T) {
 			w := newWorld(t, "communication: "+mode, twoGroups)
 			w.converge()
 			w.edit("name: web,", "name: web, kubelet: {maxPods: 50},")
-			testrig.Contains(t, w.plan(), "replaces 2 of 2 machines, 1 at a time with 1 spare: edge-web-1, edge-web-2", "because of: kubelet.maxPods of NodeupConfig/web\n")
+			testrig.Contains(t, w.plan(), "replaces 2 of 2 machines, 1 at a time with 1 spare: edge-web-1, edge-web-2",
+				"because of: kubelet.maxPods of NodeupConfig/web\n")
 			testrig.Equal(t, "the servers", w.replaced(), []string{"web-1", "web-2"})
 			w.edit("cx23", "cx33")
 			testrig.Contains(t, w.plan(), "after a snapshot of etcd", "because of: machineType of hetzner.NodeGroup/control\n")
@@ -95,7 +96,12 @@ func TestAnUpgradeGoesOneMinorForward(t *testing.T) {
 }
 
 func TestEachStageOfARotationReplacesWhatUsesTheKeyset(t *testing.T) {
-	for keyset, users := range map[string][]string{pki.ClusterCA: everyServer, pki.EtcdCA: everyServer[1:4], pki.ServiceAccount: everyServer, pki.SSH: everyServer} {
+	for keyset, users := range map[string][]string{
+		pki.ClusterCA:      everyServer,
+		pki.EtcdCA:         everyServer[1:4],
+		pki.ServiceAccount: everyServer,
+		pki.SSH:            everyServer,
+	} {
 		t.Run(keyset, func(t *testing.T) {
 			w := newWorld(t, "", twoGroups)
 			w.converge()

@@ -9,20 +9,24 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/local/machines"
 	"github.com/planner/planner/models/contents"
+	"github.com/planner/planner/models/nodes"
 )
 
 // addContents puts the bootstrap add-ons between the control plane and the workers, and the other add-ons after both.
 // A destroy leaves all this out, since it goes with the machines.
 func (b *builder) addContents(options Options, controlPlane groupRef, workers []groupRef) error {
-	afterControlPlane := engine.NewScope(b.Graph, "local", engine.After(b.client, controlPlane))
-	server := contents.FindServer(b.Graph, afterControlPlane, func(ctx context.Context) (*rest.Config, error) {
+	ready := engine.After(nodes.AfterRestore(b.found.Rollouts, b.client), controlPlane)
+	server := contents.FindServer(b.Graph, ready, func(ctx context.Context) (*rest.Config, error) {
 		return contents.ConfigOnceInitialised(ctx, options.Client.Store, options.apiConfig)
 	})
 	if c := options.Client; c != nil {
 		contents.AddOwnSystem(b.Builder, server, contents.OwnMachines[machines.Machine]{
-			Store: c.Store, ControlPlane: c.Nodes.ControlPlane(), Found: b.census.Machines, List: c.Host.Machines,
-			GroupOf: func(m machines.Machine) string { return m.Group },
-			Prefix:  func(group string) string { return group },
+			Store:        c.Store,
+			ControlPlane: c.Nodes.ControlPlane(),
+			Found:        b.found.Machines,
+			List:         c.Host.Machines,
+			GroupOf:      func(m machines.Machine) string { return m.Group },
+			Prefix:       func(group string) string { return group },
 		})
 	}
 	return contents.AddAround(server.Scope(b.Cluster), b.Cluster, workers,
@@ -38,7 +42,7 @@ func (o Options) apiConfig(ctx context.Context) (*rest.Config, error) {
 		return nil, engine.Unreachable(errors.New("it has no load balancer"))
 	case o.Login != nil:
 		return o.Login, nil
-	case !running: // something else may have its port by now
+	case !running: // Something else may have its port by now.
 		return nil, engine.Unreachable(errors.New("its load balancer is stopped"))
 	}
 	return machines.Access{Host: o.Client.Host, Store: o.Client.Store}.Config(ctx)

@@ -3,7 +3,6 @@ package local
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/afero"
 	"k8s.io/client-go/rest"
@@ -27,13 +26,15 @@ type Options struct {
 	FS     afero.Fs
 	// AssetsFolder and Nodeup are where to find assets, and the planner build for machines, that are not pinned yet.
 	AssetsFolder, Nodeup string
-	// Arch is this host's.
+	// Arch is this host's architecture.
 	Arch string
 	// Upgrade pins every asset afresh, and moves the presets to this planner's versions.
 	Upgrade bool
-	// Login, if set, is the way to the API server, in place of one that the CA's key gives.
+	// Login, if set, is used to reach the API server, in place of a login made with the CA's key.
 	Login *rest.Config
 }
+
+const providerPath = "spec.provider.local"
 
 type groupRef = engine.Ref[local.NodeGroup, local.GroupStatus]
 
@@ -43,7 +44,7 @@ type builder struct {
 	client engine.Value[*local.Client]
 
 	apiServers engine.Value[[]string]
-	census     nodes.FoundMachines[machines.Machine]
+	found      nodes.FoundMachines[machines.Machine]
 	assets     nodes.Assets
 	image      engine.Value[engine.ID[local.Image]]
 	archs      engine.Value[[]string]
@@ -67,41 +68,68 @@ func newBuilder(cluster *models.Cluster, client *local.Client) *builder {
 
 // Build returns the model of a spec whose provider is local.
 func Build(cluster *models.Cluster, options Options) (models.Model, error) {
-	b, spec := newBuilder(cluster, options.Client), cluster.Spec
-	record := b.AddRecord(tasks.Cluster{Provider: "local"})
-	b.census = nodes.FindMachines(b.Builder, b.host, "machines", func(ctx context.Context, c *local.Client) ([]machines.Machine, error) { return c.Host.Machines(ctx) })
-	// Only the contents of the cluster take this client from here on.
-	b.client = nodes.AfterRestore(b.census.Rollouts, b.client)
-	b.AddKeysets(b.census.InUse)
-	b.AddKeyset(pki.SSH, pki.Login, b.census.InUse)
+	b := newBuilder(cluster, options.Client)
+	record := b.AddRecord(tasks.Cluster{Provider: "local"}, nil)
+	b.found = nodes.FindMachines(b.Builder, b.host, "machines", listMachines)
+	b.AddKeysets(b.found.InUse)
+	b.AddKeyset(pki.SSH, pki.Login, b.found.InUse)
 	b.addAssets(options)
+	b.addNetwork()
 
-	egress := *spec.Provider.Local.Egress
-	if egress {
-		engine.Lookup(b.host, "egress", func(context.Context, *local.Client) (struct{}, error) { return struct{}{}, machines.CheckEgress() })
-	}
-	network := engine.Add(b.host, local.NetworkName, local.Network{CIDR: spec.Network.CIDR, Egress: egress, State: local.Running})
-	balancer := engine.Add(b.host, local.LoadBalancerName, local.LoadBalancer{Network: network.ID(), Port: spec.Provider.Local.APIPort, State: local.Running})
-	b.apiServers = tasks.Addresses(tasks.APIServer, balancer)
-
-	groups := make([]groupRef, len(spec.NodeGroups))
-	for i, group := range spec.NodeGroups {
-		var err error
-		if groups[i], err = b.addGroup(group); err != nil {
+	var controlPlane groupRef
+	var workers []groupRef
+	for path, group := range b.Groups {
+		added, err := b.addGroup(path, group)
+		if err != nil {
 			return models.Model{}, err
 		}
+		if group.Role == nodeconfig.ControlPlane {
+			controlPlane = added
+		} else {
+			workers = append(workers, added)
+		}
 	}
-	controlPlane := slices.IndexFunc(spec.NodeGroups, func(g models.NodeGroup) bool { return g.Role == nodeconfig.ControlPlane })
-	first := groups[controlPlane]
-	first.DependsOn(record)
-	workers := slices.Delete(groups, controlPlane, controlPlane+1)
+	controlPlane.DependsOn(record)
 	for _, group := range workers {
-		group.DependsOn(first)
+		group.DependsOn(controlPlane)
 	}
-	err := b.addContents(options, first, workers)
+	err := b.addContents(options, controlPlane, workers)
 	return b.Model, err
 }
 
+func listMachines(ctx context.Context, c *local.Client) ([]machines.Machine, error) {
+	return c.Host.Machines(ctx)
+}
+
+// addNetwork declares the network, and the load balancer in front of the API servers.
+func (b *builder) addNetwork() {
+	spec := b.Cluster.Spec
+	egress := *spec.Provider.Local.Egress
+	if egress {
+		engine.Lookup(b.host, "egress", func(context.Context, *local.Client) (struct{}, error) {
+			return struct{}{}, machines.CheckEgress()
+		})
+	}
+	network := engine.Add(b.host, local.NetworkName, local.Network{
+		CIDR:   spec.Network.CIDR,
+		Egress: egress,
+		State:  local.Running,
+	}).From(engine.At("spec.network").WithSame("cidr").With(engine.Origins{
+		"egress": engine.At(providerPath + ".egress"),
+		"state":  nodes.FromDrift(),
+	}))
+	balancer := engine.Add(b.host, local.LoadBalancerName, local.LoadBalancer{
+		Network: network.ID(),
+		Port:    spec.Provider.Local.APIPort,
+		State:   local.Running,
+	}).From(engine.At(providerPath).With(engine.Origins{
+		"port":  engine.At(providerPath + ".apiPort"),
+		"state": nodes.FromDrift(),
+	}))
+	b.apiServers = tasks.Addresses(tasks.APIServer, balancer)
+}
+
+// room returns how many addresses the network has left, beyond those of the existing machines and the wanted ones.
 func (b *builder) room(existing []machines.Machine) int {
 	names := map[string]bool{}
 	for _, m := range existing {
@@ -115,25 +143,37 @@ func (b *builder) room(existing []machines.Machine) int {
 	return b.Cluster.Spec.Network.Ranges().Slots() - len(names)
 }
 
-func (b *builder) addGroup(group models.NodeGroup) (ref groupRef, err error) {
+func (b *builder) addGroup(path string, group models.NodeGroup) (groupRef, error) {
 	settings, err := b.Settings(group)
 	if err != nil {
-		return ref, err
+		return groupRef{}, err
 	}
-	settings.SharedKernel, settings.Labels, settings.Taints = true, nil, nil
-	documents := b.AddDocuments(
-		tasks.NodeupConfig{Settings: settings, APIServers: b.apiServers, Assets: b.assets.ForRole(group.Role, b.archs)},
-		tasks.UserData{Nodeup: b.assets.Nodeup(group.Name, b.archs), Parts: group.UserData})
-	terms := b.census.Rollouts.GroupSettings(group)
-	ref = engine.Add(b.host, group.Name, local.NodeGroup{
-		Role: group.Role, Count: *group.Count, Machines: rollout.WantedStates(group.Name, *group.Count), Image: b.image, UserData: documents.UserData.ID,
-		LabelsAndTaints: nodes.LabelsAndTaints(group), Replace: b.Cluster.RunOptions.ToReplace(group.Name, rollout.Names(group.Name, *group.Count)),
-		DrainTimeout: terms.DrainTimeout(), Restore: nodes.Snapshot(terms),
+	settings.SharedKernel = true
+	// Labels and taints stay out of the config, so that they change without replacing machines.
+	settings.Labels, settings.Taints = nil, nil
+	config := tasks.NodeupConfig{Settings: settings, APIServers: b.apiServers, Assets: b.assets.ForRole(group.Role, b.archs)}
+	data := tasks.UserData{Nodeup: b.assets.Nodeup(group.Name, b.archs), Parts: group.UserData}
+	documents := b.AddDocuments(config, data, nil)
+	groupSettings := b.found.Rollouts.GroupSettings(group)
+	ref := engine.Add(b.host, group.Name, local.NodeGroup{
+		Role:            group.Role,
+		Count:           *group.Count,
+		Machines:        rollout.WantedStates(group.Name, *group.Count),
+		Image:           b.image,
+		UserData:        documents.UserData.ID,
+		LabelsAndTaints: nodes.LabelsAndTaints(group),
+		Replace:         b.Cluster.RunOptions.ToReplace(group.Name, rollout.Names(group.Name, *group.Count)),
+		DrainTimeout:    groupSettings.DrainTimeout(),
+		Restore:         nodes.Snapshot(groupSettings),
 		Launch: local.Launch{
-			GroupSettings: terms, Network: settings.Network, UserData: documents.UserData.Contents, Config: documents.Config.Contents,
-			AuthorizedKeys: b.Bundles[pki.SSH], Room: nodes.Pick(b.census.Machines, b.room),
+			GroupSettings:  groupSettings,
+			Network:        settings.Network,
+			UserData:       documents.UserData.Contents,
+			Config:         documents.Config.Contents,
+			AuthorizedKeys: b.Bundles[pki.SSH],
+			Room:           nodes.Pick(b.found.Machines, b.room),
 		},
-	})
+	}).From(nodes.GroupOrigin(path).With(engine.Origins{"image": nodes.FromPins()}))
 	b.WarnOfHeld(nodes.Pick(ref.Out(), func(status local.GroupStatus) []string { return status.Held }))
 	return ref, nil
 }

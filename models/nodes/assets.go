@@ -9,17 +9,17 @@ import (
 	"github.com/planner/planner/models"
 )
 
-// standInHash and Archs make previews the same on every host.
 var (
+	// standInHash takes the place of a hash that is not known yet, so that previews are the same on every host.
 	standInHash = strings.Repeat("0", 64)
-	// Archs are those that machines may have.
+	// Archs are the architectures that machines may have.
 	Archs = []string{"amd64", "arm64"}
 )
 
-// Pins are by asset key.
+// Pins are the pinned assets, by their keys.
 type Pins = map[string]assets.Pin
 
-// Assets gives each group its share of the cluster's.
+// Assets selects, from a cluster's pinned assets, those that each group needs.
 type Assets struct {
 	Spec models.Spec
 	Pins engine.Value[Pins]

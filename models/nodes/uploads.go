@@ -16,7 +16,7 @@ import (
 	"github.com/planner/planner/tasks"
 )
 
-// A Host is where a cloud's cluster finds the assets that are not pinned yet.
+// A Host is the machine that planner runs on, where a cloud's cluster finds the assets that are not pinned yet.
 type Host struct {
 	FS           afero.Fs
 	AssetsFolder string
@@ -28,41 +28,46 @@ type Host struct {
 
 // AddUploads pins the assets for each group's architectures, and puts those of this host in the store.
 func (b *Builder) AddUploads(host Host, archs map[string]engine.Value[[]string], copyURL func(sha256 string) string) Assets {
-	type request struct {
-		Store *store.Store
-		Archs map[string]engine.Value[[]string]
+	resolve := func(ctx context.Context, s *store.Store, archs map[string]engine.Value[[]string]) (assets.Set, error) {
+		return b.resolveAssets(ctx, host, s, archs)
 	}
-	asked := engine.Map2(b.store, engine.Whole(archs), func(s *store.Store, archs map[string]engine.Value[[]string]) (request, error) {
-		return request{s, archs}, nil
-	})
-	set := LookupOnce(engine.NewScope(b.Graph, "store", asked), "assets", func(ctx context.Context, r request) (assets.Set, error) {
-		return b.resolveAssets(ctx, host, r.Store, r.Archs)
-	})
+	set := LookupOnceWith(b.Store, "assets", engine.Whole(archs), resolve)
 	uploads := engine.Add(b.Store, tasks.PinsName, tasks.Uploads{
-		FS: host.FS, Sources: Pick(set, func(s assets.Set) map[string]string { return s.Paths }),
-		Files: Pick(set, func(s assets.Set) map[string]engine.ID[tasks.Uploads] {
-			hashes := map[string]engine.ID[tasks.Uploads]{}
-			for key, pin := range s.Pins {
-				if pin.URL == "" {
-					hashes[key] = engine.ID[tasks.Uploads](pin.SHA256)
-				}
-			}
-			return hashes
-		}),
-	})
-	pins := Pick(set, func(s assets.Set) Pins { return s.Pins })
-	pinned := engine.Add(b.Store, tasks.PinsName, tasks.Pins{Assets: pins})
-	// A file is pinned only once the store has it, or a crash and a rebuild would leave a pin that nothing meets.
-	pinned.DependsOn(uploads)
-	return Assets{Spec: b.Cluster.Spec, Pins: engine.After(pins, pinned), CopyURL: copyURL}
+		FS:      host.FS,
+		Sources: Pick(set, func(s assets.Set) map[string]string { return s.Paths }),
+		Files:   Pick(set, filesToUpload),
+	}).From(engine.At("spec.assets").With(engine.Origins{"files": FromPins()}))
+	return Assets{Spec: b.Cluster.Spec, Pins: b.AddPins(set, uploads), CopyURL: copyURL}
 }
 
-func (b *Builder) resolveAssets(ctx context.Context, host Host, s *store.Store, archsByGroup map[string]engine.Value[[]string]) (assets.Set, error) {
+// AddPins pins a set of assets, after the tasks that give the cluster its own copies of them.
+// In the other order, a crash and then a rebuild of a file would leave a pin that no file matches.
+func (b *Builder) AddPins(set engine.Value[assets.Set], copies ...engine.Task) engine.Value[Pins] {
+	pins := Pick(set, func(s assets.Set) Pins { return s.Pins })
+	pinned := engine.Add(b.Store, tasks.PinsName, tasks.Pins{Assets: pins}).From(pinsOrigin())
+	return engine.After(pins, After(pinned, copies...))
+}
+
+// filesToUpload returns the hashes of the assets that machines cannot download from elsewhere.
+func filesToUpload(set assets.Set) map[string]engine.ID[tasks.Uploads] {
+	hashes := map[string]engine.ID[tasks.Uploads]{}
+	for key, pin := range set.Pins {
+		if pin.URL == "" {
+			hashes[key] = engine.ID[tasks.Uploads](pin.SHA256)
+		}
+	}
+	return hashes
+}
+
+func (b *Builder) resolveAssets(
+	ctx context.Context, host Host, s *store.Store, archsByGroup map[string]engine.Value[[]string],
+) (assets.Set, error) {
 	all := assets.Set{Pins: Pins{}, Paths: map[string]string{}}
 	earlier, err := tasks.Pinned(ctx, s)
 	if err != nil {
 		return all, err
-	} else if host.Upgrade {
+	}
+	if host.Upgrade {
 		earlier = nil
 	}
 	uploaded, err := s.List(ctx, store.AssetFolder)
@@ -71,16 +76,7 @@ func (b *Builder) resolveAssets(ctx context.Context, host Host, s *store.Store, 
 	}
 	images := map[nodeconfig.Image]bool{}
 	for _, arch := range Archs {
-		needs := assets.Needs{
-			FS: host.FS, Folder: host.AssetsFolder, Mirrors: b.Cluster.Spec.Assets.Mirrors, Downloads: true,
-			Release: Assets{Spec: b.Cluster.Spec}.release(arch), Pinned: map[string]assets.File{},
-		}
-		build := assets.File{Path: host.Nodeup(arch), Check: needs.Release.CheckProgram, Remedy: "machines of " + arch + " need planner-linux-" + arch + " beside this program, or in the folder that --nodeup names; `make cross` builds it"}
-		for group, archs := range archsByGroup {
-			if slices.Contains(archs.Get(), arch) {
-				needs.Pinned[assets.NodeupKey(group, arch)] = build
-			}
-		}
+		needs := b.assetNeeds(host, arch, archsByGroup)
 		if len(needs.Pinned) == 0 {
 			continue
 		}
@@ -93,7 +89,29 @@ func (b *Builder) resolveAssets(ctx context.Context, host Host, s *store.Store, 
 		}
 	}
 	if err == nil && len(images) > 1 {
-		err = fmt.Errorf("%s must have the same system images for both architectures, or none, since the cluster names each image once", host.AssetsFolder)
+		const mixed = "%s must have the same system images for both architectures, or none, since the cluster names each image once"
+		err = fmt.Errorf(mixed, host.AssetsFolder)
 	}
 	return all, err
+}
+
+// assetNeeds returns what the machines of one architecture need. It has no pinned file if no group has such machines.
+func (b *Builder) assetNeeds(host Host, arch string, archsByGroup map[string]engine.Value[[]string]) assets.Needs {
+	const remedy = "machines of %[1]s need planner-linux-%[1]s beside this program, or in the folder that --nodeup names; " +
+		"`make cross` builds it"
+	needs := assets.Needs{
+		FS:        host.FS,
+		Folder:    host.AssetsFolder,
+		Mirrors:   b.Cluster.Spec.Assets.Mirrors,
+		Downloads: true,
+		Release:   Assets{Spec: b.Cluster.Spec}.release(arch),
+		Pinned:    map[string]assets.File{},
+	}
+	build := assets.File{Path: host.Nodeup(arch), Check: needs.Release.CheckProgram, Remedy: fmt.Sprintf(remedy, arch)}
+	for group, archs := range archsByGroup {
+		if slices.Contains(archs.Get(), arch) {
+			needs.Pinned[assets.NodeupKey(group, arch)] = build
+		}
+	}
+	return needs
 }

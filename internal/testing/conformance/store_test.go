@@ -70,7 +70,7 @@ func TestStoreKinds(t *testing.T) {
 	audit := &nodeconfig.Audit{Rules: []auditv1.PolicyRule{{Level: auditv1.LevelNone}}}
 	conformance.Run(t, conformance.Entry[*storeWorld, tasks.NodeupConfig]{
 		World:   newStoreWorld,
-		Declare: func(w *storeWorld, c tasks.NodeupConfig) { tasks.AddNodeupConfig(w.scope, c) },
+		Declare: func(w *storeWorld, c tasks.NodeupConfig) { tasks.AddNodeupConfig(w.scope, c, engine.Origin{}) },
 		Fixed:   []string{"Group", "SHA256"},
 		Base: tasks.NodeupConfig{
 			Settings:   nodeconfig.Settings{Cluster: "a", Group: "workers", Role: nodeconfig.Worker, Kubernetes: "1.34.3", Network: ranges},
@@ -104,7 +104,7 @@ func TestStoreKinds(t *testing.T) {
 	})
 	conformance.Run(t, conformance.Entry[*storeWorld, tasks.UserData]{
 		World:   newStoreWorld,
-		Declare: func(w *storeWorld, u tasks.UserData) { tasks.AddUserData(w.scope, u) },
+		Declare: func(w *storeWorld, u tasks.UserData) { tasks.AddUserData(w.scope, u, engine.Origin{}) },
 		Base: tasks.UserData{
 			Boot:   nodeconfig.Boot{Cluster: "a", Group: "workers"},
 			Config: engine.Known[engine.ID[tasks.NodeupConfig]]("1"),

@@ -14,8 +14,8 @@ import (
 // builds are a group's nodeup, by architecture.
 type builds = map[string]nodeconfig.Asset
 
-// noteNodeup takes the builds that a group's new machines get. With the last group's, it has plans warn of any machines
-// of the bridge network that enforce no NetworkPolicy. Their nodeup stays pinned, because moving it replaces them.
+// noteNodeup records the builds that a group's new machines get. Once it has every group's, it adds a warning about machines
+// on the bridge network whose build is too old to enforce NetworkPolicy. Their build stays pinned, because moving it replaces them.
 func (b *Builder) noteNodeup(group string, nodeup engine.Value[builds]) {
 	b.nodeups[group] = nodeup
 	if b.Cluster.Spec.Network.CNI != nodeconfig.Bridge || len(b.nodeups) < len(b.Cluster.Spec.NodeGroups) {
@@ -28,7 +28,8 @@ func (b *Builder) noteNodeup(group string, nodeup engine.Value[builds]) {
 // policyWarnings takes each group's wanted builds, and the hashes of the old ones that its machines may have.
 func (b *Builder) policyWarnings(wanted map[string]engine.Value[builds], old map[string][]string) ([]string, error) {
 	var names []string
-	remedy, controlPlaneLags := "their replacement, which this run holds back", false
+	var controlPlaneLags bool
+	remedy := "their replacement, which this run holds back"
 	for _, group := range b.Cluster.Spec.NodeGroups {
 		isPinned := false
 		for _, build := range wanted[group.Name].Get() {
@@ -48,14 +49,14 @@ func (b *Builder) policyWarnings(wanted map[string]engine.Value[builds], old map
 		return nil, nil
 	}
 	where := "on some nodes"
-	if controlPlaneLags { // it is the control planes that let the others read policies
+	if controlPlaneLags { // The control planes give the other machines the right to read policies.
 		where = "in this cluster"
 	}
 	const warning = "NetworkPolicy is not enforced %s: the machines of %s have an older nodeup, and the fix waits for %s"
 	return []string{fmt.Sprintf(warning, where, strings.Join(names, ", "), remedy)}, nil
 }
 
-// warnOfFlannel names the input's first NetworkPolicy, if the network would accept it and do nothing. k3s adds an enforcer to its own.
+// warnOfFlannel names the input's first NetworkPolicy, if Flannel would accept it and do nothing. k3s has its own policy controller.
 func (b *Builder) warnOfFlannel() {
 	if spec := b.Cluster.Spec; spec.Network.CNI != nodeconfig.Flannel || spec.Kubernetes.IsK3s() {
 		return

@@ -1,0 +1,84 @@
+package nodes
+
+import (
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/models"
+)
+
+// FromDrift is the origin of a field that differs only when the world has changed.
+func FromDrift() engine.Origin {
+	return engine.Described("not the spec: this has stopped, or been changed outside planner")
+}
+
+// FromPins is the origin of a field that follows the pinned assets.
+func FromPins() engine.Origin {
+	return engine.Described("the pins, which move with spec.kubernetes.version, spec.assets, the preloaded images and --upgrade")
+}
+
+func fromRotation() engine.Origin { return engine.Described("not the spec: a keyset's rotation") }
+
+// Groups yields each node group with its path in the spec.
+func (b *Builder) Groups(yield func(string, models.NodeGroup) bool) {
+	for i, group := range b.Cluster.Spec.NodeGroups {
+		if !yield(models.ItemPath("spec.nodeGroups", i), group) {
+			return
+		}
+	}
+}
+
+// FindGroup returns the path of the first node group that matches, or "" if none does.
+func (b *Builder) FindGroup(match func(models.NodeGroup) bool) string {
+	for path, group := range b.Groups {
+		if match(group) {
+			return path
+		}
+	}
+	return ""
+}
+
+// HasGroup reports whether any node group matches.
+func (b *Builder) HasGroup(match func(models.NodeGroup) bool) bool { return b.FindGroup(match) != "" }
+
+// GroupPath returns the path of a node group in the spec.
+func (b *Builder) GroupPath(name string) string {
+	return b.FindGroup(func(group models.NodeGroup) bool { return group.Name == name })
+}
+
+// GroupOrigin returns the origin of a task that stands for the group at a path, with the fields that such tasks share.
+func GroupOrigin(path string) engine.Origin {
+	return engine.At(path).WithSame("role", "count", "taints").With(engine.Origins{
+		"labels":       engine.Under(path + ".labels"),
+		"drainTimeout": engine.At(path + ".rollout.drainTimeout"),
+	})
+}
+
+// RecordOrigin returns the origin of a cluster's record, with the fields that every provider has.
+func RecordOrigin() engine.Origin {
+	return engine.At("spec").WithSame("provider", "store", "deletionProtection").With(engine.Origins{
+		"distribution":   engine.At("spec.kubernetes.distribution"),
+		"encryptSecrets": engine.At("spec.kubernetes.encryptSecrets"),
+		"network":        engine.Under("spec.network"),
+	})
+}
+
+func pinsOrigin() engine.Origin {
+	return engine.At("spec.kubernetes.version").With(engine.Origins{"assets": FromPins()})
+}
+
+func configOrigin(group string) engine.Origin {
+	return GroupOrigin(group).With(engine.Origins{
+		"kubelet":         engine.Under(group + ".kubelet"),
+		"kubernetes":      engine.At("spec.kubernetes.version"),
+		"components":      engine.Under("spec.kubernetes"),
+		"network":         engine.Under("spec.network"),
+		"registryMirrors": engine.Under("spec.registryMirrors"),
+		"assets":          FromPins(),
+		"rotating":        fromRotation(),
+		"trust":           fromRotation(),
+		"sha256":          FromDrift(),
+	})
+}
+
+func userDataOrigin(group string) engine.Origin {
+	return engine.At(group).With(engine.Origins{"nodeup": FromPins(), "parts": engine.Under(group + ".userData")})
+}
