@@ -23,7 +23,7 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// A bootedCluster is one whose instances run, from the user data that the emulator gives back, while planner does not.
+// A bootedCluster is a cluster whose instances boot from the user data that the emulator gives back, while planner is not running.
 type bootedCluster struct {
 	*awsCluster
 	fleet      *awsrig.Fleet

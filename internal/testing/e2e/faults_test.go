@@ -19,7 +19,7 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// cloudWrites leaves out the store's.
+// cloudWrites leaves out the writes to the store.
 func (c *awsCluster) cloudWrites() string {
 	return writesIn(slices.DeleteFunc(c.account.Requests(), func(action string) bool { return strings.HasPrefix(action, "s3:") }))
 }

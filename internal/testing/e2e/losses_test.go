@@ -29,7 +29,7 @@ const storeOnVolume = `---
     resources: {requests: {storage: 1Gi}}}}]}}
 `
 
-// budgetOf returns one that lets no pod of an app be evicted.
+// budgetOf returns a PodDisruptionBudget that lets no pod of an app be evicted.
 func budgetOf(app string) string {
 	return fmt.Sprintf(`---
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s},

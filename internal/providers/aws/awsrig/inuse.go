@@ -47,7 +47,7 @@ func mentions(elements []*etree.Element, id string) bool {
 	return slices.ContainsFunc(elements, func(e *etree.Element) bool { return e.Text() == id || mentions(e.ChildElements(), id) })
 }
 
-// instances are those that are not terminated, each with the security groups of its template, which moto leaves out.
+// instances returns the instances that are not terminated, each with the security groups of its template, which moto leaves out.
 func (a *Account) instances() []*etree.Element {
 	all := a.ask("ec2:DescribeInstances").FindElements("//instancesSet/item")
 	live := slices.DeleteFunc(all, func(e *etree.Element) bool { return text(e, "instanceState/name") == "terminated" })
@@ -88,7 +88,7 @@ func tagOf(item *etree.Element, key string) string {
 	return text(item, "tagSet/item[key='"+key+"']/value")
 }
 
-// spareInterfaces are those that the VPC CNI has left.
+// spareInterfaces returns the network interfaces that the VPC CNI has left behind.
 func (a *Account) spareInterfaces() []*etree.Element {
 	answer := a.ask("ec2:DescribeNetworkInterfaces", "Filter.1.Name", "tag-key", "Filter.1.Value.1", "cluster.k8s.amazonaws.com/name")
 	return answer.FindElements("networkInterfaceSet/item")

@@ -39,7 +39,7 @@ type login struct {
 	instance, role string
 }
 
-// An Instance is one that a scaling group has launched.
+// An Instance is an EC2 instance that a scaling group has launched.
 type Instance struct {
 	ID, Zone, ScalingGroup string
 	// Group and Member are its tags.

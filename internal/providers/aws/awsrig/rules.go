@@ -28,9 +28,9 @@ type rules struct {
 	born map[string]time.Time
 	// userData is by template and version, since moto fails to launch from a second version that has any.
 	userData map[string]string
-	// versions are those that instances were launched from.
+	// versions has the version of the template that each instance was launched from.
 	versions map[string]string
-	// groupFields are those of scaling groups that moto forgets, by group and field.
+	// groupFields holds the fields of scaling groups that moto forgets, by group and field.
 	groupFields map[[2]string]string
 	// mixes are the fields of each scaling group's MixedInstancesPolicy.
 	mixes map[string]url.Values

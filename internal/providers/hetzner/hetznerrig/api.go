@@ -18,7 +18,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// The tokens of the project. OtherToken is another operator's.
+// These are the tokens that the project accepts. OtherToken is another operator's.
 const (
 	Token      = "first-operators-token"
 	OtherToken = "second-operators-token"

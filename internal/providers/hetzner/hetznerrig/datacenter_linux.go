@@ -31,7 +31,7 @@ import (
 // Each has a public interface behind its firewall, and a private one that comes unconfigured and is routed.
 type Datacenter struct {
 	*Project
-	// Name is in that of every process and mount of it.
+	// Name is part of the name of each of the datacenter's processes and mounts.
 	Name string
 	// Rescue is the user data that makes a machine pass for the rescue system.
 	Rescue string

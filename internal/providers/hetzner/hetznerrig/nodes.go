@@ -17,7 +17,7 @@ type Nodes struct {
 	Cluster *testrig.Cluster
 
 	mutex sync.Mutex
-	// Peers are those that each node was last told of.
+	// Peers holds the peers that each node was last told about, by the node's name.
 	Peers map[string][]nodeconfig.Peer
 }
 
