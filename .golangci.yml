@@ -12,6 +12,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -25,6 +26,10 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    lll:
+      line-length: 140
+      tab-width: 4
+    # Imports run one way: cli -> providers -> cluster -> models -> tasks -> engine, and cluster -> targets -> engine.
     depguard:
       rules:
         engine:
@@ -32,28 +37,81 @@ linters:
           deny:
             - {pkg: github.com/planner/planner, desc: the engine depends on nothing else here}
             - {pkg: k8s.io, desc: the engine knows no Kubernetes}
-        targets:
-          files: ["**/targets/cloud/*.go", "**/targets/dryrun/*.go"]
+        below-tasks:
+          files: ["**/targets/**", "**/internal/node/**", "**/internal/kube/**", "**/internal/state/**", "**/internal/text/**", "!$test"]
           deny:
-            - {pkg: github.com/planner/planner/tasks, desc: a target knows no kind}
-            - {pkg: github.com/planner/planner/models, desc: a target knows no model}
+            - {pkg: github.com/planner/planner/tasks, desc: this lies below the tasks}
+            - {pkg: github.com/planner/planner/models, desc: this lies below the models}
+            - {pkg: github.com/planner/planner/internal/cluster, desc: this lies below the lifecycle}
+            - {pkg: github.com/planner/planner/internal/providers, desc: this knows no provider}
         tasks:
-          files: ["**/tasks/**"]
+          files: ["**/tasks/**", "!$test"]
           deny:
             - {pkg: github.com/planner/planner/models, desc: models import tasks}
-        tasks-and-models:
-          files: ["**/tasks/**", "**/models/**", "!$test"]
+        below-cluster:
+          files:
+            - "**/tasks/**"
+            - "**/models/**"
+            - "**/internal/node/**"
+            - "**/internal/kube/**"
+            - "**/internal/state/**"
+            - "**/internal/providers/*/*/**"
+            - "!$test"
           deny:
-            - {pkg: github.com/planner/planner/targets, desc: tasks and models cannot see which target runs}
+            - {pkg: github.com/planner/planner/targets, desc: nothing below the lifecycle can see which target runs}
+            - {pkg: github.com/planner/planner/internal/cluster, desc: the lifecycle imports this}
+        neutral:
+          files:
+            - "**/internal/cli/**"
+            - "**/internal/cluster/**"
+            - "**/models/*.go"
+            - "**/models/contents/**"
+            - "**/models/nodes/**"
+            - "**/tasks/*.go"
+            - "**/tasks/kube/**"
+            - "**/tasks/nodegroup/**"
+            - "**/tasks/system/**"
+            - "!**/providers.go"
+            - "!**/*_providers.go"
+            - "!**/*_aws*.go"
+            - "!**/*_eks*.go"
+            - "!**/*_hetzner*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/planner/planner/internal/providers, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/models/aws, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/models/eks, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/models/hetzner, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/models/local, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/models/existing, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/tasks/aws, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/tasks/eks, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/tasks/hetzner, desc: this file is for every provider}
+            - {pkg: github.com/planner/planner/tasks/local, desc: this file is for every provider}
+            - {pkg: github.com/aws, desc: this file is for every provider}
+            - {pkg: github.com/hetznercloud, desc: this file is for every provider}
+        no-terminal:
+          files: ["**/internal/cluster/**", "**/internal/providers/*/*.go", "**/models/**", "**/tasks/**"]
+          deny:
+            - {pkg: github.com/spf13/cobra, desc: flags belong to the command line}
+            - {pkg: golang.org/x/term, desc: the terminal belongs to the command line}
+            - {pkg: os/signal, desc: signals belong to the command line}
         product:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/testing/testrig/**", "!**/internal/testing/conformance/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/cli/*.go", "!**/internal/testing/**", "!**/awsrig/**", "!**/hetznerrig/**"]
           deny:
             - {pkg: github.com/planner/planner/internal/cli, desc: only main imports the command line}
-            - {pkg: github.com/planner/planner/internal/testing/testrig, desc: stand-ins are for tests}
+        no-stand-ins:
+          files: ["$all", "!$test", "!**/internal/testing/**", "!**/awsrig/**", "!**/hetznerrig/**"]
+          deny:
+            - {pkg: github.com/planner/planner/internal/testing, desc: this is for tests}
+            - {pkg: github.com/planner/planner/internal/providers/aws/awsrig, desc: stand-ins are for tests}
+            - {pkg: github.com/planner/planner/internal/providers/hetzner/hetznerrig, desc: stand-ins are for tests}
   exclusions:
     rules:
       # A deferred Close of something that was only read.
       - {linters: [errcheck], source: 'defer .*\.Close\(\)$'}
+      # A struct tag cannot be split over lines.
+      - {linters: [lll], source: '`(json|plan|yaml|toml|xml):"'}
       # Each kind has a private alias for its engine.Object, which is exported.
       - {linters: [revive], path: ^tasks/, text: 'unexported-return: .*Object,'}
 formatters:

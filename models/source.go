@@ -15,6 +15,9 @@ import (
 	"github.com/planner/planner/internal/text/decode"
 )
 
+// DefaultFile is the spec that is read if none is named.
+const DefaultFile = "cluster.yaml"
+
 const maxFileSize = 32 << 20
 
 // A Source is one input file.

@@ -201,3 +201,6 @@ func (g NodeGroup) SharedIdentity() string {
 	}
 	return g.IAM.ARN
 }
+
+// HasOwnUserData reports whether the spec adds anything to the user data that the group's machines would have anyway.
+func (g NodeGroup) HasOwnUserData() bool { return len(g.UserData)+len(g.Bottlerocket) > 0 }

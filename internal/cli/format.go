@@ -30,7 +30,8 @@ func (f formatValue) Type() string   { return strings.Join(f.choices, "|") }
 
 func (f formatValue) Set(value string) error {
 	if !slices.Contains(f.choices, value) {
-		return errors.New("it must be " + strings.Join(f.choices[:len(f.choices)-1], ", ") + " or " + f.choices[len(f.choices)-1])
+		last := len(f.choices) - 1
+		return errors.New("it must be " + strings.Join(f.choices[:last], ", ") + " or " + f.choices[last])
 	}
 	*f.chosen = format(value)
 	return nil
@@ -43,6 +44,7 @@ func formatFlag(cmd *cobra.Command, choices ...format) *format {
 		value.choices = append(value.choices, string(choice))
 	}
 	cmd.Flags().VarP(value, "output", "o", "the output's format")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completions := cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("output", completions) // It fails only for a flag that does not exist.
 	return value.chosen
 }

@@ -23,5 +23,6 @@ func TestGolden(t *testing.T) {
 
 // TestGoldenStored runs `planner test` against a stored cluster, in place of an empty world.
 func TestGoldenStored(t *testing.T) {
-	testrig.Must(t, storedApp(t).testCases(t.Context(), testrig.Root("testdata", "golden-stored"), input{login: storedLogin(t)}, *update))
+	a := newApp(nil, t.Output(), t.Output())
+	testrig.Must(t, a.testCases(t.Context(), testrig.Root("testdata", "golden-stored"), &input{options: storedOptions(t)}, *update))
 }

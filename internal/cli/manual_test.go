@@ -114,7 +114,7 @@ func TestTheSchemaAgreesWithPlanner(t *testing.T) {
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(testrig.Root("docs", "*.md"))
 	link, heading := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
-	for _, page := range append(pages, testrig.Root("README.md")) {
+	for _, page := range append(pages, testrig.Root("README.md"), testrig.Root("CONTRIBUTING.md"), testrig.Root("CHANGELOG.md")) {
 		text, err := os.ReadFile(page)
 		testrig.Must(t, err)
 		for _, match := range link.FindAllStringSubmatch(string(text), -1) {

@@ -4,88 +4,32 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"k8s.io/client-go/rest"
-
+	"github.com/planner/planner/internal/cluster"
 	"github.com/planner/planner/internal/node/cni"
-	"github.com/planner/planner/internal/node/rollout"
-	"github.com/planner/planner/models"
-
-	"github.com/spf13/cobra"
-
-	"github.com/planner/planner/internal/kube/kubeapi"
-	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-const statusLimit = 5 * time.Second
-
-type clusterStatus struct {
-	FormatVersion int    `json:"formatVersion"`
-	Cluster       string `json:"cluster"`
-	Store         string `json:"store,omitempty"`
-	Server        string `json:"server"`
-	// ServerError is why the API server did not answer.
-	ServerError  string          `json:"serverError,omitempty"`
-	Machines     []machineStatus `json:"machines"`
-	Roles        []roleStatus    `json:"roles,omitempty"`
-	Keysets      []keysetStatus  `json:"keysets,omitempty"`
-	LastSnapshot time.Time       `json:"lastSnapshot,omitzero"`
-}
-
-type roleStatus struct {
-	ServiceAccount string `json:"serviceAccount"`
-	ARN            string `json:"arn"`
-}
-
-type machineStatus struct {
-	Name          string          `json:"name"`
-	Group         string          `json:"group,omitempty"`
-	Role          nodeconfig.Role `json:"role,omitempty"`
-	State         string          `json:"state,omitempty"`
-	Address       netip.Addr      `json:"address,omitzero"`
-	PublicAddress netip.Addr      `json:"publicAddress,omitzero"`
-	// PID is that of its init, on this host.
-	PID     int    `json:"pid,omitempty"`
-	Node    string `json:"nodeStatus,omitempty"`
-	Version string `json:"kubernetesVersion,omitempty"`
-	// CertificatesExpire is set for a control plane.
-	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
-	// CNIError is why a running machine's networks and plugins could not be read.
-	CNI      *cni.Fingerprint `json:"cni,omitempty"`
-	CNIError string           `json:"cniError,omitempty"`
-}
-
-func stateOf(phase rollout.Phase, running bool) string {
-	if !running && (phase.MayBeNode() || phase == rollout.Booting) {
-		return "stopped"
-	} else if phase == rollout.Joined {
-		return "running"
-	}
-	return string(phase)
-}
-
 func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the cluster's machines, with their Nodes, networks and CNI plugins",
+		Example: "  sudo planner status",
+		Args:    cobra.NoArgs,
+	}
 	var in input
-	cmd := &cobra.Command{Use: "status", Short: "Show the cluster's machines, with their Nodes, networks and CNI plugins", Example: "  sudo planner status", Args: cobra.NoArgs}
 	in.clusterFlags(cmd)
 	output := formatFlag(cmd, textFormat, jsonFormat)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := a.openOwned(cmd.Context(), &in)
-		if err != nil {
-			return err
-		}
-		status, err := c.status(cmd.Context())
-		if keeper, hasKeys := c.provider.(keyKeeper); hasKeys && err == nil {
-			err = status.readStore(cmd.Context(), keeper.keys())
-		}
+	cmd.RunE = a.withCluster(&in, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		status, err := c.Status(ctx)
 		if err != nil {
 			return err
 		}
@@ -93,82 +37,94 @@ func (a *app) statusCommand() *cobra.Command {
 			return printJSON(a.stdout, status)
 		}
 		return a.printStatus(status)
-	}
+	})
 	return cmd
 }
 
-// askServer returns a status with no machines yet, and the Nodes if the server answers.
-func askServer(ctx context.Context, spec *models.Cluster, config *rest.Config) (status clusterStatus, nodes map[string]kubeapi.Node) {
-	status = clusterStatus{FormatVersion: 1, Cluster: spec.Metadata.Name, Server: config.Host, Machines: []machineStatus{}}
-	ctx, cancel := context.WithTimeout(ctx, statusLimit)
-	defer cancel()
-	api, err := kubeapi.Connect(config)
-	if err == nil {
-		nodes, err = api.Nodes(ctx)
+// A table prints aligned rows, with a dash for an empty cell.
+type table struct{ *tabwriter.Writer }
+
+func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...string) {
+	for i := range cells {
+		cells[i] = cmp.Or(cells[i], "-")
 	}
-	if err != nil {
-		status.ServerError = err.Error()
-	}
-	return status, nodes
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
-func (a *app) printStatus(status clusterStatus) error {
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) {
-		for i := range cells {
-			cells[i] = cmp.Or(cells[i], "-")
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	if row("Cluster:", status.Cluster); status.Store != "" {
-		row("Store:", status.Store)
+func (a *app) printStatus(status cluster.Status) error {
+	t := newTable(a.stdout)
+	t.row("Cluster:", status.Cluster)
+	if status.Store != "" {
+		t.row("Store:", status.Store)
 	}
 	if status.ServerError != "" {
 		status.Server += " (unreachable: " + status.ServerError + ")"
 	}
-	row("API server:", status.Server)
+	t.row("API server:", status.Server)
 	if taken := status.LastSnapshot; !taken.IsZero() {
-		row("Last snapshot:", duration.HumanDuration(time.Since(taken))+" ago")
+		t.row("Last snapshot:", duration.HumanDuration(time.Since(taken))+" ago")
 	}
-	row("\nMACHINE", "GROUP", "ROLE", "STATE", "ADDRESS", "NODE", "VERSION", "CERTIFICATES END")
+
+	t.row("\nMACHINE", "GROUP", "ROLE", "STATE", "ADDRESS", "NODE", "VERSION", "CERTIFICATES END")
 	for _, m := range status.Machines {
-		address, _ := m.Address.MarshalText() // empty if there is none
-		if m.PublicAddress.IsValid() {
-			address = fmt.Appendf(address, " (%s)", m.PublicAddress)
-		}
-		row(m.Name, m.Group, string(m.Role), m.State, string(address), m.Node, m.Version, day(m.CertificatesExpire))
+		t.row(m.Name, m.Group, string(m.Role), m.State, addressesOf(m), m.Node, m.Version, day(m.CertificatesExpire))
 	}
 	if len(status.Keysets) > 0 {
-		row("\nKEYSET", "ROTATION", "ENDS")
+		t.row("\nKEYSET", "ROTATION", "ENDS")
 	}
 	for _, keyset := range status.Keysets {
-		row(keyset.Name, string(keyset.Stage), day(keyset.Expires))
+		t.row(keyset.Name, string(keyset.Stage), day(keyset.Expires))
 	}
 	if len(status.Roles) > 0 {
-		row("\nSERVICE ACCOUNT", "ROLE")
+		t.row("\nSERVICE ACCOUNT", "ROLE")
 	}
 	for _, role := range status.Roles {
-		row(role.ServiceAccount, role.ARN)
+		t.row(role.ServiceAccount, role.ARN)
 	}
-	probed := slices.DeleteFunc(slices.Clone(status.Machines), func(m machineStatus) bool { return m.CNI == nil && m.CNIError == "" })
+	a.addNetworks(t, status.Machines)
+	return t.Flush()
+}
+
+func addressesOf(m cluster.MachineStatus) string {
+	text := ""
+	if m.Address.IsValid() {
+		text = m.Address.String()
+	}
+	if m.PublicAddress.IsValid() {
+		text += " (" + m.PublicAddress.String() + ")"
+	}
+	return text
+}
+
+func day(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.DateOnly)
+}
+
+// addNetworks adds a row for each machine whose CNI has been looked at.
+func (a *app) addNetworks(t table, all []cluster.MachineStatus) {
+	probed := slices.DeleteFunc(slices.Clone(all), func(m cluster.MachineStatus) bool { return m.CNI == nil && m.CNIError == "" })
 	if len(probed) > 0 {
-		row("\nMACHINE", "NETWORKS", "CNI PLUGINS")
+		t.row("\nMACHINE", "NETWORKS", "CNI PLUGINS")
 	}
 	for _, m := range probed {
 		if m.CNI == nil {
-			row(m.Name, "", "unreadable: "+m.CNIError)
+			t.row(m.Name, "", "unreadable: "+m.CNIError)
 			continue
 		}
 		var modes []string
 		for _, network := range m.CNI.Networks {
 			modes = append(modes, network.Mode)
 		}
-		row(m.Name, cmp.Or(strings.Join(modes, ", "), "not detected"), pluginsByVersion(m.CNI.Plugins))
+		t.row(m.Name, cmp.Or(strings.Join(modes, ", "), "not detected"), pluginsByVersion(m.CNI.Plugins))
 		for _, problem := range slices.Concat(m.CNI.Errors, m.CNI.Warnings) {
 			a.warn(m.Name + ": " + problem)
 		}
 	}
-	return table.Flush()
 }
 
 func pluginsByVersion(plugins []cni.Plugin) string {

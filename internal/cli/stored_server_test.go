@@ -18,6 +18,8 @@ import (
 
 	"github.com/planner/planner/internal/kube/kubeaddons"
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/pki"
+	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
@@ -47,9 +49,25 @@ func (s *storedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// publishCA lets planner see that the server is the stored cluster's.
+func (s *storedServer) publishCA(t *testing.T) {
+	from := store.Open(afero.NewOsFs(), testrig.Root("testdata", "state-v1", "store", "demo"))
+	keyset, _, err := pki.Keysets.Row(pki.ClusterCA).Read(t.Context(), from)
+	testrig.Must(t, err)
+	bundle, err := keyset.Bundle()
+	testrig.Must(t, err)
+	published := &unstructured.Unstructured{}
+	published.SetAPIVersion("v1")
+	published.SetKind("ConfigMap")
+	testrig.Must(t, unstructured.SetNestedField(published.Object, bundle, "data", "ca.crt"))
+	s.objects.Store("/api/v1/namespaces/kube-system/configmaps/kube-root-ca.crt", published)
+}
+
 // storedLogin returns the way to a storedServer.
 func storedLogin(t *testing.T) *rest.Config {
-	server := httptest.NewServer(&storedServer{})
+	stored := &storedServer{}
+	stored.publishCA(t)
+	server := httptest.NewServer(stored)
 	t.Cleanup(server.Close)
 	login := &rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 

@@ -3,6 +3,7 @@
 package environment
 
 import (
+	"errors"
 	"maps"
 	"os"
 )
@@ -28,4 +29,15 @@ func (v Variables) Get(name string) string {
 		return os.Getenv(name)
 	}
 	return v.own[name]
+}
+
+// Home returns the user's home folder.
+func (v Variables) Home() (string, error) {
+	if v.IsProcess() {
+		return os.UserHomeDir()
+	}
+	if home := v.Get("HOME"); home != "" {
+		return home, nil
+	}
+	return "", errors.New("this cluster's variables have no HOME")
 }

@@ -17,13 +17,42 @@ const (
 )
 
 // A File is a plan with the input that it was made from. It holds no secret.
-type File[Input any] struct {
+type File struct {
 	Input   Input           `json:"input"`
 	Changes []engine.Change `json:"changes"`
-	// Incomplete plans leave tasks out, so they match only a plan that does too.
+	// Deferred are the tasks that an incomplete plan leaves out. It matches only a plan that leaves out the same.
 	Deferred []engine.Address `json:"deferred,omitempty"`
 	// Seals are nil if no change has a secret.
 	Seals *Seals `json:"seals,omitempty"`
+}
+
+// An Input is everything that the plan was made from. Most fields are the flags of the same name.
+type Input struct {
+	Sources           []Source `json:"sources"`
+	Store             string   `json:"store,omitempty"`
+	Assets            string   `json:"assets,omitempty"`
+	Nodeup            string   `json:"nodeup,omitempty"`
+	Upgrade           bool     `json:"upgrade,omitempty"`
+	IgnoreUnsupported bool     `json:"ignoreUnsupported,omitempty"`
+	CloudOnly         bool     `json:"cloudOnly,omitempty"`
+	Only              []string `json:"only,omitempty"`
+	NoRollout         bool     `json:"noRollout,omitempty"`
+	Replace           []string `json:"replace,omitempty"`
+	ForceDrain        bool     `json:"forceDrain,omitempty"`
+	// Server is the API server of a cluster that has no store to identify it.
+	Server string `json:"server,omitempty"`
+}
+
+// A Source is one input file.
+type Source struct {
+	Name string `json:"name"`
+	// Dir is absolute. The file's relative paths start from it.
+	Dir  string `json:"dir"`
+	Data []byte `json:"data,omitempty"`
+	// Reread is set, in place of Data, for a file that holds a secret.
+	Reread bool `json:"reread,omitempty"`
+	// Below is set on the first file of a folder. It has one file of each subfolder that was not read.
+	Below []string `json:"below,omitempty"`
 }
 
 type savedHeader struct {
@@ -32,11 +61,11 @@ type savedHeader struct {
 }
 
 // Marshal returns the contents of the plan's file.
-func (s File[Input]) Marshal() ([]byte, error) {
+func (s File) Marshal() ([]byte, error) {
 	s.Changes = withoutNotesOnParts(s.Changes)
 	data, err := json.MarshalIndent(struct {
 		savedHeader
-		File[Input]
+		File
 	}{savedHeader{savedKind, savedVersion}, s}, "", "  ")
 	return append(data, '\n'), err
 }
@@ -55,21 +84,22 @@ func withoutNotesOnParts(changes []engine.Change) []engine.Change {
 }
 
 // Parse reads what Marshal wrote.
-func Parse[Input any](data []byte) (File[Input], error) {
-	var saved File[Input]
+func Parse(data []byte) (File, error) {
+	var saved File
 	var header savedHeader
 	if err := json.Unmarshal(data, &header); err != nil || header.Kind != savedKind {
 		return saved, errors.New("not a saved plan: make one with `planner plan --out`, or pass a spec with -f")
 	}
 	if header.FormatVersion != savedVersion {
-		return saved, fmt.Errorf("the saved plan has format version %d, and this planner reads version %d", header.FormatVersion, savedVersion)
+		const message = "the saved plan has format version %d, and this planner reads version %d"
+		return saved, fmt.Errorf(message, header.FormatVersion, savedVersion)
 	}
 	err := json.Unmarshal(data, &saved)
 	return saved, err
 }
 
 // Verify fails unless a fresh plan of the same input has the same changes.
-func (s File[Input]) Verify(fresh engine.Plan) error {
+func (s File) Verify(fresh engine.Plan) error {
 	before, after := engine.Plan{Changes: s.Changes}.All(), fresh.All()
 	saved, err := byAddress(before)
 	if err != nil {
@@ -115,7 +145,8 @@ func stale(differing []string) error {
 		return nil
 	}
 	slices.Sort(differing)
-	return fmt.Errorf("the saved plan is stale: planning its input again differs in %s; make a new plan", strings.Join(slices.Compact(differing), ", "))
+	names := strings.Join(slices.Compact(differing), ", ")
+	return fmt.Errorf("the saved plan is stale: planning its input again differs in %s; make a new plan", names)
 }
 
 // byAddress returns what each address's changes do. Wording is left out, since another build may differ in it.

@@ -1,7 +1,6 @@
 package savedplan_test
 
 import (
-	"encoding/json"
 	"os"
 	"testing"
 
@@ -17,13 +16,14 @@ func FuzzSavedPlan(f *testing.F) {
 	}
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		saved, err := savedplan.Parse[json.RawMessage](data)
+		saved, err := savedplan.Parse(data)
 		if err != nil {
 			return
-		} else if data, err = saved.Marshal(); err != nil {
+		}
+		if data, err = saved.Marshal(); err != nil {
 			t.Fatal(err)
 		}
-		again, err := savedplan.Parse[json.RawMessage](data)
+		again, err := savedplan.Parse(data)
 		if err == nil {
 			err = again.Verify(engine.Plan{Changes: saved.Changes, Deferred: saved.Deferred})
 		}

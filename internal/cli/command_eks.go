@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/planner/planner/internal/providers/eks"
+	"github.com/planner/planner/internal/state/environment"
+)
+
+func (a *app) eksTokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "token CLUSTER",
+		Short:   "Print a short-lived login for an EKS cluster, as kubectl asks for it",
+		Example: "  planner token shop --region eu-west-1",
+		Args:    cobra.ExactArgs(1),
+	}
+	region := cmd.Flags().String("region", "", "the cluster's region")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		credential, err := eks.Token(cmd.Context(), environment.Variables{}, args[0], *region)
+		if err != nil {
+			return err
+		}
+		return printJSON(a.stdout, credential)
+	}
+	return cmd
+}

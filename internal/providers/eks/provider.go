@@ -1,0 +1,90 @@
+// Package eks is the provider whose control plane EKS runs.
+package eks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/planner/planner/internal/cluster"
+	"github.com/planner/planner/internal/providers/aws"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/models"
+	eksmodel "github.com/planner/planner/models/eks"
+	ekstasks "github.com/planner/planner/tasks/eks"
+)
+
+// Provider is EKS.
+type Provider struct{ eksmodel.Rules }
+
+// NewBackend implements cluster.Provider.
+func (Provider) NewBackend(request *cluster.Request) cluster.Backend {
+	return &backend{aws.Account{Request: request}}
+}
+
+// TakesCloudOptions implements cluster.CloudOptionsTaker.
+func (Provider) TakesCloudOptions() {}
+
+type backend struct{ aws.Account }
+
+var (
+	_ cluster.StoreOwner       = (*backend)(nil)
+	_ cluster.KubeconfigIssuer = (*backend)(nil)
+	_ cluster.LoginChecker     = (*backend)(nil)
+	_ cluster.MachineReplacer  = (*backend)(nil)
+	_ cluster.Checker          = (*backend)(nil)
+	_ cluster.Explainer        = (*backend)(nil)
+)
+
+// managedGroupTag is what EKS puts on the machines of a managed group.
+const managedGroupTag = "eks:nodegroup-name"
+
+func (b *backend) Connect(ctx context.Context) (cluster.Location, error) {
+	location, err := b.Request.StoreOrDefault()
+	if err != nil {
+		return cluster.Location{}, err
+	}
+	found, err := b.ConnectWithStore(ctx, location)
+	if err != nil {
+		return found, err
+	}
+	b.Client.EKS = ekstasks.Service{}
+	return found, nil
+}
+
+func (b *backend) Model() (models.Model, error) {
+	options, err := b.ModelOptions()
+	if err != nil {
+		return models.Model{}, err
+	}
+	if b.HasFolderStore() {
+		b.Request.WarnOfFolderStore(b.Store())
+	}
+	return eksmodel.Build(b.Request.Spec, options)
+}
+
+func (b *backend) PrepareDestroy(ctx context.Context) (cluster.Destruction, error) {
+	return b.Destruction(ctx, eksmodel.Empty)
+}
+
+func (b *backend) Status(ctx context.Context) (cluster.Status, error) {
+	status, err := b.MachineStatus(ctx, awsapi.GroupTag, managedGroupTag)
+	for _, account := range b.Request.Spec.Spec.Provider.EKS.ServiceAccounts {
+		name := account.Namespace + "/" + account.Name
+		arn := cmp.Or(account.ARN, b.Client.RoleARN(name, account.RoleName))
+		status.Roles = append(status.Roles, cluster.RoleStatus{ServiceAccount: name, ARN: arn})
+	}
+	return status, err
+}
+
+// Checks accepts any store, since no machine reads it.
+func (b *backend) Checks() cluster.Checklist {
+	return b.Checklist(func(string) error { return nil })
+}
+
+func (b *backend) Explain(missing cluster.Feature) error {
+	if missing == cluster.ControlPlaneFeature {
+		return errors.New("EKS keeps this cluster's etcd and keys, and lets nobody at them")
+	}
+	return b.Account.Explain(missing)
+}
