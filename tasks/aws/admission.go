@@ -4,14 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/planner/planner/tasks"
-
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/join"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/tasks"
 )
 
-// An Admission tells the control planes which machines may join as a worker group's. Its task's name is the group's.
+// An Admission tells the control planes which machines may join as a worker group's. Its task has the group's name.
 type Admission struct {
 	Role      engine.Value[engine.ID[Role]] `plan:"role,update"`
 	Karpenter bool                          `plan:"karpenter,update,omitempty"`
@@ -24,22 +23,32 @@ type admissionObject = engine.Object[Admission, struct{}]
 // Kind implements engine.Kind.
 func (Admission) Kind() string { return "aws.Admission" }
 
-// List implements engine.Kind.
-func (Admission) List(ctx context.Context, c *Client) (objects []admissionObject, _ error) {
+// List has the admissions keep in the store the user data of Karpenter's machines, which have no template of planner's to keep it.
+func (Admission) List(ctx context.Context, c *Client) ([]admissionObject, error) {
 	if c.Store == nil {
 		return nil, nil
 	}
 	records, err := join.Admissions.ReadAll(ctx, c.Store)
-	for name, r := range records {
-		objects = append(objects, admissionObject{ID: engine.ID[Admission](name), Name: name, Spec: Admission{awsapi.Known[Role](&r.Role), r.ScalingGroup == "", r.Labels}})
+	if err != nil {
+		return nil, err
 	}
-	// Karpenter's groups have no template to keep what their machines start from.
-	if err != nil || !slices.ContainsFunc(objects, func(o admissionObject) bool { return o.Spec.Karpenter }) {
-		return objects, err
-	} else if !c.CloudOnly {
-		return keepUserData(ctx, c, objects)
+	var objects []admissionObject
+	for name, record := range records {
+		spec := Admission{Role: awsapi.Known[Role](&record.Role), Karpenter: record.ScalingGroup == "", Labels: record.Labels}
+		objects = append(objects, admissionObject{ID: engine.ID[Admission](name), Name: name, Spec: spec})
 	}
-	// Their EC2NodeClass is not being updated, and may have any of it.
+	switch {
+	case !slices.ContainsFunc(objects, func(o admissionObject) bool { return o.Spec.Karpenter }):
+		return objects, nil
+	case c.CloudOnly:
+		return objects, keepAllUserData(ctx, c, objects)
+	}
+	return objects, keepRunningUserData(ctx, c, objects)
+}
+
+// keepAllUserData keeps every version of a Karpenter group's user data. It is for a run that does not update
+// the group's EC2NodeClass, which may name any of them.
+func keepAllUserData(ctx context.Context, c *Client, objects []admissionObject) error {
 	stored, err := tasks.UserData{}.List(ctx, c.Store)
 	for i, object := range objects {
 		for _, data := range stored {
@@ -48,19 +57,19 @@ func (Admission) List(ctx context.Context, c *Client) (objects []admissionObject
 			}
 		}
 	}
-	return objects, err
+	return err
 }
 
-// keepUserData has each admission keep in the store whatever its group's machines started from.
-func keepUserData(ctx context.Context, c *Client, objects []admissionObject) ([]admissionObject, error) {
-	instances, err := awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("tag-key", awsapi.NodePoolTag))
+// keepRunningUserData keeps the user data that each group's machines started from.
+func keepRunningUserData(ctx context.Context, c *Client, objects []admissionObject) error {
+	instances, err := c.karpenterInstances(ctx)
 	for _, instance := range instances {
 		tags := ec2Tags(instance.Tags)
 		if i := slices.IndexFunc(objects, func(o admissionObject) bool { return o.Name == tags[awsapi.GroupTag] }); i >= 0 {
 			objects[i].Uses = append(objects[i].Uses, engine.ID[tasks.UserData](tags[awsapi.UserDataTag]))
 		}
 	}
-	return objects, err
+	return err
 }
 
 // Create implements engine.Kind.
@@ -71,9 +80,10 @@ func (a Admission) Create(ctx context.Context, c *Client, request engine.Request
 // Update implements engine.Updater.
 func (a Admission) Update(ctx context.Context, c *Client, object admissionObject) (admissionObject, error) {
 	record := join.Admission{Role: string(a.Role.Get()), Labels: a.Labels}
-	if object.Spec = a; !a.Karpenter {
+	if !a.Karpenter {
 		record.ScalingGroup = c.Long(object.Name)
 	}
+	object.Spec = a
 	return object, join.Admissions.Row(object.Name).Write(ctx, c.Store, record)
 }
 

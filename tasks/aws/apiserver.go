@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -13,30 +12,35 @@ import (
 	"github.com/planner/planner/tasks"
 )
 
-// ServerName is in every API server's certificate. Asking for it lets a public balancer come and go without a new one.
+// ServerName is in every API server's certificate. Asking for it lets a public balancer come and go without a new certificate.
 const ServerName = "kubernetes"
 
-// ErrNoBalancer marks a cluster that has no way in.
+// ErrNoBalancer marks a cluster whose API server has no address.
 var ErrNoBalancer = errors.New("the cluster has no load balancer; `planner apply` makes it")
 
 // Server returns the API server's URL: the public balancer's if there is one, and else the internal one's.
 func (c *Client) Server(ctx context.Context) (string, error) {
 	balancers, err := c.allBalancers(ctx)
+	if err != nil {
+		return "", err
+	}
 	for _, name := range []string{PublicAPI, InternalAPI} {
 		for _, b := range balancers {
 			if *b.LoadBalancerName == c.Short(name, maxELBName) {
-				return "https://" + Endpoint{Alias: Alias{Host: *b.DNSName}, public: name == PublicAPI}.Address(tasks.APIServer), nil
+				endpoint := Endpoint{Alias: Alias{Host: *b.DNSName}, public: name == PublicAPI}
+				return "https://" + endpoint.Address(tasks.APIServer), nil
 			}
 		}
 	}
-	return "", cmp.Or(err, ErrNoBalancer)
+	return "", ErrNoBalancer
 }
 
-// APIConfig returns planner's own way to the API server.
+// APIConfig returns the way to the API server: Login if that is set, and else planner's own.
 func (c *Client) APIConfig(ctx context.Context) (*rest.Config, error) {
 	if c.Login != nil {
 		return c.Login, nil
-	} else if c.OnEKS() {
+	}
+	if c.OnEKS() {
 		return c.EKS.APIConfig(ctx, c)
 	}
 	var server string
@@ -52,8 +56,11 @@ func (c *Client) APIConfig(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 	config, err := kubeapi.Config(server, ca)
+	if err != nil {
+		return nil, err
+	}
 	config.ServerName = ServerName
-	return config, err
+	return config, nil
 }
 
 func (c *Client) api(ctx context.Context) (*kubeapi.Client, error) {
@@ -64,8 +71,9 @@ func (c *Client) api(ctx context.Context) (*kubeapi.Client, error) {
 	return kubeapi.Connect(config)
 }
 
+// initialised reports whether a group can expect an API server.
 func (c *Client) initialised(ctx context.Context) (bool, error) {
-	if c.OnEKS() { // a group comes after its cluster
+	if c.OnEKS() { // a group is made only after its cluster
 		return true, nil
 	}
 	return rollout.Serving(ctx, c.Store)

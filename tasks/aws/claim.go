@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-
-	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
-	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/tasks"
 )
@@ -25,50 +20,38 @@ type placement struct {
 
 const placementRecord store.Record[placement] = "aws/placement"
 
-// Connect returns the client of whichever account the SDK's credentials are for. It has no Store yet.
-func Connect(ctx context.Context, env environment.Variables, names awsapi.Names) (*Client, error) {
-	config, err := awsapi.Load(ctx, env, names.Region)
-	if err != nil {
-		return nil, err
-	}
-	caller, err := sts.NewFromConfig(config).GetCallerIdentity(ctx, nil)
-	if err != nil {
-		return nil, fmt.Errorf("%w; planner takes the AWS SDK's usual credentials, and `planner plan --offline` needs none", err)
-	}
-	return &Client{Names: names, Config: config, Account: *caller.Account, Run: new(rollout.Run)}, nil
+func (c *Client) placement() placement {
+	return placement{Account: c.Account, Region: c.Region, EKS: c.OnEKS()}
 }
 
-// CheckClaim refuses a cluster that another tool runs, and a store and a cluster of which either is tied to another. It sets StoreID.
-func (c *Client) CheckClaim(ctx context.Context) error {
-	checkRival := c.checkKops
-	if c.OnEKS() {
-		checkRival = func(ctx context.Context) error { return c.EKS.CheckOwner(ctx, c) }
-	}
-	return together(func() error { return checkRival(ctx) }, func() error { return c.checkStore(ctx) })
-}
-
-func (c *Client) provider() string {
-	if c.OnEKS() {
+func (p placement) provider() string {
+	if p.EKS {
 		return "eks"
 	}
 	return "aws"
 }
 
+// CheckClaim refuses a cluster that another tool runs, a cluster that belongs to another store,
+// and a store that belongs to another account, region or provider. It sets StoreID.
+func (c *Client) CheckClaim(ctx context.Context) error {
+	return together(
+		func() error { return c.checkOtherTool(ctx) },
+		func() error { return c.checkStore(ctx) },
+	)
+}
+
 func (c *Client) checkStore(ctx context.Context) (err error) {
 	if c.Store == nil {
 		return nil
-	} else if c.StoreID, err = c.Store.ID(ctx); err != nil {
+	}
+	c.StoreID, err = c.Store.ID(ctx)
+	if err != nil {
 		return err
 	}
-	place, found, err := placementRecord.Read(ctx, c.Store)
-	if here := (placement{c.Account, c.Region, c.OnEKS()}); found && place.EKS != c.OnEKS() {
-		return fmt.Errorf("the cluster %s was made with the other of the providers aws and eks, and cannot change; put that back, or choose another name", c.Cluster)
-	} else if found && place != here {
-		return fmt.Errorf("the cluster %s is in the account %s and %s, and this run is for the account %s and %s; change the credentials or the region; %w",
-			c.Cluster, place.Account, place.Region, here.Account, here.Region, store.ErrElsewhere)
-	} else if err != nil {
+	if err := c.checkPlacement(ctx); err != nil {
 		return err
-	} else if err := tasks.CheckProvider(ctx, c.Store, c.Cluster, c.provider()); err != nil {
+	}
+	if err := tasks.CheckProvider(ctx, c.Store, c.Cluster, c.placement().provider()); err != nil {
 		return err
 	}
 	// Every list refuses what another store owns. This one says so once, and ahead of the lock.
@@ -78,62 +61,104 @@ func (c *Client) checkStore(ctx context.Context) (err error) {
 	return c.Store.CheckFolder(ctx)
 }
 
+func (c *Client) checkPlacement(ctx context.Context) error {
+	stored, found, err := placementRecord.Read(ctx, c.Store)
+	if err != nil || !found {
+		return err
+	}
+	here := c.placement()
+	if stored.EKS != here.EKS {
+		return fmt.Errorf("the cluster %s was made with the provider %s, and cannot change to %s; put that back, or choose another name",
+			c.Cluster, stored.provider(), here.provider())
+	}
+	if stored != here {
+		const elsewhere = "the cluster %s is in the account %s and %s, and this run is for the account %s and %s; " +
+			"change the credentials or the region; %w"
+		return fmt.Errorf(elsewhere, c.Cluster, stored.Account, stored.Region, here.Account, here.Region, store.ErrElsewhere)
+	}
+	return nil
+}
+
 // kopsTag is on all that kops makes.
 const kopsTag = "KubernetesCluster"
 
-func (c *Client) checkKops(ctx context.Context) error {
-	var scaling, firewalls []string
-	err := together(func() error {
-		groups, err := c.scalingGroups(ctx, withTag(kopsTag, c.Cluster))
-		for _, group := range groups {
-			if _, tags := c.readGroup(group, nil); tags[awsapi.ClusterTag] == "" {
-				scaling = append(scaling, "the scaling group "+*group.AutoScalingGroupName)
-			}
-		}
-		return err
-	}, func() error {
-		groups, err := c.securityGroups(ctx, awsapi.Filter("tag:"+kopsTag, c.Cluster))
-		for _, group := range groups {
-			if ec2Tags(group.Tags)[awsapi.ClusterTag] == "" && !strings.HasPrefix(*group.GroupName, "k8s-") {
-				firewalls = append(firewalls, "the security group "+*group.GroupName)
-			}
-		}
-		return err
-	})
-	signs := slices.Concat(scaling, firewalls)
-	if len(signs) == 0 {
-		return err
-	}
-	return fmt.Errorf(`kops runs a cluster named %s in %s (%s), and planner does not take one over; nothing was changed. To move, run the two side by side:
+const kopsOwnerMessage = "kops runs a cluster named %s in %s (%s), and planner does not take one over; nothing was changed. " +
+	`To move, run the two side by side:
 1. planner import -f KOPS-FILES --name NEW-NAME >cluster.yaml
 2. planner apply --store s3://A-PLACE-THAT-KOPS-DOES-NOT-USE
-3. move the workloads and their data, and then run kops delete cluster`, c.Cluster, c.Region, signs[0])
+3. move the workloads and their data, and then run kops delete cluster`
+
+// checkOtherTool refuses a cluster of the same name that planner did not make.
+func (c *Client) checkOtherTool(ctx context.Context) error {
+	if c.OnEKS() {
+		return c.EKS.CheckOwner(ctx, c)
+	}
+	var scalingGroups, securityGroups []string
+	err := together(func() (err error) {
+		scalingGroups, err = c.kopsScalingGroups(ctx)
+		return err
+	}, func() (err error) {
+		securityGroups, err = c.kopsSecurityGroups(ctx)
+		return err
+	})
+	switch {
+	case len(scalingGroups) > 0:
+		return fmt.Errorf(kopsOwnerMessage, c.Cluster, c.Region, "the scaling group "+scalingGroups[0])
+	case len(securityGroups) > 0:
+		return fmt.Errorf(kopsOwnerMessage, c.Cluster, c.Region, "the security group "+securityGroups[0])
+	}
+	return err
 }
 
-// CheckStoreIsLost refuses to go without a store that is the cluster's.
+func (c *Client) kopsScalingGroups(ctx context.Context) (names []string, _ error) {
+	groups, err := c.scalingGroups(ctx, withTag(kopsTag, c.Cluster))
+	for _, group := range groups {
+		if _, tags := c.readGroup(group, nil); tags[awsapi.ClusterTag] == "" {
+			names = append(names, *group.AutoScalingGroupName)
+		}
+	}
+	return names, err
+}
+
+// kopsSecurityGroups leaves out those named k8s-*, which a cloud controller makes whoever runs the cluster.
+func (c *Client) kopsSecurityGroups(ctx context.Context) (names []string, _ error) {
+	groups, err := c.securityGroups(ctx, awsapi.Filter("tag:"+kopsTag, c.Cluster))
+	for _, group := range groups {
+		if ec2Tags(group.Tags)[awsapi.ClusterTag] == "" && !strings.HasPrefix(*group.GroupName, "k8s-") {
+			names = append(names, *group.GroupName)
+		}
+	}
+	return names, err
+}
+
+// CheckStoreIsLost refuses to go without the store if s is the cluster's own.
 func (c *Client) CheckStoreIsLost(ctx context.Context, s *store.Store) error {
-	groups, err := c.securityGroups(ctx, c.ownedFilter()...)
-	if len(groups) == 0 {
+	groups, err := c.securityGroups(ctx, c.ownedFilter())
+	if err != nil || len(groups) == 0 {
 		return err
 	}
 	return s.CheckLost(ctx, ec2Tags(groups[0].Tags)[awsapi.StoreTag])
 }
 
-// Claim comes ahead of an apply's first write. The caller holds the lock, and has called CheckClaim.
+// Claim ties the store to this account and region, ahead of an apply's first write. The caller holds the lock, and has called CheckClaim.
 func (c *Client) Claim(ctx context.Context) (err error) {
-	if c.StoreID, err = c.Store.EnsureID(ctx); err != nil {
-		return err
-	} else if _, found, err := placementRecord.Read(ctx, c.Store); found || err != nil {
+	c.StoreID, err = c.Store.EnsureID(ctx)
+	if err != nil {
 		return err
 	}
-	return placementRecord.Write(ctx, c.Store, placement{c.Account, c.Region, c.OnEKS()})
+	_, found, err := placementRecord.Read(ctx, c.Store)
+	if err != nil || found {
+		return err
+	}
+	return placementRecord.Write(ctx, c.Store, c.placement())
 }
 
-// ReleaseClaim is for a cluster that has been destroyed.
+// ReleaseClaim frees the store of a cluster that has been destroyed.
 func (c *Client) ReleaseClaim(ctx context.Context) error {
 	if c.Store == nil {
 		return nil
-	} else if err := errors.Join(c.ForgetIntents(ctx), placementRecord.Delete(ctx, c.Store)); err != nil {
+	}
+	if err := errors.Join(c.ForgetIntents(ctx), placementRecord.Delete(ctx, c.Store)); err != nil {
 		return err
 	}
 	return c.Store.DeleteID(ctx)

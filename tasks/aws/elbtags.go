@@ -11,17 +11,22 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// maxELBName bounds the names of load balancers and target groups.
-const maxELBName = 32
+const (
+	// maxELBName bounds the names of load balancers and target groups.
+	maxELBName = 32
+	// maxELBTagReads is how many resources one DescribeTags takes.
+	maxELBTagReads = 20
+)
 
 // elbTags returns tags by ARN, since no list of this service has them or filters by them.
 func (c *Client) elbTags(ctx context.Context, arns []string) (map[string]AllTags, error) {
 	tags := map[string]AllTags{}
-	for some := range slices.Chunk(arns, 20) {
+	for some := range slices.Chunk(arns, maxELBTagReads) {
 		found, err := c.elb().DescribeTags(ctx, &elb.DescribeTagsInput{ResourceArns: some})
 		if awsapi.IsMissing(err) { // one has gone since it was listed
 			return nil, engine.Transient(err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		for _, description := range found.TagDescriptions {
@@ -35,15 +40,19 @@ func (t AllTags) forELB() []types.Tag {
 	return tagList(t, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 }
 
-// updateELB is updateEC2 for this service.
-func updateELB[R, O any](ctx context.Context, c *Client, object engine.Object[R, O], spec R, current, wanted Tags) (engine.Object[R, O], error) {
+// updateELB is updateEC2 for load balancers and target groups.
+func updateELB[R, O any](
+	ctx context.Context, c *Client, object engine.Object[R, O], spec R, current, wanted Tags,
+) (engine.Object[R, O], error) {
 	arns := []string{string(object.ID)}
-	object.Spec = spec
-	return object, c.Retag(object.Name, current, wanted, func(keys []string) error {
+	remove := func(keys []string) error {
 		_, err := c.elb().RemoveTags(ctx, &elb.RemoveTagsInput{ResourceArns: arns, TagKeys: keys})
 		return err
-	}, func(tags AllTags) error {
+	}
+	add := func(tags AllTags) error {
 		_, err := c.elb().AddTags(ctx, &elb.AddTagsInput{ResourceArns: arns, Tags: tags.forELB()})
 		return err
-	})
+	}
+	object.Spec = spec
+	return object, c.Retag(object.Name, current, wanted, remove, add)
 }

@@ -26,6 +26,7 @@ type EventPattern struct {
 	Types   []string `json:"detail-type" plan:"types,set"`
 }
 
+// queueTarget is the ID of the one target that planner gives a rule.
 const queueTarget = "queue"
 
 type eventRuleObject = engine.Object[EventRule, struct{}]
@@ -33,41 +34,64 @@ type eventRuleObject = engine.Object[EventRule, struct{}]
 // Kind implements engine.Kind.
 func (EventRule) Kind() string { return "aws.EventRule" }
 
-// List goes by name, which holds that of the task.
-func (EventRule) List(ctx context.Context, c *Client) (objects []eventRuleObject, _ error) {
-	in := &eventbridge.ListRulesInput{NamePrefix: new(c.Stem() + "-")}
-	rules, err := awsapi.Pages(ctx, c.events().ListRules, in, &in.NextToken, func(page *eventbridge.ListRulesOutput) ([]types.Rule, *string) { return page.Rules, page.NextToken })
+// List takes the name of each rule's task from the rule's own name.
+func (EventRule) List(ctx context.Context, c *Client) ([]eventRuleObject, error) {
+	prefix := c.Stem() + "-"
+	in := &eventbridge.ListRulesInput{NamePrefix: &prefix}
+	rules, err := awsapi.Pages(ctx, c.events().ListRules, in, &in.NextToken,
+		func(page *eventbridge.ListRulesOutput) ([]types.Rule, *string) { return page.Rules, page.NextToken })
+	if err != nil {
+		return nil, err
+	}
+	var objects []eventRuleObject
 	for _, rule := range rules {
-		object := eventRuleObject{ID: awsapi.IDOf[EventRule](rule.Name), Name: strings.TrimPrefix(*rule.Name, *in.NamePrefix)}
-		if rule.State != types.RuleStateDisabled {
-			_ = json.Unmarshal([]byte(sdk.ToString(rule.EventPattern)), &object.Spec.Events) // one that does not fit differs
-		}
-		found, err := c.events().ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: rule.Name})
+		spec, err := readEventRule(ctx, c, rule)
 		if err != nil {
 			return nil, err
 		}
-		for _, target := range found.Targets {
-			if *target.Id == queueTarget {
-				object.Spec.Queue = awsapi.Known[Queue](new(strings.TrimPrefix(*target.Arn, c.arn("sqs", ""))))
-			}
-		}
-		objects = append(objects, object)
+		name := strings.TrimPrefix(*rule.Name, prefix)
+		objects = append(objects, eventRuleObject{ID: awsapi.IDOf[EventRule](rule.Name), Name: name, Spec: spec})
 	}
-	return objects, err
+	return objects, nil
 }
 
+func readEventRule(ctx context.Context, c *Client, rule types.Rule) (EventRule, error) {
+	var r EventRule
+	// A disabled rule matches no events. A pattern of another shape reads as one that differs, so the error is not needed.
+	if rule.State != types.RuleStateDisabled {
+		_ = json.Unmarshal([]byte(sdk.ToString(rule.EventPattern)), &r.Events)
+	}
+	found, err := c.events().ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: rule.Name})
+	if err != nil {
+		return r, err
+	}
+	for _, target := range found.Targets {
+		if *target.Id == queueTarget {
+			r.Queue = engine.Known(engine.ID[Queue](strings.TrimPrefix(*target.Arn, c.arn("sqs", ""))))
+		}
+	}
+	return r, nil
+}
+
+// put creates or overwrites a task's rule, without its target.
 func (r EventRule) put(ctx context.Context, c *Client, task string) error {
-	pattern, _ := json.Marshal(r.Events) // text cannot fail
-	_, err := c.events().PutRule(ctx, &eventbridge.PutRuleInput{
-		Name: new(c.Stem() + "-" + task), EventPattern: new(string(pattern)), State: types.RuleStateEnabled,
-		Tags: tagList(c.TagsFor(task, nil), func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
+	pattern, err := json.Marshal(r.Events)
+	if err != nil {
+		return err
+	}
+	_, err = c.events().PutRule(ctx, &eventbridge.PutRuleInput{
+		Name:         new(c.Stem() + "-" + task),
+		EventPattern: new(string(pattern)),
+		State:        types.RuleStateEnabled,
+		Tags:         tagList(c.TagsFor(task, nil), func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
 	})
 	return err
 }
 
-// Create implements engine.Kind.
+// Create leaves the target to Update.
 func (r EventRule) Create(ctx context.Context, c *Client, request engine.Request) (eventRuleObject, error) {
-	return CreatedByName(ctx, c, r, request.Name, "", r.put(ctx, c, request.Name))
+	err := r.put(ctx, c, request.Name)
+	return CreatedByName(ctx, c, r, request.Name, "", err)
 }
 
 // Update implements engine.Updater.
@@ -75,21 +99,26 @@ func (r EventRule) Update(ctx context.Context, c *Client, current eventRuleObjec
 	if err := r.put(ctx, c, current.Name); err != nil {
 		return current, err
 	}
-	put, err := c.events().PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: new(string(current.ID)), Targets: []types.Target{{Id: new(queueTarget), Arn: new(c.arn("sqs", *awsapi.Text(r.Queue)))}}})
-	if err == nil && len(put.FailedEntries) > 0 {
-		err = errors.New("the rule did not take its target: " + sdk.ToString(put.FailedEntries[0].ErrorMessage))
+	target := types.Target{Id: new(queueTarget), Arn: new(c.arn("sqs", string(r.Queue.Get())))}
+	answer, err := c.events().PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: new(string(current.ID)), Targets: []types.Target{target}})
+	if err != nil {
+		return current, err
+	}
+	if len(answer.FailedEntries) > 0 {
+		return current, errors.New("the rule did not take its target: " + sdk.ToString(answer.FailedEntries[0].ErrorMessage))
 	}
 	current.Spec = r
-	return current, err
+	return current, nil
 }
 
 // Delete implements engine.Kind.
-func (r EventRule) Delete(ctx context.Context, c *Client, object eventRuleObject) (err error) {
+func (r EventRule) Delete(ctx context.Context, c *Client, object eventRuleObject) error {
+	name := new(string(object.ID))
 	if r.Queue.Get() != "" {
-		_, err = c.events().RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: new(string(object.ID)), Ids: []string{queueTarget}})
+		if _, err := c.events().RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: name, Ids: []string{queueTarget}}); err != nil {
+			return awsapi.UnlessMissing(err)
+		}
 	}
-	if err == nil {
-		_, err = c.events().DeleteRule(ctx, &eventbridge.DeleteRuleInput{Name: new(string(object.ID))})
-	}
+	_, err := c.events().DeleteRule(ctx, &eventbridge.DeleteRuleInput{Name: name})
 	return awsapi.UnlessMissing(err)
 }

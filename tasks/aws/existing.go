@@ -8,16 +8,15 @@ import (
 	"slices"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// What follows is looked up, and never changed.
+// What this file looks up exists already, and is never changed.
 
-// A FoundSubnet is one that exists.
+// A FoundSubnet is a subnet as it is now.
 type FoundSubnet struct {
 	ID        engine.ID[Subnet]
 	Zone      string
@@ -25,7 +24,7 @@ type FoundSubnet struct {
 	PublicIPs bool
 	// Tagged says that the cloud controller will put load balancers in it.
 	Tagged bool
-	// Task is the one of this cluster's that made it, if any did.
+	// Task is the name of this cluster's task that made it, if one did.
 	Task string
 }
 
@@ -38,50 +37,72 @@ type FoundNetwork struct {
 }
 
 // FindNetwork looks up a VPC or, with no ID, only the subnets that the cluster owns.
-func FindNetwork(ctx context.Context, c *Client, vpc string) (network FoundNetwork, _ error) {
-	filters := c.ownedFilter()
-	if network.ID = engine.ID[VPC](vpc); vpc != "" {
-		filters = []types.Filter{awsapi.Filter("vpc-id", vpc)}
-		vpcs, err := c.vpcs(ctx, filters...)
-		if len(vpcs) == 0 {
-			return network, cmp.Or(err, fmt.Errorf("the account %s has no VPC %s in %s", c.Account, vpc, c.Region))
-		} else if c.made(vpcs[0].Tags) != "" {
-			return network, fmt.Errorf("%s is the cluster's own, and would be deleted if it were named here; remove this", vpc)
-		}
-		gateways, err := c.internetGateways(ctx, awsapi.Filter("attachment.vpc-id", vpc))
-		if err != nil {
-			return network, err
-		} else if network.Ranges = rangesOf(vpcs[0]); len(gateways) > 0 {
-			network.Gateway = awsapi.IDOf[InternetGateway](gateways[0].InternetGatewayId)
-		}
+func FindNetwork(ctx context.Context, c *Client, vpc string) (FoundNetwork, error) {
+	if vpc == "" {
+		subnets, err := c.findSubnets(ctx, c.ownedFilter())
+		return FoundNetwork{Subnets: subnets}, err
 	}
-	subnets, err := c.subnets(ctx, filters...)
-	for _, s := range subnets {
-		network.Subnets = append(network.Subnets, FoundSubnet{awsapi.IDOf[Subnet](s.SubnetId), sdk.ToString(s.AvailabilityZone), awsapi.Prefix(s.CidrBlock), sdk.ToBool(s.MapPublicIpOnLaunch),
-			ec2Tags(s.Tags)[c.KubernetesTag()] != "", c.made(s.Tags)})
+	network := FoundNetwork{ID: engine.ID[VPC](vpc)}
+	inVPC := awsapi.Filter("vpc-id", vpc)
+	vpcs, err := c.vpcs(ctx, inVPC)
+	switch {
+	case err != nil:
+		return network, err
+	case len(vpcs) == 0:
+		return network, fmt.Errorf("the account %s has no VPC %s in %s", c.Account, vpc, c.Region)
+	case c.taskOf(vpcs[0].Tags) != "":
+		return network, fmt.Errorf("%s is the cluster's own, and would be deleted if it were named here; remove this", vpc)
 	}
-	slices.SortFunc(network.Subnets, func(a, b FoundSubnet) int { return cmp.Compare(a.ID, b.ID) })
+	network.Ranges = rangesOf(vpcs[0])
+	gateways, err := c.internetGateways(ctx, awsapi.Filter("attachment.vpc-id", vpc))
+	if err != nil {
+		return network, err
+	}
+	if len(gateways) > 0 {
+		network.Gateway = awsapi.IDOf[InternetGateway](gateways[0].InternetGatewayId)
+	}
+	network.Subnets, err = c.findSubnets(ctx, inVPC)
 	return network, err
 }
 
-// FindVPCOf returns a subnet's.
+// findSubnets returns those that match, sorted by ID.
+func (c *Client) findSubnets(ctx context.Context, filter types.Filter) (found []FoundSubnet, _ error) {
+	subnets, err := c.subnets(ctx, filter)
+	for _, s := range subnets {
+		found = append(found, FoundSubnet{
+			ID:        awsapi.IDOf[Subnet](s.SubnetId),
+			Zone:      sdk.ToString(s.AvailabilityZone),
+			CIDR:      awsapi.Prefix(s.CidrBlock),
+			PublicIPs: sdk.ToBool(s.MapPublicIpOnLaunch),
+			Tagged:    ec2Tags(s.Tags)[c.KubernetesTag()] != "",
+			Task:      c.taskOf(s.Tags),
+		})
+	}
+	slices.SortFunc(found, func(a, b FoundSubnet) int { return cmp.Compare(a.ID, b.ID) })
+	return found, err
+}
+
+// FindVPCOf returns the ID of the VPC that a subnet is in.
 func FindVPCOf(ctx context.Context, c *Client, subnet string) (string, error) {
 	found, err := c.subnets(ctx, awsapi.Filter("subnet-id", subnet))
+	if err != nil {
+		return "", err
+	}
 	if len(found) == 0 {
-		return "", cmp.Or(err, fmt.Errorf("the account %s has no subnet %s in %s", c.Account, subnet, c.Region))
+		return "", fmt.Errorf("the account %s has no subnet %s in %s", c.Account, subnet, c.Region)
 	}
 	return *found[0].VpcId, nil
 }
 
-// made returns the name of the task of this cluster that made something, or "".
-func (c *Client) made(list []types.Tag) string {
+// taskOf returns the name of this cluster's task that made a resource, or "".
+func (c *Client) taskOf(list []types.Tag) string {
 	if tags := ec2Tags(list); tags[awsapi.ClusterTag] == c.Cluster {
 		return tags[awsapi.NameTag]
 	}
 	return ""
 }
 
-// FindSecurityGroups returns the VPC of each of them that exists.
+// FindSecurityGroups returns, by ID, the VPC of each of the groups that exists.
 func FindSecurityGroups(ctx context.Context, c *Client, ids []string) (map[string]string, error) {
 	groups, err := c.securityGroups(ctx, awsapi.Filter("group-id", ids...))
 	vpcs := map[string]string{}
@@ -89,12 +110,6 @@ func FindSecurityGroups(ctx context.Context, c *Client, ids []string) (map[strin
 		vpcs[*group.GroupId] = sdk.ToString(group.VpcId)
 	}
 	return vpcs, err
-}
-
-// HasKeyPair reports whether the region has one.
-func HasKeyPair(ctx context.Context, c *Client, name string) (bool, error) {
-	found, err := c.ec2().DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: []types.Filter{awsapi.Filter("key-name", name)}})
-	return err == nil && len(found.KeyPairs) > 0, err
 }
 
 // FindZones returns the IDs of the region's availability zones, by this account's names for them.

@@ -18,7 +18,7 @@ import (
 	"github.com/planner/planner/internal/state/store"
 )
 
-// Images pin what each of the spec's images was found to be, so that a newer one changes no plan. A cluster has one.
+// Images pin what each of the spec's images was found to be, so that a newer one changes no plan. A cluster has one such task.
 type Images struct {
 	Pinned engine.Value[map[string]Image] `plan:"pinned,update"`
 }
@@ -30,7 +30,7 @@ type Image struct {
 	RootDevice string `json:"rootDevice"`
 }
 
-// ImagesName is that of the one task.
+// ImagesName is the name of a cluster's Images task.
 const ImagesName = "machines"
 
 const imageRecord store.Record[map[string]Image] = "aws/images"
@@ -40,7 +40,7 @@ type imagesObject = engine.Object[Images, struct{}]
 // Kind implements engine.Kind.
 func (Images) Kind() string { return "aws.Images" }
 
-// PinnedImages returns the stored ones, by their names in the spec.
+// PinnedImages returns the images in the store, by their names in the spec.
 func PinnedImages(ctx context.Context, c *Client) (map[string]Image, error) {
 	pinned, _, err := imageRecord.Read(ctx, c.Store)
 	return pinned, err
@@ -52,10 +52,10 @@ func (Images) List(ctx context.Context, c *Client) ([]imagesObject, error) {
 		return nil, nil
 	}
 	pinned, found, err := imageRecord.Read(ctx, c.Store)
-	if !found {
+	if err != nil || !found {
 		return nil, err
 	}
-	return []imagesObject{{ID: ImagesName, Name: ImagesName, Spec: Images{engine.Known(pinned)}}}, nil
+	return []imagesObject{{ID: ImagesName, Name: ImagesName, Spec: Images{Pinned: engine.Known(pinned)}}}, nil
 }
 
 // Create implements engine.Kind.
@@ -73,44 +73,68 @@ func (Images) Delete(ctx context.Context, c *Client, _ imagesObject) error {
 	return imageRecord.Delete(ctx, c.Store)
 }
 
-// imageOwners are the accounts that publishers go by.
-var imageOwners = map[string]string{
-	"amazon": "amazon", "amazon.com": "amazon", "debian": "136693071363", "redhat": "309956199498", "redhat.com": "309956199498",
-	"rocky": "792107900819", "ubuntu": "099720109477",
-}
-
-var accountID = regexp.MustCompile(`^\d{12}$`)
-
 // FindImage looks up ami-ID, ssm:PARAMETER, OWNER/NAME, or the name of one of the account's own. Of several it takes the newest.
 func FindImage(ctx context.Context, c *Client, name string) (Image, error) {
-	in, id := &ec2.DescribeImagesInput{IncludeDeprecated: new(true)}, name
-	if parameter, ok := strings.CutPrefix(name, "ssm:"); ok {
-		found, err := ssm.NewFromConfig(c.Config).GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
-		if awsapi.IsMissing(err) {
-			return Image{}, fmt.Errorf("there is no SSM parameter %s in %s", parameter, c.Region)
-		} else if err != nil {
-			return Image{}, err
-		}
-		id = sdk.ToString(found.Parameter.Value)
+	name, err := c.resolveParameter(ctx, name)
+	if err != nil {
+		return Image{}, err
 	}
-	// Always with an owner, or anyone could publish an image under the name.
-	switch owner, rest, _ := strings.Cut(id, "/"); {
-	case strings.HasPrefix(id, "ami-"):
-		in.Filters = []types.Filter{awsapi.Filter("image-id", id)}
-	case imageOwners[owner] != "" || accountID.MatchString(owner):
-		// Ubuntu's own names start with its owner's.
-		in.Owners, in.Filters = []string{cmp.Or(imageOwners[owner], owner)}, []types.Filter{awsapi.Filter("name", rest, id)}
-	default:
-		in.Owners, in.Filters = []string{"self"}, []types.Filter{awsapi.Filter("name", id)}
+	owners, filter := imageQuery(name)
+	in := &ec2.DescribeImagesInput{Owners: owners, Filters: []types.Filter{filter}, IncludeDeprecated: new(true)}
+	images, err := awsapi.Pages(ctx, c.ec2().DescribeImages, in, &in.NextToken,
+		func(page *ec2.DescribeImagesOutput) ([]types.Image, *string) { return page.Images, page.NextToken })
+	if err != nil {
+		return Image{}, err
 	}
-	images, err := awsapi.Pages(ctx, c.ec2().DescribeImages, in, &in.NextToken, func(page *ec2.DescribeImagesOutput) ([]types.Image, *string) { return page.Images, page.NextToken })
 	if len(images) == 0 {
-		return Image{}, cmp.Or(err, fmt.Errorf("there is no image %s in %s; give ami-ID, ssm:PARAMETER or OWNER/NAME", id, c.Region))
+		return Image{}, fmt.Errorf("there is no image %s in %s; give ami-ID, ssm:PARAMETER or OWNER/NAME", name, c.Region)
 	}
 	newest := slices.MaxFunc(images, func(a, b types.Image) int {
 		return cmp.Or(cmp.Compare(sdk.ToString(a.CreationDate), sdk.ToString(b.CreationDate)), cmp.Compare(*a.ImageId, *b.ImageId))
 	})
-	return Image{*newest.ImageId, goArch(string(newest.Architecture)), sdk.ToString(newest.RootDeviceName)}, nil
+	return Image{ID: *newest.ImageId, Arch: goArch(string(newest.Architecture)), RootDevice: sdk.ToString(newest.RootDeviceName)}, nil
+}
+
+// resolveParameter returns the value of ssm:PARAMETER, and any other name as it is.
+func (c *Client) resolveParameter(ctx context.Context, name string) (string, error) {
+	parameter, isParameter := strings.CutPrefix(name, "ssm:")
+	if !isParameter {
+		return name, nil
+	}
+	found, err := ssm.NewFromConfig(c.Config).GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
+	if awsapi.IsMissing(err) {
+		return "", fmt.Errorf("there is no SSM parameter %s in %s", parameter, c.Region)
+	}
+	if err != nil {
+		return "", err
+	}
+	return sdk.ToString(found.Parameter.Value), nil
+}
+
+// imageOwners are the accounts of the publishers that a spec can name.
+var imageOwners = map[string]string{
+	"amazon":     "amazon",
+	"amazon.com": "amazon",
+	"debian":     "136693071363",
+	"redhat":     "309956199498",
+	"redhat.com": "309956199498",
+	"rocky":      "792107900819",
+	"ubuntu":     "099720109477",
+}
+
+var accountID = regexp.MustCompile(`^\d{12}$`)
+
+// imageQuery returns how to find an image. A search by name always has an owner, since anyone can publish an image under any name.
+func imageQuery(name string) (owners []string, _ types.Filter) {
+	if strings.HasPrefix(name, "ami-") {
+		return nil, awsapi.Filter("image-id", name)
+	}
+	owner, rest, _ := strings.Cut(name, "/")
+	if imageOwners[owner] == "" && !accountID.MatchString(owner) {
+		return []string{"self"}, awsapi.Filter("name", name)
+	}
+	// The whole name is tried too, since Ubuntu's own names start with "ubuntu/".
+	return []string{cmp.Or(imageOwners[owner], owner)}, awsapi.Filter("name", rest, name)
 }
 
 func goArch(architecture string) string { return strings.Replace(architecture, "x86_64", "amd64", 1) }

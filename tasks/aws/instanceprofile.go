@@ -22,7 +22,7 @@ type profileObject = engine.Object[InstanceProfile, struct{}]
 // Kind implements engine.Kind.
 func (InstanceProfile) Kind() string { return "aws.InstanceProfile" }
 
-// List goes by name, which holds that of the task.
+// List takes the name of each profile's task from the profile's own name.
 func (InstanceProfile) List(ctx context.Context, c *Client) (objects []profileObject, _ error) {
 	in := &iam.ListInstanceProfilesInput{PathPrefix: new(c.iamPath())}
 	profiles, err := awsapi.Pages(ctx, c.iam().ListInstanceProfiles, in, &in.Marker,
@@ -30,21 +30,25 @@ func (InstanceProfile) List(ctx context.Context, c *Client) (objects []profileOb
 			return page.InstanceProfiles, page.Marker
 		})
 	for _, profile := range profiles {
-		if name, ours := strings.CutPrefix(*profile.InstanceProfileName, c.Stem()+"-"); ours {
-			object := profileObject{ID: awsapi.IDOf[InstanceProfile](profile.InstanceProfileName), Name: name}
-			for _, role := range profile.Roles {
-				object.Spec.Role = awsapi.Known[Role](role.RoleName)
-			}
-			objects = append(objects, object)
+		name, owned := strings.CutPrefix(*profile.InstanceProfileName, c.Stem()+"-")
+		if !owned {
+			continue
 		}
+		object := profileObject{ID: awsapi.IDOf[InstanceProfile](profile.InstanceProfileName), Name: name}
+		for _, role := range profile.Roles {
+			object.Spec.Role = awsapi.Known[Role](role.RoleName)
+		}
+		objects = append(objects, object)
 	}
 	return objects, err
 }
 
-// Create implements engine.Kind.
+// Create leaves the role to Update.
 func (p InstanceProfile) Create(ctx context.Context, c *Client, request engine.Request) (profileObject, error) {
 	_, err := c.iam().CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{
-		InstanceProfileName: new(c.Stem() + "-" + request.Name), Path: new(c.iamPath()), Tags: c.TagsFor(request.Name, nil).ForIAM(),
+		InstanceProfileName: new(c.Stem() + "-" + request.Name),
+		Path:                new(c.iamPath()),
+		Tags:                c.TagsFor(request.Name, nil).ForIAM(),
 	})
 	return CreatedByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
 }
@@ -54,13 +58,15 @@ func (p InstanceProfile) Update(ctx context.Context, c *Client, current profileO
 	if err := removeRole(ctx, c, current); err != nil {
 		return current, err
 	}
-	_, err := c.iam().AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: new(string(current.ID)), RoleName: awsapi.Text(p.Role)})
-	if awsapi.Code(err) == "LimitExceeded" { // it holds one role, which an earlier attempt may have added
-		if found, _ := FindProfile(ctx, c, string(current.ID)); found.Role == p.Role.Get() {
-			err = nil
+	name := string(current.ID)
+	current.Spec = p
+	in := &iam.AddRoleToInstanceProfileInput{InstanceProfileName: &name, RoleName: awsapi.Text(p.Role)}
+	_, err := c.iam().AddRoleToInstanceProfile(ctx, in)
+	if awsapi.Code(err) == "LimitExceeded" { // a profile holds one role, which an earlier attempt may have added
+		if found, _ := FindProfile(ctx, c, name); found.Role == p.Role.Get() {
+			return current, nil
 		}
 	}
-	current.Spec = p
 	return current, err
 }
 
@@ -68,20 +74,27 @@ func removeRole(ctx context.Context, c *Client, object profileObject) error {
 	if object.Spec.Role.Get() == "" {
 		return nil
 	}
-	_, err := c.iam().RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: new(string(object.ID)), RoleName: awsapi.Text(object.Spec.Role)})
+	_, err := c.iam().RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{
+		InstanceProfileName: new(string(object.ID)),
+		RoleName:            awsapi.Text(object.Spec.Role),
+	})
 	return awsapi.UnlessMissing(err)
 }
 
 // Delete implements engine.Kind.
 func (InstanceProfile) Delete(ctx context.Context, c *Client, object profileObject) error {
-	name, err := new(string(object.ID)), removeRole(ctx, c, object)
-	if err == nil {
-		_, err = c.iam().DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})
-	}
-	return unlessGone(awsapi.UnlessMissing(err), func() error {
-		_, err := c.iam().GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: name})
+	return unlessGone(removeProfile(ctx, c, object), func() error {
+		_, err := c.iam().GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: new(string(object.ID))})
 		return err
 	})
+}
+
+func removeProfile(ctx context.Context, c *Client, object profileObject) error {
+	if err := removeRole(ctx, c, object); err != nil {
+		return err
+	}
+	_, err := c.iam().DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: new(string(object.ID))})
+	return awsapi.UnlessMissing(err)
 }
 
 // A FoundProfile is the role of an instance profile that exists.
@@ -90,7 +103,7 @@ type FoundProfile struct {
 	RoleARN string
 }
 
-// FindProfile looks one up by name.
+// FindProfile looks up an instance profile by name, and refuses one without a role.
 func FindProfile(ctx context.Context, c *Client, name string) (FoundProfile, error) {
 	found, err := c.iam().GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
 	switch {
@@ -102,5 +115,5 @@ func FindProfile(ctx context.Context, c *Client, name string) (FoundProfile, err
 		return FoundProfile{}, fmt.Errorf("the instance profile %s has no role", name)
 	}
 	role := found.InstanceProfile.Roles[0]
-	return FoundProfile{awsapi.IDOf[Role](role.RoleName), *role.Arn}, nil
+	return FoundProfile{Role: awsapi.IDOf[Role](role.RoleName), RoleARN: *role.Arn}, nil
 }

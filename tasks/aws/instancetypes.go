@@ -12,14 +12,16 @@ import (
 	"github.com/planner/planner/internal/providers/aws/instancetype"
 )
 
-// FindInstanceTypes returns those of them that the region has, for amd64 or arm64.
+// FindInstanceTypes returns, by name, those of the types that the region has for amd64 or arm64.
 func FindInstanceTypes(ctx context.Context, c *Client, names []string) (map[string]instancetype.Type, error) {
 	byName := map[string]instancetype.Type{}
-	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(names))), 100) {
+	distinct := slices.Compact(slices.Sorted(slices.Values(names)))
+	for some := range slices.Chunk(distinct, 100) {
 		in := &ec2.DescribeInstanceTypesInput{Filters: []types.Filter{awsapi.Filter("instance-type", some...)}}
-		found, err := awsapi.Pages(ctx, c.ec2().DescribeInstanceTypes, in, &in.NextToken, func(page *ec2.DescribeInstanceTypesOutput) ([]types.InstanceTypeInfo, *string) {
-			return page.InstanceTypes, page.NextToken
-		})
+		found, err := awsapi.Pages(ctx, c.ec2().DescribeInstanceTypes, in, &in.NextToken,
+			func(page *ec2.DescribeInstanceTypesOutput) ([]types.InstanceTypeInfo, *string) {
+				return page.InstanceTypes, page.NextToken
+			})
 		if err != nil {
 			return nil, err
 		}
@@ -35,9 +37,12 @@ func FindInstanceTypes(ctx context.Context, c *Client, names []string) (map[stri
 func readInstanceType(info types.InstanceTypeInfo) instancetype.Type {
 	network := awsapi.OrZero(info.NetworkInfo)
 	t := instancetype.Type{
-		Name: string(info.InstanceType), CPUs: sdk.ToInt32(awsapi.OrZero(info.VCpuInfo).DefaultVCpus), Nitro: info.Hypervisor != types.InstanceTypeHypervisorXen,
-		Interfaces: sdk.ToInt32(network.MaximumNetworkInterfaces), Addresses: sdk.ToInt32(network.Ipv4AddressesPerInterface),
-		EFACards: sdk.ToInt32(awsapi.OrZero(network.EfaInfo).MaximumEfaInterfaces),
+		Name:       string(info.InstanceType),
+		CPUs:       sdk.ToInt32(awsapi.OrZero(info.VCpuInfo).DefaultVCpus),
+		Interfaces: sdk.ToInt32(network.MaximumNetworkInterfaces),
+		Addresses:  sdk.ToInt32(network.Ipv4AddressesPerInterface),
+		EFACards:   sdk.ToInt32(awsapi.OrZero(network.EfaInfo).MaximumEfaInterfaces),
+		Nitro:      info.Hypervisor != types.InstanceTypeHypervisorXen,
 	}
 	for _, card := range network.NetworkCards {
 		if sdk.ToInt32(card.NetworkCardIndex) == sdk.ToInt32(network.DefaultNetworkCardIndex) {
@@ -49,9 +54,11 @@ func readInstanceType(info types.InstanceTypeInfo) instancetype.Type {
 			t.Arch = arch
 		}
 	}
-	if slices.ContainsFunc(awsapi.OrZero(info.GpuInfo).Gpus, func(gpu types.GpuDeviceInfo) bool { return sdk.ToString(gpu.Manufacturer) == "NVIDIA" }) {
+	isNVIDIA := func(gpu types.GpuDeviceInfo) bool { return sdk.ToString(gpu.Manufacturer) == "NVIDIA" }
+	switch {
+	case slices.ContainsFunc(awsapi.OrZero(info.GpuInfo).Gpus, isNVIDIA):
 		t.Accelerator = instancetype.NVIDIA
-	} else if info.NeuronInfo != nil {
+	case info.NeuronInfo != nil:
 		t.Accelerator = instancetype.Neuron
 	}
 	return t

@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// An InternetGateway is attached to its VPC by an update, since no create can.
+// An InternetGateway connects a VPC to the internet.
 type InternetGateway struct {
 	VPC  engine.Value[engine.ID[VPC]] `plan:"vpc,update"`
 	Tags Tags                         `plan:"tags,update,detail"`
@@ -31,21 +32,22 @@ func (c *Client) internetGateways(ctx context.Context, filters ...types.Filter) 
 
 // List implements engine.Kind.
 func (InternetGateway) List(ctx context.Context, c *Client) ([]gatewayObject, error) {
-	gateways, err := c.internetGateways(ctx, c.ownedFilter()...)
+	gateways, err := c.internetGateways(ctx, c.ownedFilter())
 	return Collect(c, gateways, err, func(gateway types.InternetGateway) (gatewayObject, AllTags) {
 		tags := ec2Tags(gateway.Tags)
-		object := gatewayObject{ID: awsapi.IDOf[InternetGateway](gateway.InternetGatewayId), Spec: InternetGateway{Tags: tags.Wanted()}}
+		spec := InternetGateway{Tags: tags.Wanted()}
 		for _, attachment := range gateway.Attachments {
-			object.Spec.VPC = awsapi.Known[VPC](attachment.VpcId)
+			spec.VPC = awsapi.Known[VPC](attachment.VpcId)
 		}
-		return object, tags
+		return gatewayObject{ID: awsapi.IDOf[InternetGateway](gateway.InternetGatewayId), Spec: spec}, tags
 	})
 }
 
-// Create implements engine.Kind.
+// Create leaves it to Update to attach the gateway, which takes a request of its own.
 func (g InternetGateway) Create(ctx context.Context, c *Client, request engine.Request) (gatewayObject, error) {
+	in := &ec2.CreateInternetGatewayInput{TagSpecifications: c.TagsFor(request.Name, g.Tags).on(types.ResourceTypeInternetGateway)}
 	return createOnce(ctx, c, g, request.Name, func() (*string, error) {
-		made, err := c.ec2().CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{TagSpecifications: c.TagsFor(request.Name, g.Tags).on(types.ResourceTypeInternetGateway)}, once)
+		made, err := c.ec2().CreateInternetGateway(ctx, in, noRetries)
 		if err != nil {
 			return nil, err
 		}
@@ -56,28 +58,34 @@ func (g InternetGateway) Create(ctx context.Context, c *Client, request engine.R
 // Update implements engine.Updater.
 func (g InternetGateway) Update(ctx context.Context, c *Client, current gatewayObject) (gatewayObject, error) {
 	if g.VPC.Get() != current.Spec.VPC.Get() {
-		if err := detach(ctx, c, current); err != nil {
+		if err := current.Spec.detach(ctx, c, string(current.ID)); err != nil {
 			return current, err
 		}
-		_, err := c.ec2().AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{InternetGatewayId: new(string(current.ID)), VpcId: awsapi.Text(g.VPC)})
-		if err != nil && (awsapi.Code(err) != "Resource.AlreadyAssociated" || !g.isAttached(ctx, c, current.ID)) {
+		if err := g.attach(ctx, c, string(current.ID)); err != nil {
 			return current, err
 		}
 	}
 	return updateEC2(ctx, c, current, g, current.Spec.Tags, g.Tags)
 }
 
-// isAttached tells a repeated request from a VPC that has another gateway.
-func (g InternetGateway) isAttached(ctx context.Context, c *Client, id engine.ID[InternetGateway]) bool {
-	found, err := c.internetGateways(ctx, awsapi.Filter("attachment.vpc-id", *awsapi.Text(g.VPC)))
-	return err == nil && len(found) == 1 && awsapi.IDOf[InternetGateway](found[0].InternetGatewayId) == id
-}
-
-func detach(ctx context.Context, c *Client, object gatewayObject) error {
-	if object.Spec.VPC.Get() == "" {
+func (g InternetGateway) attach(ctx context.Context, c *Client, id string) error {
+	_, err := c.ec2().AttachInternetGateway(ctx, &ec2.AttachInternetGatewayInput{InternetGatewayId: &id, VpcId: awsapi.Text(g.VPC)})
+	if awsapi.Code(err) != "Resource.AlreadyAssociated" {
+		return err
+	}
+	// EC2 says the same of a repeated request and of a VPC that has another gateway.
+	attached, readErr := c.internetGateways(ctx, awsapi.Filter("attachment.vpc-id", string(g.VPC.Get())))
+	if readErr == nil && len(attached) == 1 && sdk.ToString(attached[0].InternetGatewayId) == id {
 		return nil
 	}
-	_, err := c.ec2().DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: new(string(object.ID)), VpcId: awsapi.Text(object.Spec.VPC)})
+	return err
+}
+
+func (g InternetGateway) detach(ctx context.Context, c *Client, id string) error {
+	if g.VPC.Get() == "" {
+		return nil
+	}
+	_, err := c.ec2().DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: &id, VpcId: awsapi.Text(g.VPC)})
 	if awsapi.Code(err) == "Gateway.NotAttached" {
 		return nil
 	}
@@ -86,9 +94,10 @@ func detach(ctx context.Context, c *Client, object gatewayObject) error {
 
 // Delete implements engine.Kind.
 func (InternetGateway) Delete(ctx context.Context, c *Client, object gatewayObject) error {
-	if err := detach(ctx, c, object); err != nil {
+	id := string(object.ID)
+	if err := object.Spec.detach(ctx, c, id); err != nil {
 		return err
 	}
-	_, err := c.ec2().DeleteInternetGateway(ctx, &ec2.DeleteInternetGatewayInput{InternetGatewayId: new(string(object.ID))})
+	_, err := c.ec2().DeleteInternetGateway(ctx, &ec2.DeleteInternetGatewayInput{InternetGatewayId: &id})
 	return awsapi.UnlessMissing(err)
 }

@@ -24,23 +24,36 @@ type keyPairObject = engine.Object[KeyPair, struct{}]
 // Kind implements engine.Kind.
 func (KeyPair) Kind() string { return "aws.KeyPair" }
 
+func (c *Client) keyPairs(ctx context.Context, filters ...types.Filter) ([]types.KeyPairInfo, error) {
+	found, err := c.ec2().DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: filters})
+	return awsapi.OrZero(found).KeyPairs, err
+}
+
+// HasKeyPair reports whether the region has a key pair of a name.
+func HasKeyPair(ctx context.Context, c *Client, name string) (bool, error) {
+	found, err := c.keyPairs(ctx, awsapi.Filter("key-name", name))
+	return len(found) > 0, err
+}
+
 // List implements engine.Kind.
 func (KeyPair) List(ctx context.Context, c *Client) ([]keyPairObject, error) {
-	found, err := c.ec2().DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: c.ownedFilter()})
-	if err != nil {
-		return nil, err
-	}
-	return Collect(c, found.KeyPairs, nil, func(pair types.KeyPairInfo) (keyPairObject, AllTags) {
+	pairs, err := c.keyPairs(ctx, c.ownedFilter())
+	return Collect(c, pairs, err, func(pair types.KeyPairInfo) (keyPairObject, AllTags) {
 		tags := ec2Tags(pair.Tags)
 		return keyPairObject{ID: awsapi.IDOf[KeyPair](pair.KeyName), Spec: KeyPair{Fingerprint: engine.Known(tags[fingerprintTag])}}, tags
 	})
 }
 
-// Create implements engine.Kind.
+// Create puts the token in the name, so that a new key can exist beside the one that it replaces.
 func (k KeyPair) Create(ctx context.Context, c *Client, request engine.Request) (keyPairObject, error) {
-	name, tags := c.Long(request.Name+"-"+request.Token[:8]), c.TagsFor(request.Name, nil)
+	name := c.Long(request.Name + "-" + request.Token[:8])
+	tags := c.TagsFor(request.Name, nil)
 	tags[fingerprintTag] = k.Fingerprint.Get()
-	_, err := c.ec2().ImportKeyPair(ctx, &ec2.ImportKeyPairInput{KeyName: &name, PublicKeyMaterial: []byte(k.PublicKey.Get()), TagSpecifications: tags.on(types.ResourceTypeKeyPair)})
+	_, err := c.ec2().ImportKeyPair(ctx, &ec2.ImportKeyPairInput{
+		KeyName:           &name,
+		PublicKeyMaterial: []byte(k.PublicKey.Get()),
+		TagSpecifications: tags.on(types.ResourceTypeKeyPair),
+	})
 	return CreatedByName(ctx, c, k, request.Name, name, err, "InvalidKeyPair.Duplicate")
 }
 

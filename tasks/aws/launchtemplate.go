@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,7 +29,7 @@ type LaunchTemplate struct {
 	Managed bool `plan:"-"`
 }
 
-// fewTemplates are read one by one. More are read with all the account's, 200 to a request.
+// Up to fewTemplates are read one by one. More are read along with all the account's, 200 to a request.
 const fewTemplates = 8
 
 type templateObject = engine.Object[LaunchTemplate, int64]
@@ -39,7 +38,7 @@ type templateObject = engine.Object[LaunchTemplate, int64]
 func (LaunchTemplate) Kind() string { return "aws.LaunchTemplate" }
 
 func (c *Client) launchTemplates(ctx context.Context) ([]types.LaunchTemplate, error) {
-	in := &ec2.DescribeLaunchTemplatesInput{Filters: c.ownedFilter(), MaxResults: sdk.Int32(200)}
+	in := &ec2.DescribeLaunchTemplatesInput{Filters: []types.Filter{c.ownedFilter()}, MaxResults: sdk.Int32(200)}
 	return awsapi.Pages(ctx, c.ec2().DescribeLaunchTemplates, in, &in.NextToken,
 		func(page *ec2.DescribeLaunchTemplatesOutput) ([]types.LaunchTemplate, *string) {
 			return page.LaunchTemplates, page.NextToken
@@ -53,43 +52,66 @@ func (LaunchTemplate) List(ctx context.Context, c *Client) ([]templateObject, er
 		tags := ec2Tags(template.Tags)
 		return templateObject{ID: awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId), Spec: LaunchTemplate{Tags: tags.Wanted()}}, tags
 	})
-	latest := map[string]types.LaunchTemplateVersion{}
-	if len(objects) > fewTemplates {
-		err = c.readLatest(ctx, nil, latest)
+	if err != nil {
+		return nil, err
 	}
-	return objects, cmp.Or(err, forEach(objects, func(object *templateObject) (err error) {
-		id, versions := string(object.ID), latest
-		if _, found := latest[id]; !found {
-			versions = map[string]types.LaunchTemplateVersion{}
-			err = c.readLatest(ctx, &id, versions)
+	var latest map[string]types.LaunchTemplateVersion
+	if len(objects) > fewTemplates {
+		latest, err = c.latestVersions(ctx, nil)
+		if err != nil {
+			return nil, err
 		}
-		version, found := versions[id]
-		if !found {
-			return cmp.Or(err, engine.Transient(fmt.Errorf("%s has no version yet", id)))
+	}
+	return objects, forEach(objects, func(object *templateObject) error {
+		version, err := c.latestVersion(ctx, string(object.ID), latest)
+		if err != nil {
+			return err
 		}
-		object.Spec.Machine, object.Out = readMachine(version), *version.VersionNumber
+		object.Spec.Machine = readMachine(version)
+		object.Out = *version.VersionNumber
 		return nil
-	}))
+	})
 }
 
-// readLatest adds a template's latest version or, for nil, every template's.
-func (c *Client) readLatest(ctx context.Context, id *string, byID map[string]types.LaunchTemplateVersion) error {
+// latestVersions returns, by template ID, the latest version of one template or, for nil, of every template.
+func (c *Client) latestVersions(ctx context.Context, id *string) (map[string]types.LaunchTemplateVersion, error) {
 	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: id, Versions: []string{"$Latest"}}
 	versions, err := awsapi.Pages(ctx, c.ec2().DescribeLaunchTemplateVersions, in, &in.NextToken,
 		func(page *ec2.DescribeLaunchTemplateVersionsOutput) ([]types.LaunchTemplateVersion, *string) {
 			return page.LaunchTemplateVersions, page.NextToken
 		})
+	byID := map[string]types.LaunchTemplateVersion{}
 	for _, version := range versions {
 		byID[*version.LaunchTemplateId] = version
 	}
-	return err
+	return byID, err
+}
+
+// latestVersion asks EC2 for a template's version, unless it is among those that have been read.
+func (c *Client) latestVersion(
+	ctx context.Context, id string, read map[string]types.LaunchTemplateVersion,
+) (types.LaunchTemplateVersion, error) {
+	if version, found := read[id]; found {
+		return version, nil
+	}
+	own, err := c.latestVersions(ctx, &id)
+	if err != nil {
+		return types.LaunchTemplateVersion{}, err
+	}
+	version, found := own[id]
+	if !found {
+		return version, engine.Transient(fmt.Errorf("%s has no version yet", id))
+	}
+	return version, nil
 }
 
 // Create implements engine.Kind.
 func (t LaunchTemplate) Create(ctx context.Context, c *Client, request engine.Request) (templateObject, error) {
 	_, err := c.ec2().CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-		LaunchTemplateName: new(c.Long(request.Name)), LaunchTemplateData: t.data(c, request.Name), VersionDescription: t.description(),
-		TagSpecifications: c.TagsFor(request.Name, t.Tags).on(types.ResourceTypeLaunchTemplate),
+		LaunchTemplateName: new(c.Long(request.Name)),
+		LaunchTemplateData: t.data(c, request.Name),
+		VersionDescription: t.description(),
+		TagSpecifications:  c.TagsFor(request.Name, t.Tags).on(types.ResourceTypeLaunchTemplate),
 	})
 	return CreatedByName(ctx, c, t, request.Name, "", err, "InvalidLaunchTemplateName.AlreadyExistsException")
 }
@@ -97,18 +119,24 @@ func (t LaunchTemplate) Create(ctx context.Context, c *Client, request engine.Re
 // Update implements engine.Updater.
 func (t LaunchTemplate) Update(ctx context.Context, c *Client, current templateObject) (templateObject, error) {
 	updated, err := updateEC2(ctx, c, current, t, current.Spec.Tags, t.Tags)
-	if err == nil && !t.Managed && !maps.Equal(current.Spec.MachineTags, t.MachineTags) {
-		err = c.retagMachines(ctx, current.Name, t.MachineTags)
-	}
 	if err != nil {
 		return current, err
 	}
-	in := &ec2.CreateLaunchTemplateVersionInput{LaunchTemplateId: new(string(current.ID)), LaunchTemplateData: t.data(c, current.Name), VersionDescription: t.description()}
+	if !t.Managed && !maps.Equal(current.Spec.MachineTags, t.MachineTags) {
+		if err := c.retagMachines(ctx, current.Name, t.MachineTags); err != nil {
+			return current, err
+		}
+	}
+	in := &ec2.CreateLaunchTemplateVersionInput{
+		LaunchTemplateId:   new(string(current.ID)),
+		LaunchTemplateData: t.data(c, current.Name),
+		VersionDescription: t.description(),
+	}
 	request, err := json.Marshal(in)
 	if err != nil {
 		return current, err
 	}
-	// With the present version in it, going back to earlier settings is no replay.
+	// The token covers the present version, so that going back to earlier settings does not count as a replay.
 	in.ClientToken = new(files.Hash(strconv.AppendInt(request, current.Out, 10)))
 	made, err := c.ec2().CreateLaunchTemplateVersion(ctx, in)
 	if err != nil {
@@ -121,16 +149,23 @@ func (t LaunchTemplate) Update(ctx context.Context, c *Client, current templateO
 // retagMachines changes the tags of a group's running machines in place.
 func (c *Client) retagMachines(ctx context.Context, group string, wanted Tags) error {
 	instances, err := awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("tag:"+awsapi.GroupTag, group))
+	if err != nil {
+		return err
+	}
+	tags := AllTags{tagsMark: markOf(maps.Keys(wanted))}
+	maps.Copy(tags, wanted)
 	for _, instance := range instances {
-		if stale := awsapi.Without(slices.Collect(maps.Keys(ec2Tags(instance.Tags).Wanted())), slices.Collect(maps.Keys(wanted))); err == nil && len(stale) > 0 {
-			err = awsapi.UnlessMissing(c.untagEC2(ctx, *instance.InstanceId, stale))
+		id := *instance.InstanceId
+		if stale := awsapi.KeysWithout(ec2Tags(instance.Tags).Wanted(), wanted); len(stale) > 0 {
+			if err := awsapi.UnlessMissing(c.untagEC2(ctx, id, stale)); err != nil {
+				return err
+			}
 		}
-		tags := AllTags{tagsMark: markOf(maps.Keys(wanted))}
-		if maps.Copy(tags, wanted); err == nil {
-			err = awsapi.UnlessMissing(c.tagEC2(ctx, *instance.InstanceId, tags))
+		if err := awsapi.UnlessMissing(c.tagEC2(ctx, id, tags)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Delete implements engine.Kind.
@@ -144,14 +179,18 @@ func (t LaunchTemplate) Review(p engine.Proposal[LaunchTemplate, int64]) (verdic
 	if p.Action != engine.Update || t.Managed {
 		return verdict
 	}
-	if t.Running.IsKnown() && t.Running.Get() && t.strands(p.Current.Spec) {
-		verdict.Blocker = "its running machines would lose their role or their security group; put it back, or add a group with the new one and remove this"
+	if t.Running.IsKnown() && t.Running.Get() && t.cutsOffMachinesOf(p.Current.Spec) {
+		verdict.Blocker = "its running machines would lose their role or their security group; " +
+			"put it back, or add a group with the new one and remove this"
 	}
 	return verdict
 }
 
-func (t LaunchTemplate) strands(had LaunchTemplate) bool {
-	// One that is not known yet is planner's own, which may only be made again.
-	return (t.Profile.IsKnown() && t.Profile.Get() != had.Profile.Get()) ||
-		(t.Firewall.IsKnown() && t.Firewall.Get() != "" && !slices.Contains(awsapi.Texts(had.SecurityGroups), string(t.Firewall.Get())))
+// cutsOffMachinesOf reports whether the machines that started from had have another profile or firewall than t.
+// One that is not known yet does not count: it is planner's own, which is only being made again.
+func (t LaunchTemplate) cutsOffMachinesOf(had LaunchTemplate) bool {
+	if t.Profile.IsKnown() && t.Profile.Get() != had.Profile.Get() {
+		return true
+	}
+	return t.Firewall.IsKnown() && t.Firewall.Get() != "" && !slices.Contains(awsapi.Texts(had.SecurityGroups), string(t.Firewall.Get()))
 }

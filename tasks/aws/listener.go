@@ -25,7 +25,7 @@ const (
 	PublicAPI   = "api-public"
 )
 
-// An Alias is what a DNS record needs to lead to a balancer.
+// An Alias is what a DNS record needs to point at a balancer.
 type Alias struct {
 	Host string `json:"host"`
 	Zone string `json:"zone"`
@@ -43,10 +43,12 @@ type Endpoint struct {
 func (e Endpoint) Address(service tasks.Service) string {
 	if service != tasks.APIServer || e.Host == "" {
 		return ""
-	} else if e.public {
-		return net.JoinHostPort(e.Host, strconv.Itoa(PublicAPIPort))
 	}
-	return net.JoinHostPort(e.Host, strconv.Itoa(APIPort))
+	port := APIPort
+	if e.public {
+		port = PublicAPIPort
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(port))
 }
 
 // LongestAddress implements tasks.HasAddress.
@@ -60,7 +62,8 @@ func readListeners(ctx context.Context, c *Client, object *balancerObject) error
 		func(page *elb.DescribeListenersOutput) ([]types.Listener, *string) {
 			return page.Listeners, page.NextMarker
 		})
-	object.Spec.Listeners, object.Out.listeners = map[int32]engine.Value[engine.ID[TargetGroup]]{}, map[int32]string{}
+	object.Spec.Listeners = map[int32]engine.Value[engine.ID[TargetGroup]]{}
+	object.Out.listeners = map[int32]string{}
 	for _, listener := range listeners {
 		object.Out.listeners[*listener.Port] = *listener.ListenerArn
 		for _, action := range listener.DefaultActions {
@@ -70,24 +73,37 @@ func readListeners(ctx context.Context, c *Client, object *balancerObject) error
 	return err
 }
 
-func (b LoadBalancer) setListeners(ctx context.Context, c *Client, current balancerObject) (err error) {
+func (b LoadBalancer) setListeners(ctx context.Context, c *Client, current balancerObject) error {
 	for _, port := range slices.Sorted(maps.Keys(b.Listeners)) {
-		actions := []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: awsapi.Text(b.Listeners[port])}}
-		if arn := current.Out.listeners[port]; arn == "" {
-			// AWS takes a repeat of this for the same listener.
-			_, err = c.elb().CreateListener(ctx, &elb.CreateListenerInput{LoadBalancerArn: new(string(current.ID)), Protocol: types.ProtocolEnumTcp, Port: &port, DefaultActions: actions})
-		} else if b.Listeners[port].Get() != current.Spec.Listeners[port].Get() {
-			_, err = c.elb().ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: &arn, DefaultActions: actions})
-		}
-		if err != nil {
+		if err := b.setListener(ctx, c, current, port); err != nil {
 			return err
 		}
 	}
-	for port, arn := range current.Out.listeners {
-		if _, wanted := b.Listeners[port]; !wanted && err == nil {
-			_, err = c.elb().DeleteListener(ctx, &elb.DeleteListenerInput{ListenerArn: &arn})
-			err = awsapi.UnlessMissing(err)
+	for _, port := range awsapi.KeysWithout(current.Out.listeners, b.Listeners) {
+		_, err := c.elb().DeleteListener(ctx, &elb.DeleteListenerInput{ListenerArn: new(current.Out.listeners[port])})
+		if awsapi.UnlessMissing(err) != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+func (b LoadBalancer) setListener(ctx context.Context, c *Client, current balancerObject, port int32) error {
+	actions := []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: awsapi.Text(b.Listeners[port])}}
+	arn := current.Out.listeners[port]
+	if arn == "" {
+		// This is safe to repeat, since AWS answers with the same listener.
+		_, err := c.elb().CreateListener(ctx, &elb.CreateListenerInput{
+			LoadBalancerArn: new(string(current.ID)),
+			Protocol:        types.ProtocolEnumTcp,
+			Port:            &port,
+			DefaultActions:  actions,
+		})
+		return err
+	}
+	if b.Listeners[port].Get() == current.Spec.Listeners[port].Get() {
+		return nil
+	}
+	_, err := c.elb().ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: &arn, DefaultActions: actions})
 	return err
 }

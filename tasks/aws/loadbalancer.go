@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -15,7 +14,7 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// A LoadBalancer is a network load balancer.
+// A LoadBalancer is a network load balancer. Its ID is its ARN.
 type LoadBalancer struct {
 	Public  bool                              `plan:"public,immutable"`
 	Subnets engine.Value[[]engine.ID[Subnet]] `plan:"subnets,update,set"`
@@ -29,12 +28,20 @@ type LoadBalancer struct {
 	InUse engine.Value[bool] `plan:"-"`
 }
 
-const crossZone = "load_balancing.cross_zone.enabled"
+const crossZoneAttribute = "load_balancing.cross_zone.enabled"
 
 type balancerObject = engine.Object[LoadBalancer, Endpoint]
 
 // Kind implements engine.Kind.
 func (LoadBalancer) Kind() string { return "aws.LoadBalancer" }
+
+func (c *Client) allBalancers(ctx context.Context) ([]types.LoadBalancer, error) {
+	in := &elb.DescribeLoadBalancersInput{PageSize: sdk.Int32(400)}
+	return awsapi.Pages(ctx, c.elb().DescribeLoadBalancers, in, &in.Marker,
+		func(page *elb.DescribeLoadBalancersOutput) ([]types.LoadBalancer, *string) {
+			return page.LoadBalancers, page.NextMarker
+		})
+}
 
 // balancers returns those that keep accepts, and their tags by ARN.
 func (c *Client) balancers(ctx context.Context, keep func(types.LoadBalancer) bool) ([]types.LoadBalancer, map[string]AllTags, error) {
@@ -51,43 +58,51 @@ func (c *Client) balancers(ctx context.Context, keep func(types.LoadBalancer) bo
 	return balancers, tags, err
 }
 
-func (c *Client) allBalancers(ctx context.Context) ([]types.LoadBalancer, error) {
-	in := &elb.DescribeLoadBalancersInput{PageSize: sdk.Int32(400)}
-	return awsapi.Pages(ctx, c.elb().DescribeLoadBalancers, in, &in.Marker,
-		func(page *elb.DescribeLoadBalancersOutput) ([]types.LoadBalancer, *string) {
-			return page.LoadBalancers, page.NextMarker
-		})
-}
-
 // List implements engine.Kind.
 func (LoadBalancer) List(ctx context.Context, c *Client) ([]balancerObject, error) {
-	balancers, tags, err := c.balancers(ctx, func(b types.LoadBalancer) bool { return strings.HasPrefix(*b.LoadBalancerName, c.Stem()) })
+	hasStem := func(b types.LoadBalancer) bool { return strings.HasPrefix(*b.LoadBalancerName, c.Stem()) }
+	balancers, tagsByARN, err := c.balancers(ctx, hasStem)
 	objects, err := Collect(c, balancers, err, func(b types.LoadBalancer) (balancerObject, AllTags) {
-		var subnets []engine.ID[Subnet]
-		for _, zone := range b.AvailabilityZones {
-			subnets = append(subnets, awsapi.IDOf[Subnet](zone.SubnetId))
-		}
-		return balancerObject{
-			ID: awsapi.IDOf[LoadBalancer](b.LoadBalancerArn), Out: Endpoint{Alias: Alias{sdk.ToString(b.DNSName), sdk.ToString(b.CanonicalHostedZoneId)}},
-			Spec: LoadBalancer{
-				Public: b.Scheme == types.LoadBalancerSchemeEnumInternetFacing, Subnets: engine.Known(subnets),
-				SecurityGroups: awsapi.KnownAll[SecurityGroup](b.SecurityGroups), Tags: tags[*b.LoadBalancerArn].Wanted(),
-			},
-		}, tags[*b.LoadBalancerArn]
+		tags := tagsByARN[*b.LoadBalancerArn]
+		return readBalancer(b, tags), tags
 	})
-	err = cmp.Or(err, forEach(objects, func(object *balancerObject) error {
-		object.Out.public = object.Spec.Public
-		return together(func() error { return readCrossZone(ctx, c, object) }, func() error { return readListeners(ctx, c, object) })
-	}))
-	return objects, err
+	if err != nil {
+		return nil, err
+	}
+	return objects, forEach(objects, func(object *balancerObject) error {
+		return together(
+			func() error { return readCrossZone(ctx, c, object) },
+			func() error { return readListeners(ctx, c, object) },
+		)
+	})
+}
+
+func readBalancer(found types.LoadBalancer, tags AllTags) balancerObject {
+	public := found.Scheme == types.LoadBalancerSchemeEnumInternetFacing
+	var subnets []engine.ID[Subnet]
+	for _, zone := range found.AvailabilityZones {
+		subnets = append(subnets, awsapi.IDOf[Subnet](zone.SubnetId))
+	}
+	return balancerObject{
+		ID: awsapi.IDOf[LoadBalancer](found.LoadBalancerArn),
+		Spec: LoadBalancer{
+			Public:         public,
+			Subnets:        engine.Known(subnets),
+			SecurityGroups: awsapi.KnownAll[SecurityGroup](found.SecurityGroups),
+			Tags:           tags.Wanted(),
+		},
+		Out: Endpoint{Alias: Alias{Host: sdk.ToString(found.DNSName), Zone: sdk.ToString(found.CanonicalHostedZoneId)}, public: public},
+	}
 }
 
 func readCrossZone(ctx context.Context, c *Client, object *balancerObject) error {
-	found, err := c.elb().DescribeLoadBalancerAttributes(ctx, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: new(string(object.ID))})
+	in := &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: new(string(object.ID))}
+	found, err := c.elb().DescribeLoadBalancerAttributes(ctx, in)
 	if err != nil {
 		return err
 	}
-	object.Spec.CrossZone = tagMap(found.Attributes, func(a types.LoadBalancerAttribute) (*string, *string) { return a.Key, a.Value })[crossZone] == "true"
+	attributes := tagMap(found.Attributes, func(a types.LoadBalancerAttribute) (*string, *string) { return a.Key, a.Value })
+	object.Spec.CrossZone = attributes[crossZoneAttribute] == "true"
 	return nil
 }
 
@@ -98,37 +113,47 @@ func (b LoadBalancer) subnets() (ids []string) {
 	return ids
 }
 
-// Create implements engine.Kind.
+// Create leaves the listeners and CrossZone to Update.
 func (b LoadBalancer) Create(ctx context.Context, c *Client, request engine.Request) (balancerObject, error) {
-	in := &elb.CreateLoadBalancerInput{
-		Name: new(c.Short(request.Name, maxELBName)), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnumInternal,
-		Subnets: b.subnets(), SecurityGroups: awsapi.Texts(b.SecurityGroups), Tags: c.TagsFor(request.Name, b.Tags).forELB(),
-	}
+	scheme := types.LoadBalancerSchemeEnumInternal
 	if b.Public {
-		in.Scheme = types.LoadBalancerSchemeEnumInternetFacing
+		scheme = types.LoadBalancerSchemeEnumInternetFacing
 	}
-	_, err := c.elb().CreateLoadBalancer(ctx, in)
+	_, err := c.elb().CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
+		Name:           new(c.Short(request.Name, maxELBName)),
+		Type:           types.LoadBalancerTypeEnumNetwork,
+		Scheme:         scheme,
+		Subnets:        b.subnets(),
+		SecurityGroups: awsapi.Texts(b.SecurityGroups),
+		Tags:           c.TagsFor(request.Name, b.Tags).forELB(),
+	})
 	return CreatedByName(ctx, c, b, request.Name, "", err, "DuplicateLoadBalancerName")
 }
 
 // Update implements engine.Updater.
-func (b LoadBalancer) Update(ctx context.Context, c *Client, current balancerObject) (_ balancerObject, err error) {
-	arn, had := new(string(current.ID)), current.Spec
+func (b LoadBalancer) Update(ctx context.Context, c *Client, current balancerObject) (balancerObject, error) {
+	arn := new(string(current.ID))
+	had := current.Spec
 	if !awsapi.SameSet(b.subnets(), had.subnets()) {
-		_, err = c.elb().SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: b.subnets()})
+		if _, err := c.elb().SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: arn, Subnets: b.subnets()}); err != nil {
+			return current, err
+		}
 	}
-	if err == nil && !awsapi.SameSet(awsapi.Texts(b.SecurityGroups), awsapi.Texts(had.SecurityGroups)) {
-		_, err = c.elb().SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: awsapi.Texts(b.SecurityGroups)})
+	if groups := awsapi.Texts(b.SecurityGroups); !awsapi.SameSet(groups, awsapi.Texts(had.SecurityGroups)) {
+		if _, err := c.elb().SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: groups}); err != nil {
+			return current, err
+		}
 	}
-	if err == nil && b.CrossZone != had.CrossZone {
-		_, err = c.elb().ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
-			LoadBalancerArn: arn, Attributes: []types.LoadBalancerAttribute{{Key: new(crossZone), Value: new(strconv.FormatBool(b.CrossZone))}},
+	if b.CrossZone != had.CrossZone {
+		_, err := c.elb().ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
+			LoadBalancerArn: arn,
+			Attributes:      []types.LoadBalancerAttribute{{Key: new(crossZoneAttribute), Value: new(strconv.FormatBool(b.CrossZone))}},
 		})
+		if err != nil {
+			return current, err
+		}
 	}
-	if err == nil {
-		err = b.setListeners(ctx, c, current)
-	}
-	if err != nil {
+	if err := b.setListeners(ctx, c, current); err != nil {
 		return current, err
 	}
 	return updateELB(ctx, c, current, b, had.Tags, b.Tags)
@@ -143,7 +168,8 @@ func (LoadBalancer) Delete(ctx context.Context, c *Client, object balancerObject
 // Review implements engine.Reviewer.
 func (b LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict engine.Verdict) {
 	if p.Action == engine.Create && b.InUse.IsKnown() && b.InUse.Get() {
-		verdict.Refusal = "the cluster's machines know their API server by this balancer's name, which a new one would not have; `planner destroy` clears the rest"
+		verdict.Refusal = "the cluster's machines know their API server by this balancer's name, which a new one would not have; " +
+			"`planner destroy` clears the rest"
 	}
 	return verdict
 }

@@ -28,7 +28,7 @@ type Machine struct {
 	Metadata       Metadata                                 `plan:"metadata,detail"`
 	RootDevice     engine.Value[string]                     `plan:"rootDevice,detail"`
 	RootVolume     Volume                                   `plan:"rootVolume"`
-	// Volumes are the others, by device.
+	// Volumes are those other than the root, by device.
 	Volumes      map[string]Volume `plan:"volumes"`
 	Monitoring   bool              `plan:"detailedMonitoring,omitempty"`
 	EBSOptimized bool              `plan:"ebsOptimized,omitempty"`
@@ -52,7 +52,7 @@ type Metadata struct {
 	HopLimit int32  `plan:"hopLimit"`
 }
 
-// A Volume is a machine's own. Size is in GiB.
+// A Volume is one that is made with its machine. Size is in GiB.
 type Volume struct {
 	Size       int32  `plan:"size"`
 	Type       string `plan:"type"`
@@ -65,20 +65,24 @@ type Volume struct {
 
 const (
 	kubernetesTag = "planner/kubernetes"
-	// bootTag is on a machine, and on its group.
+	// bootTag holds a Fingerprint. It is on a machine, and on its group.
 	bootTag = "planner/boot"
 	// rootNote starts a version's description, since nothing else says which of its volumes is the root.
 	rootNote = "root device "
+	// efaInterface is the type of a network interface that is an EFA.
+	efaInterface = "efa"
 )
 
 // Fingerprint is a hash of all that a running machine cannot be given, and then its type.
 // Machines carry it, so a setting that is added must leave it alone while unset.
 func (m Machine) Fingerprint() string {
+	var text strings.Builder
+	groups := slices.Sorted(slices.Values(awsapi.Texts(m.SecurityGroups)))
+	fmt.Fprintln(&text,
+		m.Image.Get(), m.Profile.Get(), m.KeyPair.Get(), groups, m.PublicIP, m.Metadata.Tokens, m.Metadata.HopLimit,
+		m.Monitoring, m.EBSOptimized, m.CPUCredits, m.Tenancy, m.EFACards.Get(), m.PlacementGroup.Get())
 	volumes := map[string]Volume{m.RootDevice.Get(): m.RootVolume}
 	maps.Copy(volumes, m.Volumes)
-	var text strings.Builder
-	fmt.Fprintln(&text, m.Image.Get(), m.Profile.Get(), m.KeyPair.Get(), slices.Sorted(slices.Values(awsapi.Texts(m.SecurityGroups))), m.PublicIP,
-		m.Metadata.Tokens, m.Metadata.HopLimit, m.Monitoring, m.EBSOptimized, m.CPUCredits, m.Tenancy, m.EFACards.Get(), m.PlacementGroup.Get())
 	for _, device := range slices.Sorted(maps.Keys(volumes)) {
 		v := volumes[device]
 		fmt.Fprintln(&text, device, v.Size, v.Type, v.IOPS, v.Throughput, v.Encrypted, v.KMSKey, v.Keep)
@@ -88,35 +92,45 @@ func (m Machine) Fingerprint() string {
 
 func (m Machine) description() *string { return new(rootNote + m.RootDevice.Get()) }
 
-// MachineTags returns all those of a group's machines and their volumes.
+// MachineTags returns the tags of a group's machines and their volumes.
 func MachineTags(cluster, group string, userData engine.ID[tasks.UserData], wanted Tags) map[string]string {
 	tags := map[string]string{"Name": group + "." + cluster, awsapi.ClusterTag: cluster, awsapi.GroupTag: group}
-	if maps.Copy(tags, wanted); userData != "" {
+	maps.Copy(tags, wanted)
+	if userData != "" {
 		tags[awsapi.UserDataTag] = string(userData)
 	}
 	return tags
 }
 
+// data returns the Machine as EC2 takes it. readMachine is its inverse.
 func (m Machine) data(c *Client, group string) *types.RequestLaunchTemplateData {
 	tags := AllTags(MachineTags(c.Cluster, group, m.UserDataID.Get(), m.MachineTags))
-	tags[kubernetesTag], tags[bootTag], tags[tagsMark] = m.Kubernetes, m.Fingerprint(), markOf(maps.Keys(m.MachineTags))
+	tags[kubernetesTag] = m.Kubernetes
+	tags[bootTag] = m.Fingerprint()
+	tags[tagsMark] = markOf(maps.Keys(m.MachineTags))
 	content := []byte(m.UserData.Get())
 	if m.Compressed.Get() {
 		content = userdata.Compress(m.UserData.Get())
 	}
 	data := &types.RequestLaunchTemplateData{
-		ImageId: awsapi.Text(m.Image), InstanceType: types.InstanceType(m.InstanceType), KeyName: awsapi.Text(m.KeyPair),
+		ImageId:           awsapi.Text(m.Image),
+		InstanceType:      types.InstanceType(m.InstanceType),
+		KeyName:           awsapi.Text(m.KeyPair),
 		NetworkInterfaces: m.interfaces(),
 		MetadataOptions: &types.LaunchTemplateInstanceMetadataOptionsRequest{
-			HttpEndpoint: types.LaunchTemplateInstanceMetadataEndpointStateEnabled, HttpTokens: types.LaunchTemplateHttpTokensState(m.Metadata.Tokens), HttpPutResponseHopLimit: &m.Metadata.HopLimit,
+			HttpEndpoint:            types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
+			HttpTokens:              types.LaunchTemplateHttpTokensState(m.Metadata.Tokens),
+			HttpPutResponseHopLimit: &m.Metadata.HopLimit,
 			// An account may turn this on by default, and then no tag's key may have a slash.
 			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
-		Monitoring: &types.LaunchTemplatesMonitoringRequest{Enabled: &m.Monitoring}, EbsOptimized: awsapi.Optional(m.EBSOptimized),
+		Monitoring:          &types.LaunchTemplatesMonitoringRequest{Enabled: &m.Monitoring},
+		EbsOptimized:        awsapi.Optional(m.EBSOptimized),
 		BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMappingRequest{m.RootVolume.mapping(m.RootDevice.Get())},
 		UserData:            awsapi.Optional(base64.StdEncoding.EncodeToString(content)),
 		TagSpecifications: []types.LaunchTemplateTagSpecificationRequest{
-			{ResourceType: types.ResourceTypeInstance, Tags: tags.forEC2()}, {ResourceType: types.ResourceTypeVolume, Tags: tags.forEC2()},
+			{ResourceType: types.ResourceTypeInstance, Tags: tags.forEC2()},
+			{ResourceType: types.ResourceTypeVolume, Tags: tags.forEC2()},
 		},
 	}
 	for _, device := range slices.Sorted(maps.Keys(m.Volumes)) {
@@ -134,15 +148,19 @@ func (m Machine) data(c *Client, group string) *types.RequestLaunchTemplateData 
 	return data
 }
 
-const efaInterface = "efa"
-
 func (m Machine) interfaces() (cards []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest) {
-	for i := range max(1, m.EFACards.Get()) {
-		card := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{DeviceIndex: new(min(i, 1)), DeleteOnTermination: new(true), Groups: awsapi.Texts(m.SecurityGroups)}
-		if m.EFACards.Get() > 0 {
-			card.InterfaceType, card.NetworkCardIndex = new(efaInterface), &i
+	efaCards := m.EFACards.Get()
+	for i := range max(1, efaCards) {
+		card := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
+			DeviceIndex:         new(min(i, 1)),
+			DeleteOnTermination: new(true),
+			Groups:              awsapi.Texts(m.SecurityGroups),
 		}
-		if m.EFACards.Get() < 2 { // EC2 takes this only for a machine with one interface
+		if efaCards > 0 {
+			card.InterfaceType = new(efaInterface)
+			card.NetworkCardIndex = &i
+		}
+		if efaCards < 2 { // EC2 takes this only for a machine with one interface
 			card.AssociatePublicIpAddress = &m.PublicIP
 		}
 		cards = append(cards, card)
@@ -151,47 +169,78 @@ func (m Machine) interfaces() (cards []types.LaunchTemplateInstanceNetworkInterf
 }
 
 func (v Volume) mapping(device string) types.LaunchTemplateBlockDeviceMappingRequest {
-	return types.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{
-		VolumeSize: &v.Size, VolumeType: types.VolumeType(v.Type), Iops: awsapi.Optional(v.IOPS), Throughput: awsapi.Optional(v.Throughput),
-		Encrypted: &v.Encrypted, KmsKeyId: awsapi.Optional(v.KMSKey), DeleteOnTermination: new(!v.Keep),
-	}}
+	return types.LaunchTemplateBlockDeviceMappingRequest{
+		DeviceName: &device,
+		Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{
+			VolumeSize:          &v.Size,
+			VolumeType:          types.VolumeType(v.Type),
+			Iops:                awsapi.Optional(v.IOPS),
+			Throughput:          awsapi.Optional(v.Throughput),
+			Encrypted:           &v.Encrypted,
+			KmsKeyId:            awsapi.Optional(v.KMSKey),
+			DeleteOnTermination: new(!v.Keep),
+		},
+	}
 }
 
 func readMachine(version types.LaunchTemplateVersion) Machine {
-	data, root := awsapi.OrZero(version.LaunchTemplateData), strings.TrimPrefix(sdk.ToString(version.VersionDescription), rootNote)
+	data := awsapi.OrZero(version.LaunchTemplateData)
+	metadata := awsapi.OrZero(data.MetadataOptions)
+	placement := awsapi.OrZero(data.Placement)
+	root := strings.TrimPrefix(sdk.ToString(version.VersionDescription), rootNote)
 	content, _ := base64.StdEncoding.DecodeString(sdk.ToString(data.UserData)) // EC2 has checked it
 	document, compressed := userdata.Expand(content)
 	m := Machine{
-		Image: engine.Known(sdk.ToString(data.ImageId)), InstanceType: string(data.InstanceType), KeyPair: awsapi.Known[KeyPair](data.KeyName),
-		Profile:    awsapi.Known[InstanceProfile](awsapi.OrZero(data.IamInstanceProfile).Name),
-		Metadata:   Metadata{string(awsapi.OrZero(data.MetadataOptions).HttpTokens), sdk.ToInt32(awsapi.OrZero(data.MetadataOptions).HttpPutResponseHopLimit)},
-		Monitoring: sdk.ToBool(awsapi.OrZero(data.Monitoring).Enabled), EBSOptimized: sdk.ToBool(data.EbsOptimized),
-		CPUCredits: sdk.ToString(awsapi.OrZero(data.CreditSpecification).CpuCredits), Tenancy: string(awsapi.OrZero(data.Placement).Tenancy),
-		RootDevice: engine.Known(root), Volumes: map[string]Volume{}, UserData: engine.Known(document), Compressed: engine.Known(compressed),
+		Image:          engine.Known(sdk.ToString(data.ImageId)),
+		InstanceType:   string(data.InstanceType),
+		Profile:        awsapi.Known[InstanceProfile](awsapi.OrZero(data.IamInstanceProfile).Name),
+		KeyPair:        awsapi.Known[KeyPair](data.KeyName),
+		Metadata:       Metadata{Tokens: string(metadata.HttpTokens), HopLimit: sdk.ToInt32(metadata.HttpPutResponseHopLimit)},
+		RootDevice:     engine.Known(root),
+		Volumes:        map[string]Volume{},
+		Monitoring:     sdk.ToBool(awsapi.OrZero(data.Monitoring).Enabled),
+		EBSOptimized:   sdk.ToBool(data.EbsOptimized),
+		CPUCredits:     sdk.ToString(awsapi.OrZero(data.CreditSpecification).CpuCredits),
+		Tenancy:        string(placement.Tenancy),
+		PlacementGroup: awsapi.Known[PlacementGroup](placement.GroupName),
+		UserData:       engine.Known(document),
+		Compressed:     engine.Known(compressed),
 	}
 	var efaCards int32
 	for _, card := range data.NetworkInterfaces {
 		if sdk.ToInt32(card.DeviceIndex) == 0 {
-			m.SecurityGroups, m.PublicIP = awsapi.KnownAll[SecurityGroup](card.Groups), sdk.ToBool(card.AssociatePublicIpAddress)
+			m.SecurityGroups = awsapi.KnownAll[SecurityGroup](card.Groups)
+			m.PublicIP = sdk.ToBool(card.AssociatePublicIpAddress)
 		}
 		if sdk.ToString(card.InterfaceType) == efaInterface {
 			efaCards++
 		}
 	}
-	m.EFACards, m.PlacementGroup = engine.Known(efaCards), awsapi.Known[PlacementGroup](awsapi.OrZero(data.Placement).GroupName)
+	m.EFACards = engine.Known(efaCards)
 	for _, mapping := range data.BlockDeviceMappings {
-		ebs := awsapi.OrZero(mapping.Ebs)
-		m.Volumes[sdk.ToString(mapping.DeviceName)] = Volume{
-			sdk.ToInt32(ebs.VolumeSize), string(ebs.VolumeType), sdk.ToInt32(ebs.Iops), sdk.ToInt32(ebs.Throughput),
-			sdk.ToBool(ebs.Encrypted), sdk.ToString(ebs.KmsKeyId), !sdk.ToBool(ebs.DeleteOnTermination),
-		}
+		m.Volumes[sdk.ToString(mapping.DeviceName)] = readVolume(awsapi.OrZero(mapping.Ebs))
 	}
 	m.RootVolume = m.Volumes[root]
 	delete(m.Volumes, root)
 	for _, specification := range data.TagSpecifications {
-		if tags := ec2Tags(specification.Tags); specification.ResourceType == types.ResourceTypeInstance {
-			m.UserDataID, m.Kubernetes, m.MachineTags = awsapi.Known[tasks.UserData](new(tags[awsapi.UserDataTag])), tags[kubernetesTag], tags.Wanted()
+		if specification.ResourceType == types.ResourceTypeInstance {
+			tags := ec2Tags(specification.Tags)
+			m.UserDataID = engine.Known(engine.ID[tasks.UserData](tags[awsapi.UserDataTag]))
+			m.Kubernetes = tags[kubernetesTag]
+			m.MachineTags = tags.Wanted()
 		}
 	}
 	return m
+}
+
+func readVolume(ebs types.LaunchTemplateEbsBlockDevice) Volume {
+	return Volume{
+		Size:       sdk.ToInt32(ebs.VolumeSize),
+		Type:       string(ebs.VolumeType),
+		IOPS:       sdk.ToInt32(ebs.Iops),
+		Throughput: sdk.ToInt32(ebs.Throughput),
+		Encrypted:  sdk.ToBool(ebs.Encrypted),
+		KMSKey:     sdk.ToString(ebs.KmsKeyId),
+		Keep:       !sdk.ToBool(ebs.DeleteOnTermination),
+	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// A NATGateway is a zone's way out.
+// A NATGateway lets a zone's private subnets reach the internet.
 type NATGateway struct {
 	Subnet  engine.Value[engine.ID[Subnet]]    `plan:"subnet,replace"`
 	Address engine.Value[engine.ID[ElasticIP]] `plan:"address,replace"`
@@ -36,10 +36,10 @@ func (c *Client) natGateways(ctx context.Context, filters ...types.Filter) ([]ty
 		})
 }
 
-// natGateway is zero if there is none.
+// natGateway returns the gateway with an ID, in any state, or the zero value if there is none.
 func (c *Client) natGateway(ctx context.Context, id string) (types.NatGateway, error) {
 	found, err := c.natGateways(ctx, awsapi.Filter("nat-gateway-id", id))
-	if len(found) == 0 {
+	if err != nil || len(found) == 0 {
 		return types.NatGateway{}, err
 	}
 	return found[0], nil
@@ -47,58 +47,72 @@ func (c *Client) natGateway(ctx context.Context, id string) (types.NatGateway, e
 
 // List implements engine.Kind.
 func (NATGateway) List(ctx context.Context, c *Client) ([]natObject, error) {
-	gateways, err := c.natGateways(ctx, append(c.ownedFilter(), awsapi.Filter("state", "pending", "available"))...)
-	objects, err := Collect(c, gateways, err, func(gateway types.NatGateway) (natObject, AllTags) {
+	gateways, err := c.natGateways(ctx, c.ownedFilter(), awsapi.Filter("state", "pending", "available"))
+	return Collect(c, gateways, err, func(gateway types.NatGateway) (natObject, AllTags) {
 		tags := ec2Tags(gateway.Tags)
-		object := natObject{ID: awsapi.IDOf[NATGateway](gateway.NatGatewayId), Spec: NATGateway{Subnet: awsapi.Known[Subnet](gateway.SubnetId), Tags: tags.Wanted()}}
+		spec := NATGateway{Subnet: awsapi.Known[Subnet](gateway.SubnetId), Tags: tags.Wanted()}
 		if len(gateway.NatGatewayAddresses) > 0 {
-			object.Spec.Address = awsapi.Known[ElasticIP](gateway.NatGatewayAddresses[0].AllocationId)
+			spec.Address = awsapi.Known[ElasticIP](gateway.NatGatewayAddresses[0].AllocationId)
 		}
-		return object, tags
+		return natObject{ID: awsapi.IDOf[NATGateway](gateway.NatGatewayId), Spec: spec}, tags
 	})
-	return objects, err
 }
 
 // Create implements engine.Kind.
 func (n NATGateway) Create(ctx context.Context, c *Client, request engine.Request) (natObject, error) {
-	made, err := c.ec2().CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{
-		ClientToken: c.token(request), SubnetId: awsapi.Text(n.Subnet), AllocationId: awsapi.Text(n.Address), TagSpecifications: c.TagsFor(request.Name, n.Tags).on(types.ResourceTypeNatgateway),
+	answer, err := c.ec2().CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{
+		ClientToken:       c.token(request),
+		SubnetId:          awsapi.Text(n.Subnet),
+		AllocationId:      awsapi.Text(n.Address),
+		TagSpecifications: c.TagsFor(request.Name, n.Tags).on(types.ResourceTypeNatgateway),
 	})
-	var id string
-	if err == nil && (made.NatGateway.State == types.NatGatewayStatePending || made.NatGateway.State == types.NatGatewayStateAvailable) {
-		id = *made.NatGateway.NatGatewayId
+	made := awsapi.OrZero(awsapi.OrZero(answer).NatGateway)
+	if made.State != types.NatGatewayStatePending && made.State != types.NatGatewayStateAvailable {
+		return createdByToken(ctx, c, n, request.Name, "", err)
 	}
-	object, err := createdByToken(ctx, c, n, request.Name, id, err)
-	if errors.Is(err, engine.ErrTokenSpent) && id != "" {
-		// One that has only just failed would fail again with the next token.
-		if gateway, _ := c.natGateway(ctx, id); gateway.State == types.NatGatewayStateFailed && time.Since(sdk.ToTime(gateway.CreateTime)) < 2*c.lag() {
-			err = failureOf(gateway)
-		} else if gateway.State != types.NatGatewayStateFailed {
-			err = c.unlessJustMade(id, made.NatGateway.CreateTime)
-		}
+	object, err := createdByToken(ctx, c, n, request.Name, *made.NatGatewayId, nil)
+	if errors.Is(err, engine.ErrTokenSpent) {
+		return object, c.explainUnlistedNAT(ctx, made)
 	}
 	return object, err
 }
 
-func failureOf(gateway types.NatGateway) error {
+// explainUnlistedNAT returns the error for a gateway that a create answered with, and that List does not show.
+func (c *Client) explainUnlistedNAT(ctx context.Context, made types.NatGateway) error {
+	now, _ := c.natGateway(ctx, *made.NatGatewayId) // if it cannot be read, it is not known to have failed
+	if now.State != types.NatGatewayStateFailed {
+		return c.spentUnlessRecent(*made.NatGatewayId, made.CreateTime)
+	}
+	// One that has only just failed would fail again with the next token.
+	if time.Since(sdk.ToTime(now.CreateTime)) < 2*c.lag() {
+		return natFailure(now)
+	}
+	return engine.ErrTokenSpent
+}
+
+func natFailure(gateway types.NatGateway) error {
 	return fmt.Errorf("%s has failed: %s", *gateway.NatGatewayId, sdk.ToString(gateway.FailureMessage))
 }
 
 // Ready implements engine.Readier.
 func (NATGateway) Ready(ctx context.Context, c *Client, object natObject) error {
-	return awaitNAT(ctx, c, object, types.NatGatewayStateAvailable)
+	return c.awaitNAT(ctx, string(object.ID), types.NatGatewayStateAvailable)
 }
 
-func awaitNAT(ctx context.Context, c *Client, object natObject, state types.NatGatewayState) error {
-	return engine.Wait(ctx, string(object.ID)+" to be "+string(state), natLimit, func(ctx context.Context) error {
-		gateway, err := c.natGateway(ctx, string(object.ID))
-		switch failed := gateway.State == types.NatGatewayStateFailed; {
-		case err != nil || gateway.State == state:
+func (c *Client) awaitNAT(ctx context.Context, id string, state types.NatGatewayState) error {
+	return engine.Wait(ctx, id+" to be "+string(state), natLimit, func(ctx context.Context) error {
+		gateway, err := c.natGateway(ctx, id)
+		if err != nil {
 			return err
+		}
+		failed := gateway.State == types.NatGatewayStateFailed
+		switch {
+		case gateway.State == state:
+			return nil
 		case state == types.NatGatewayStateDeleted && (failed || gateway.State == ""):
 			return nil
 		case failed:
-			return failureOf(gateway)
+			return natFailure(gateway)
 		}
 		return engine.Transient(fmt.Errorf("it is %s", gateway.State))
 	})
@@ -111,16 +125,18 @@ func (n NATGateway) Update(ctx context.Context, c *Client, current natObject) (n
 
 // Delete implements engine.Kind.
 func (NATGateway) Delete(ctx context.Context, c *Client, object natObject) error {
-	if _, err := c.ec2().DeleteNatGateway(ctx, &ec2.DeleteNatGatewayInput{NatGatewayId: new(string(object.ID))}); err != nil {
+	id := string(object.ID)
+	if _, err := c.ec2().DeleteNatGateway(ctx, &ec2.DeleteNatGatewayInput{NatGatewayId: &id}); err != nil {
 		return awsapi.UnlessMissing(err)
 	}
-	return awaitNAT(ctx, c, object, types.NatGatewayStateDeleted)
+	return c.awaitNAT(ctx, id, types.NatGatewayStateDeleted)
 }
 
 // Review implements engine.Reviewer.
 func (n NATGateway) Review(p engine.Proposal[NATGateway, struct{}]) (verdict engine.Verdict) {
 	if p.Action == engine.Replace && n.Address.IsKnown() && n.Address.Get() == p.Current.Spec.Address.Get() {
-		verdict.DeleteFirst, verdict.Notes = true, []string{"the two cannot share the address, so the zone has no way out for some minutes"}
+		verdict.DeleteFirst = true
+		verdict.Notes = []string{"the two gateways cannot share the address, so the zone cannot reach the internet for some minutes"}
 	}
 	return verdict
 }

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -23,7 +22,7 @@ type OIDCProvider struct {
 	Keys      engine.Value[string] `plan:"keys,update,detail"`
 }
 
-// Audience is that of a token for a role.
+// Audience is what a service account's token must be issued for, to be exchanged for a role.
 const Audience = "sts.amazonaws.com"
 
 // amazonRoot is the thumbprint of the root of Amazon's certificates. Given none, IAM would look for the documents to find one, and
@@ -35,24 +34,40 @@ type providerObject = engine.Object[OIDCProvider, struct{}]
 // Kind implements engine.Kind.
 func (OIDCProvider) Kind() string { return "aws.OIDCProvider" }
 
+// A FoundIssuer is one of the account's OpenID Connect providers.
 type FoundIssuer struct {
 	ARN, URL string
 	Tags     AllTags
 }
 
-// issuers returns those of IAM's whose ARN keep accepts.
-func (c *Client) FindIssuers(ctx context.Context, keep func(arn string) bool) (all []FoundIssuer, _ error) {
+// FindIssuers returns the account's OpenID Connect providers whose ARN keep accepts.
+func (c *Client) FindIssuers(ctx context.Context, keep func(arn string) bool) ([]FoundIssuer, error) {
 	listed, err := c.iam().ListOpenIDConnectProviders(ctx, nil)
-	for _, entry := range awsapi.OrZero(listed).OpenIDConnectProviderList {
+	if err != nil {
+		return nil, err
+	}
+	var all []FoundIssuer
+	for _, entry := range listed.OpenIDConnectProviderList {
 		if !keep(*entry.Arn) {
 			continue
-		} else if found, err := c.iam().GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: entry.Arn}); err == nil {
-			all = append(all, FoundIssuer{*entry.Arn, "https://" + strings.TrimPrefix(*found.Url, "https://"), iamTags(found.Tags)})
-		} else if !awsapi.IsMissing(err) {
+		}
+		found, err := c.iam().GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: entry.Arn})
+		if awsapi.IsMissing(err) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		url := "https://" + strings.TrimPrefix(*found.Url, "https://")
+		all = append(all, FoundIssuer{ARN: *entry.Arn, URL: url, Tags: iamTags(found.Tags)})
 	}
-	return all, err
+	return all, nil
+}
+
+// DeleteIssuer deletes an OpenID Connect provider, unless it is gone already.
+func (c *Client) DeleteIssuer(ctx context.Context, arn string) error {
+	_, err := c.iam().DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn})
+	return awsapi.UnlessMissing(err)
 }
 
 // List implements engine.Kind.
@@ -61,21 +76,31 @@ func (OIDCProvider) List(ctx context.Context, c *Client) ([]providerObject, erro
 	objects, err := Collect(c, found, err, func(i FoundIssuer) (providerObject, AllTags) {
 		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{URL: i.URL}}, i.Tags
 	})
+	if err != nil {
+		return nil, err
+	}
 	for i := range objects {
 		p := &objects[i].Spec
-		discovery, discoveryErr := p.read(ctx, c, issuer.DiscoveryPath)
-		keys, keysErr := p.read(ctx, c, issuer.KeysPath)
-		p.Discovery, p.Keys, err = discovery, engine.Known(keys), cmp.Or(err, discoveryErr, keysErr)
+		p.Discovery, err = p.read(ctx, c, issuer.DiscoveryPath)
+		if err != nil {
+			return nil, err
+		}
+		keys, err := p.read(ctx, c, issuer.KeysPath)
+		if err != nil {
+			return nil, err
+		}
+		p.Keys = engine.Known(keys)
 	}
-	return objects, err
+	return objects, nil
 }
 
+// locate returns where in S3 a path under the URL is.
 func (p OIDCProvider) locate(path string) (bucket, key *string) {
 	name, folder := issuer.Locate(p.URL)
 	return &name, new(folder + path)
 }
 
-// read returns "" for a document that is missing.
+// read returns the document at a path, or "" if it is missing.
 func (p OIDCProvider) read(ctx context.Context, c *Client, path string, options ...func(*s3.Options)) (string, error) {
 	bucket, key := p.locate(path)
 	object, err := c.s3().GetObject(ctx, &s3.GetObjectInput{Bucket: bucket, Key: key}, options...)
@@ -87,10 +112,13 @@ func (p OIDCProvider) read(ctx context.Context, c *Client, path string, options 
 	return string(data), engine.Transient(err)
 }
 
-// Create implements engine.Kind.
+// Create leaves the documents to Update.
 func (p OIDCProvider) Create(ctx context.Context, c *Client, request engine.Request) (providerObject, error) {
 	_, err := c.iam().CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
-		Url: &p.URL, ClientIDList: []string{Audience}, ThumbprintList: []string{amazonRoot}, Tags: c.TagsFor(request.Name, nil).ForIAM(),
+		Url:            &p.URL,
+		ClientIDList:   []string{Audience},
+		ThumbprintList: []string{amazonRoot},
+		Tags:           c.TagsFor(request.Name, nil).ForIAM(),
 	})
 	return CreatedByName(ctx, c, p, request.Name, "", err, "EntityAlreadyExists")
 }
@@ -99,7 +127,8 @@ func (p OIDCProvider) Create(ctx context.Context, c *Client, request engine.Requ
 func (p OIDCProvider) Update(ctx context.Context, c *Client, current providerObject) (providerObject, error) {
 	for path, document := range map[string]string{issuer.DiscoveryPath: p.Discovery, issuer.KeysPath: p.Keys.Get()} {
 		bucket, key := p.locate(path)
-		if _, err := c.s3().PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader(document), ContentType: new("application/json")}); err != nil {
+		in := &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader(document), ContentType: new("application/json")}
+		if _, err := c.s3().PutObject(ctx, in); err != nil {
 			return current, err
 		}
 	}
@@ -107,12 +136,13 @@ func (p OIDCProvider) Update(ctx context.Context, c *Client, current providerObj
 	return current, nil
 }
 
-// Ready reads the keys as STS will, with no login.
+// Ready reads the keys as STS will, with no credentials.
 func (p OIDCProvider) Ready(ctx context.Context, c *Client, _ providerObject) error {
 	_, err := p.read(ctx, c, issuer.KeysPath, func(o *s3.Options) { o.Credentials = nil })
 	if awsapi.IsRefusal(err) {
 		bucket, key := p.locate("/*")
-		return fmt.Errorf("STS could not read %s; let everyone do s3:GetObject on %s/%s in the bucket's policy", p.URL+issuer.KeysPath, *bucket, *key)
+		return fmt.Errorf("STS could not read %s; let everyone do s3:GetObject on %s/%s in the bucket's policy",
+			p.URL+issuer.KeysPath, *bucket, *key)
 	}
 	return err
 }
@@ -121,10 +151,10 @@ func (p OIDCProvider) Ready(ctx context.Context, c *Client, _ providerObject) er
 func (p OIDCProvider) Delete(ctx context.Context, c *Client, object providerObject) error {
 	for _, path := range []string{issuer.DiscoveryPath, issuer.KeysPath} {
 		bucket, key := p.locate(path)
-		if _, err := c.s3().DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key}); awsapi.UnlessMissing(err) != nil {
+		_, err := c.s3().DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key})
+		if awsapi.UnlessMissing(err) != nil {
 			return err
 		}
 	}
-	_, err := c.iam().DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(string(object.ID))})
-	return awsapi.UnlessMissing(err)
+	return c.DeleteIssuer(ctx, string(object.ID))
 }

@@ -25,7 +25,7 @@ func (c *Client) placementGroups(ctx context.Context, filters ...types.Filter) (
 	return awsapi.OrZero(found).PlacementGroups, err
 }
 
-// HasPlacementGroup reports whether the region has one.
+// HasPlacementGroup reports whether the region has a placement group of a name.
 func HasPlacementGroup(ctx context.Context, c *Client, name string) (bool, error) {
 	found, err := c.placementGroups(ctx, awsapi.Filter("group-name", name))
 	return len(found) > 0, err
@@ -36,16 +36,19 @@ func (PlacementGroup) List(ctx context.Context, c *Client) ([]placementObject, e
 	if !c.OnEKS() {
 		return nil, nil
 	}
-	groups, err := c.placementGroups(ctx, c.ownedFilter()...)
+	groups, err := c.placementGroups(ctx, c.ownedFilter())
 	return Collect(c, groups, err, func(group types.PlacementGroup) (placementObject, AllTags) {
-		return placementObject{ID: awsapi.IDOf[PlacementGroup](group.GroupName), Spec: PlacementGroup{string(group.Strategy)}}, ec2Tags(group.Tags)
+		spec := PlacementGroup{Strategy: string(group.Strategy)}
+		return placementObject{ID: awsapi.IDOf[PlacementGroup](group.GroupName), Spec: spec}, ec2Tags(group.Tags)
 	})
 }
 
 // Create implements engine.Kind.
 func (g PlacementGroup) Create(ctx context.Context, c *Client, request engine.Request) (placementObject, error) {
 	_, err := c.ec2().CreatePlacementGroup(ctx, &ec2.CreatePlacementGroupInput{
-		GroupName: new(c.Long(request.Name)), Strategy: types.PlacementStrategy(g.Strategy), TagSpecifications: c.TagsFor(request.Name, nil).on(types.ResourceTypePlacementGroup),
+		GroupName:         new(c.Long(request.Name)),
+		Strategy:          types.PlacementStrategy(g.Strategy),
+		TagSpecifications: c.TagsFor(request.Name, nil).on(types.ResourceTypePlacementGroup),
 	})
 	return CreatedByName(ctx, c, g, request.Name, "", err, "InvalidPlacementGroup.Duplicate")
 }

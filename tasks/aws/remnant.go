@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
@@ -17,7 +14,7 @@ import (
 // A Remnant is something that the cluster's own controllers made, and that would outlive it. Only a destroy lists them.
 type Remnant struct{}
 
-// Removal is how a Remnant goes.
+// Removal is a Remnant's output, which knows how to delete it.
 type Removal struct{ remove func(context.Context) error }
 
 type remnantObject = engine.Object[Remnant, Removal]
@@ -25,27 +22,34 @@ type remnantObject = engine.Object[Remnant, Removal]
 // Kind implements engine.Kind.
 func (Remnant) Kind() string { return "aws.Remnant" }
 
-func remnant(what, id string, remove func(context.Context) error) remnantObject {
-	return remnantObject{ID: engine.ID[Remnant](id), Name: what, Out: Removal{remove}}
+// remnant returns an object that a plan names after its sort, such as "volume".
+func remnant(sort, id string, remove func(context.Context) error) remnantObject {
+	return remnantObject{ID: engine.ID[Remnant](id), Name: sort, Out: Removal{remove}}
 }
 
+// A remnantFinder lists the remnants of one sort. vpc is the cluster's.
+type remnantFinder func(ctx context.Context, c *Client, vpc string) ([]remnantObject, error)
+
 // List finds them in the order in which they must go: machines, load balancers, and then what those use.
-func (Remnant) List(ctx context.Context, c *Client) (all []remnantObject, err error) {
+func (Remnant) List(ctx context.Context, c *Client) ([]remnantObject, error) {
 	if !c.Destroying {
 		return nil, nil
 	}
-	// A controller's tag holds only the cluster's name, so its VPC must match too. The cluster's own groups go last, and say which that is.
+	// A controller's tag holds only the cluster's name, so its VPC must match too.
+	// The cluster's own security groups say which VPC that is, and are deleted after the remnants.
 	own, err := SecurityGroup{}.List(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	stages := []func(context.Context, *Client, string) ([]remnantObject, error){karpenterMachines, karpenterTemplates, leftVolumes}
+	finders := []remnantFinder{karpenterMachines, karpenterTemplates, leftVolumes}
 	var vpc string
 	if len(own) > 0 {
-		vpc, stages = *awsapi.Text(own[0].Spec.VPC), append(stages, classicBalancers, controllerBalancers, controllerTargetGroups, controllerSecurityGroups)
+		vpc = string(own[0].Spec.VPC.Get())
+		finders = append(finders, classicBalancers, controllerBalancers, controllerTargetGroups, controllerSecurityGroups)
 	}
-	for _, stage := range stages {
-		found, err := stage(ctx, c, vpc)
+	var all []remnantObject
+	for _, find := range finders {
+		found, err := find(ctx, c, vpc)
 		if err != nil {
 			return nil, err
 		}
@@ -70,43 +74,40 @@ func (Remnant) Delete(ctx context.Context, _ *Client, object remnantObject) erro
 }
 
 func karpenterMachines(ctx context.Context, c *Client, _ string) (found []remnantObject, _ error) {
-	instances, err := awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("tag-key", awsapi.NodePoolTag))
+	instances, err := c.karpenterInstances(ctx)
 	for _, instance := range instances {
 		id := *instance.InstanceId
-		found = append(found, remnant("instance", id, func(ctx context.Context) error {
-			if _, err := c.ec2().TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}}); err != nil {
-				return err
-			}
-			return engine.Wait(ctx, id+" to be terminated", goneLimit, func(ctx context.Context) error {
-				left, err := awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("instance-id", id))
-				if len(left) > 0 {
-					return engine.Transient(fmt.Errorf("it is %s", left[0].State.Name))
-				}
-				return err
-			})
-		}))
+		found = append(found, remnant("instance", id, func(ctx context.Context) error { return c.terminateInstance(ctx, id) }))
 	}
 	return found, err
+}
+
+// terminateInstance returns once the instance is gone.
+func (c *Client) terminateInstance(ctx context.Context, id string) error {
+	if _, err := c.ec2().TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}}); err != nil {
+		return err
+	}
+	return engine.Wait(ctx, id+" to be terminated", goneLimit, func(ctx context.Context) error {
+		left, err := awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("instance-id", id))
+		if len(left) > 0 {
+			return engine.Transient(fmt.Errorf("it is %s", left[0].State.Name))
+		}
+		return err
+	})
 }
 
 func karpenterTemplates(ctx context.Context, c *Client, _ string) (found []remnantObject, _ error) {
 	templates, err := c.launchTemplates(ctx)
 	for _, template := range templates {
-		if tags := ec2Tags(template.Tags); tags[awsapi.NameTag] == "" && tags[awsapi.ClusterTag] == c.Cluster {
-			found = append(found, remnant("launch-template", *template.LaunchTemplateId, func(ctx context.Context) error {
-				return LaunchTemplate{}.Delete(ctx, c, templateObject{ID: awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId)})
-			}))
+		tags := ec2Tags(template.Tags)
+		if tags[awsapi.NameTag] != "" || tags[awsapi.ClusterTag] != c.Cluster {
+			continue
 		}
+		found = append(found, remnant("launch-template", *template.LaunchTemplateId, func(ctx context.Context) error {
+			return LaunchTemplate{}.Delete(ctx, c, templateObject{ID: awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId)})
+		}))
 	}
 	return found, err
-}
-
-// DataVolumes returns those that outlive the cluster unless they are deleted: its PersistentVolumes', and those that groups keep.
-func (c *Client) DataVolumes(ctx context.Context) ([]types.Volume, error) {
-	volumes, err := awsapi.VolumesWith(ctx, c.Config, c.membersFilter())
-	return slices.DeleteFunc(volumes, func(volume types.Volume) bool {
-		return ec2Tags(volume.Tags)[awsapi.NameTag] != "" || slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return sdk.ToBool(a.DeleteOnTermination) })
-	}), err
 }
 
 func leftVolumes(ctx context.Context, c *Client, _ string) (found []remnantObject, _ error) {
@@ -115,22 +116,8 @@ func leftVolumes(ctx context.Context, c *Client, _ string) (found []remnantObjec
 	}
 	volumes, err := c.DataVolumes(ctx)
 	for _, volume := range volumes {
-		found = append(found, remnant("volume", *volume.VolumeId, func(ctx context.Context) error {
-			return EtcdVolume{}.Delete(ctx, c, volumeObject{ID: awsapi.IDOf[EtcdVolume](volume.VolumeId)})
-		}))
+		id := *volume.VolumeId
+		found = append(found, remnant("volume", id, func(ctx context.Context) error { return c.deleteVolume(ctx, id) }))
 	}
 	return found, err
-}
-
-// membersFilter matches the cluster's machines and volumes. On EKS, a group's own template and the EBS add-on give only Kubernetes's tag.
-func (c *Client) membersFilter() types.Filter {
-	if c.OnEKS() {
-		return awsapi.Filter("tag:"+c.KubernetesTag(), "owned")
-	}
-	return c.ownedFilter()[0]
-}
-
-// Machines returns the cluster's.
-func (c *Client) Machines(ctx context.Context) ([]types.Instance, error) {
-	return awsapi.InstancesWith(ctx, c.Config, c.membersFilter())
 }

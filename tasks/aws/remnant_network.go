@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	classictypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
@@ -27,35 +27,41 @@ func classicBalancers(ctx context.Context, c *Client, vpc string) (found []remna
 		func(page *classic.DescribeLoadBalancersOutput) ([]classictypes.LoadBalancerDescription, *string) {
 			return page.LoadBalancerDescriptions, page.NextMarker
 		})
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, balancer := range balancers {
 		if sdk.ToString(balancer.VPCId) == vpc {
 			names = append(names, *balancer.LoadBalancerName)
 		}
 	}
-	for some := range slices.Chunk(names, 20) {
+	for some := range slices.Chunk(names, maxELBTagReads) {
 		described, err := c.classicELB().DescribeTags(ctx, &classic.DescribeTagsInput{LoadBalancerNames: some})
 		if err != nil {
 			return nil, err
 		}
-		for _, d := range described.TagDescriptions {
-			if c.byController(tagMap(d.Tags, func(tag classictypes.Tag) (*string, *string) { return tag.Key, tag.Value })) {
-				found = append(found, remnant("load-balancer", *d.LoadBalancerName, func(ctx context.Context) error {
-					_, err := c.classicELB().DeleteLoadBalancer(ctx, &classic.DeleteLoadBalancerInput{LoadBalancerName: d.LoadBalancerName})
-					return err
-				}))
+		for _, balancer := range described.TagDescriptions {
+			tags := tagMap(balancer.Tags, func(tag classictypes.Tag) (*string, *string) { return tag.Key, tag.Value })
+			if !c.byController(tags) {
+				continue
 			}
+			name := balancer.LoadBalancerName
+			found = append(found, remnant("load-balancer", *name, func(ctx context.Context) error {
+				_, err := c.classicELB().DeleteLoadBalancer(ctx, &classic.DeleteLoadBalancerInput{LoadBalancerName: name})
+				return err
+			}))
 		}
 	}
-	return found, err
+	return found, nil
 }
 
 func controllerBalancers(ctx context.Context, c *Client, vpc string) (found []remnantObject, _ error) {
-	_, tags, err := c.balancers(ctx, func(b types.LoadBalancer) bool { return sdk.ToString(b.VpcId) == vpc })
-	for arn := range tags {
-		if c.byController(tags[arn]) {
+	_, tagsByARN, err := c.balancers(ctx, func(b types.LoadBalancer) bool { return sdk.ToString(b.VpcId) == vpc })
+	for arn, tags := range tagsByARN {
+		if c.byController(tags) {
 			found = append(found, remnant("load-balancer", arn, func(ctx context.Context) error {
-				return LoadBalancer{}.Delete(ctx, c, balancerObject{ID: awsapi.IDOf[LoadBalancer](&arn)})
+				return LoadBalancer{}.Delete(ctx, c, balancerObject{ID: engine.ID[LoadBalancer](arn)})
 			}))
 		}
 	}
@@ -63,67 +69,84 @@ func controllerBalancers(ctx context.Context, c *Client, vpc string) (found []re
 }
 
 func controllerTargetGroups(ctx context.Context, c *Client, vpc string) (found []remnantObject, _ error) {
-	_, tags, err := c.targetGroups(ctx, func(group types.TargetGroup) bool { return sdk.ToString(group.VpcId) == vpc })
-	for arn := range tags {
-		if c.byController(tags[arn]) {
+	_, tagsByARN, err := c.targetGroups(ctx, func(group types.TargetGroup) bool { return sdk.ToString(group.VpcId) == vpc })
+	for arn, tags := range tagsByARN {
+		if c.byController(tags) {
 			found = append(found, remnant("target-group", arn, func(ctx context.Context) error {
-				return TargetGroup{}.Delete(ctx, c, targetGroupObject{ID: awsapi.IDOf[TargetGroup](&arn)})
+				return TargetGroup{}.Delete(ctx, c, targetGroupObject{ID: engine.ID[TargetGroup](arn)})
 			}))
 		}
 	}
 	return found, err
 }
 
-// controllerSecurityGroups goes by the name too, since a user's own group may have the tag so that the controller will use it.
+// isRemnantGroup goes by the name too, since a user's own group may have the tag so that the controller will use it.
+// EKS leaves its own group behind if anything still uses it.
+func (c *Client) isRemnantGroup(group ec2types.SecurityGroup) bool {
+	name := *group.GroupName
+	return (strings.HasPrefix(name, "k8s-") || strings.HasPrefix(name, "eks-cluster-sg-")) && c.byController(ec2Tags(group.Tags))
+}
+
 func controllerSecurityGroups(ctx context.Context, c *Client, vpc string) (found []remnantObject, _ error) {
 	groups, err := c.securityGroups(ctx, awsapi.Filter("vpc-id", vpc))
-	isRemnant := func(g ec2types.SecurityGroup) bool {
-		// EKS leaves its own behind if anything still uses it.
-		return (strings.HasPrefix(*g.GroupName, "k8s-") || strings.HasPrefix(*g.GroupName, "eks-cluster-sg-")) && c.byController(ec2Tags(g.Tags))
-	}
-	var holders []string
+	var clusterGroups []string
 	for _, group := range groups {
-		if tags := ec2Tags(group.Tags); isRemnant(group) || tags[c.KubernetesTag()] != "" || tags[awsapi.ClusterTag] == c.Cluster {
-			holders = append(holders, *group.GroupId)
+		tags := ec2Tags(group.Tags)
+		if c.isRemnantGroup(group) || tags[c.KubernetesTag()] != "" || tags[awsapi.ClusterTag] == c.Cluster {
+			clusterGroups = append(clusterGroups, *group.GroupId)
 		}
 	}
 	for _, group := range groups {
-		if isRemnant(group) {
-			found = append(found, remnant("security-group", *group.GroupId, func(ctx context.Context) error { return c.removeGroup(ctx, *group.GroupId, holders) }))
+		if c.isRemnantGroup(group) {
+			found = append(found, remnant("security-group", *group.GroupId, func(ctx context.Context) error {
+				return c.removeSecurityGroup(ctx, awsapi.IDOf[SecurityGroup](group.GroupId), clusterGroups)
+			}))
 		}
 	}
 	return found, err
 }
 
-// removeGroup first revokes the rules by which a controller let the group into the cluster's others.
-func (c *Client) removeGroup(ctx context.Context, id string, holders []string) error {
-	rules, err := c.rules(ctx, awsapi.Filter("group-id", holders...))
+// removeSecurityGroup first revokes the rules by which a controller let the group into the cluster's other groups.
+func (c *Client) removeSecurityGroup(ctx context.Context, id engine.ID[SecurityGroup], clusterGroups []string) error {
+	rules, err := c.rules(ctx, awsapi.Filter("group-id", clusterGroups...))
 	if err != nil {
 		return err
 	}
 	for _, found := range rules {
-		if rule, _ := readRule(found); string(rule.Spec.SourceGroup.Get()) == id && !sdk.ToBool(found.IsEgress) {
-			if err := rule.Spec.Delete(ctx, c, rule); err != nil {
-				return err
-			}
+		rule, _ := readRule(found)
+		if rule.Spec.SourceGroup.Get() != id || rule.Spec.Egress {
+			continue
+		}
+		if err := rule.Spec.Delete(ctx, c, rule); err != nil {
+			return err
 		}
 	}
-	return SecurityGroup{}.Delete(ctx, c, securityGroupObject{ID: awsapi.IDOf[SecurityGroup](&id)})
+	return SecurityGroup{}.Delete(ctx, c, securityGroupObject{ID: id})
 }
 
-// releaseInterfaces deletes those that the VPC CNI left when a node went, which would hold a subnet or a security group for ever.
+// releaseInterfaces deletes the network interfaces that the VPC CNI left when a node went.
+// They would hold for ever the subnet or the security group that the filter names.
 func (c *Client) releaseInterfaces(ctx context.Context, holding ec2types.Filter) error {
 	if !c.OnEKS() {
 		return nil
 	}
-	in := &ec2.DescribeNetworkInterfacesInput{Filters: []ec2types.Filter{holding, awsapi.Filter("status", "available"), awsapi.Filter("tag:cluster.k8s.amazonaws.com/name", c.Cluster)}}
-	left, err := awsapi.Pages(ctx, c.ec2().DescribeNetworkInterfaces, in, &in.NextToken, func(page *ec2.DescribeNetworkInterfacesOutput) ([]ec2types.NetworkInterface, *string) {
-		return page.NetworkInterfaces, page.NextToken
-	})
+	in := &ec2.DescribeNetworkInterfacesInput{Filters: []ec2types.Filter{
+		holding,
+		awsapi.Filter("status", "available"),
+		awsapi.Filter("tag:cluster.k8s.amazonaws.com/name", c.Cluster),
+	}}
+	left, err := awsapi.Pages(ctx, c.ec2().DescribeNetworkInterfaces, in, &in.NextToken,
+		func(page *ec2.DescribeNetworkInterfacesOutput) ([]ec2types.NetworkInterface, *string) {
+			return page.NetworkInterfaces, page.NextToken
+		})
+	if err != nil {
+		return err
+	}
 	for _, card := range left {
-		if _, err := c.ec2().DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: card.NetworkInterfaceId}); awsapi.UnlessMissing(err) != nil {
+		_, err := c.ec2().DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: card.NetworkInterfaceId})
+		if awsapi.UnlessMissing(err) != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }

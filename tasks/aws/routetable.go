@@ -15,7 +15,7 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// A RouteTable is one subnet's. A route that someone else has added is left alone.
+// A RouteTable belongs to one subnet. A route that someone else has added is left alone.
 type RouteTable struct {
 	VPC    engine.Value[engine.ID[VPC]]    `plan:"vpc,immutable"`
 	Subnet engine.Value[engine.ID[Subnet]] `plan:"subnet,update"`
@@ -24,16 +24,22 @@ type RouteTable struct {
 	Tags   Tags             `plan:"tags,update,detail"`
 }
 
-// A Route has one target.
+// A Route has one of its fields set, which is its target.
 type Route struct {
 	Gateway engine.Value[engine.ID[InternetGateway]] `plan:"gateway"`
 	NAT     engine.Value[engine.ID[NATGateway]]      `plan:"nat"`
 	Other   string                                   `plan:"target"`
 }
 
-// RouteTo returns the route to something that exists, whose ID says what it is.
+// idPrefix returns the part of an EC2 ID that says what it is of, such as "igw".
+func idPrefix(id string) string {
+	prefix, _, _ := strings.Cut(id, "-")
+	return prefix
+}
+
+// RouteTo returns the route to something that exists.
 func RouteTo(id string) Route {
-	switch kind, _, _ := strings.Cut(id, "-"); kind {
+	switch idPrefix(id) {
 	case "igw":
 		return Route{Gateway: awsapi.Known[InternetGateway](&id)}
 	case "nat":
@@ -44,18 +50,19 @@ func RouteTo(id string) Route {
 
 func (r Route) target() string { return cmp.Or(string(r.Gateway.Get()), string(r.NAT.Get()), r.Other) }
 
-// targetIf returns the target if its ID has one of the prefixes.
+// targetIf returns the target if its ID has one of the prefixes, and else nil.
 func (r Route) targetIf(prefixes ...string) *string {
-	if kind, _, _ := strings.Cut(r.target(), "-"); slices.Contains(prefixes, kind) {
+	if slices.Contains(prefixes, idPrefix(r.target())) {
 		return new(r.target())
 	}
 	return nil
 }
 
+// routesMark is the mark of a table's Routes.
 const routesMark = "planner/routes"
 
-// Associations are a route table's, by subnet.
-type Associations struct{ ids map[string]string }
+// Associations are a RouteTable's output.
+type Associations struct{ bySubnet map[string]string }
 
 type routeTableObject = engine.Object[RouteTable, Associations]
 
@@ -64,36 +71,46 @@ func (RouteTable) Kind() string { return "aws.RouteTable" }
 
 // List implements engine.Kind.
 func (RouteTable) List(ctx context.Context, c *Client) ([]routeTableObject, error) {
-	in := &ec2.DescribeRouteTablesInput{Filters: c.ownedFilter()}
+	in := &ec2.DescribeRouteTablesInput{Filters: []types.Filter{c.ownedFilter()}}
 	tables, err := awsapi.Pages(ctx, c.ec2().DescribeRouteTables, in, &in.NextToken,
 		func(page *ec2.DescribeRouteTablesOutput) ([]types.RouteTable, *string) {
 			return page.RouteTables, page.NextToken
 		})
-	return Collect(c, tables, err, func(table types.RouteTable) (routeTableObject, AllTags) {
-		tags := ec2Tags(table.Tags)
-		object := routeTableObject{
-			ID: awsapi.IDOf[RouteTable](table.RouteTableId), Out: Associations{map[string]string{}},
-			Spec: RouteTable{VPC: awsapi.Known[VPC](table.VpcId), Routes: map[string]Route{}, Tags: tags.Wanted()},
-		}
-		for _, association := range table.Associations {
-			if association.SubnetId != nil {
-				object.Out.ids[*association.SubnetId] = *association.RouteTableAssociationId
-			}
-		}
-		object.Spec.Subnet = awsapi.Known[Subnet](new(strings.Join(slices.Sorted(maps.Keys(object.Out.ids)), ", ")))
-		for _, r := range table.Routes {
-			if destination := sdk.ToString(r.DestinationCidrBlock); tags.marks(routesMark, destination) {
-				object.Spec.Routes[destination] = RouteTo(sdk.ToString(cmp.Or(r.NatGatewayId, r.GatewayId, r.TransitGatewayId, r.VpcPeeringConnectionId, r.InstanceId, r.NetworkInterfaceId)))
-			}
-		}
-		return object, tags
-	})
+	return Collect(c, tables, err, readRouteTable)
 }
 
-// Create implements engine.Kind.
+func readRouteTable(table types.RouteTable) (routeTableObject, AllTags) {
+	tags := ec2Tags(table.Tags)
+	associations := map[string]string{}
+	for _, association := range table.Associations {
+		if association.SubnetId != nil {
+			associations[*association.SubnetId] = *association.RouteTableAssociationId
+		}
+	}
+	// If someone has given the table a second subnet, the plan shows both.
+	subnets := strings.Join(slices.Sorted(maps.Keys(associations)), ", ")
+	routes := map[string]Route{}
+	for _, r := range table.Routes {
+		if destination := sdk.ToString(r.DestinationCidrBlock); tags.isMarked(routesMark, destination) {
+			target := cmp.Or(r.NatGatewayId, r.GatewayId, r.TransitGatewayId, r.VpcPeeringConnectionId, r.InstanceId, r.NetworkInterfaceId)
+			routes[destination] = RouteTo(sdk.ToString(target))
+		}
+	}
+	return routeTableObject{
+		ID:   awsapi.IDOf[RouteTable](table.RouteTableId),
+		Spec: RouteTable{VPC: awsapi.Known[VPC](table.VpcId), Subnet: awsapi.Known[Subnet](&subnets), Routes: routes, Tags: tags.Wanted()},
+		Out:  Associations{bySubnet: associations},
+	}, tags
+}
+
+// Create leaves the routes and the subnet to Update.
 func (t RouteTable) Create(ctx context.Context, c *Client, request engine.Request) (routeTableObject, error) {
+	in := &ec2.CreateRouteTableInput{
+		VpcId:             awsapi.Text(t.VPC),
+		TagSpecifications: c.TagsFor(request.Name, t.Tags).on(types.ResourceTypeRouteTable),
+	}
 	return createOnce(ctx, c, t, request.Name, func() (*string, error) {
-		made, err := c.ec2().CreateRouteTable(ctx, &ec2.CreateRouteTableInput{VpcId: awsapi.Text(t.VPC), TagSpecifications: c.TagsFor(request.Name, t.Tags).on(types.ResourceTypeRouteTable)}, once)
+		made, err := c.ec2().CreateRouteTable(ctx, in, noRetries)
 		if err != nil {
 			return nil, err
 		}
@@ -103,13 +120,15 @@ func (t RouteTable) Create(ctx context.Context, c *Client, request engine.Reques
 
 // Update implements engine.Updater.
 func (t RouteTable) Update(ctx context.Context, c *Client, current routeTableObject) (routeTableObject, error) {
-	id, subnet := string(current.ID), string(t.Subnet.Get())
+	id := string(current.ID)
 	if err := t.setRoutes(ctx, c, id, current.Spec.Routes); err != nil {
 		return current, err
-	} else if err := current.Out.dissolve(ctx, c, subnet); err != nil {
+	}
+	subnet := string(t.Subnet.Get())
+	if err := current.Out.disassociateExcept(ctx, c, subnet); err != nil {
 		return current, err
 	}
-	if current.Out.ids[subnet] == "" {
+	if current.Out.bySubnet[subnet] == "" {
 		if _, err := c.ec2().AssociateRouteTable(ctx, &ec2.AssociateRouteTableInput{RouteTableId: &id, SubnetId: &subnet}); err != nil {
 			return current, err
 		}
@@ -117,50 +136,69 @@ func (t RouteTable) Update(ctx context.Context, c *Client, current routeTableObj
 	return updateEC2(ctx, c, current, t, current.Spec.Tags, t.Tags)
 }
 
-// setRoutes has a route marked as planner's for as long as it may exist.
-func (t RouteTable) setRoutes(ctx context.Context, c *Client, id string, current map[string]Route) error {
-	had, wanted := slices.Sorted(maps.Keys(current)), slices.Sorted(maps.Keys(t.Routes))
-	for _, destination := range awsapi.Without(had, wanted) {
-		if _, err := c.ec2().DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: &id, DestinationCidrBlock: &destination}); awsapi.UnlessMissing(err) != nil {
+// setRoutes writes the mark after its deletes and before its creates, so that a route is marked for as long as it may exist.
+func (t RouteTable) setRoutes(ctx context.Context, c *Client, id string, had map[string]Route) error {
+	removed, added := awsapi.KeysWithout(had, t.Routes), awsapi.KeysWithout(t.Routes, had)
+	for _, destination := range removed {
+		_, err := c.ec2().DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: &id, DestinationCidrBlock: &destination})
+		if awsapi.UnlessMissing(err) != nil {
 			return err
 		}
 	}
-	if !slices.Equal(had, wanted) {
+	if len(removed) > 0 || len(added) > 0 {
 		if err := c.tagEC2(ctx, id, AllTags{routesMark: markOf(maps.Keys(t.Routes))}); err != nil {
 			return err
 		}
 	}
-	for _, destination := range wanted {
-		r := t.Routes[destination]
-		if current[destination].target() == r.target() {
+	for _, destination := range slices.Sorted(maps.Keys(t.Routes)) {
+		route := t.Routes[destination]
+		if route.target() == had[destination].target() {
 			continue
 		}
-		in := &ec2.ReplaceRouteInput{
-			RouteTableId: &id, DestinationCidrBlock: &destination, GatewayId: r.targetIf("igw", "vgw"), NatGatewayId: r.targetIf("nat"),
-			TransitGatewayId: r.targetIf("tgw"), VpcPeeringConnectionId: r.targetIf("pcx"), InstanceId: r.targetIf("i"),
-		}
-		var err error
-		if !slices.Contains(had, destination) {
-			_, err = c.ec2().CreateRoute(ctx, &ec2.CreateRouteInput{
-				RouteTableId: &id, DestinationCidrBlock: &destination, GatewayId: in.GatewayId, NatGatewayId: in.NatGatewayId,
-				TransitGatewayId: in.TransitGatewayId, VpcPeeringConnectionId: in.VpcPeeringConnectionId, InstanceId: in.InstanceId,
-			})
-		}
-		if slices.Contains(had, destination) || awsapi.Code(err) == "RouteAlreadyExists" {
-			_, err = c.ec2().ReplaceRoute(ctx, in)
-		}
-		if err != nil {
+		if err := route.put(ctx, c, id, destination, slices.Contains(added, destination)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a Associations) dissolve(ctx context.Context, c *Client, butFor string) error {
-	for subnet, id := range a.ids {
-		if subnet == butFor {
+// put replaces the table's route to a destination. If isNew, it first tries to create one.
+func (r Route) put(ctx context.Context, c *Client, table, destination string, isNew bool) error {
+	in := &ec2.ReplaceRouteInput{
+		RouteTableId:           &table,
+		DestinationCidrBlock:   &destination,
+		GatewayId:              r.targetIf("igw", "vgw"),
+		NatGatewayId:           r.targetIf("nat"),
+		TransitGatewayId:       r.targetIf("tgw"),
+		VpcPeeringConnectionId: r.targetIf("pcx"),
+		InstanceId:             r.targetIf("i"),
+	}
+	if isNew {
+		_, err := c.ec2().CreateRoute(ctx, &ec2.CreateRouteInput{
+			RouteTableId:           in.RouteTableId,
+			DestinationCidrBlock:   in.DestinationCidrBlock,
+			GatewayId:              in.GatewayId,
+			NatGatewayId:           in.NatGatewayId,
+			TransitGatewayId:       in.TransitGatewayId,
+			VpcPeeringConnectionId: in.VpcPeeringConnectionId,
+			InstanceId:             in.InstanceId,
+		})
+		if awsapi.Code(err) != "RouteAlreadyExists" {
+			return err
+		}
+	}
+	_, err := c.ec2().ReplaceRoute(ctx, in)
+	return err
+}
+
+// disassociateExcept takes the table away from every subnet other than kept, which may be empty.
+func (a Associations) disassociateExcept(ctx context.Context, c *Client, kept string) error {
+	for subnet, id := range a.bySubnet {
+		if subnet == kept {
 			continue
-		} else if _, err := c.ec2().DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: &id}); awsapi.UnlessMissing(err) != nil {
+		}
+		_, err := c.ec2().DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: &id})
+		if awsapi.UnlessMissing(err) != nil {
 			return err
 		}
 	}
@@ -169,7 +207,7 @@ func (a Associations) dissolve(ctx context.Context, c *Client, butFor string) er
 
 // Delete implements engine.Kind.
 func (RouteTable) Delete(ctx context.Context, c *Client, object routeTableObject) error {
-	if err := object.Out.dissolve(ctx, c, ""); err != nil {
+	if err := object.Out.disassociateExcept(ctx, c, ""); err != nil {
 		return err
 	}
 	_, err := c.ec2().DeleteRouteTable(ctx, &ec2.DeleteRouteTableInput{RouteTableId: new(string(object.ID))})

@@ -31,17 +31,20 @@ func (c *Client) securityGroups(ctx context.Context, filters ...types.Filter) ([
 
 // List implements engine.Kind.
 func (SecurityGroup) List(ctx context.Context, c *Client) ([]securityGroupObject, error) {
-	groups, err := c.securityGroups(ctx, c.ownedFilter()...)
+	groups, err := c.securityGroups(ctx, c.ownedFilter())
 	return Collect(c, groups, err, func(group types.SecurityGroup) (securityGroupObject, AllTags) {
 		tags := ec2Tags(group.Tags)
-		return securityGroupObject{ID: awsapi.IDOf[SecurityGroup](group.GroupId), Spec: SecurityGroup{awsapi.Known[VPC](group.VpcId), tags.Wanted()}}, tags
+		spec := SecurityGroup{VPC: awsapi.Known[VPC](group.VpcId), Tags: tags.Wanted()}
+		return securityGroupObject{ID: awsapi.IDOf[SecurityGroup](group.GroupId), Spec: spec}, tags
 	})
 }
 
 // Create implements engine.Kind.
 func (g SecurityGroup) Create(ctx context.Context, c *Client, request engine.Request) (securityGroupObject, error) {
 	_, err := c.ec2().CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
-		VpcId: awsapi.Text(g.VPC), GroupName: new(c.Long(request.Name)), Description: new(request.Name + " of " + c.Cluster),
+		VpcId:             awsapi.Text(g.VPC),
+		GroupName:         new(c.Long(request.Name)),
+		Description:       new(request.Name + " of " + c.Cluster),
 		TagSpecifications: c.TagsFor(request.Name, g.Tags).on(types.ResourceTypeSecurityGroup),
 	})
 	return CreatedByName(ctx, c, g, request.Name, "", err, "InvalidGroup.Duplicate")
@@ -54,9 +57,10 @@ func (g SecurityGroup) Update(ctx context.Context, c *Client, current securityGr
 
 // Delete implements engine.Kind.
 func (SecurityGroup) Delete(ctx context.Context, c *Client, object securityGroupObject) error {
-	if err := c.releaseInterfaces(ctx, awsapi.Filter("group-id", string(object.ID))); err != nil {
+	id := string(object.ID)
+	if err := c.releaseInterfaces(ctx, awsapi.Filter("group-id", id)); err != nil {
 		return err
 	}
-	_, err := c.ec2().DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: new(string(object.ID))})
+	_, err := c.ec2().DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id})
 	return awsapi.UnlessMissing(err)
 }

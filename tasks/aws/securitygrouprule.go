@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -27,13 +26,13 @@ type SecurityGroupRule struct {
 	Egress bool `plan:"egress,replace,omitempty"`
 }
 
-// Ports are a range of one protocol's. The zero value is all traffic, and ICMP has no range.
+// Ports are a range of one protocol's ports. The zero value is all traffic, and ICMP has no range.
 type Ports struct {
 	Protocol string
 	From, To int32
 }
 
-// MarshalText shows them in a plan.
+// MarshalText gives the form in which a plan shows them.
 func (p Ports) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 func (p Ports) String() string {
@@ -45,6 +44,12 @@ func (p Ports) String() string {
 	}
 	return fmt.Sprintf("%s-%d-%d", p.Protocol, p.From, p.To)
 }
+
+// These are EC2's values for "any", where Ports has a zero.
+const (
+	anyProtocol = "-1"
+	anyPort     = -1
+)
 
 type ruleObject = engine.Object[SecurityGroupRule, struct{}]
 
@@ -59,27 +64,30 @@ func (c *Client) rules(ctx context.Context, filters ...types.Filter) ([]types.Se
 		})
 }
 
+// List implements engine.Kind.
+func (SecurityGroupRule) List(ctx context.Context, c *Client) ([]ruleObject, error) {
+	rules, err := c.rules(ctx, c.ownedFilter())
+	return Collect(c, rules, err, readRule)
+}
+
 func readRule(found types.SecurityGroupRule) (ruleObject, AllTags) {
-	rule := SecurityGroupRule{Group: awsapi.Known[SecurityGroup](found.GroupId), Source: sdk.ToString(cmp.Or(found.CidrIpv4, found.CidrIpv6, found.PrefixListId)), Egress: sdk.ToBool(found.IsEgress)}
-	if protocol := sdk.ToString(found.IpProtocol); protocol != "-1" {
-		rule.Ports = Ports{protocol, max(0, sdk.ToInt32(found.FromPort)), max(0, sdk.ToInt32(found.ToPort))}
+	rule := SecurityGroupRule{
+		Group:       awsapi.Known[SecurityGroup](found.GroupId),
+		Source:      sdk.ToString(cmp.Or(found.CidrIpv4, found.CidrIpv6, found.PrefixListId)),
+		SourceGroup: awsapi.Known[SecurityGroup](awsapi.OrZero(found.ReferencedGroupInfo).GroupId),
+		Egress:      sdk.ToBool(found.IsEgress),
 	}
-	if found.ReferencedGroupInfo != nil {
-		rule.SourceGroup = awsapi.Known[SecurityGroup](found.ReferencedGroupInfo.GroupId)
+	if protocol := sdk.ToString(found.IpProtocol); protocol != anyProtocol {
+		rule.Ports = Ports{Protocol: protocol, From: max(0, sdk.ToInt32(found.FromPort)), To: max(0, sdk.ToInt32(found.ToPort))}
 	}
 	return ruleObject{ID: awsapi.IDOf[SecurityGroupRule](found.SecurityGroupRuleId), Spec: rule}, ec2Tags(found.Tags)
 }
 
-// List implements engine.Kind.
-func (SecurityGroupRule) List(ctx context.Context, c *Client) ([]ruleObject, error) {
-	rules, err := c.rules(ctx, c.ownedFilter()...)
-	return Collect(c, rules, err, readRule)
-}
-
 func (r SecurityGroupRule) permission() types.IpPermission {
-	p := types.IpPermission{IpProtocol: new(cmp.Or(r.Ports.Protocol, "-1"))}
+	p := types.IpPermission{IpProtocol: new(cmp.Or(r.Ports.Protocol, anyProtocol))}
 	if r.Ports.Protocol != "" {
-		p.FromPort, p.ToPort = new(cmp.Or(r.Ports.From, -1)), new(cmp.Or(r.Ports.To, -1))
+		p.FromPort = new(cmp.Or(r.Ports.From, anyPort))
+		p.ToPort = new(cmp.Or(r.Ports.To, anyPort))
 	}
 	switch {
 	case r.Source == "":
@@ -94,48 +102,59 @@ func (r SecurityGroupRule) permission() types.IpPermission {
 	return p
 }
 
-// Create implements engine.Kind.
+// Create takes over an equal rule that the group has already. A killed run made it, or someone added it by hand.
 func (r SecurityGroupRule) Create(ctx context.Context, c *Client, request engine.Request) (ruleObject, error) {
 	tags := c.TagsFor(request.Name, nil)
 	made, err := r.authorize(ctx, c, tags.on(types.ResourceTypeSecurityGroupRule))
 	var id string
-	if awsapi.Code(err) == "InvalidPermission.Duplicate" {
+	switch {
+	case awsapi.Code(err) == "InvalidPermission.Duplicate":
 		id, err = r.adopt(ctx, c, tags)
-	} else if err == nil && len(made) > 0 {
+	case len(made) > 0:
 		id = *made[0].SecurityGroupRuleId
 	}
 	return CreatedByName(ctx, c, r, request.Name, id, err)
 }
 
 func (r SecurityGroupRule) authorize(ctx context.Context, c *Client, tags []types.TagSpecification) ([]types.SecurityGroupRule, error) {
+	group := awsapi.Text(r.Group)
 	permissions := []types.IpPermission{r.permission()}
 	if r.Egress {
-		made, err := c.ec2().AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: awsapi.Text(r.Group), IpPermissions: permissions, TagSpecifications: tags})
+		in := &ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: permissions, TagSpecifications: tags}
+		made, err := c.ec2().AuthorizeSecurityGroupEgress(ctx, in)
 		return awsapi.OrZero(made).SecurityGroupRules, err
 	}
-	made, err := c.ec2().AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: awsapi.Text(r.Group), IpPermissions: permissions, TagSpecifications: tags})
+	in := &ec2.AuthorizeSecurityGroupIngressInput{GroupId: group, IpPermissions: permissions, TagSpecifications: tags}
+	made, err := c.ec2().AuthorizeSecurityGroupIngress(ctx, in)
 	return awsapi.OrZero(made).SecurityGroupRules, err
 }
 
-// adopt finds the rule in its group, which is the cluster's own. A killed run made it, or someone who could not wait for the spec.
+// adopt tags the equal rule in the group, and returns its ID.
 func (r SecurityGroupRule) adopt(ctx context.Context, c *Client, tags AllTags) (string, error) {
-	rules, err := c.rules(ctx, awsapi.Filter("group-id", *awsapi.Text(r.Group)))
-	i := slices.IndexFunc(rules, func(found types.SecurityGroupRule) bool {
-		other, _ := readRule(found)
-		return other.Spec.Egress == r.Egress && other.Spec.Ports == r.Ports && other.Spec.Source == r.Source && other.Spec.SourceGroup.Get() == r.SourceGroup.Get()
-	})
-	if i < 0 {
-		return "", cmp.Or(err, engine.Transient(errors.New("the rule exists, and is not listed yet")))
+	rules, err := c.rules(ctx, awsapi.Filter("group-id", string(r.Group.Get())))
+	if err != nil {
+		return "", err
 	}
-	return *rules[i].SecurityGroupRuleId, c.tagEC2(ctx, *rules[i].SecurityGroupRuleId, tags)
+	for _, found := range rules {
+		if other, _ := readRule(found); r.allowsSameAs(other.Spec) {
+			return string(other.ID), c.tagEC2(ctx, string(other.ID), tags)
+		}
+	}
+	return "", engine.Transient(errors.New("the rule exists, and is not listed yet"))
+}
+
+func (r SecurityGroupRule) allowsSameAs(other SecurityGroupRule) bool {
+	return r.Egress == other.Egress && r.Ports == other.Ports && r.Source == other.Source && r.SourceGroup.Get() == other.SourceGroup.Get()
 }
 
 // Delete implements engine.Kind.
 func (r SecurityGroupRule) Delete(ctx context.Context, c *Client, object ruleObject) error {
+	group := awsapi.Text(r.Group)
+	ids := []string{string(object.ID)}
 	if r.Egress {
-		_, err := c.ec2().RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: awsapi.Text(r.Group), SecurityGroupRuleIds: []string{string(object.ID)}})
+		_, err := c.ec2().RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group, SecurityGroupRuleIds: ids})
 		return awsapi.UnlessMissing(err)
 	}
-	_, err := c.ec2().RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: awsapi.Text(r.Group), SecurityGroupRuleIds: []string{string(object.ID)}})
+	_, err := c.ec2().RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, SecurityGroupRuleIds: ids})
 	return awsapi.UnlessMissing(err)
 }

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -15,18 +14,18 @@ import (
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// A TargetGroup is one TCP port of some machines.
+// A TargetGroup is one TCP port of some machines. Its ID is its ARN.
 type TargetGroup struct {
 	VPC  engine.Value[engine.ID[VPC]] `plan:"vpc,immutable"`
 	Port int32                        `plan:"port,immutable"`
 	// HealthPath is asked for over HTTPS. Without one, a target is healthy if it takes a connection.
 	HealthPath string `plan:"healthPath,update"`
-	// PreserveClientIP hangs a target that calls its own balancer.
+	// PreserveClientIP must be off where a target calls its own balancer, or that call hangs.
 	PreserveClientIP bool `plan:"preserveClientIP,update"`
 	Tags             Tags `plan:"tags,update,detail"`
 }
 
-const preserveClientIP = "preserve_client_ip.enabled"
+const preserveClientIPAttribute = "preserve_client_ip.enabled"
 
 type targetGroupObject = engine.Object[TargetGroup, struct{}]
 
@@ -54,21 +53,30 @@ func (c *Client) targetGroups(ctx context.Context, keep func(types.TargetGroup) 
 
 // List implements engine.Kind.
 func (TargetGroup) List(ctx context.Context, c *Client) ([]targetGroupObject, error) {
-	groups, tags, err := c.targetGroups(ctx, func(group types.TargetGroup) bool { return strings.HasPrefix(*group.TargetGroupName, c.Stem()) })
+	groups, tagsByARN, err := c.targetGroups(ctx, func(g types.TargetGroup) bool { return strings.HasPrefix(*g.TargetGroupName, c.Stem()) })
 	objects, err := Collect(c, groups, err, func(group types.TargetGroup) (targetGroupObject, AllTags) {
-		spec := TargetGroup{VPC: awsapi.Known[VPC](group.VpcId), Port: sdk.ToInt32(group.Port), Tags: tags[*group.TargetGroupArn].Wanted()}
+		tags := tagsByARN[*group.TargetGroupArn]
+		spec := TargetGroup{VPC: awsapi.Known[VPC](group.VpcId), Port: sdk.ToInt32(group.Port), Tags: tags.Wanted()}
 		if group.HealthCheckProtocol != types.ProtocolEnumTcp {
 			spec.HealthPath = sdk.ToString(group.HealthCheckPath)
 		}
-		return targetGroupObject{ID: awsapi.IDOf[TargetGroup](group.TargetGroupArn), Spec: spec}, tags[*group.TargetGroupArn]
+		return targetGroupObject{ID: awsapi.IDOf[TargetGroup](group.TargetGroupArn), Spec: spec}, tags
 	})
-	return objects, cmp.Or(err, forEach(objects, func(object *targetGroupObject) error {
-		found, err := c.elb().DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: new(string(object.ID))})
-		if err == nil {
-			object.Spec.PreserveClientIP = tagMap(found.Attributes, func(a types.TargetGroupAttribute) (*string, *string) { return a.Key, a.Value })[preserveClientIP] != "false"
-		}
+	if err != nil {
+		return nil, err
+	}
+	return objects, forEach(objects, func(object *targetGroupObject) error { return readTargetAttributes(ctx, c, object) })
+}
+
+func readTargetAttributes(ctx context.Context, c *Client, object *targetGroupObject) error {
+	in := &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: new(string(object.ID))}
+	found, err := c.elb().DescribeTargetGroupAttributes(ctx, in)
+	if err != nil {
 		return err
-	}))
+	}
+	attributes := tagMap(found.Attributes, func(a types.TargetGroupAttribute) (*string, *string) { return a.Key, a.Value })
+	object.Spec.PreserveClientIP = attributes[preserveClientIPAttribute] != "false"
+	return nil
 }
 
 func (g TargetGroup) healthProtocol() types.ProtocolEnum {
@@ -78,33 +86,53 @@ func (g TargetGroup) healthProtocol() types.ProtocolEnum {
 	return types.ProtocolEnumHttps
 }
 
-// Create implements engine.Kind.
+// Create leaves PreserveClientIP to Update.
 func (g TargetGroup) Create(ctx context.Context, c *Client, request engine.Request) (targetGroupObject, error) {
 	_, err := c.elb().CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-		Name: new(c.Short(request.Name, maxELBName)), VpcId: awsapi.Text(g.VPC), Protocol: types.ProtocolEnumTcp, Port: &g.Port, TargetType: types.TargetTypeEnumInstance,
-		HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: awsapi.Optional(g.HealthPath), HealthCheckIntervalSeconds: sdk.Int32(10), HealthCheckTimeoutSeconds: sdk.Int32(6),
-		HealthyThresholdCount: sdk.Int32(2), UnhealthyThresholdCount: sdk.Int32(2), Tags: c.TagsFor(request.Name, g.Tags).forELB(),
+		Name:                       new(c.Short(request.Name, maxELBName)),
+		VpcId:                      awsapi.Text(g.VPC),
+		Protocol:                   types.ProtocolEnumTcp,
+		Port:                       &g.Port,
+		TargetType:                 types.TargetTypeEnumInstance,
+		HealthCheckProtocol:        g.healthProtocol(),
+		HealthCheckPath:            awsapi.Optional(g.HealthPath),
+		HealthCheckIntervalSeconds: sdk.Int32(10),
+		HealthCheckTimeoutSeconds:  sdk.Int32(6),
+		HealthyThresholdCount:      sdk.Int32(2),
+		UnhealthyThresholdCount:    sdk.Int32(2),
+		Tags:                       c.TagsFor(request.Name, g.Tags).forELB(),
 	})
 	return CreatedByName(ctx, c, g, request.Name, "", err, "DuplicateTargetGroupName")
 }
 
 // Update implements engine.Updater.
-func (g TargetGroup) Update(ctx context.Context, c *Client, current targetGroupObject) (_ targetGroupObject, err error) {
+func (g TargetGroup) Update(ctx context.Context, c *Client, current targetGroupObject) (targetGroupObject, error) {
 	arn := new(string(current.ID))
-	if g.HealthPath != current.Spec.HealthPath {
-		_, err = c.elb().ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: arn, HealthCheckProtocol: g.healthProtocol(), HealthCheckPath: awsapi.Optional(g.HealthPath)})
+	had := current.Spec
+	if g.HealthPath != had.HealthPath {
+		_, err := c.elb().ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{
+			TargetGroupArn:      arn,
+			HealthCheckProtocol: g.healthProtocol(),
+			HealthCheckPath:     awsapi.Optional(g.HealthPath),
+		})
+		if err != nil {
+			return current, err
+		}
 	}
-	if err == nil && g.PreserveClientIP != current.Spec.PreserveClientIP {
-		_, err = c.elb().ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{TargetGroupArn: arn, Attributes: []types.TargetGroupAttribute{
-			{Key: new(preserveClientIP), Value: new(strconv.FormatBool(g.PreserveClientIP))},
-			// The default of five minutes would hold up every replacement of a control plane.
-			{Key: new("deregistration_delay.timeout_seconds"), Value: new("30")},
-		}})
+	if g.PreserveClientIP != had.PreserveClientIP {
+		_, err := c.elb().ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{
+			TargetGroupArn: arn,
+			Attributes: []types.TargetGroupAttribute{
+				{Key: new(preserveClientIPAttribute), Value: new(strconv.FormatBool(g.PreserveClientIP))},
+				// The default of five minutes would hold up every replacement of a control plane.
+				{Key: new("deregistration_delay.timeout_seconds"), Value: new("30")},
+			},
+		})
+		if err != nil {
+			return current, err
+		}
 	}
-	if err != nil {
-		return current, err
-	}
-	return updateELB(ctx, c, current, g, current.Spec.Tags, g.Tags)
+	return updateELB(ctx, c, current, g, had.Tags, g.Tags)
 }
 
 // Delete implements engine.Kind.

@@ -23,6 +23,7 @@ type VPC struct {
 	Tags         Tags     `plan:"tags,update,detail"`
 }
 
+// rangesMark is the mark of a VPC's ExtraCIDRs.
 const rangesMark = "planner/ranges"
 
 type vpcObject = engine.Object[VPC, struct{}]
@@ -32,12 +33,15 @@ func (VPC) Kind() string { return "aws.VPC" }
 
 func (c *Client) vpcs(ctx context.Context, filters ...types.Filter) ([]types.Vpc, error) {
 	in := &ec2.DescribeVpcsInput{Filters: filters}
-	return awsapi.Pages(ctx, c.ec2().DescribeVpcs, in, &in.NextToken, func(page *ec2.DescribeVpcsOutput) ([]types.Vpc, *string) { return page.Vpcs, page.NextToken })
+	return awsapi.Pages(ctx, c.ec2().DescribeVpcs, in, &in.NextToken,
+		func(page *ec2.DescribeVpcsOutput) ([]types.Vpc, *string) { return page.Vpcs, page.NextToken })
 }
 
+// rangesOf returns the ranges that a VPC has or is gaining.
 func rangesOf(vpc types.Vpc) (ranges []string) {
 	for _, block := range vpc.CidrBlockAssociationSet {
-		if state := block.CidrBlockState.State; state == types.VpcCidrBlockStateCodeAssociated || state == types.VpcCidrBlockStateCodeAssociating {
+		state := block.CidrBlockState.State
+		if state == types.VpcCidrBlockStateCodeAssociated || state == types.VpcCidrBlockStateCodeAssociating {
 			ranges = append(ranges, *block.CidrBlock)
 		}
 	}
@@ -46,26 +50,35 @@ func rangesOf(vpc types.Vpc) (ranges []string) {
 
 // List implements engine.Kind.
 func (VPC) List(ctx context.Context, c *Client) ([]vpcObject, error) {
-	vpcs, err := c.vpcs(ctx, c.ownedFilter()...)
+	vpcs, err := c.vpcs(ctx, c.ownedFilter())
 	objects, err := Collect(c, vpcs, err, func(vpc types.Vpc) (vpcObject, AllTags) {
 		tags := ec2Tags(vpc.Tags)
-		extra := slices.DeleteFunc(rangesOf(vpc), func(cidr string) bool { return !tags.marks(rangesMark, cidr) })
-		return vpcObject{ID: awsapi.IDOf[VPC](vpc.VpcId), Spec: VPC{CIDR: awsapi.Prefix(vpc.CidrBlock), ExtraCIDRs: extra, Tags: tags.Wanted()}}, tags
+		extra := slices.DeleteFunc(rangesOf(vpc), func(cidr string) bool { return !tags.isMarked(rangesMark, cidr) })
+		spec := VPC{CIDR: awsapi.Prefix(vpc.CidrBlock), ExtraCIDRs: extra, Tags: tags.Wanted()}
+		return vpcObject{ID: awsapi.IDOf[VPC](vpc.VpcId), Spec: spec}, tags
 	})
+	if err != nil {
+		return nil, err
+	}
 	for i, object := range objects {
-		found, err := c.ec2().DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: new(string(object.ID)), Attribute: types.VpcAttributeNameEnableDnsHostnames})
+		in := &ec2.DescribeVpcAttributeInput{VpcId: new(string(object.ID)), Attribute: types.VpcAttributeNameEnableDnsHostnames}
+		found, err := c.ec2().DescribeVpcAttribute(ctx, in)
 		if err != nil {
 			return nil, err
 		}
 		objects[i].Spec.DNSHostnames = sdk.ToBool(found.EnableDnsHostnames.Value)
 	}
-	return objects, err
+	return objects, nil
 }
 
-// Create implements engine.Kind.
+// Create leaves ExtraCIDRs and DNSHostnames to Update.
 func (v VPC) Create(ctx context.Context, c *Client, request engine.Request) (vpcObject, error) {
+	in := &ec2.CreateVpcInput{
+		CidrBlock:         new(v.CIDR.String()),
+		TagSpecifications: c.TagsFor(request.Name, v.Tags).on(types.ResourceTypeVpc),
+	}
 	return createOnce(ctx, c, v, request.Name, func() (*string, error) {
-		made, err := c.ec2().CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new(v.CIDR.String()), TagSpecifications: c.TagsFor(request.Name, v.Tags).on(types.ResourceTypeVpc)}, once)
+		made, err := c.ec2().CreateVpc(ctx, in, noRetries)
 		if err != nil {
 			return nil, err
 		}
@@ -73,22 +86,25 @@ func (v VPC) Create(ctx context.Context, c *Client, request engine.Request) (vpc
 	})
 }
 
-// Update implements engine.Updater.
+// Update marks a range before it adds it, so that a kill between the two cannot leave one that looks like someone else's.
 func (v VPC) Update(ctx context.Context, c *Client, current vpcObject) (vpcObject, error) {
 	id := string(current.ID)
-	for _, cidr := range awsapi.Without(v.ExtraCIDRs, current.Spec.ExtraCIDRs) {
+	had := current.Spec
+	for _, cidr := range awsapi.Without(v.ExtraCIDRs, had.ExtraCIDRs) {
 		if err := c.tagEC2(ctx, id, AllTags{rangesMark: markOf(slices.Values(v.ExtraCIDRs))}); err != nil {
 			return current, err
-		} else if _, err := c.ec2().AssociateVpcCidrBlock(ctx, &ec2.AssociateVpcCidrBlockInput{VpcId: &id, CidrBlock: &cidr}); err != nil {
+		}
+		if _, err := c.ec2().AssociateVpcCidrBlock(ctx, &ec2.AssociateVpcCidrBlockInput{VpcId: &id, CidrBlock: &cidr}); err != nil {
 			return current, err
 		}
 	}
-	if v.DNSHostnames != current.Spec.DNSHostnames {
-		if _, err := c.ec2().ModifyVpcAttribute(ctx, &ec2.ModifyVpcAttributeInput{VpcId: &id, EnableDnsHostnames: &types.AttributeBooleanValue{Value: &v.DNSHostnames}}); err != nil {
+	if v.DNSHostnames != had.DNSHostnames {
+		in := &ec2.ModifyVpcAttributeInput{VpcId: &id, EnableDnsHostnames: &types.AttributeBooleanValue{Value: &v.DNSHostnames}}
+		if _, err := c.ec2().ModifyVpcAttribute(ctx, in); err != nil {
 			return current, err
 		}
 	}
-	return updateEC2(ctx, c, current, v, current.Spec.Tags, v.Tags)
+	return updateEC2(ctx, c, current, v, had.Tags, v.Tags)
 }
 
 // Delete implements engine.Kind.

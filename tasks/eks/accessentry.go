@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/planner/planner/engine"
@@ -16,16 +16,17 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// An AccessEntry lets one of IAM's users or roles into the cluster. Its ID is that one's ARN.
+// An AccessEntry lets an IAM user or role into the cluster. Its ID is that principal's ARN, and its output is its own ARN.
 type AccessEntry struct {
 	Principal engine.Value[string] `plan:"principal,replace"`
-	// RoleID is the UniqueID of a role of planner's, kept in a tag. EKS goes by that, so an entry dies with its role.
+	// RoleID is the UniqueID of a role that planner made, and is kept in a tag.
+	// EKS binds an entry to that ID, so a role that is made again needs a new entry.
 	RoleID engine.Value[string] `plan:"roleID,replace,detail,omitempty"`
 	Type   string               `plan:"type,replace"`
-	// Username is kept in a tag, since EKS fills in one of its own, and cannot be told to go back to that.
+	// Username is read back only if a tag says that it was given. Otherwise EKS fills in its own, and no update can bring that back.
 	Username string   `plan:"username,replace"`
 	Groups   []string `plan:"groups,update,set"`
-	// Policies are EKS's, by name.
+	// Policies are EKS's access policies, by name.
 	Policies map[string]AccessScope `plan:"policies,update"`
 	Tags     aws.Tags               `plan:"tags,update,detail"`
 	// Present are the principals that have an entry now.
@@ -44,49 +45,80 @@ const (
 	roleIDTag     = "planner/role-id"
 )
 
-// The output is the entry's own ARN.
 type entryObject = engine.Object[AccessEntry, string]
 
 // Kind implements engine.Kind.
 func (AccessEntry) Kind() string { return aws.EKSAccessEntry{}.Kind() }
 
-// FindPrincipals returns those that have an entry, whoever made it.
+// FindPrincipals returns the principals that have an entry, whoever made it.
 func FindPrincipals(ctx context.Context, c *aws.Client) ([]string, error) {
-	if cluster, err := describeEKS(ctx, c); cluster == nil || !isServing(cluster) {
+	cluster, err := findCluster(ctx, c)
+	if err != nil || !isServing(cluster) {
 		return nil, err
 	}
-	in := &eks.ListAccessEntriesInput{ClusterName: &c.Cluster}
-	return awsapi.Pages(ctx, service(c).ListAccessEntries, in, &in.NextToken, func(page *eks.ListAccessEntriesOutput) ([]string, *string) { return page.AccessEntries, page.NextToken })
+	in := &ekssdk.ListAccessEntriesInput{ClusterName: &c.Cluster}
+	return awsapi.Pages(ctx, api(c).ListAccessEntries, in, &in.NextToken,
+		func(page *ekssdk.ListAccessEntriesOutput) ([]string, *string) {
+			return page.AccessEntries, page.NextToken
+		})
 }
 
 // List implements engine.Kind.
 func (AccessEntry) List(ctx context.Context, c *aws.Client) ([]entryObject, error) {
-	return listInCluster(ctx, c, func() ([]string, error) { return FindPrincipals(ctx, c) }, func(principal string) (entryObject, aws.AllTags, error) { return readEntry(ctx, c, principal) })
+	return listInCluster(ctx, c, FindPrincipals, readEntry)
 }
 
 func readEntry(ctx context.Context, c *aws.Client, principal string) (entryObject, aws.AllTags, error) {
-	answer, err := service(c).DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: &principal})
+	answer, err := api(c).DescribeAccessEntry(ctx, &ekssdk.DescribeAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: &principal})
 	if err != nil {
 		return entryObject{}, nil, err
 	}
-	found, tags := answer.AccessEntry, aws.AllTags(answer.AccessEntry.Tags)
-	e := AccessEntry{Principal: engine.Known(principal), RoleID: engine.Known(tags[roleIDTag]), Type: sdk.ToString(found.Type), Policies: map[string]AccessScope{}, Tags: tags.Wanted()}
+	found := answer.AccessEntry
+	tags := aws.AllTags(found.Tags)
+	e := AccessEntry{
+		Principal: engine.Known(principal),
+		RoleID:    engine.Known(tags[roleIDTag]),
+		Type:      sdk.ToString(found.Type),
+		Tags:      tags.Wanted(),
+	}
 	if tags[usernameTag] != "" {
 		e.Username = sdk.ToString(found.Username)
 	}
-	if e.Type == standardEntry && tags[awsapi.NameTag] != "" { // a node's rights are EKS's to choose
-		in := &eks.ListAssociatedAccessPoliciesInput{ClusterName: &c.Cluster, PrincipalArn: &principal}
-		var policies []types.AssociatedAccessPolicy
-		policies, err = awsapi.Pages(ctx, service(c).ListAssociatedAccessPolicies, in, &in.NextToken, func(page *eks.ListAssociatedAccessPoliciesOutput) ([]types.AssociatedAccessPolicy, *string) {
+	// EKS chooses the rights of the other types, which are for nodes.
+	if e.Type == standardEntry && tags[awsapi.NameTag] != "" {
+		e.Groups = found.KubernetesGroups
+		e.Policies, err = readPolicies(ctx, c, principal)
+		if err != nil {
+			return entryObject{}, nil, err
+		}
+	}
+	return entryObject{
+		ID:   engine.ID[AccessEntry](principal),
+		Name: tags[awsapi.NameTag],
+		Spec: e,
+		Out:  *found.AccessEntryArn,
+		Uses: []engine.Reference{aws.RoleReference(&principal)},
+	}, tags, nil
+}
+
+func readPolicies(ctx context.Context, c *aws.Client, principal string) (map[string]AccessScope, error) {
+	in := &ekssdk.ListAssociatedAccessPoliciesInput{ClusterName: &c.Cluster, PrincipalArn: &principal}
+	found, err := awsapi.Pages(ctx, api(c).ListAssociatedAccessPolicies, in, &in.NextToken,
+		func(page *ekssdk.ListAssociatedAccessPoliciesOutput) ([]types.AssociatedAccessPolicy, *string) {
 			return page.AssociatedAccessPolicies, page.NextToken
 		})
-		for _, policy := range policies {
-			scope := awsapi.OrZero(policy.AccessScope)
-			e.Policies[path.Base(*policy.PolicyArn)] = AccessScope{scope.Type == types.AccessScopeTypeCluster, scope.Namespaces}
-		}
-		e.Groups = found.KubernetesGroups
+	if err != nil {
+		return nil, err
 	}
-	return entryObject{ID: engine.ID[AccessEntry](principal), Name: tags[awsapi.NameTag], Spec: e, Out: *found.AccessEntryArn, Uses: []engine.Reference{aws.RoleReference(&principal)}}, tags, err
+	policies := map[string]AccessScope{}
+	for _, policy := range found {
+		scope := awsapi.OrZero(policy.AccessScope)
+		policies[path.Base(*policy.PolicyArn)] = AccessScope{
+			Cluster:    scope.Type == types.AccessScopeTypeCluster,
+			Namespaces: scope.Namespaces,
+		}
+	}
+	return policies, nil
 }
 
 // Create takes over an entry that the principal has already, as the cluster's creator does.
@@ -98,10 +130,15 @@ func (e AccessEntry) Create(ctx context.Context, c *aws.Client, request engine.R
 	if id := e.RoleID.Get(); id != "" {
 		tags[roleIDTag] = id
 	}
-	_, err := service(c).CreateAccessEntry(ctx, &eks.CreateAccessEntryInput{
-		ClusterName: &c.Cluster, PrincipalArn: awsapi.Text(e.Principal), Type: &e.Type, Username: awsapi.Optional(e.Username), KubernetesGroups: e.Groups, Tags: tags,
+	_, err := api(c).CreateAccessEntry(ctx, &ekssdk.CreateAccessEntryInput{
+		ClusterName:      &c.Cluster,
+		PrincipalArn:     awsapi.Text(e.Principal),
+		Type:             &e.Type,
+		Username:         awsapi.Optional(e.Username),
+		KubernetesGroups: e.Groups,
+		Tags:             tags,
 	})
-	if awsapi.Code(err) == "ResourceInUseException" {
+	if awsapi.Code(err) == inUseCode {
 		err = e.adopt(ctx, c, tags)
 	}
 	return aws.CreatedByName(ctx, c, e, request.Name, e.Principal.Get(), err)
@@ -109,65 +146,108 @@ func (e AccessEntry) Create(ctx context.Context, c *aws.Client, request engine.R
 
 func (e AccessEntry) adopt(ctx context.Context, c *aws.Client, tags aws.AllTags) error {
 	found, _, err := readEntry(ctx, c, e.Principal.Get())
-	if err == nil && found.Spec.Type != e.Type {
-		return fmt.Errorf("it has an entry of the type %s already, which planner did not make; delete that, or use another role", found.Spec.Type)
-	} else if err == nil && e.Username != "" {
-		_, err = service(c).UpdateAccessEntry(ctx, &eks.UpdateAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: awsapi.Text(e.Principal), Username: &e.Username})
-	}
 	if err != nil {
 		return err
 	}
-	return tagEKS(ctx, c, found.Out, tags)
+	if found.Spec.Type != e.Type {
+		return fmt.Errorf("it has an entry of the type %s already, which planner did not make; delete that, or use another role",
+			found.Spec.Type)
+	}
+	if e.Username != "" {
+		in := &ekssdk.UpdateAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: awsapi.Text(e.Principal), Username: &e.Username}
+		if _, err := api(c).UpdateAccessEntry(ctx, in); err != nil {
+			return err
+		}
+	}
+	return addTags(ctx, c, found.Out, tags)
 }
 
 // Update gives the new rights before it takes away the old.
-func (e AccessEntry) Update(ctx context.Context, c *aws.Client, current entryObject) (_ entryObject, err error) {
-	had, principal := current.Spec, awsapi.Text(e.Principal)
-	arn := func(name string) *string {
-		return new("arn:" + c.Partition() + ":eks::aws:cluster-access-policy/" + name)
+func (e AccessEntry) Update(ctx context.Context, c *aws.Client, current entryObject) (entryObject, error) {
+	had := current.Spec
+	if err := e.associatePolicies(ctx, c, had); err != nil {
+		return current, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.Policies)) {
-		if scope, old := e.Policies[name], had.Policies[name]; err == nil && (scope.Cluster != old.Cluster || !awsapi.SameSet(scope.Namespaces, old.Namespaces)) {
-			wanted := &types.AccessScope{Type: types.AccessScopeTypeNamespace, Namespaces: scope.Namespaces}
-			if scope.Cluster {
-				wanted.Type = types.AccessScopeTypeCluster
-			}
-			_, err = service(c).AssociateAccessPolicy(ctx, &eks.AssociateAccessPolicyInput{ClusterName: &c.Cluster, PrincipalArn: principal, PolicyArn: arn(name), AccessScope: wanted})
-		}
-	}
-	if err == nil && !awsapi.SameSet(e.Groups, had.Groups) {
-		_, err = service(c).UpdateAccessEntry(ctx, &eks.UpdateAccessEntryInput{
-			ClusterName: &c.Cluster, PrincipalArn: principal, Username: awsapi.Optional(e.Username), KubernetesGroups: append([]string{}, e.Groups...),
+	if !awsapi.SameSet(e.Groups, had.Groups) {
+		_, err := api(c).UpdateAccessEntry(ctx, &ekssdk.UpdateAccessEntryInput{
+			ClusterName:      &c.Cluster,
+			PrincipalArn:     awsapi.Text(e.Principal),
+			Username:         awsapi.Optional(e.Username),
+			KubernetesGroups: append([]string{}, e.Groups...), // nil would leave them as they are
 		})
-	}
-	for name := range had.Policies {
-		if _, wanted := e.Policies[name]; err == nil && !wanted {
-			_, err = service(c).DisassociateAccessPolicy(ctx, &eks.DisassociateAccessPolicyInput{ClusterName: &c.Cluster, PrincipalArn: principal, PolicyArn: arn(name)})
-			err = awsapi.UnlessMissing(err)
+		if err != nil {
+			return current, err
 		}
 	}
-	if err != nil {
+	if err := e.disassociatePolicies(ctx, c, had); err != nil {
 		return current, err
 	}
 	current.Spec = e
-	return current, retagEKS(ctx, c, current.Out, current.Name, had.Tags, e.Tags)
+	return current, retag(ctx, c, current.Out, current.Name, had.Tags, e.Tags)
+}
+
+func policyARN(c *aws.Client, name string) *string {
+	return new("arn:" + c.Partition() + ":eks::aws:cluster-access-policy/" + name)
+}
+
+// associatePolicies gives the entry each policy that is new, or whose scope has changed.
+func (e AccessEntry) associatePolicies(ctx context.Context, c *aws.Client, had AccessEntry) error {
+	for _, name := range slices.Sorted(maps.Keys(e.Policies)) {
+		wanted, old := e.Policies[name], had.Policies[name]
+		if wanted.Cluster == old.Cluster && awsapi.SameSet(wanted.Namespaces, old.Namespaces) {
+			continue
+		}
+		scope := &types.AccessScope{Type: types.AccessScopeTypeNamespace, Namespaces: wanted.Namespaces}
+		if wanted.Cluster {
+			scope.Type = types.AccessScopeTypeCluster
+		}
+		_, err := api(c).AssociateAccessPolicy(ctx, &ekssdk.AssociateAccessPolicyInput{
+			ClusterName:  &c.Cluster,
+			PrincipalArn: awsapi.Text(e.Principal),
+			PolicyArn:    policyARN(c, name),
+			AccessScope:  scope,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// disassociatePolicies takes away each policy that is no longer wanted.
+func (e AccessEntry) disassociatePolicies(ctx context.Context, c *aws.Client, had AccessEntry) error {
+	for _, name := range awsapi.KeysWithout(had.Policies, e.Policies) {
+		_, err := api(c).DisassociateAccessPolicy(ctx, &ekssdk.DisassociateAccessPolicyInput{
+			ClusterName:  &c.Cluster,
+			PrincipalArn: awsapi.Text(e.Principal),
+			PolicyArn:    policyARN(c, name),
+		})
+		if awsapi.UnlessMissing(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Delete leaves an entry that another task has taken over since it was listed.
 func (AccessEntry) Delete(ctx context.Context, c *aws.Client, object entryObject) error {
-	now, _, err := readEntry(ctx, c, string(object.ID))
-	if err == nil && now.Name == object.Name {
-		_, err = service(c).DeleteAccessEntry(ctx, &eks.DeleteAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: new(string(object.ID))})
+	principal := string(object.ID)
+	now, _, err := readEntry(ctx, c, principal)
+	if err != nil || now.Name != object.Name {
+		return awsapi.UnlessMissing(err)
 	}
+	_, err = api(c).DeleteAccessEntry(ctx, &ekssdk.DeleteAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: &principal})
 	return awsapi.UnlessMissing(err)
 }
 
 // Review implements engine.Reviewer.
 func (e AccessEntry) Review(p engine.Proposal[AccessEntry, string]) (verdict engine.Verdict) {
+	if !e.Principal.IsKnown() {
+		return verdict
+	}
 	switch {
-	case !e.Principal.IsKnown():
 	case p.Action == engine.Replace:
-		verdict.DeleteFirst = e.Principal.Get() == string(p.Current.ID)
+		verdict.DeleteFirst = e.Principal.Get() == string(p.Current.ID) // a principal has at most one entry
 	case p.Action == engine.Create && e.Present.IsKnown() && slices.Contains(e.Present.Get(), e.Principal.Get()):
 		verdict.Notes = []string{"it has an entry already, which planner takes over; its groups and policies become these"}
 	}

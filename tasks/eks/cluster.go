@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/planner/planner/engine"
@@ -19,7 +19,7 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// An Cluster is a control plane that AWS runs. Its ID is the cluster's name.
+// A Cluster is a control plane that AWS runs. Its ID is the cluster's name.
 type Cluster struct {
 	Version string               `plan:"version,update"`
 	Role    engine.Value[string] `plan:"role,immutable"`
@@ -38,10 +38,9 @@ type Cluster struct {
 	ScalingTier   string   `plan:"scalingTier,update"`
 	ZonalShift    bool     `plan:"zonalShift,update,omitempty"`
 	Tags          aws.Tags `plan:"tags,update,detail"`
-	Progress      `plan:",update"`
 }
 
-// EndpointAccess says from where the API server can be reached. Ranges are for a public one.
+// EndpointAccess says from where the API server can be reached. Ranges limit who can reach the public endpoint.
 type EndpointAccess struct {
 	Public  bool     `plan:"public"`
 	Private bool     `plan:"private"`
@@ -53,76 +52,107 @@ const (
 	creatorAdminTag = "planner/creator-admin"
 )
 
-// The output is its ARN.
-type eksClusterObject = engine.Object[Cluster, string]
+// ClusterStatus is a Cluster's output.
+type ClusterStatus struct{ status }
+
+type clusterObject = engine.Object[Cluster, ClusterStatus]
 
 // Kind implements engine.Kind.
 func (Cluster) Kind() string { return "eks.Cluster" }
 
-// describeEKS returns nil if there is no cluster of the name, whoever's.
-func describeEKS(ctx context.Context, c *aws.Client) (*types.Cluster, error) {
-	if !c.OnEKS() {
-		return nil, nil
-	}
-	found, err := service(c).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &c.Cluster})
-	return awsapi.OrZero(found).Cluster, awsapi.UnlessMissing(err)
-}
-
-// List has a destroy delete the cluster ahead of its network, and of what its controllers would make again.
-func (Cluster) List(ctx context.Context, c *aws.Client) ([]eksClusterObject, error) {
-	found, err := describeEKS(ctx, c)
-	if found == nil {
+// List implements engine.Kind.
+func (Cluster) List(ctx context.Context, c *aws.Client) ([]clusterObject, error) {
+	found, err := findCluster(ctx, c)
+	if err != nil || found == nil {
 		return nil, err
 	}
-	objects, err := aws.Collect(c, []*types.Cluster{found}, nil, func(found *types.Cluster) (eksClusterObject, aws.AllTags) { return readEKS(c, found) })
-	return objects, err
+	return aws.Collect(c, []*types.Cluster{found}, nil, func(found *types.Cluster) (clusterObject, aws.AllTags) {
+		return clusterObjectOf(c, found), found.Tags
+	})
 }
 
-func readEKS(c *aws.Client, found *types.Cluster) (eksClusterObject, aws.AllTags) {
-	tags, network := aws.AllTags(found.Tags), awsapi.OrZero(found.ResourcesVpcConfig)
+func readCluster(ctx context.Context, c *aws.Client, name string) (clusterObject, aws.AllTags, error) {
+	answer, err := api(c).DescribeCluster(ctx, &ekssdk.DescribeClusterInput{Name: &name})
+	if err != nil {
+		return clusterObject{}, nil, err
+	}
+	return clusterObjectOf(c, answer.Cluster), answer.Cluster.Tags, nil
+}
+
+func clusterObjectOf(c *aws.Client, found *types.Cluster) clusterObject {
+	out := ClusterStatus{statusOf(found.Arn, found.Status)}
+	for _, issue := range awsapi.OrZero(found.Health).Issues {
+		out.issues = append(out.issues, sdk.ToString(issue.Message))
+	}
+	object := clusterObject{
+		ID:         engine.ID[Cluster](c.Cluster),
+		Name:       found.Tags[awsapi.NameTag],
+		Spec:       clusterOf(found),
+		Out:        out,
+		Uses:       []engine.Reference{aws.RoleReference(found.RoleArn), engine.ID[tasks.Cluster](c.Cluster)},
+		Unfinished: out.unfinished(),
+	}
+	if len(object.Spec.Logging) > 0 { // EKS would make a deleted log group again
+		object.Uses = append(object.Uses, engine.ID[aws.LogGroup](c.LogGroupName()))
+	}
+	return object
+}
+
+func clusterOf(found *types.Cluster) Cluster {
+	tags := aws.AllTags(found.Tags)
+	network := awsapi.OrZero(found.ResourcesVpcConfig)
+	support := cmp.Or(awsapi.OrZero(found.UpgradePolicy).SupportType, types.SupportTypeExtended)
+	tier := cmp.Or(awsapi.OrZero(found.ControlPlaneScalingConfig).Tier, types.ProvisionedControlPlaneTierStandard)
 	k := Cluster{
-		Version: sdk.ToString(found.Version), Role: engine.Known(sdk.ToString(found.RoleArn)), Zones: engine.Known(strings.Fields(tags[zonesTag])),
-		Subnets: awsapi.KnownAll[aws.Subnet](network.SubnetIds), SecurityGroups: awsapi.KnownAll[aws.SecurityGroup](network.SecurityGroupIds),
+		Version:        sdk.ToString(found.Version),
+		Role:           engine.Known(sdk.ToString(found.RoleArn)),
+		Zones:          engine.Known(strings.Fields(tags[zonesTag])),
+		Subnets:        awsapi.KnownAll[aws.Subnet](network.SubnetIds),
+		SecurityGroups: awsapi.KnownAll[aws.SecurityGroup](network.SecurityGroupIds),
 		ServiceCIDR:    sdk.ToString(awsapi.OrZero(found.KubernetesNetworkConfig).ServiceIpv4Cidr),
 		Endpoint:       EndpointAccess{Public: network.EndpointPublicAccess, Private: network.EndpointPrivateAccess},
-		Authentication: string(awsapi.OrZero(found.AccessConfig).AuthenticationMode), CreatorAdmin: tags[creatorAdminTag] == "true",
-		UpgradePolicy: strings.ToLower(string(cmp.Or(awsapi.OrZero(found.UpgradePolicy).SupportType, types.SupportTypeExtended))),
-		ScalingTier:   string(cmp.Or(awsapi.OrZero(found.ControlPlaneScalingConfig).Tier, types.ProvisionedControlPlaneTierStandard)),
-		ZonalShift:    sdk.ToBool(awsapi.OrZero(found.ZonalShiftConfig).Enabled), Tags: tags.Wanted(), Progress: progressOf(found.Status),
+		Authentication: string(awsapi.OrZero(found.AccessConfig).AuthenticationMode),
+		CreatorAdmin:   tags[creatorAdminTag] == "true",
+		UpgradePolicy:  strings.ToLower(string(support)),
+		ScalingTier:    string(tier),
+		ZonalShift:     sdk.ToBool(awsapi.OrZero(found.ZonalShiftConfig).Enabled),
+		Tags:           tags.Wanted(),
 	}
 	if k.Endpoint.Public {
 		k.Endpoint.Ranges = network.PublicAccessCidrs
 	}
 	for _, setup := range awsapi.OrZero(found.Logging).ClusterLogging {
-		for _, kind := range setup.Types {
-			if sdk.ToBool(setup.Enabled) {
-				k.Logging = append(k.Logging, string(kind))
-			}
+		if !sdk.ToBool(setup.Enabled) {
+			continue
+		}
+		for _, logType := range setup.Types {
+			k.Logging = append(k.Logging, string(logType))
 		}
 	}
 	for _, config := range found.EncryptionConfig {
 		k.SecretsKey = sdk.ToString(awsapi.OrZero(config.Provider).KeyArn)
 	}
-	uses := []engine.Reference{aws.RoleReference(found.RoleArn), engine.ID[tasks.Cluster](c.Cluster)}
-	if len(k.Logging) > 0 { // or EKS would make the group again
-		uses = append(uses, engine.ID[aws.LogGroup](c.LogGroupName()))
-	}
-	return eksClusterObject{ID: engine.ID[Cluster](c.Cluster), Name: tags[awsapi.NameTag], Spec: k, Out: sdk.ToString(found.Arn), Uses: uses}, tags
+	return k
 }
 
+// logging names every type of log, since EKS leaves one that a request does not name as it is.
 func (k Cluster) logging() *types.Logging {
-	setups := map[bool][]types.LogType{}
-	for _, kind := range types.LogType("").Values() {
-		on := slices.Contains(k.Logging, string(kind))
-		setups[on] = append(setups[on], kind)
-	}
-	var logging types.Logging
-	for _, on := range []bool{true, false} {
-		if len(setups[on]) > 0 {
-			logging.ClusterLogging = append(logging.ClusterLogging, types.LogSetup{Enabled: &on, Types: setups[on]})
+	var on, off []types.LogType
+	for _, logType := range types.LogType("").Values() {
+		if slices.Contains(k.Logging, string(logType)) {
+			on = append(on, logType)
+		} else {
+			off = append(off, logType)
 		}
 	}
-	return &logging
+	var setups []types.LogSetup
+	if len(on) > 0 {
+		setups = append(setups, types.LogSetup{Enabled: new(true), Types: on})
+	}
+	if len(off) > 0 {
+		setups = append(setups, types.LogSetup{Enabled: new(false), Types: off})
+	}
+	return &types.Logging{ClusterLogging: setups}
 }
 
 func (k Cluster) encryption() []types.EncryptionConfig {
@@ -140,54 +170,56 @@ func (k Cluster) scaling() *types.ControlPlaneScalingConfig {
 	return &types.ControlPlaneScalingConfig{Tier: types.ProvisionedControlPlaneTier(k.ScalingTier)}
 }
 
-// Create leaves the wait to Update, which a run that finds it still being made also calls.
-func (k Cluster) Create(ctx context.Context, c *aws.Client, request engine.Request) (eksClusterObject, error) {
+// Create returns while EKS is still making the cluster. Update does the waiting, so a later run can take over the wait.
+func (k Cluster) Create(ctx context.Context, c *aws.Client, request engine.Request) (clusterObject, error) {
 	tags := c.TagsFor(request.Name, k.Tags)
-	tags[zonesTag], tags[creatorAdminTag] = strings.Join(k.Zones.Get(), " "), strconv.FormatBool(k.CreatorAdmin)
-	in := &eks.CreateClusterInput{
-		Name: &c.Cluster, Version: &k.Version, RoleArn: awsapi.Text(k.Role), Tags: tags, Logging: k.logging(), EncryptionConfig: k.encryption(), UpgradePolicy: k.upgradePolicy(),
+	tags[zonesTag] = strings.Join(k.Zones.Get(), " ")
+	tags[creatorAdminTag] = strconv.FormatBool(k.CreatorAdmin)
+	in := &ekssdk.CreateClusterInput{
+		Name:             &c.Cluster,
+		Version:          &k.Version,
+		RoleArn:          awsapi.Text(k.Role),
+		Tags:             tags,
+		Logging:          k.logging(),
+		EncryptionConfig: k.encryption(),
+		UpgradePolicy:    k.upgradePolicy(),
 		ResourcesVpcConfig: &types.VpcConfigRequest{
-			SubnetIds: awsapi.Texts(k.Subnets), SecurityGroupIds: awsapi.Texts(k.SecurityGroups),
-			EndpointPublicAccess: &k.Endpoint.Public, EndpointPrivateAccess: &k.Endpoint.Private, PublicAccessCidrs: k.Endpoint.Ranges,
+			SubnetIds:             awsapi.Texts(k.Subnets),
+			SecurityGroupIds:      awsapi.Texts(k.SecurityGroups),
+			EndpointPublicAccess:  &k.Endpoint.Public,
+			EndpointPrivateAccess: &k.Endpoint.Private,
+			PublicAccessCidrs:     k.Endpoint.Ranges,
 		},
-		KubernetesNetworkConfig:    &types.KubernetesNetworkConfigRequest{ServiceIpv4Cidr: awsapi.Optional(k.ServiceCIDR)},
-		AccessConfig:               &types.CreateAccessConfigRequest{AuthenticationMode: types.AuthenticationMode(k.Authentication), BootstrapClusterCreatorAdminPermissions: &k.CreatorAdmin},
+		KubernetesNetworkConfig: &types.KubernetesNetworkConfigRequest{ServiceIpv4Cidr: awsapi.Optional(k.ServiceCIDR)},
+		AccessConfig: &types.CreateAccessConfigRequest{
+			AuthenticationMode:                      types.AuthenticationMode(k.Authentication),
+			BootstrapClusterCreatorAdminPermissions: &k.CreatorAdmin,
+		},
 		BootstrapSelfManagedAddons: new(false),
 	}
-	// Not every region knows these two.
+	// Not every region knows these two settings, so their defaults are not sent.
 	if k.scaling().Tier != types.ProvisionedControlPlaneTierStandard {
 		in.ControlPlaneScalingConfig = k.scaling()
 	}
 	if k.ZonalShift {
 		in.ZonalShiftConfig = &types.ZonalShiftConfigRequest{Enabled: &k.ZonalShift}
 	}
-	_, err := service(c).CreateCluster(ctx, in)
-	return aws.CreatedByName(ctx, c, k, request.Name, "", err, "ResourceInUseException")
+	_, err := api(c).CreateCluster(ctx, in)
+	return aws.CreatedByName(ctx, c, k, request.Name, "", err, inUseCode)
 }
 
-func rereadEKS(ctx context.Context, c *aws.Client) (object eksClusterObject, _ Progress, issues []string, _ error) {
-	found, err := service(c).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &c.Cluster})
-	if err != nil {
-		return object, Progress{}, nil, err
-	}
-	for _, issue := range awsapi.OrZero(found.Cluster.Health).Issues {
-		issues = append(issues, sdk.ToString(issue.Message))
-	}
-	object, _ = readEKS(c, found.Cluster)
-	return object, object.Spec.Progress, issues, nil
-}
-
-// Delete implements engine.Kind.
-func (k Cluster) Delete(ctx context.Context, c *aws.Client, _ eksClusterObject) error {
-	return removeEKS(ctx, k.Progress, func(ctx context.Context) error {
-		// EKS would say only that it is in use, for as long as it was asked.
-		if left, _ := service(c).ListNodegroups(ctx, &eks.ListNodegroupsInput{ClusterName: &c.Cluster}); len(awsapi.OrZero(left).Nodegroups) > 0 {
+// Delete fails at once if the cluster holds something that planner did not make. EKS reports that as "in use", which would be waited out.
+func (Cluster) Delete(ctx context.Context, c *aws.Client, object clusterObject) error {
+	return deleteAndWait(ctx, c, readCluster, object, func(ctx context.Context) error {
+		left, err := api(c).ListNodegroups(ctx, &ekssdk.ListNodegroupsInput{ClusterName: &c.Cluster})
+		if err == nil && len(left.Nodegroups) > 0 {
 			return fmt.Errorf("it has node groups that planner did not make (%s); delete them first", strings.Join(left.Nodegroups, ", "))
 		}
-		_, err := service(c).DeleteCluster(ctx, &eks.DeleteClusterInput{Name: &c.Cluster})
-		if why := fmt.Sprint(err); strings.Contains(why, "Cluster has Fargate") || strings.Contains(why, "Cluster has capabilities") {
-			return errors.New(why + "; planner did not make those, so delete them first") // unwrapped, or it would be waited out
+		_, err = api(c).DeleteCluster(ctx, &ekssdk.DeleteClusterInput{Name: &c.Cluster})
+		if awsapi.Mentions(err, "Cluster has Fargate", "Cluster has capabilities") {
+			// The error is not wrapped, so that it loses its code.
+			return errors.New(err.Error() + "; planner did not make those, so delete them first")
 		}
 		return err
-	}, func(ctx context.Context) (eksClusterObject, Progress, []string, error) { return rereadEKS(ctx, c) })
+	})
 }

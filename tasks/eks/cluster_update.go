@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/planner/planner/engine"
@@ -16,86 +16,111 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// Update makes one kind of change at a time, which is all that EKS takes, and the upgrade last.
-func (k Cluster) Update(ctx context.Context, c *aws.Client, _ eksClusterObject) (eksClusterObject, error) {
-	current, err := settled(ctx, func(ctx context.Context) (eksClusterObject, Progress, []string, error) { return rereadEKS(ctx, c) })
+// Update makes one kind of change at a time, which is all that EKS takes.
+func (k Cluster) Update(ctx context.Context, c *aws.Client, listed clusterObject) (clusterObject, error) {
+	current, err := awaitIdle(ctx, c, readCluster, listed.ID)
 	if err != nil {
 		return current, err
 	}
-	had := current.Spec
-	var steps []func(context.Context) (*types.Update, error)
-	configure := func(in eks.UpdateClusterConfigInput) {
-		steps = append(steps, func(ctx context.Context) (*types.Update, error) {
-			in.Name = &c.Cluster
-			started, err := service(c).UpdateClusterConfig(ctx, &in)
-			return awsapi.OrZero(started).Update, err
-		})
+	for _, request := range k.updates(c, current.Spec) {
+		if err := runUpdate(ctx, c, ekssdk.DescribeUpdateInput{}, request); err != nil {
+			return current, err
+		}
 	}
-	for _, in := range k.configChanges(had) {
-		configure(in)
+	if err := retag(ctx, c, current.Out.arn, current.Name, current.Spec.Tags, k.Tags); err != nil {
+		return current, err
+	}
+	return awaitIdle(ctx, c, readCluster, listed.ID)
+}
+
+// updates returns the requests that take a cluster from had to k, in their order.
+func (k Cluster) updates(c *aws.Client, had Cluster) (requests []updateRequest) {
+	for _, change := range k.configChanges(had) {
+		requests = append(requests, configUpdate(c, change))
 	}
 	if k.SecretsKey != had.SecretsKey {
-		steps = append(steps, func(ctx context.Context) (*types.Update, error) {
-			started, err := service(c).AssociateEncryptionConfig(ctx, &eks.AssociateEncryptionConfigInput{ClusterName: &c.Cluster, EncryptionConfig: k.encryption()})
+		requests = append(requests, func(ctx context.Context) (*types.Update, error) {
+			in := &ekssdk.AssociateEncryptionConfigInput{ClusterName: &c.Cluster, EncryptionConfig: k.encryption()}
+			started, err := api(c).AssociateEncryptionConfig(ctx, in)
 			return awsapi.OrZero(started).Update, err
 		})
 	}
 	if k.Version != had.Version {
-		steps = append(steps, func(ctx context.Context) (*types.Update, error) {
-			started, err := service(c).UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &c.Cluster, Version: &k.Version})
+		requests = append(requests, func(ctx context.Context) (*types.Update, error) {
+			started, err := api(c).UpdateClusterVersion(ctx, &ekssdk.UpdateClusterVersionInput{Name: &c.Cluster, Version: &k.Version})
 			return awsapi.OrZero(started).Update, err
 		})
 	}
-	if k.UpgradePolicy != had.UpgradePolicy { // after the version, since one that is in extended support cannot leave it
-		configure(eks.UpdateClusterConfigInput{UpgradePolicy: k.upgradePolicy()})
+	// This comes after the version, since a cluster cannot leave extended support while its version is in it.
+	if k.UpgradePolicy != had.UpgradePolicy {
+		requests = append(requests, configUpdate(c, configChange{UpgradePolicy: k.upgradePolicy()}))
 	}
-	for _, step := range steps {
-		if err := updateEKS(ctx, c, eks.DescribeUpdateInput{}, step); err != nil {
-			return current, err
-		}
-	}
-	if err := retagEKS(ctx, c, current.Out, current.Name, had.Tags, k.Tags); err != nil {
-		return current, err
-	}
-	return settled(ctx, func(ctx context.Context) (eksClusterObject, Progress, []string, error) { return rereadEKS(ctx, c) })
+	return requests
 }
 
-func (k Cluster) configChanges(had Cluster) (changes []eks.UpdateClusterConfigInput) {
-	add := func(differs bool, change eks.UpdateClusterConfigInput) {
-		if differs {
-			changes = append(changes, change)
-		}
+type configChange = ekssdk.UpdateClusterConfigInput
+
+func configUpdate(c *aws.Client, change configChange) updateRequest {
+	change.Name = &c.Cluster
+	return func(ctx context.Context) (*types.Update, error) {
+		started, err := api(c).UpdateClusterConfig(ctx, &change)
+		return awsapi.OrZero(started).Update, err
 	}
-	now, then := k.Endpoint, had.Endpoint
-	add(now.Public != then.Public || now.Private != then.Private || !awsapi.SameSet(now.Ranges, then.Ranges), eks.UpdateClusterConfigInput{
-		ResourcesVpcConfig: &types.VpcConfigRequest{EndpointPublicAccess: &now.Public, EndpointPrivateAccess: &now.Private, PublicAccessCidrs: now.Ranges},
-	})
-	add(!awsapi.SameSet(awsapi.Texts(k.Subnets), awsapi.Texts(had.Subnets)) || !awsapi.SameSet(awsapi.Texts(k.SecurityGroups), awsapi.Texts(had.SecurityGroups)), eks.UpdateClusterConfigInput{
-		ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: awsapi.Texts(k.Subnets), SecurityGroupIds: append([]string{}, awsapi.Texts(k.SecurityGroups)...)},
-	})
-	add(!awsapi.SameSet(k.Logging, had.Logging), eks.UpdateClusterConfigInput{Logging: k.logging()})
-	add(k.Authentication != had.Authentication, eks.UpdateClusterConfigInput{
-		AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: types.AuthenticationMode(k.Authentication)},
-	})
-	add(k.ScalingTier != had.ScalingTier, eks.UpdateClusterConfigInput{ControlPlaneScalingConfig: k.scaling()})
-	add(k.ZonalShift != had.ZonalShift, eks.UpdateClusterConfigInput{ZonalShiftConfig: &types.ZonalShiftConfigRequest{Enabled: &k.ZonalShift}})
+}
+
+func (k Cluster) configChanges(had Cluster) (changes []configChange) {
+	if !k.Endpoint.equal(had.Endpoint) {
+		changes = append(changes, configChange{ResourcesVpcConfig: &types.VpcConfigRequest{
+			EndpointPublicAccess:  &k.Endpoint.Public,
+			EndpointPrivateAccess: &k.Endpoint.Private,
+			PublicAccessCidrs:     k.Endpoint.Ranges,
+		}})
+	}
+	subnets, groups := awsapi.Texts(k.Subnets), awsapi.Texts(k.SecurityGroups)
+	if !awsapi.SameSet(subnets, awsapi.Texts(had.Subnets)) || !awsapi.SameSet(groups, awsapi.Texts(had.SecurityGroups)) {
+		changes = append(changes, configChange{ResourcesVpcConfig: &types.VpcConfigRequest{
+			SubnetIds:        subnets,
+			SecurityGroupIds: append([]string{}, groups...), // nil would leave them as they are
+		}})
+	}
+	if !awsapi.SameSet(k.Logging, had.Logging) {
+		changes = append(changes, configChange{Logging: k.logging()})
+	}
+	if k.Authentication != had.Authentication {
+		mode := types.AuthenticationMode(k.Authentication)
+		changes = append(changes, configChange{AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: mode}})
+	}
+	if k.ScalingTier != had.ScalingTier {
+		changes = append(changes, configChange{ControlPlaneScalingConfig: k.scaling()})
+	}
+	if k.ZonalShift != had.ZonalShift {
+		changes = append(changes, configChange{ZonalShiftConfig: &types.ZonalShiftConfigRequest{Enabled: &k.ZonalShift}})
+	}
 	return changes
 }
 
+func (e EndpointAccess) equal(other EndpointAccess) bool {
+	return e.Public == other.Public && e.Private == other.Private && awsapi.SameSet(e.Ranges, other.Ranges)
+}
+
 func minorOf(version string) int {
-	minor, _ := strconv.Atoi(strings.TrimPrefix(version, "1.")) // the spec's has been checked, and EKS's is sound
+	minor, _ := strconv.Atoi(strings.TrimPrefix(version, "1.")) // it comes from EKS, or from a spec that has been checked
 	return minor
 }
 
-// Review refuses what EKS would, and whatever would take a new cluster.
-func (k Cluster) Review(p engine.Proposal[Cluster, string]) (verdict engine.Verdict) {
-	had := p.Current.Spec
-	switch step := minorOf(k.Version) - minorOf(had.Version); {
-	case p.Action == engine.Create || p.Action == engine.Delete:
-	case had.Failure != "":
-		verdict.Refusal = "EKS reports the cluster as " + had.Failure + "; `planner destroy` clears the rest"
+// Review refuses what EKS would refuse, and whatever would take a new cluster.
+func (k Cluster) Review(p engine.Proposal[Cluster, ClusterStatus]) (verdict engine.Verdict) {
+	if p.Action == engine.Create || p.Action == engine.Delete {
+		return verdict
+	}
+	had, status := p.Current.Spec, p.Current.Out
+	step := minorOf(k.Version) - minorOf(had.Version)
+	switch {
+	case status.failure != "":
+		verdict.Refusal = "EKS reports the cluster as " + status.failure + "; `planner destroy` clears the rest"
 	case step < 0:
-		verdict.Refusal = "planner does not roll a control plane back, though EKS can for a week after an upgrade; put " + had.Version + " back"
+		verdict.Refusal = "planner does not roll a control plane back, though EKS can for a week after an upgrade; " +
+			"put " + had.Version + " back"
 	case step > 1:
 		verdict.Refusal = fmt.Sprintf("EKS upgrades one minor version at a time; apply 1.%d first", minorOf(had.Version)+1)
 	case had.SecretsKey != "" && k.SecretsKey != had.SecretsKey:
@@ -103,32 +128,39 @@ func (k Cluster) Review(p engine.Proposal[Cluster, string]) (verdict engine.Verd
 	case had.Authentication == string(types.AuthenticationModeApi) && k.Authentication != had.Authentication:
 		verdict.Refusal = "a cluster that has given up the aws-auth ConfigMap cannot take it back; put API back"
 	case k.Zones.IsKnown() && !awsapi.SameSet(k.Zones.Get(), had.Zones.Get()):
-		verdict.Refusal = "a control plane stays in its zones; list its subnets in " + strings.Join(had.Zones.Get(), ", ") + " as the API's own"
+		zones := strings.Join(had.Zones.Get(), ", ")
+		verdict.Refusal = "a control plane stays in its zones; list its subnets in " + zones + " as the API's own"
 	case step == 1:
 		verdict.Notes = []string{"upgrades the control plane, ahead of its groups; planner cannot undo this"}
-	case had.State != "":
+	case status.state != "":
 		verdict.Notes = []string{"waits for EKS to finish"}
 	}
 	return verdict
 }
 
-// CheckVersion refuses one that EKS does not offer, unless the cluster has it.
+// CheckVersion refuses a version of Kubernetes that EKS does not offer, unless the cluster has it already.
 func CheckVersion(ctx context.Context, c *aws.Client, version string) error {
-	if cluster, err := describeEKS(ctx, c); err != nil || sdk.ToString(awsapi.OrZero(cluster).Version) == version {
+	cluster, err := findCluster(ctx, c)
+	if err != nil || sdk.ToString(awsapi.OrZero(cluster).Version) == version {
 		return err
 	}
-	in := &eks.DescribeClusterVersionsInput{}
-	found, err := awsapi.Pages(ctx, service(c).DescribeClusterVersions, in, &in.NextToken, func(page *eks.DescribeClusterVersionsOutput) ([]types.ClusterVersionInformation, *string) {
-		return page.ClusterVersions, page.NextToken
-	})
+	in := &ekssdk.DescribeClusterVersionsInput{}
+	found, err := awsapi.Pages(ctx, api(c).DescribeClusterVersions, in, &in.NextToken,
+		func(page *ekssdk.DescribeClusterVersionsOutput) ([]types.ClusterVersionInformation, *string) {
+			return page.ClusterVersions, page.NextToken
+		})
+	if err != nil {
+		return err
+	}
 	var offered []string
 	for _, info := range found {
 		if info.VersionStatus != types.VersionStatusUnsupported {
 			offered = append(offered, sdk.ToString(info.ClusterVersion))
 		}
 	}
-	if err != nil || slices.Contains(offered, version) {
-		return err
+	if slices.Contains(offered, version) {
+		return nil
 	}
-	return fmt.Errorf("EKS does not offer %s in %s; it has %s", version, c.Region, strings.Join(slices.Sorted(slices.Values(offered)), ", "))
+	slices.Sort(offered)
+	return fmt.Errorf("EKS does not offer %s in %s; it has %s", version, c.Region, strings.Join(offered, ", "))
 }

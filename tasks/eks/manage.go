@@ -2,8 +2,6 @@
 package eks
 
 import (
-	"github.com/aws/aws-sdk-go-v2/service/eks"
-
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/tasks/aws"
 )
@@ -23,5 +21,3 @@ func Manage(scope *engine.Scope[*aws.Client]) {
 	// The control plane needs its network to the end, and its controllers would make a remnant again.
 	engine.DestroyBefore(scope, Cluster{}, aws.InternetGateway{}, aws.RouteTable{}, aws.SecurityGroup{}, aws.Remnant{})
 }
-
-func service(c *aws.Client) *eks.Client { return eks.NewFromConfig(c.Config) }

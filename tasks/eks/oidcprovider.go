@@ -16,31 +16,34 @@ type OIDCProvider struct {
 	URL engine.Value[string] `plan:"url,replace"`
 }
 
-type eksProviderObject = engine.Object[OIDCProvider, struct{}]
+type providerObject = engine.Object[OIDCProvider, struct{}]
 
 // Kind implements engine.Kind.
 func (OIDCProvider) Kind() string { return "eks.OIDCProvider" }
 
-// List reads those of all the region's clusters, since one can outlive the cluster that would say which it is.
-func (OIDCProvider) List(ctx context.Context, c *aws.Client) ([]eksProviderObject, error) {
+// List reads the providers of all the region's clusters, since a provider can outlive the cluster that knows its URL.
+func (OIDCProvider) List(ctx context.Context, c *aws.Client) ([]providerObject, error) {
 	if !c.OnEKS() {
 		return nil, nil
 	}
 	found, err := c.FindIssuers(ctx, func(arn string) bool { return strings.Contains(arn, "eks."+c.Region+".") })
-	return aws.Collect(c, found, err, func(i aws.FoundIssuer) (eksProviderObject, aws.AllTags) {
-		return eksProviderObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{engine.Known(i.URL)}}, i.Tags
+	return aws.Collect(c, found, err, func(i aws.FoundIssuer) (providerObject, aws.AllTags) {
+		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{URL: engine.Known(i.URL)}}, i.Tags
 	})
 }
 
 // Create implements engine.Kind.
-func (p OIDCProvider) Create(ctx context.Context, c *aws.Client, request engine.Request) (eksProviderObject, error) {
-	_, err := iam.NewFromConfig(c.Config).CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{Url: awsapi.Text(p.URL), ClientIDList: []string{aws.Audience}, Tags: c.TagsFor(request.Name, nil).ForIAM()})
+func (p OIDCProvider) Create(ctx context.Context, c *aws.Client, request engine.Request) (providerObject, error) {
+	_, err := iam.NewFromConfig(c.Config).CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
+		Url:          awsapi.Text(p.URL),
+		ClientIDList: []string{aws.Audience},
+		Tags:         c.TagsFor(request.Name, nil).ForIAM(),
+	})
 	arn := "arn:" + c.Partition() + ":iam::" + c.Account + ":oidc-provider/" + strings.TrimPrefix(p.URL.Get(), "https://")
 	return aws.CreatedByName(ctx, c, p, request.Name, arn, err, "EntityAlreadyExists")
 }
 
 // Delete implements engine.Kind.
-func (OIDCProvider) Delete(ctx context.Context, c *aws.Client, object eksProviderObject) error {
-	_, err := iam.NewFromConfig(c.Config).DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(string(object.ID))})
-	return awsapi.UnlessMissing(err)
+func (OIDCProvider) Delete(ctx context.Context, c *aws.Client, object providerObject) error {
+	return c.DeleteIssuer(ctx, string(object.ID))
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/tasks/aws"
 )
 
-// An PodIdentity gives a service account's pods a role. Its ID is its association's.
+// A PodIdentity gives a service account's pods a role. EKS calls it an association. Its output is its ARN.
 type PodIdentity struct {
 	Namespace      string               `plan:"namespace,replace"`
 	ServiceAccount string               `plan:"serviceAccount,replace"`
@@ -22,17 +22,21 @@ type PodIdentity struct {
 	Tags               aws.Tags `plan:"tags,update,detail"`
 }
 
-// The output is its ARN.
 type podIdentityObject = engine.Object[PodIdentity, string]
 
 // Kind implements engine.Kind.
 func (PodIdentity) Kind() string { return "eks.PodIdentity" }
 
-// List leaves out those that belong to an add-on.
+// List implements engine.Kind.
 func (PodIdentity) List(ctx context.Context, c *aws.Client) ([]podIdentityObject, error) {
-	return listInCluster(ctx, c, func() ([]string, error) {
-		in := &eks.ListPodIdentityAssociationsInput{ClusterName: &c.Cluster}
-		return awsapi.Pages(ctx, service(c).ListPodIdentityAssociations, in, &in.NextToken, func(page *eks.ListPodIdentityAssociationsOutput) (ids []string, _ *string) {
+	return listInCluster(ctx, c, podIdentityIDs, readPodIdentity)
+}
+
+// podIdentityIDs leaves out the associations that belong to an add-on.
+func podIdentityIDs(ctx context.Context, c *aws.Client) ([]string, error) {
+	in := &ekssdk.ListPodIdentityAssociationsInput{ClusterName: &c.Cluster}
+	return awsapi.Pages(ctx, api(c).ListPodIdentityAssociations, in, &in.NextToken,
+		func(page *ekssdk.ListPodIdentityAssociationsOutput) (ids []string, _ *string) {
 			for _, association := range page.Associations {
 				if association.OwnerArn == nil {
 					ids = append(ids, *association.AssociationId)
@@ -40,47 +44,70 @@ func (PodIdentity) List(ctx context.Context, c *aws.Client) ([]podIdentityObject
 			}
 			return ids, page.NextToken
 		})
-	}, func(id string) (podIdentityObject, aws.AllTags, error) { return readPodIdentity(ctx, c, id) })
 }
 
 func readPodIdentity(ctx context.Context, c *aws.Client, id string) (podIdentityObject, aws.AllTags, error) {
-	answer, err := service(c).DescribePodIdentityAssociation(ctx, &eks.DescribePodIdentityAssociationInput{ClusterName: &c.Cluster, AssociationId: &id})
+	in := &ekssdk.DescribePodIdentityAssociationInput{ClusterName: &c.Cluster, AssociationId: &id}
+	answer, err := api(c).DescribePodIdentityAssociation(ctx, in)
 	if err != nil {
 		return podIdentityObject{}, nil, err
 	}
 	found := answer.Association
-	return podIdentityObject{ID: engine.ID[PodIdentity](id), Out: *found.AssociationArn, Uses: []engine.Reference{aws.RoleReference(found.RoleArn)}, Spec: PodIdentity{
-		*found.Namespace, *found.ServiceAccount, engine.Known(*found.RoleArn), sdk.ToString(found.TargetRoleArn), sdk.ToBool(found.DisableSessionTags), aws.AllTags(found.Tags).Wanted(),
-	}}, found.Tags, nil
+	tags := aws.AllTags(found.Tags)
+	return podIdentityObject{
+		ID: engine.ID[PodIdentity](id),
+		Spec: PodIdentity{
+			Namespace:          *found.Namespace,
+			ServiceAccount:     *found.ServiceAccount,
+			Role:               engine.Known(*found.RoleArn),
+			TargetRole:         sdk.ToString(found.TargetRoleArn),
+			DisableSessionTags: sdk.ToBool(found.DisableSessionTags),
+			Tags:               tags.Wanted(),
+		},
+		Out:  *found.AssociationArn,
+		Uses: []engine.Reference{aws.RoleReference(found.RoleArn)},
+	}, tags, nil
 }
 
 // Create implements engine.Kind.
 func (p PodIdentity) Create(ctx context.Context, c *aws.Client, request engine.Request) (podIdentityObject, error) {
-	made, err := service(c).CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
-		ClusterName: &c.Cluster, Namespace: &p.Namespace, ServiceAccount: &p.ServiceAccount, RoleArn: awsapi.Text(p.Role), TargetRoleArn: awsapi.Optional(p.TargetRole),
-		DisableSessionTags: awsapi.Optional(p.DisableSessionTags), Tags: c.TagsFor(request.Name, p.Tags),
+	made, err := api(c).CreatePodIdentityAssociation(ctx, &ekssdk.CreatePodIdentityAssociationInput{
+		ClusterName:        &c.Cluster,
+		Namespace:          &p.Namespace,
+		ServiceAccount:     &p.ServiceAccount,
+		RoleArn:            awsapi.Text(p.Role),
+		TargetRoleArn:      awsapi.Optional(p.TargetRole),
+		DisableSessionTags: awsapi.Optional(p.DisableSessionTags),
+		Tags:               c.TagsFor(request.Name, p.Tags),
 	})
-	return aws.CreatedByName(ctx, c, p, request.Name, sdk.ToString(awsapi.OrZero(awsapi.OrZero(made).Association).AssociationId), err, "ResourceInUseException")
+	association := awsapi.OrZero(awsapi.OrZero(made).Association)
+	return aws.CreatedByName(ctx, c, p, request.Name, sdk.ToString(association.AssociationId), err, inUseCode)
 }
 
 // Update implements engine.Updater.
 func (p PodIdentity) Update(ctx context.Context, c *aws.Client, current podIdentityObject) (podIdentityObject, error) {
 	had := current.Spec
 	if p.Role.Get() != had.Role.Get() || p.TargetRole != had.TargetRole || p.DisableSessionTags != had.DisableSessionTags {
-		in := &eks.UpdatePodIdentityAssociationInput{ClusterName: &c.Cluster, AssociationId: new(string(current.ID)), RoleArn: awsapi.Text(p.Role), DisableSessionTags: &p.DisableSessionTags}
-		if p.TargetRole+had.TargetRole != "" {
+		in := &ekssdk.UpdatePodIdentityAssociationInput{
+			ClusterName:        &c.Cluster,
+			AssociationId:      new(string(current.ID)),
+			RoleArn:            awsapi.Text(p.Role),
+			DisableSessionTags: &p.DisableSessionTags,
+		}
+		if p.TargetRole != "" || had.TargetRole != "" { // an empty one removes it
 			in.TargetRoleArn = &p.TargetRole
 		}
-		if _, err := service(c).UpdatePodIdentityAssociation(ctx, in); err != nil {
+		if _, err := api(c).UpdatePodIdentityAssociation(ctx, in); err != nil {
 			return current, err
 		}
 	}
 	current.Spec = p
-	return current, retagEKS(ctx, c, current.Out, current.Name, had.Tags, p.Tags)
+	return current, retag(ctx, c, current.Out, current.Name, had.Tags, p.Tags)
 }
 
 // Delete implements engine.Kind.
 func (PodIdentity) Delete(ctx context.Context, c *aws.Client, object podIdentityObject) error {
-	_, err := service(c).DeletePodIdentityAssociation(ctx, &eks.DeletePodIdentityAssociationInput{ClusterName: &c.Cluster, AssociationId: new(string(object.ID))})
+	in := &ekssdk.DeletePodIdentityAssociationInput{ClusterName: &c.Cluster, AssociationId: new(string(object.ID))}
+	_, err := api(c).DeletePodIdentityAssociation(ctx, in)
 	return awsapi.UnlessMissing(err)
 }

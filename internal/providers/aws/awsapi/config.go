@@ -21,9 +21,13 @@ const (
 
 // Load returns the SDK's usual settings for a region.
 func Load(ctx context.Context, env environment.Variables, region string) (aws.Config, error) {
-	settings, err := env.LoadSDKConfig(ctx, config.WithRegion(region), config.WithRetryMaxAttempts(maxAttempts),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)), config.WithLogger(logging.Nop{}))
-	// Or each service's client would copy it, and every call would open a connection of its own.
+	settings, err := env.LoadSDKConfig(ctx,
+		config.WithRegion(region),
+		config.WithRetryMaxAttempts(maxAttempts),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestLimit)),
+		config.WithLogger(logging.Nop{}),
+	)
+	// Unless the HTTP client is frozen, each service's client would copy it, and every call would open a connection of its own.
 	if buildable, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 		settings.HTTPClient = buildable.Freeze()
 	}
@@ -38,16 +42,22 @@ func Classifying(settings aws.Config) aws.Config {
 	return settings
 }
 
-func classifying(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+func classifying(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (middleware.InitializeOutput, middleware.Metadata, error) {
 	out, metadata, err := next.HandleInitialize(ctx, in)
 	return out, metadata, classify(err)
 }
 
-// Pages returns the items of every page, or an error. token is the input's field for it.
+// Pages returns the items of every page, or an error. token points at the field of in that says which page to get.
 //
 // The SDK's paginators take their client as an interface, which has the linker keep all of EC2's several hundred calls.
 func Pages[In, Out, Options, Item any](
-	ctx context.Context, call func(context.Context, *In, ...func(*Options)) (*Out, error), in *In, token **string, read func(*Out) ([]Item, *string),
+	ctx context.Context,
+	call func(context.Context, *In, ...func(*Options)) (*Out, error),
+	in *In,
+	token **string,
+	read func(page *Out) (items []Item, nextToken *string),
 ) (all []Item, _ error) {
 	for {
 		page, err := call(ctx, in)
@@ -55,8 +65,10 @@ func Pages[In, Out, Options, Item any](
 			return nil, err
 		}
 		items, next := read(page)
-		if all, *token = append(all, items...), next; aws.ToString(next) == "" {
+		all = append(all, items...)
+		if aws.ToString(next) == "" {
 			return all, nil
 		}
+		*token = next
 	}
 }

@@ -24,27 +24,29 @@ const (
 	NodePoolTag     = "karpenter.sh/nodepool"
 )
 
-// Names are those of one cluster's resources.
+// Names give the names of one cluster's resources.
 type Names struct{ Region, Cluster string }
 
 // KubernetesTag is the key by which the cloud controller knows the cluster's resources.
 func (n Names) KubernetesTag() string { return "kubernetes.io/cluster/" + n.Cluster }
 
-// Stem starts every name. It covers the region, since IAM has none.
+// Stem starts every name. Its hash covers the region too, since IAM's names are shared by all regions.
 func (n Names) Stem() string { return "planner-" + files.Hash([]byte(n.Region + "/" + n.Cluster))[:8] }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Short returns the name of a task's resource, in at most limit letters, digits and dashes.
+// A name that has to be changed or cut ends in a hash of the task's, so that two tasks never share one.
 func (n Names) Short(task string, limit int) string {
 	name := n.Stem() + "-" + notInName.ReplaceAllString(task, "-")
 	if len(name) <= limit && strings.HasSuffix(name, task) {
 		return name
 	}
-	return strings.TrimSuffix(name[:min(len(name), limit-9)], "-") + "-" + files.Hash([]byte(task))[:8]
+	suffix := "-" + files.Hash([]byte(task))[:8]
+	return strings.TrimSuffix(name[:min(len(name), limit-len(suffix))], "-") + suffix
 }
 
-// Long returns the name of a task's resource where there is room for the cluster's.
+// Long returns the name of a task's resource where there is room for the cluster's name too.
 func (n Names) Long(task string) string {
 	name := n.Short(task, 80) + "." + n.Cluster
 	return name[:min(len(name), 128)]
@@ -61,7 +63,7 @@ func (n Names) Partition() string {
 	return "aws"
 }
 
-// Domain ends the host names of a region's services.
+// Domain returns the end of the host names of a region's services.
 func Domain(region string) string {
 	if strings.HasPrefix(region, "cn-") {
 		return "amazonaws.com.cn"

@@ -1,6 +1,8 @@
 package awsapi
 
 import (
+	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -62,6 +64,11 @@ func Prefix(cidr *string) netip.Prefix {
 // Without returns the items of a that b lacks.
 func Without[T comparable](a, b []T) []T {
 	return slices.DeleteFunc(slices.Clone(a), func(item T) bool { return slices.Contains(b, item) })
+}
+
+// KeysWithout returns, in order, the keys of a that b lacks.
+func KeysWithout[K cmp.Ordered, A, B any](a map[K]A, b map[K]B) []K {
+	return Without(slices.Sorted(maps.Keys(a)), slices.Collect(maps.Keys(b)))
 }
 
 // SameSet reports whether two lists have the same items, in any order.

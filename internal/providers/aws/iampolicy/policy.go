@@ -26,29 +26,35 @@ type Statement struct {
 	Condition   map[string]map[string]List `json:"Condition,omitempty" doc:"The conditions under which the statement applies, as in an IAM policy."`
 }
 
-// A List is sorted. IAM takes one item for a list of one, and a number or a boolean for its text.
+// A List is sorted, and has no repeats. IAM takes one item for a list of one, and a number or a boolean for its text.
 type List []string
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (l *List) UnmarshalJSON(data []byte) error {
 	items, err := oneOrMore[json.RawMessage](data)
-	*l = nil
-	for _, item := range items {
-		text := string(item)
-		if strings.ContainsAny(text[:1], `"[{`) {
-			err = cmp.Or(err, json.Unmarshal(item, &text))
-		}
-		*l = append(*l, text)
+	if err != nil {
+		return err
 	}
-	*l = sorted(*l)
-	return err
+	texts := make([]string, len(items))
+	for i, item := range items {
+		// A number or a boolean stands for its own text. Anything else must be a string.
+		texts[i] = string(item)
+		if strings.ContainsAny(texts[i][:1], `"[{`) {
+			if err := json.Unmarshal(item, &texts[i]); err != nil {
+				return err
+			}
+		}
+	}
+	*l = sorted(texts)
+	return nil
 }
 
-// ListOrItem lets a spec have either.
+// ListOrItem tells the spec's decoder to take one item in place of a list.
 func (List) ListOrItem() {}
 
 func sorted(items []string) List { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
+// oneOrMore reads a JSON list, or one item as a list of one.
 func oneOrMore[T any](data []byte) (items []T, err error) {
 	if len(data) > 0 && data[0] != '[' {
 		data = []byte("[" + string(data) + "]")
@@ -57,7 +63,7 @@ func oneOrMore[T any](data []byte) (items []T, err error) {
 	return items, err
 }
 
-// Allow returns a statement for some actions, separated by spaces, of one service.
+// Allow returns a statement for some actions, separated by white space, of one service.
 func Allow(service, actions string, resources ...string) Statement {
 	var qualified []string
 	for action := range strings.FieldsSeq(actions) {
@@ -83,7 +89,7 @@ func (s Statement) For(kind string, principals ...string) Statement {
 	return s
 }
 
-// Of returns the policy of some statements. One with no Sid is named after its place.
+// Of returns the policy of some statements. One with no Sid is named after its position.
 func Of(statements []Statement) Policy {
 	policy := Policy{}
 	for i, statement := range statements {
@@ -105,20 +111,24 @@ func (p Policy) String() string {
 		statement.Sid = sid
 		statements = append(statements, statement)
 	}
-	data, _ := json.Marshal(document[[]Statement]{"2012-10-17", statements}) // text cannot fail
+	data, _ := json.Marshal(document[[]Statement]{Version: "2012-10-17", Statement: statements}) // strings always encode
 	return string(data)
 }
 
-// Parse reads a document, plain or escaped as IAM returns it. One that does not fit differs from any that does.
+// Parse reads a document, plain or escaped as IAM returns it.
+// One that cannot be read gives a policy that differs from every real one, so that a plan shows it as a change.
 func Parse(text string) Policy {
 	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
 		text, _ = url.PathUnescape(text)
 	}
 	var parsed document[json.RawMessage]
-	err := json.Unmarshal([]byte(text), &parsed)
-	statements, statementsErr := oneOrMore[Statement](parsed.Statement)
-	if err != nil || statementsErr != nil {
-		return Policy{"Unreadable": {Effect: text}}
+	unreadable := Policy{"Unreadable": {Effect: text}}
+	if err := json.Unmarshal([]byte(text), &parsed); err != nil {
+		return unreadable
+	}
+	statements, err := oneOrMore[Statement](parsed.Statement)
+	if err != nil {
+		return unreadable
 	}
 	return Of(statements)
 }

@@ -7,20 +7,20 @@ import (
 	"strings"
 )
 
-// An Accelerator needs an image with its drivers.
+// An Accelerator is a sort of GPU or other chip, for which a machine needs an image with its drivers.
 type Accelerator string
 
-// The accelerators.
+// These are the accelerators that have images of their own.
 const (
 	NVIDIA Accelerator = "nvidia"
 	Neuron Accelerator = "neuron"
 )
 
-// A Type is one of them.
+// A Type is an instance type, such as m5.large.
 type Type struct {
 	Name, Arch string
 	CPUs       int32
-	// Interfaces are those of its default network card, and Addresses the IPv4 ones of each.
+	// Interfaces is how many its default network card takes, and Addresses how many IPv4 addresses each of those takes.
 	Interfaces, Addresses int32
 	// EFACards is how many network cards take an EFA.
 	EFACards    int32
@@ -38,6 +38,7 @@ func Offline(name string) (t Type, found bool) {
 	_, row, found := strings.Cut(table, "\n"+name+" ")
 	row, _, _ = strings.Cut(row, "\n")
 	t.Name = name
-	_, _ = fmt.Sscan(row, &t.Arch, &t.CPUs, &t.Interfaces, &t.Addresses, &t.EFACards, &t.Nitro, &t.Accelerator) // most rows lack the last
+	// Most rows have no accelerator, for which the scan returns an error.
+	_, _ = fmt.Sscan(row, &t.Arch, &t.CPUs, &t.Interfaces, &t.Addresses, &t.EFACards, &t.Nitro, &t.Accelerator)
 	return t, found
 }
