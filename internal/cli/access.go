@@ -22,7 +22,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	var login kubeapi.Login
 	in.clusterFlags(cmd)
 	out := secretOutFlag(cmd)
-	cmd.Flags().StringVar(&login.User, "user", "", "issue it to this user, who has only the rights that are bound to that name and to --group")
+	cmd.Flags().StringVar(&login.User, "user", "",
+		"issue it to this user, who has only the rights that are bound to that name and to --group")
 	cmd.Flags().StringArrayVar(&login.Groups, "group", nil, "with --user, a group that the user is in; repeatable")
 	life := cmd.Flags().Duration("ttl", cluster.KubeconfigLife, "how long it is valid; it cannot be revoked")
 	cmd.RunE = a.withCluster(&in, func(ctx context.Context, c *cluster.Cluster, _ []string) error {

@@ -24,7 +24,8 @@ func BenchmarkOfflinePlan(b *testing.B) {
 			b.Run(fmt.Sprintf("%d/%s", groups, format), func(b *testing.B) {
 				for b.Loop() {
 					var stderr strings.Builder
-					if cli.Run(b.Context(), []string{"plan", "--offline", "-f", "-", "-o", format}, strings.NewReader(spec.String()), io.Discard, &stderr) != 0 {
+					args := []string{"plan", "--offline", "-f", "-", "-o", format}
+					if cli.Run(b.Context(), args, strings.NewReader(spec.String()), io.Discard, &stderr) != 0 {
 						b.Fatal(&stderr)
 					}
 				}

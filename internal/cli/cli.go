@@ -99,9 +99,10 @@ const (
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "planner",
-		Short:         "Plan and apply Kubernetes clusters",
-		Long:          "planner plans and applies Kubernetes clusters. The plan is true, and an apply can be killed at any moment and run again.",
+		Use:   "planner",
+		Short: "Plan and apply Kubernetes clusters",
+		Long: "planner plans and applies Kubernetes clusters. " +
+			"The plan is true, and an apply can be killed at any moment and run again.",
 		Example:       "  planner init dev\n  planner plan --offline\n  sudo planner apply",
 		Version:       thisBuild().String(),
 		SilenceUsage:  true,
@@ -115,8 +116,10 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 
-	addGroup(root, writeGroup, a.initCommand(), a.importCommand(), a.validateCommand(), a.schemaCommand(), a.testCommand(), a.doctorCommand())
-	addGroup(root, reviewGroup, a.planCommand(), a.whyCommand(), a.graphCommand(), a.renderCommand(), a.applyCommand(), a.destroyCommand())
+	addGroup(root, writeGroup,
+		a.initCommand(), a.importCommand(), a.validateCommand(), a.schemaCommand(), a.testCommand(), a.doctorCommand())
+	addGroup(root, reviewGroup,
+		a.planCommand(), a.whyCommand(), a.graphCommand(), a.renderCommand(), a.applyCommand(), a.destroyCommand())
 	addGroup(root, runGroup,
 		a.statusCommand(), a.kubeconfigCommand(), a.sshCommand(), a.logsCommand(),
 		a.rotateCommand(), a.snapshotCommand(), a.restoreCommand(), a.storeCommand(), a.unlockCommand())

@@ -21,16 +21,22 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", RequireExplicitExec: true, Cmds: map[string]func(*testscript.TestScript, bool, []string){"replace": replace}, Setup: func(env *testscript.Env) error {
+	setup := func(env *testscript.Env) error {
 		env.Setenv("EXAMPLE", testrig.Root("examples", "local.yaml"))
 		env.Setenv("EXAMPLES", testrig.Root("examples"))
 		env.Setenv("PLANNER_STORE", filepath.Join(env.WorkDir, "state", "store"))
 		env.Setenv("PLANNER_LOCAL_DIR", filepath.Join(env.WorkDir, "state", "local"))
 		return os.CopyFS(filepath.Join(env.WorkDir, "state"), os.DirFS(storedState))
-	}})
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"replace": replace},
+		Setup:               setup,
+	})
 }
 
-// replace FILE OLD NEW edits a file.
+// replace is the scripts' command "replace FILE OLD NEW", which edits a file.
 func replace(ts *testscript.TestScript, _ bool, args []string) {
 	text := ts.ReadFile(args[0])
 	if !strings.Contains(text, args[1]) {

@@ -22,7 +22,8 @@ func FuzzOfflinePlan(f *testing.F) {
 		plan, complaint, status := planner(t, text, "plan", "--offline", "-f", "-", "-o", "json")
 		if status != 0 && strings.TrimSpace(complaint) == "" {
 			t.Fatal("it failed without a word")
-		} else if again, _, _ := planner(t, text, "plan", "--offline", "-f", "-", "-o", "json"); again != plan {
+		}
+		if again, _, _ := planner(t, text, "plan", "--offline", "-f", "-", "-o", "json"); again != plan {
 			t.Fatalf("the same input gave two plans:\n%s\n%s", plan, again)
 		}
 	})

@@ -116,7 +116,8 @@ func TestTheKopsCorpus(t *testing.T) {
 			if name == "minimal_hetzner" {
 				expectKopsOnHetzner(t, input)
 				return
-			} else if refused[name] != "" {
+			}
+			if refused[name] != "" {
 				_, stderr, status := planner(t, input, "plan", "--offline", "--ignore-unsupported", "-f", "-")
 				testrig.Contains(t, stderr+strconv.Itoa(status), refused[name], "\n1")
 				return
@@ -129,7 +130,8 @@ func TestTheKopsCorpus(t *testing.T) {
 			testrig.Equal(t, "the imported spec's plan", planOffline(t, imported), plan)
 
 			_, stderr, status := planner(t, input, "validate", "-f", "-")
-			testrig.Equal(t, "the fields that are refused without the flag", strings.Count(stderr, "not supported: "), strings.Count(warnings, "ignored: "))
+			testrig.Equal(t, "the fields that are refused without the flag",
+				strings.Count(stderr, "not supported: "), strings.Count(warnings, "ignored: "))
 			if planned++; status == 0 {
 				whole++
 			}
@@ -161,7 +163,8 @@ func expectEveryLineToMatter(t *testing.T, golden string) {
 func TestUserDataIsMeasuredInThePlan(t *testing.T) {
 	withPart := func(manager, content string) string {
 		return contentsOf(t, testrig.Root("examples", "aws.yaml")) + fmt.Sprintf(
-			"    - {name: big, manager: %s, machineType: m7i.large, userData: [{name: small, content: '#!/bin/sh'}, {name: blob, content: \"#!/bin/sh\\n%s\"}]}\n", manager, content)
+			"    - {name: big, manager: %s, machineType: m7i.large, "+
+				"userData: [{name: small, content: '#!/bin/sh'}, {name: blob, content: \"#!/bin/sh\\n%s\"}]}\n", manager, content)
 	}
 	var noise strings.Builder
 	for i := range 600 {
@@ -169,7 +172,10 @@ func TestUserDataIsMeasuredInThePlan(t *testing.T) {
 	}
 	repetitive := strings.Repeat("echo;", 8000)
 	testrig.Equal(t, "the templates", len(planOffline(t, withPart("scaling-group", repetitive))["aws.LaunchTemplate"]), 3)
-	for input, want := range map[string]string{withPart("scaling-group", noise.String()): "compressed from", withPart("karpenter", repetitive): "Karpenter cannot compress"} {
+	for input, want := range map[string]string{
+		withPart("scaling-group", noise.String()): "compressed from",
+		withPart("karpenter", repetitive):         "Karpenter cannot compress",
+	} {
 		_, stderr, _ := planner(t, input, "plan", "--offline", "-f", "-")
 		testrig.Contains(t, stderr, ":31:", "the group big", want, "EC2 takes 16384", "the largest parts are blob (", "small (9 bytes)")
 	}

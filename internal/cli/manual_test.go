@@ -114,6 +114,7 @@ func TestTheSchemaAgreesWithPlanner(t *testing.T) {
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(testrig.Root("docs", "*.md"))
 	link, heading := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	toAnchor := strings.NewReplacer(" ", "-", ".", "", "[]", "", "'", "", ",", "")
 	for _, page := range append(pages, testrig.Root("README.md"), testrig.Root("CONTRIBUTING.md"), testrig.Root("CHANGELOG.md")) {
 		text, err := os.ReadFile(page)
 		testrig.Must(t, err)
@@ -126,7 +127,7 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 			content, _ := os.ReadFile(target) // a folder has none
 			found := match[2] == ""
 			for _, title := range heading.FindAllStringSubmatch(string(content), -1) {
-				found = found || match[2] == strings.NewReplacer(" ", "-", ".", "", "[]", "", "'", "", ",", "").Replace(strings.ToLower(title[1]))
+				found = found || match[2] == toAnchor.Replace(strings.ToLower(title[1]))
 			}
 			if err != nil || !found {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(page), match[0])

@@ -38,7 +38,8 @@ func (a *app) restoreCommand() *cobra.Command {
 		Use:   "restore [SNAPSHOT]",
 		Short: "Take the cluster back to a snapshot, by default the last",
 		Long: "restore shows its plan, asks, and rebuilds the control plane from a snapshot. What is left of the old one is deleted, " +
-			"after a last snapshot if etcd answers.\nIt then plans and applies the rest of the spec. If it is cut short, apply finishes it.",
+			"after a last snapshot if etcd answers.\n" +
+			"It then plans and applies the rest of the spec. If it is cut short, apply finishes it.",
 		Example: "  sudo planner restore",
 		Args:    cobra.MaximumNArgs(1),
 	}

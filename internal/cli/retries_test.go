@@ -32,7 +32,8 @@ func TestAPlanShowsItsRetries(t *testing.T) {
 	for broken, want := range map[string]string{"/networks": "retrying after: ", "/firewalls": "hetzner.Firewall: retrying after: "} {
 		t.Run(broken[1:], func(t *testing.T) {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if strings.HasSuffix(r.URL.Path, ".sha256") { // As the assets' mirror it must answer, or planner would ask the official sites.
+				// As the assets' mirror it must answer, or planner would ask the official sites.
+				if strings.HasSuffix(r.URL.Path, ".sha256") {
 					fmt.Fprint(w, strings.Repeat("0", 64))
 					return
 				}
@@ -50,8 +51,10 @@ func TestAPlanShowsItsRetries(t *testing.T) {
 			ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
 			defer stop()
 			stderr := &watcher{stop: stop}
-			spec := `{apiVersion: planner/v1, kind: Cluster, metadata: {name: edge}, spec: {kubernetes: {version: 1.34.3}, assets: {mirrors: ["` + server.URL + `"]},
-  provider: {hetzner: {location: fsn1, cloudController: false, csiDriver: false}}, network: {sshAccess: [0.0.0.0/0], apiAccess: [0.0.0.0/0]},
+			spec := `{apiVersion: planner/v1, kind: Cluster, metadata: {name: edge}, spec: {
+  kubernetes: {version: 1.34.3}, assets: {mirrors: ["` + server.URL + `"]},
+  provider: {hetzner: {location: fsn1, cloudController: false, csiDriver: false}},
+  network: {sshAccess: [0.0.0.0/0], apiAccess: [0.0.0.0/0]},
   nodeGroups: [{name: control, role: control-plane, machineType: cx23}]}}`
 			cli.Run(ctx, []string{"plan", "-f", "-", "--store", t.TempDir()}, strings.NewReader("---\n"+spec), io.Discard, stderr)
 			testrig.Contains(t, stderr.String(), want+"out of order")

@@ -58,7 +58,8 @@ func (c *Cluster) Unlock(ctx context.Context, confirm func(holder string) error)
 		return "", err
 	}
 	if medium == nil {
-		return "", errors.New("a folder's lock is freed the moment that its holder ends; if a run is refused, end the process that it names")
+		return "", errors.New("a folder's lock is freed the moment that its holder ends; " +
+			"if a run is refused, end the process that it names")
 	}
 	entry, err := medium.Read(ctx)
 	if err != nil || entry.Holder == "" {

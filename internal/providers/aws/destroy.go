@@ -40,7 +40,8 @@ func (a *Account) describeDataVolumes(ctx context.Context) ([]string, error) {
 		tags := awsapi.EC2Tags(volume.Tags)
 		claim := path.Join(tags["kubernetes.io/created-for/pvc/namespace"], tags["kubernetes.io/created-for/pvc/name"])
 		owner := cmp.Or(claim, tags[awsapi.GroupTag], "the cluster")
-		lines = append(lines, fmt.Sprintf("the volume %s (%d GiB, of %s); --delete-volumes deletes it", *volume.VolumeId, *volume.Size, owner))
+		const line = "the volume %s (%d GiB, of %s); --delete-volumes deletes it"
+		lines = append(lines, fmt.Sprintf(line, *volume.VolumeId, *volume.Size, owner))
 	}
 	slices.Sort(lines)
 	return lines, nil

@@ -19,7 +19,8 @@ func (b *backend) PrepareRestore(ctx context.Context, snapshot string) (begin fu
 		return nil, err
 	}
 	if len(young) > 0 {
-		b.Request.Warn("the restore marks these workers for replacement, since the snapshot may not know them: " + strings.Join(young, ", "))
+		const warning = "the restore marks these workers for replacement, since the snapshot may not know them: "
+		b.Request.Warn(warning + strings.Join(young, ", "))
 	}
 	b.Client.Run.Restore = snapshot
 	return func(ctx context.Context) error {

@@ -148,7 +148,8 @@ func (b *backend) Lease() (lease.Medium, error) { return b.store.Lease(), nil }
 func (b *backend) PrepareDestroy(ctx context.Context) (cluster.Destruction, error) {
 	b.client.Destroying = true
 	leftovers, err := b.client.Leftovers(ctx)
-	return cluster.Destruction{Graph: hetznermodel.Empty(b.request.Spec, b.client).Graph, Leftovers: leftovers, Finish: b.finishDestroy}, err
+	empty := hetznermodel.Empty(b.request.Spec, b.client)
+	return cluster.Destruction{Graph: empty.Graph, Leftovers: leftovers, Finish: b.finishDestroy}, err
 }
 
 func (b *backend) finishDestroy(ctx context.Context) error {
