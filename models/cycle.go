@@ -9,7 +9,8 @@ func findCycle[Node comparable](nodes []Node, needs func(Node) []Node) []Node {
 	visit = func(trail []Node, node Node) []Node {
 		if clean[node] {
 			return nil
-		} else if start := slices.Index(trail, node); start >= 0 {
+		}
+		if start := slices.Index(trail, node); start >= 0 {
 			return append(trail[start:], node)
 		}
 		for _, need := range needs(node) {

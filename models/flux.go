@@ -52,49 +52,59 @@ type fluxReference struct {
 }
 
 // flux checks spec.flux, and returns the source and the Kustomizations that it stands for.
-func (v Validator) flux(document sourced) (generated []manifest) {
+func (v Validator) flux(document sourced) []manifest {
 	flux := v.Cluster.Spec.Flux
 	if flux == nil {
 		return nil
 	}
 	v.CheckNamespace(fluxPath+".namespace", flux.Namespace)
 	v.duration(fluxPath+".interval", flux.Interval)
-	if !v.Has(fluxPath+".source") && len(flux.Paths) == 0 && *flux.Install {
-		return nil
-	} else if len(flux.Paths) == 0 {
+	if len(flux.Paths) == 0 {
+		if *flux.Install && !v.Has(fluxPath+".source") {
+			return nil // The spec asks only for Flux to be installed.
+		}
 		v.Errorf(fluxPath+".paths", "at least one path of the source is required")
 	}
-	add := func(origin, group, kind, name string, spec fluxSpec) {
-		spec.Interval = flux.Interval.Duration.String()
-		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&struct { // plain data cannot fail
-			Spec fluxSpec `json:"spec"`
-		}{spec})
-		m := manifest{&objects.Object{Object: fields}, document, origin}
-		m.SetGroupVersionKind(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind})
-		m.SetNamespace(flux.Namespace)
-		m.SetName(name)
-		generated = append(generated, m)
-	}
-	sourceKind, source := v.fluxSource(flux.Source)
-	if sourceKind == "" {
+	kind, sourceSpec := v.fluxSource(flux.Source)
+	if kind == "" {
 		return nil
 	}
-	add(fluxPath+".source", objects.SourceGroup, sourceKind, v.Cluster.ShortName(), source)
+
+	source := fluxReference{Kind: kind, Name: v.Cluster.ShortName()}
+	sourceObject := flux.object(schema.GroupKind{Group: objects.SourceGroup, Kind: kind}, source.Name, sourceSpec)
+	generated := []manifest{{Object: sourceObject, from: document, origin: fluxPath + ".source"}}
 	for i, p := range flux.Paths {
 		origin := fmt.Sprintf("%s.paths[%d]", fluxPath, i)
-		spec := fluxSpec{Path: v.expand(origin, p.Path), Prune: cmp.Or(p.Prune, new(true)), SourceRef: &fluxReference{sourceKind, v.Cluster.ShortName()}}
-		for _, name := range p.DependsOn {
-			spec.DependsOn = append(spec.DependsOn, fluxReference{Name: name})
-		}
-		name := cmp.Or(p.Name, nameOfPath(p.Path, v.Cluster.Metadata.Name))
-		if p.Path == "" || slices.Contains(strings.Split(p.Path, "/"), "..") {
-			v.Errorf(origin, "a path within the source is required, such as ./apps")
-		} else if !isLabel(name) {
-			v.Errorf(origin+".name", "%q cannot name a Kustomization; set name to up to 63 lower-case letters, digits and inner dashes", name)
-		}
-		add(origin, objects.Kustomization.Group, objects.Kustomization.Kind, name, spec)
+		generated = append(generated, manifest{Object: v.kustomization(origin, p, source), from: document, origin: origin})
 	}
 	return generated
+}
+
+// object returns one of Flux's objects, in its namespace and with its interval.
+func (f *Flux) object(kind schema.GroupKind, name string, spec fluxSpec) *objects.Object {
+	spec.Interval = f.Interval.Duration.String()
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec) // Plain data cannot fail.
+	object := &objects.Object{Object: map[string]any{"spec": fields}}
+	object.SetGroupVersionKind(kind.WithVersion("v1"))
+	object.SetNamespace(f.Namespace)
+	object.SetName(name)
+	return object
+}
+
+// kustomization checks one of the paths, and returns its Kustomization.
+func (v Validator) kustomization(origin string, p FluxPath, source fluxReference) *objects.Object {
+	spec := fluxSpec{Path: v.expand(origin, p.Path), Prune: cmp.Or(p.Prune, new(true)), SourceRef: &source}
+	for _, name := range p.DependsOn {
+		spec.DependsOn = append(spec.DependsOn, fluxReference{Name: name})
+	}
+	name := cmp.Or(p.Name, nameOfPath(p.Path, v.Cluster.Metadata.Name))
+	switch {
+	case p.Path == "" || slices.Contains(strings.Split(p.Path, "/"), ".."):
+		v.Errorf(origin, "a path within the source is required, such as ./apps")
+	case !isLabel(name):
+		v.Errorf(origin+".name", "%q cannot name a Kustomization; set name to up to 63 lower-case letters, digits and inner dashes", name)
+	}
+	return v.Cluster.Spec.Flux.object(objects.Kustomization, name, spec)
 }
 
 // nameOfPath leaves the version out, so that a new one repoints the same Kustomization.
@@ -103,6 +113,7 @@ func nameOfPath(path, cluster string) string {
 	return cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(path), "-"), "-"), "root")
 }
 
+// expand fills in the placeholders of a path.
 func (v Validator) expand(origin, text string) string {
 	version := v.Cluster.Spec.Kubernetes.Version
 	values := map[string]string{"$(cluster)": v.Cluster.Metadata.Name, "$(version)": version, "$(minor)": ""}
@@ -111,9 +122,11 @@ func (v Validator) expand(origin, text string) string {
 	}
 	return placeholderPattern.ReplaceAllStringFunc(text, func(placeholder string) string {
 		value, known := values[placeholder]
-		if !known {
-			v.Errorf(origin, "unknown placeholder %s; %s", placeholder, decode.Suggest(placeholder, slices.Sorted(maps.Keys(values))...))
-		} else if version == "" && placeholder != "$(cluster)" {
+		switch {
+		case !known:
+			choices := slices.Sorted(maps.Keys(values))
+			v.Errorf(origin, "unknown placeholder %s; %s", placeholder, decode.Suggest(placeholder, choices...))
+		case version == "" && placeholder != "$(cluster)":
 			v.Errorf(origin, "%s needs spec.kubernetes.version", placeholder)
 		}
 		return value
@@ -127,34 +140,17 @@ func (f *Flux) UsesVersion() bool {
 	})
 }
 
-// fluxSource returns no kind unless exactly one is chosen.
+// fluxSource checks the source, and returns its kind and its spec. The kind is empty unless exactly one is chosen.
 func (v Validator) fluxSource(source FluxSource) (kind string, spec fluxSpec) {
 	const path = fluxPath + ".source"
-	provider := func(path, name string) {
-		OneOf(v, path+".provider", cmp.Or(name, "generic"), "generic", "aws", "azure", "gcp")
-	}
-	switch git, oci, bucket := source.Git, source.OCI, source.Bucket; {
+	git, oci, bucket := source.Git, source.OCI, source.Bucket
+	switch {
 	case git != nil && oci == nil && bucket == nil:
-		v.url(path+".git.url", git.URL, "https", "http", "ssh")
-		if git.Tag == "" {
-			git.Branch = cmp.Or(git.Branch, "main")
-		} else if git.Branch != "" {
-			v.Errorf(path+".git.tag", "Flux would ignore the branch; keep either it or the tag")
-		}
-		kind, spec = "GitRepository", fluxSpec{URL: git.URL, Ref: &fluxRevision{git.Branch, git.Tag}}
+		kind, spec = "GitRepository", v.gitSource(path+".git", git)
 	case oci != nil && git == nil && bucket == nil:
-		v.url(path+".oci.url", oci.URL, "oci")
-		provider(path+".oci", oci.Provider)
-		kind, spec = "OCIRepository", fluxSpec{URL: oci.URL, Ref: &fluxRevision{Tag: cmp.Or(oci.Tag, "latest")}, Provider: oci.Provider, Insecure: oci.Insecure}
+		kind, spec = "OCIRepository", v.ociSource(path+".oci", oci)
 	case bucket != nil && git == nil && oci == nil:
-		if bucket.Name == "" {
-			v.Errorf(path+".bucket.name", "the bucket's name is required")
-		}
-		if bucket.Endpoint == "" {
-			v.Errorf(path+".bucket.endpoint", "an endpoint is required, such as s3.amazonaws.com")
-		}
-		provider(path+".bucket", bucket.Provider)
-		kind, spec = "Bucket", fluxSpec{BucketName: bucket.Name, Endpoint: bucket.Endpoint, Region: bucket.Region, Provider: bucket.Provider, Insecure: bucket.Insecure}
+		kind, spec = "Bucket", v.bucketSource(path+".bucket", bucket)
 	case !v.Broken(path+".git") && !v.Broken(path+".oci") && !v.Broken(path+".bucket"):
 		v.Errorf(path, "exactly one of git, oci and bucket is required")
 	}
@@ -162,4 +158,46 @@ func (v Validator) fluxSource(source FluxSource) (kind string, spec fluxSpec) {
 		spec.SecretRef = &fluxReference{Name: source.SecretRef}
 	}
 	return kind, spec
+}
+
+// gitSource also fills in the default branch.
+func (v Validator) gitSource(path string, git *GitSource) fluxSpec {
+	v.url(path+".url", git.URL, "https", "http", "ssh")
+	switch {
+	case git.Tag == "":
+		git.Branch = cmp.Or(git.Branch, "main")
+	case git.Branch != "":
+		v.Errorf(path+".tag", "Flux would ignore the branch; keep either it or the tag")
+	}
+	return fluxSpec{URL: git.URL, Ref: &fluxRevision{Branch: git.Branch, Tag: git.Tag}}
+}
+
+func (v Validator) ociSource(path string, oci *OCISource) fluxSpec {
+	v.url(path+".url", oci.URL, "oci")
+	v.fluxLogin(path+".provider", oci.Provider)
+	return fluxSpec{URL: oci.URL, Ref: &fluxRevision{Tag: cmp.Or(oci.Tag, "latest")}, Provider: oci.Provider, Insecure: oci.Insecure}
+}
+
+func (v Validator) bucketSource(path string, bucket *BucketSource) fluxSpec {
+	if bucket.Name == "" {
+		v.Errorf(path+".name", "the bucket's name is required")
+	}
+	if bucket.Endpoint == "" {
+		v.Errorf(path+".endpoint", "an endpoint is required, such as s3.amazonaws.com")
+	}
+	v.fluxLogin(path+".provider", bucket.Provider)
+	return fluxSpec{
+		BucketName: bucket.Name,
+		Endpoint:   bucket.Endpoint,
+		Region:     bucket.Region,
+		Provider:   bucket.Provider,
+		Insecure:   bucket.Insecure,
+	}
+}
+
+// fluxLogin checks the way in which Flux logs in to a source. The choices are Flux's own, and not planner's providers.
+func (v Validator) fluxLogin(path, method string) {
+	if method != "" {
+		OneOf(v, path, method, "generic", "aws", "azure", "gcp")
+	}
 }

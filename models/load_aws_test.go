@@ -32,6 +32,8 @@ func TestEachMistakeOnAWSIsOneErrorWithItsLine(t *testing.T) {
 	group := func(fields string) string {
 		return onAWS + "    - {name: workers, machineType: m7i.large, " + fields + "}\n"
 	}
+	longKey := strings.Repeat("a", 40) + "/" + strings.Repeat("b", 42)
+	emptyGroup := "    - {name: w, machineType: m7i.large, min: 0, max: 1, labels: {" + longKey + ": c}}\n"
 	for _, c := range []struct {
 		spec string
 		line int
@@ -48,12 +50,13 @@ func TestEachMistakeOnAWSIsOneErrorWithItsLine(t *testing.T) {
 		{provider("tags: {planner/cluster: other}"), 10, "not the spec's to set"},
 		{provider("tags: {name: shop}"), 10, "the same key as Name"},
 		{provider("tags: {Env: a, env: b}"), 10, "the same key as Env"},
-		{provider("clusterAutoscaler: true") + "    - {name: w, machineType: m7i.large, min: 0, max: 1, labels: {" + strings.Repeat("a", 40) + "/" + strings.Repeat("b", 42) + ": c}}\n", 14, "leaves it 82 characters"},
+		{provider("clusterAutoscaler: true") + emptyGroup, 14, "leaves it 82 characters"},
 		{provider("etcdVolume: {type: gp2, iops: 3000}"), 10, "only gp3, io1 and io2"},
 		{provider("ssh: {publicKey: hello}"), 10, "RSA or Ed25519"},
 		{provider("iam: {controlPlane: {statements: [{Effect: Allow, Action: GetObject, Resource: '*'}]}}"), 10, "is not an action"},
 		{provider("issuer: {bucket: issuer}"), 10, "s3://BUCKET"},
-		{provider("serviceAccounts: [{name: web, policies: ['arn:aws:iam::111122223333:policy/web']}]"), 10, "set spec.provider.aws.issuer.bucket"},
+		{provider("serviceAccounts: [{name: web, policies: ['arn:aws:iam::111122223333:policy/web']}]"),
+			10, "set spec.provider.aws.issuer.bucket"},
 		{provider("issuer: {bucket: 's3://issuer'}\n      serviceAccounts: [{name: web}]"), 11, "would allow nothing"},
 		{group("role: bastion, rollout: {drainTimeout: 1m}"), 13, "a bastion is not a node"},
 		{subnets("zone: eu-west-1a, cidr: 172.20.0.0/20"), 10, "overlaps 172.20.0.0/24"},

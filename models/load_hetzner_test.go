@@ -28,6 +28,11 @@ func TestEachMistakeOnHetznerIsOneErrorWithItsLine(t *testing.T) {
 		return onHetzner + "    - {name: web, machineType: cx23, " + fields + "}\n"
 	}
 	k3s := func(spec string) string { return strings.Replace(spec, "version:", "distribution: k3s, version:", 1) }
+	crowded := strings.NewReplacer(
+		"fsn1", "fsn1, communication: public",
+		"apiAccess", "nodePortAccess: "+ranges(100)+", apiAccess",
+		"[198.51.100.7/32]", ranges(10),
+	)
 	for _, c := range []struct {
 		spec string
 		line int
@@ -56,7 +61,7 @@ func TestEachMistakeOnHetznerIsOneErrorWithItsLine(t *testing.T) {
 		{group("addressBlock: 66"), 11, "would both have block 66"},
 		{group("count: 99"), 9, "do not fit"},
 		{group("count: 98"), 9, "100 servers, a rollout's spares included"},
-		{strings.NewReplacer("fsn1", "fsn1, communication: public", "apiAccess", "nodePortAccess: "+ranges(100)+", apiAccess", "[198.51.100.7/32]", ranges(10)).Replace(group("count: 96")), 5, "507 rules"},
+		{crowded.Replace(group("count: 96")), 5, "507 rules"},
 		{group("spot: {}"), 11, "no such setting"},
 		{group("role: control-plane"), 11, "one control-plane group"},
 		{sound + "      locations: [fsn1]\n", 14, "only Hetzner"},

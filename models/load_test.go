@@ -45,7 +45,8 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 	flux := func(source, paths string) string { return spec("flux: {source: " + source + ", paths: " + paths + "}") }
 	object := func(text string) string { return sound + "---\n" + text + "\n" }
 	kustomization := func(name, more string) string {
-		return "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: " + name + "}, spec: {interval: 1h, sourceRef: {kind: Bucket, name: b}, " + more + "}}"
+		return "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: " + name + "}, " +
+			"spec: {interval: 1h, sourceRef: {kind: Bucket, name: b}, " + more + "}}"
 	}
 	const git, configMap = `{git: {url: "https://a.test/b"}}`, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}"
 	for _, c := range []struct {
@@ -104,7 +105,8 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{kubernetes("apiServer: {certificateNames: ['https://a']}"), 9, "neither an IP address nor"},
 		{kubernetes("apiServer: {oidc: {issuerURL: 'http://a.test', clientID: b}}"), 9, "starts with https://"},
 		{kubernetes("apiServer: {oidc: {issuerURL: 'https://a.test', clientID: b, ca: ca.pem}}"), 9, "expected PEM"},
-		{kubernetes("apiServer: {oidc: {issuerURL: 'https://a.test', clientID: b}, args: {oidc-client-id: c}}"), 9, "use spec.kubernetes.apiServer.oidc"},
+		{kubernetes("apiServer: {oidc: {issuerURL: 'https://a.test', clientID: b}, args: {oidc-client-id: c}}"),
+			9, "use spec.kubernetes.apiServer.oidc"},
 		{kubernetes("apiServer: {audit: {rules: [{level: metadata}]}}"), 9, `did you mean "Metadata"?`},
 		{kubernetes("apiServer: {audit: {rules: [{level: None, resources: [{group: apps/v1}]}]}}"), 9, "give the group alone"},
 		{spec("registryMirrors: {../a: ['https://a.test']}"), 14, "is not a registry"},
@@ -138,14 +140,18 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{object("{apiVersion: v1, kind: Pod, metadata: {generateName: a}}"), 15, "give it a name"},
 		{object(configMap + ", data: {a: [yes]}}"), 15, "expected text"},
 		{object(configMap + ", sops: {}}"), 15, "encrypted"},
-		{object("{apiVersion: v1, kind: List, items: [" + configMap + "},\n" + configMap + "}]}"), 16, "a second ConfigMap/default/a; the first is at c.yaml:15"},
+		{object("{apiVersion: v1, kind: List, items: [" + configMap + "},\n" + configMap + "}]}"),
+			16, "a second ConfigMap/default/a; the first is at c.yaml:15"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {key: hunter2!}}"), 15, "not base64"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: [hunter2]}}"), 15, "all text"},
-		{object("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: b}}}"), 15, "managed by the Kustomization"},
-		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: hunter2}}}"), 15, "managed by another"},
+		{object("{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: b}}}"),
+			15, "managed by the Kustomization"},
+		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, labels: {kustomize.toolkit.fluxcd.io/name: hunter2}}}"),
+			15, "managed by another"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: !hunter2 }}"), 15, "stringData: this starts with !"},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a, stringData: {key: hunter2}}}"), 15, "check its indent"},
-		{object("{apiVersion: core/v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}"), 15, "apiVersion: this looks like a Secret"},
+		{object("{apiVersion: core/v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}"),
+			15, "apiVersion: this looks like a Secret"},
 		{object(kustomization(strings.Repeat("a", 64), "prune: true")), 15, "can have 63 characters, and this has 64"},
 		{group("kubelet: {imageGCHighThresholdPercent: 10}"), 14, "imageGCLowThresholdPercent, which is 80 by default"},
 		{group("kubelet: {evictionHard: {memory.availble: 1Gi}}"), 14, `did you mean "memory.available"?`},
@@ -156,7 +162,8 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringdata: {key: hunter2}}"), 15, `did you mean "stringData"?`},
 		{object("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: *hunter2}}"), 15, "if it is text, quote it"},
 		{object(kustomization("a", "")), 15, "spec.prune: Flux requires this"},
-		{object(kustomization("a", "prune: true, dependsOn: [{name: b}]") + "\n---\n" + kustomization("b", "prune: true, dependsOn: [{name: a}]")),
+		{object(kustomization("a", "prune: true, dependsOn: [{name: b}]") + "\n---\n" +
+			kustomization("b", "prune: true, dependsOn: [{name: a}]")),
 			15, "dependency cycle: default/a -> default/b -> default/a"},
 		{sound + "---\n" + sound, 15, "a second Cluster; the first is at c.yaml:1"},
 	} {
@@ -175,8 +182,10 @@ func TestTheFieldDecidesWhatAScalarIs(t *testing.T) {
 `, "\n", "\r\n"))
 	testrig.Must(t, err)
 	testrig.Equal(t, "the count", *cluster.Spec.NodeGroups[1].Count, 2)
-	testrig.Equal(t, "the labels", cluster.Spec.NodeGroups[1].Labels, map[string]string{"version": "1.30", "id": "007", "answer": "no", "empty": ""})
-	testrig.Equal(t, "the merged labels", cluster.Spec.NodeGroups[2].Labels, map[string]string{"version": "1.30", "id": "8", "answer": "no", "empty": ""})
+	labels := map[string]string{"version": "1.30", "id": "007", "answer": "no", "empty": ""}
+	testrig.Equal(t, "the labels", cluster.Spec.NodeGroups[1].Labels, labels)
+	labels["id"] = "8"
+	testrig.Equal(t, "the merged labels", cluster.Spec.NodeGroups[2].Labels, labels)
 }
 
 func TestAnAliasCannotExpandWithoutEnd(t *testing.T) {
@@ -186,7 +195,9 @@ func TestAnAliasCannotExpandWithoutEnd(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(sound + "      kubelet: {maxPods: 3, evictionHard: {a: b}}\n  network: {podCIDR: 10.1.0.0/16}\n")
-	f.Add(onExisting + "  addons: [{name: a, chart: b, values: {a: 1}}]\n  flux: {source: {oci: {url: 'oci://a/b'}}, paths: [a]}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: YQ==}}\n")
+	f.Add(onExisting + "  addons: [{name: a, chart: b, values: {a: 1}}]\n" +
+		"  flux: {source: {oci: {url: 'oci://a/b'}}, paths: [a]}\n" +
+		"---\n{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: YQ==}}\n")
 	f.Add(onAWS + "    - {name: b, manager: karpenter, spot: {}, volumes: [{device: /dev/xvdb, size: 1}]}\n")
 	f.Fuzz(func(t *testing.T, spec string) {
 		if _, err := load(spec); err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {

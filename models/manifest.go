@@ -31,12 +31,16 @@ type manifest struct {
 func (m manifest) errorf(path, format string, args ...any) {
 	m.from.Errorf(cmp.Or(m.origin, path), format, args...)
 }
+
 func (m manifest) position(path string) string {
 	return m.from.Position(cmp.Or(m.origin, path)).String()
 }
 
 // serverFields are in what kubectl prints, and are never the input's to set.
-var serverFields = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"}
+var serverFields = []string{
+	"uid", "resourceVersion", "generation", "managedFields", "selfLink",
+	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+}
 
 // readManifest returns a document as it is to be applied, and whether it is sound enough to be compared with the others.
 func readManifest(document sourced) (manifest, bool) {
@@ -49,11 +53,13 @@ func readManifest(document sourced) (manifest, bool) {
 	data := document.JSON(guideFor(kind))
 	if data == nil {
 		return m, false
-	} else if err := utiljson.Unmarshal(data, &m.Object.Object); err != nil {
+	}
+	if err := utiljson.Unmarshal(data, &m.Object.Object); err != nil {
 		m.errorf("", "%v", err)
 		return m, false
 	}
-	if m.checkKind(); len(document.Problems()) == 0 {
+	m.checkKind()
+	if len(document.Problems()) == 0 {
 		m.checkMetadata()
 	}
 	switch kind.GroupKind() {
@@ -63,22 +69,27 @@ func readManifest(document sourced) (manifest, bool) {
 	case schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}:
 		m.dropAggregatedRules()
 	}
+	m.dropServerFields()
+	if len(document.Problems()) == 0 {
+		m.checkLimits()
+	}
+	return m, len(document.Problems()) == 0
+}
+
+// dropServerFields removes what a server has added to an object that kubectl printed.
+func (m manifest) dropServerFields() {
 	unstructured.RemoveNestedField(m.Object.Object, "status")
 	unstructured.RemoveNestedField(m.Object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	for _, name := range serverFields {
 		unstructured.RemoveNestedField(m.Object.Object, "metadata", name)
 	}
-	// Empty is absent here, and planner adds a label of its own.
+	// An empty map is dropped, since the server treats it as absent and planner adds a label of its own.
 	if len(m.GetAnnotations()) == 0 {
 		m.SetAnnotations(nil)
 	}
 	if len(m.GetLabels()) == 0 {
 		m.SetLabels(nil)
 	}
-	if len(document.Problems()) == 0 {
-		m.checkLimits()
-	}
-	return m, len(document.Problems()) == 0
 }
 
 // guideFor returns the type that an object is checked against before any server sees it.
@@ -86,7 +97,7 @@ func guideFor(kind schema.GroupVersionKind) reflect.Type {
 	if kind == kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind) {
 		return reflect.TypeFor[kustomizev1.Kustomization]()
 	}
-	// Not a Secret's own type, since an error would quote the value that does not fit.
+	// A Secret's own type is not used, since an error would quote the value that does not fit.
 	if known := scheme.Scheme.AllKnownTypes()[kind]; known != nil && kind.GroupKind() != objects.Secret {
 		return known
 	}
@@ -128,7 +139,8 @@ func (m manifest) checkMetadata() {
 			m.errorf("metadata."+name, "metadata has no such field; check its indent")
 		}
 	}
-	switch name := m.GetName(); {
+	name := m.GetName()
+	switch {
 	case m.GetGenerateName() != "":
 		m.errorf("metadata.generateName", "an object with a generated name could not be found again; give it a name")
 	case name == "":
@@ -143,11 +155,12 @@ func (m manifest) checkMetadata() {
 	}
 }
 
-// dropAggregatedRules leaves them to the controller that fills them in.
+// dropAggregatedRules leaves an aggregated role's rules to the controller that fills them in.
 func (m manifest) dropAggregatedRules() {
 	if m.Object.Object["aggregationRule"] == nil {
 		return
-	} else if rules, _, _ := unstructured.NestedSlice(m.Object.Object, "rules"); len(rules) > 0 {
+	}
+	if rules, _, _ := unstructured.NestedSlice(m.Object.Object, "rules"); len(rules) > 0 {
 		m.errorf("rules", "Kubernetes overwrites the rules of a role with an aggregationRule; move them to a role that it selects")
 	}
 	unstructured.RemoveNestedField(m.Object.Object, "rules")

@@ -44,7 +44,7 @@ var (
 		RuntimeClass Secret ServiceAccount StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
 		ValidatingWebhookConfiguration`)
 
-	// podTemplates say where the built-in kinds have one.
+	// podTemplates has the path of the pod template in each built-in kind that has one.
 	podTemplates = map[string]string{
 		"DaemonSet": "spec.template", "Deployment": "spec.template", "Job": "spec.template", "ReplicaSet": "spec.template",
 		"ReplicationController": "spec.template", "StatefulSet": "spec.template",
@@ -92,7 +92,7 @@ func (m manifest) checkName() {
 	}
 }
 
-// checkLimits takes the object as it is to be applied.
+// checkLimits checks the object in the form in which it is to be applied.
 func (m manifest) checkLimits() {
 	m.checkLabels("metadata.labels", m.GetLabels())
 	m.checkAnnotations("metadata.annotations", m.GetAnnotations())
@@ -164,7 +164,7 @@ func (m manifest) checkDataKey(field, key string) {
 	m.require(field+"."+key, key, "a key", validation.IsConfigMapKey)
 }
 
-// checkDataSize takes the sizes of a ConfigMap's or a Secret's values, by key.
+// checkDataSize checks the total size of a ConfigMap's or a Secret's values.
 func (m manifest) checkDataSize(sizes map[string]int) {
 	total := 0
 	for _, size := range sizes {
@@ -234,7 +234,7 @@ func (m manifest) checkContainer(path string, container corev1.Container) {
 	}
 }
 
-// checkPort takes zero for a port that is not set.
+// checkPort checks a port unless it is zero, which stands for one that is not set.
 func (m manifest) checkPort(path string, port int32) {
 	if port != 0 {
 		m.require(path, strconv.Itoa(int(port)), "a port", func(string) []string { return validation.IsValidPortNum(int(port)) })

@@ -16,7 +16,8 @@ import (
 
 var secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
 
-// isMistypedSecret is for an object whose kind no CustomResourceDefinition of the input defines.
+// isMistypedSecret reports whether an object was probably meant as a Secret.
+// It is not asked about a kind that a CustomResourceDefinition in the input defines.
 func (m manifest) isMistypedSecret() bool {
 	kind := m.GroupVersionKind()
 	hasSecretShape := m.from.HasField("data") || m.from.HasField("stringData") || !m.from.HasField("spec")
@@ -33,7 +34,8 @@ func (m manifest) isMistypedSecret() bool {
 }
 
 func (m manifest) refuseMistypedSecret() {
-	const asSecret = "this looks like a Secret, whose apiVersion is v1 and whose kind is Secret; correct that, or a plan would show its values"
+	const asSecret = "this looks like a Secret, whose apiVersion is v1 and whose kind is Secret; " +
+		"correct that, or a plan would show its values"
 	switch {
 	case m.from.HasField("items"):
 		m.errorf("kind", "this has items, and one looks like a Secret; the kind that holds other objects is List")
@@ -44,7 +46,7 @@ func (m manifest) refuseMistypedSecret() {
 	}
 }
 
-// checkSecretFields refuses a misplaced one.
+// checkSecretFields refuses a field that a Secret does not have, or whose value may be a misplaced secret.
 func (m manifest) checkSecretFields() {
 	known := []string{"apiVersion", "data", "immutable", "kind", "metadata", "stringData", "type"}
 	for name := range m.Object.Object {
@@ -57,12 +59,13 @@ func (m manifest) checkSecretFields() {
 	if (err != nil && m.Object.Object["type"] != nil) || strings.ContainsAny(secretType, " \n") {
 		m.errorf("type", "expected one word, such as Opaque; check the indent of the lines below")
 	}
-	if _, _, err := unstructured.NestedBool(m.Object.Object, "immutable"); err != nil && m.Object.Object["immutable"] != nil {
+	_, _, err = unstructured.NestedBool(m.Object.Object, "immutable")
+	if err != nil && m.Object.Object["immutable"] != nil {
 		m.errorf("immutable", "expected true or false")
 	}
 }
 
-// foldStringData does what the server would, which keeps no stringData to compare with.
+// foldStringData moves stringData into data as the server would, since that keeps no stringData to compare with.
 func (m manifest) foldStringData() {
 	data, sizes := map[string]string{}, map[string]int{}
 	for _, field := range []string{"data", "stringData"} {
@@ -71,20 +74,21 @@ func (m manifest) foldStringData() {
 			m.errorf(field, "expected a mapping whose values are all text; quote any number, boolean or empty value")
 		}
 		for key, value := range values {
-			plain, err := []byte(value), error(nil)
+			plain := []byte(value)
 			if field == "data" {
 				plain, err = base64.StdEncoding.DecodeString(value)
-			}
-			if err != nil {
-				m.errorf("data."+key, "this is not base64; encode it, or move it to stringData")
+				if err != nil {
+					m.errorf("data."+key, "this is not base64; encode it, or move it to stringData")
+				}
 			}
 			m.checkDataKey(field, key)
-			data[key], sizes[key] = base64.StdEncoding.EncodeToString(plain), len(plain)
+			data[key] = base64.StdEncoding.EncodeToString(plain)
+			sizes[key] = len(plain)
 		}
 		unstructured.RemoveNestedField(m.Object.Object, field)
 	}
 	m.checkDataSize(sizes)
 	if len(data) > 0 {
-		_ = unstructured.SetNestedStringMap(m.Object.Object, data, "data") // the root is a mapping
+		_ = unstructured.SetNestedStringMap(m.Object.Object, data, "data") // It cannot fail, since the root is a mapping.
 	}
 }

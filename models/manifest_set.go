@@ -22,27 +22,19 @@ func (c *Cluster) addManifests(manifests []manifest) {
 	definitions := objects.NewSet(all)
 	byKey := map[objects.Key]manifest{}
 	for _, m := range manifests {
-		kind := m.GroupVersionKind()
-		if definitions.Defines(kind.GroupKind()) {
+		kind := m.GroupVersionKind().GroupKind()
+		switch {
+		case definitions.Defines(kind):
 			m.require("metadata.name", m.GetName(), "a name", validation.IsDNS1123Subdomain)
-		} else if m.isMistypedSecret() {
+		case m.isMistypedSecret():
 			m.refuseMistypedSecret()
 			continue
 		}
-		if namespaced, known := definitions.IsNamespaced(kind.GroupKind()); known && namespaced {
-			m.SetNamespace(cmp.Or(m.GetNamespace(), "default"))
-		} else if known {
-			m.SetNamespace("") // as kubectl does
+		if namespaced, known := definitions.IsNamespaced(kind); known {
+			m.setDefaultNamespace(namespaced)
 		}
-		if served := definitions.Versions(kind.GroupKind()); len(served) > 0 && !slices.Contains(served, kind.Version) {
-			m.errorf("apiVersion", "its CustomResourceDefinition serves no version %q; %s", kind.Version, decode.Suggest(kind.Version, served...))
-		}
-		if rival := (objects.Home{Owner: c.ShortName()}).Rival(m.Object); rival != "" {
-			if m.from.Concealed() {
-				rival = "another tool or cluster"
-			}
-			m.errorf("metadata", "this marks it as managed by %s; remove the mark, or the object", rival)
-		}
+		m.checkVersionIsServed(definitions.Versions(kind))
+		m.checkOwner(c.ShortName())
 		key := objects.KeyOf(m.Object)
 		if first, taken := byKey[key]; taken {
 			m.errorf("metadata.name", "a second %s; the first is at %s", key, first.position(""))
@@ -52,6 +44,34 @@ func (c *Cluster) addManifests(manifests []manifest) {
 		c.Manifests = append(c.Manifests, Manifest{m.Object, m.position(""), m.from.source.Name})
 	}
 	c.checkKustomizations(byKey)
+}
+
+// setDefaultNamespace does what kubectl does, which also drops the namespace of a kind that has none.
+func (m manifest) setDefaultNamespace(namespaced bool) {
+	if !namespaced {
+		m.SetNamespace("")
+		return
+	}
+	m.SetNamespace(cmp.Or(m.GetNamespace(), "default"))
+}
+
+func (m manifest) checkVersionIsServed(served []string) {
+	version := m.GroupVersionKind().Version
+	if len(served) > 0 && !slices.Contains(served, version) {
+		m.errorf("apiVersion", "its CustomResourceDefinition serves no version %q; %s", version, decode.Suggest(version, served...))
+	}
+}
+
+// checkOwner refuses an object that is marked as another tool's or another cluster's.
+func (m manifest) checkOwner(cluster string) {
+	other := objects.Home{Owner: cluster}.Rival(m.Object)
+	if other == "" {
+		return
+	}
+	if m.from.Concealed() {
+		other = "another tool or cluster"
+	}
+	m.errorf("metadata", "this marks it as managed by %s; remove the mark, or the object", other)
 }
 
 func (c *Cluster) checkKustomizations(byKey map[objects.Key]manifest) {
@@ -64,10 +84,12 @@ func (c *Cluster) checkKustomizations(byKey map[objects.Key]manifest) {
 			continue
 		}
 		dependencies, source := objects.KustomizationNeeds(m.Object)
-		keys, needs[key] = append(keys, key), dependencies
+		keys = append(keys, key)
+		needs[key] = dependencies
 		for _, need := range append(dependencies, source) {
 			if _, declared := byKey[need]; !declared {
-				c.Warnings = append(c.Warnings, fmt.Sprintf("Kustomization/%s needs the %s %s, which is not in the input; Flux waits until it exists", key.Path(), need.Kind, need.Path()))
+				const warning = "Kustomization/%s needs the %s %s, which is not in the input; Flux waits until it exists"
+				c.Warnings = append(c.Warnings, fmt.Sprintf(warning, key.Path(), need.Kind, need.Path()))
 			}
 		}
 	}

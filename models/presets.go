@@ -92,7 +92,8 @@ func calicoValues(pods netip.Prefix, provider Presets) json.RawMessage {
 func flannelValues(pods netip.Prefix, provider Presets) json.RawMessage {
 	values := fmt.Sprintf(`"podCidr": %q`, pods)
 	if provider.FlannelInterface.IsValid() {
-		values += fmt.Sprintf(`, "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", "--iface-can-reach=%s"]}`, provider.FlannelInterface)
+		const args = `, "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", "--iface-can-reach=%s"]}`
+		values += fmt.Sprintf(args, provider.FlannelInterface)
 	}
 	return fmt.Appendf(nil, `{%s}`, values)
 }

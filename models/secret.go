@@ -26,22 +26,25 @@ func (v Validator) CheckSecret(path string, secret Secret) {
 	}
 }
 
-// ReadSecret returns the secret at a path of the spec. A file's one line is taken without its line break.
+// ReadSecret returns the secret at a path of the spec. A file of a single line is read without its line break.
 func (c *Cluster) ReadSecret(fsys afero.Fs, path string, secret Secret) (string, error) {
-	value, from := c.Environment.Get(secret.FromEnv), "the variable "+secret.FromEnv
+	value := c.Environment.Get(secret.FromEnv)
+	from := "the variable " + secret.FromEnv
 	if secret.FromFile != "" {
 		data, err := afero.ReadFile(fsys, c.Path(secret.FromFile))
 		if err != nil {
 			return "", c.Blame(path, err)
 		}
-		value, from = string(data), "the file "+secret.FromFile
+		value = string(data)
+		from = "the file " + secret.FromFile
 		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") {
 			value = line
 		}
 	}
 	if value == "" {
 		return "", c.Blame(path, fmt.Errorf("%s is empty or not set", from))
-	} else if !utf8.ValidString(value) {
+	}
+	if !utf8.ValidString(value) {
 		return "", c.Blame(path, fmt.Errorf("%s is not UTF-8 text; encode it, for example as base64", from))
 	}
 	return value, nil

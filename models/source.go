@@ -22,7 +22,7 @@ const maxFileSize = 32 << 20
 
 // A Source is one input file.
 type Source struct {
-	// Name is for messages.
+	// Name is what messages call the file.
 	Name string `json:"name"`
 	// Dir is where relative paths in it start from.
 	Dir  string `json:"dir"`
@@ -41,15 +41,18 @@ func (c *Cluster) WithoutSecrets(sources []Source) ([]Source, error) {
 	for _, m := range c.Manifests {
 		if objects.KeyOf(m.Object).GroupKind != objects.Secret {
 			continue
-		} else if m.Source == stdinName || strings.HasPrefix(m.Source, "/dev/") {
-			return nil, fmt.Errorf("%s: a saved plan holds no Secret, and this input cannot be read again; put the Secret in a file", m.Position)
+		}
+		if m.Source == stdinName || strings.HasPrefix(m.Source, "/dev/") {
+			return nil, fmt.Errorf("%s: a saved plan holds no Secret, and this input cannot be read again; put the Secret in a file",
+				m.Position)
 		}
 		withSecrets[m.Source] = true
 	}
 	sources = slices.Clone(sources)
 	for i := range sources {
 		if withSecrets[sources[i].Name] {
-			sources[i].Data, sources[i].Reread = nil, true
+			sources[i].Data = nil
+			sources[i].Reread = true
 		}
 	}
 	return sources, nil
@@ -72,7 +75,7 @@ func RereadSources(fsys afero.Fs, sources []Source) error {
 // ReadSources reads files, the YAML and JSON files directly in folders, and "-" for stdin.
 // Each path must give a document, since a command that fails ahead of a pipe would otherwise have every object deleted.
 func ReadSources(fsys afero.Fs, paths []string, stdin io.Reader) ([]Source, error) {
-	r := reader{fs: fsys, stdin: stdin, places: map[string]int{}}
+	r := reader{fs: fsys, stdin: stdin, indexes: map[string]int{}}
 	var errs []error
 	for _, path := range paths {
 		errs = append(errs, r.readPath(path))
@@ -91,21 +94,22 @@ type reader struct {
 	fs      afero.Fs
 	stdin   io.Reader
 	sources []Source
-	// places are the indexes of the sources, by absolute path.
-	places map[string]int
+	// indexes has the index of each source, by absolute path.
+	indexes map[string]int
 	// folders has the index of each folder's first file.
 	folders []int
 }
 
 func (r *reader) readPath(path string) error {
-	if isDir, _ := afero.IsDir(r.fs, path); isDir && path != "-" {
+	isDir, _ := afero.IsDir(r.fs, path) // readFile reports a path that cannot be read.
+	if isDir && path != "-" {
 		return r.readFolder(path)
 	}
-	place, err := r.readFile(path)
+	index, err := r.readFile(path)
 	if err != nil {
 		return err
 	}
-	if source := r.sources[place]; decode.IsEmpty(source.Data) {
+	if source := r.sources[index]; decode.IsEmpty(source.Data) {
 		return fmt.Errorf("%s: there is no document in it; check the command that wrote it, or leave it out of -f", source.Name)
 	}
 	return nil
@@ -117,36 +121,37 @@ func (r *reader) readFolder(dir string) error {
 	if err != nil {
 		return err
 	}
-	var places []int
+	var indexes []int
 	var errs []error
 	for _, entry := range entries {
 		if isInputFile(entry) {
-			place, err := r.readFile(filepath.Join(dir, entry.Name()))
-			places, errs = append(places, place), append(errs, err)
+			index, err := r.readFile(filepath.Join(dir, entry.Name()))
+			indexes = append(indexes, index)
+			errs = append(errs, err)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	if len(places) == 0 {
+	if len(indexes) == 0 {
 		return fmt.Errorf("%s: the folder has no .yaml, .yml or .json file, and subfolders are not read", dir)
 	}
-	if !slices.ContainsFunc(places, func(place int) bool { return !decode.IsEmpty(r.sources[place].Data) }) {
+	if !slices.ContainsFunc(indexes, func(index int) bool { return !decode.IsEmpty(r.sources[index].Data) }) {
 		return fmt.Errorf("%s: there is no document in the folder's files; check the command that wrote them, or leave it out of -f", dir)
 	}
-	r.folders = append(r.folders, places[0])
+	r.folders = append(r.folders, indexes[0])
 	return nil
 }
 
-func (r *reader) readFile(name string) (place int, _ error) {
-	if place, read := r.places[absolute(name)]; read {
-		return place, nil
+func (r *reader) readFile(name string) (int, error) {
+	if index, read := r.indexes[absolute(name)]; read {
+		return index, nil
 	}
 	source, err := readSource(r.fs, name, r.stdin)
 	if err != nil {
 		return 0, err
 	}
-	r.places[absolute(name)] = len(r.sources)
+	r.indexes[absolute(name)] = len(r.sources)
 	r.sources = append(r.sources, source)
 	return len(r.sources) - 1, nil
 }
@@ -167,18 +172,24 @@ func absolute(path string) string {
 }
 
 func readSource(fsys afero.Fs, name string, stdin io.Reader) (Source, error) {
-	source, from := Source{Name: stdinName, Dir: filepath.Dir(name)}, stdin
+	source := Source{Name: stdinName, Dir: filepath.Dir(name)}
+	from := stdin
 	if name != "-" {
 		file, err := fsys.Open(name)
 		if err != nil {
-			return source, err
+			return Source{}, err
 		}
 		defer file.Close()
-		source.Name, from = name, file
+		source.Name = name
+		from = file
 	}
-	var err error
-	if source.Data, err = io.ReadAll(io.LimitReader(from, maxFileSize+1)); len(source.Data) > maxFileSize {
-		err = fmt.Errorf("%s: the file is larger than the limit of %d MiB", source.Name, maxFileSize>>20)
+	data, err := io.ReadAll(io.LimitReader(from, maxFileSize+1))
+	if err != nil {
+		return Source{}, err
 	}
-	return source, err
+	if len(data) > maxFileSize {
+		return Source{}, fmt.Errorf("%s: the file is larger than the limit of %d MiB", source.Name, maxFileSize>>20)
+	}
+	source.Data = data
+	return source, nil
 }

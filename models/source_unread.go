@@ -37,7 +37,8 @@ func (r *reader) findUnread(dir string, above []fs.FileInfo) (unread []string) {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if _, read := r.places[absolute(path)]; isInputFile(entry) && !read {
+		_, read := r.indexes[absolute(path)]
+		if isInputFile(entry) && !read {
 			return []string{path}
 		}
 	}

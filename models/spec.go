@@ -1,5 +1,5 @@
-// Package models holds the cluster spec: its types, its defaults and its
-// validation. A package per provider turns a spec into tasks.
+// Package models holds the types of the cluster spec, the Loader that reads it, and the defaults and checks that providers share.
+// Each provider has a package below this one, with its own Rules and the code that turns a spec into tasks.
 package models
 
 import (
@@ -25,7 +25,8 @@ const (
 	clusterKind = "Cluster"
 )
 
-// A Cluster is a spec. Load returns it with its defaults filled in. The fields' tags make the JSON Schema and docs/reference.md.
+// A Cluster is a spec. A Loader returns it with its defaults filled in.
+// The fields' tags make the JSON Schema and docs/reference.md.
 type Cluster struct {
 	APIVersion string   `json:"apiVersion" doc:"The version of the spec's format." default:"required" enum:"planner/v1"`
 	Kind       string   `json:"kind" doc:"Marks this document as the spec. Every other document in the input is an object that planner applies to the cluster." default:"required" enum:"Cluster"`
@@ -40,7 +41,7 @@ type Cluster struct {
 	Warnings []string `json:"-"`
 	// Locate returns file:line:column for a path such as spec.store.
 	Locate func(path string) string `json:"-"`
-	// RunOptions are the command line's, for one run.
+	// RunOptions are the caller's options for one run's rollouts.
 	RunOptions rollout.RunOptions `json:"-"`
 	// Environment has the variables that the spec's secrets name.
 	Environment environment.Variables `json:"-"`
@@ -100,14 +101,14 @@ func (n Network) Ranges() nodeconfig.Network {
 	return nodeconfig.Network{Nodes: n.CIDR, Pods: n.PodCIDR, Services: n.ServiceCIDR, CNI: n.CNI}
 }
 
-// Kubernetes says which one to install, and how its control plane is set up.
+// Kubernetes says which version to install, and how its control plane is set up.
 type Kubernetes struct {
 	Version      string `json:"version" doc:"The version of Kubernetes, 1.31 or later, with all three numbers, such as 1.34.3. On eks, give the minor version, such as 1.34. Every provider except existing requires it." change:"Replaces machines"`
 	Distribution string `json:"distribution" doc:"The program that sets Kubernetes up. k3s is available only on hetzner." default:"kubeadm" enum:"kubeadm,k3s" change:"Refused"`
 	nodeconfig.Components
 }
 
-// IsK3s reports whether that takes the place of kubeadm.
+// IsK3s reports whether k3s takes the place of kubeadm.
 func (k Kubernetes) IsK3s() bool { return k.Distribution == k3s }
 
 // Assets says where to find what machines install, ahead of the official sites.
@@ -124,10 +125,15 @@ type Rollout struct {
 	DrainTimeout          metav1.Duration `json:"drainTimeout" doc:"How long to wait for a machine to drain. After that the apply stops, and names the pod that is left and its disruption budget." default:"5m"`
 }
 
-// Policy returns that of a group, with its defaults.
+// Policy returns a group's rollout settings, with their defaults.
 func (c *Cluster) Policy(group NodeGroup) rollout.Policy {
 	r := group.Rollout
-	return rollout.Policy{MaxSurge: *cmp.Or(r.MaxSurge, new(1)), MaxUnavailable: r.MaxUnavailable, DrainLimit: r.DrainTimeout.Duration, Hold: c.RunOptions.Holds(group.Name)}
+	return rollout.Policy{
+		MaxSurge:       *cmp.Or(r.MaxSurge, new(1)),
+		MaxUnavailable: r.MaxUnavailable,
+		DrainLimit:     r.DrainTimeout.Duration,
+		Hold:           c.RunOptions.Holds(group.Name),
+	}
 }
 
 // Spares returns how many machines a rollout of a group with a count may add.

@@ -49,7 +49,7 @@ type AWS struct {
 // A SubnetType says whether a subnet's machines can be reached from outside.
 type SubnetType string
 
-// The types of subnet.
+// These are the types of subnet.
 const (
 	Public  SubnetType = "public"
 	Private SubnetType = "private"
@@ -70,7 +70,7 @@ type Subnet struct {
 // NoEgress leaves a subnet's default route to someone else.
 const NoEgress = "none"
 
-// A Route leads to something that exists.
+// A Route sends a range through a gateway or an instance that already exists.
 type Route struct {
 	CIDR   netip.Prefix `json:"cidr" doc:"The route's destination range." default:"required"`
 	Target string       `json:"target" doc:"The ID of the gateway, peering connection or instance that the traffic goes through." default:"required"`
@@ -126,7 +126,7 @@ type Issuer struct {
 	Audiences []string `json:"audiences" doc:"More token audiences for the API server to accept."`
 }
 
-// A ServiceAccountRole is for the accounts of a namespace and a name, either of which may hold a *.
+// A ServiceAccountRole is a role for the ServiceAccounts that match a namespace and a name, either of which may hold a *.
 type ServiceAccountRole struct {
 	Namespace string `json:"namespace" doc:"The namespace of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"default"`
 	Name      string `json:"name" doc:"The name of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"required"`
@@ -142,14 +142,14 @@ type Disk struct {
 	KMSKey     string `json:"kmsKey" doc:"The KMS key that encrypts the disk." default:"the account's default key for EBS"`
 }
 
-// A Volume is a Disk beside the root.
+// A Volume is a Disk that a machine has in addition to its root disk.
 type Volume struct {
 	Device string `json:"device" doc:"The device name, such as /dev/sdf." default:"required"`
 	Disk
 	Keep bool `json:"keep" doc:"Keeps the volume when its machine is terminated." default:"false"`
 }
 
-// Subnet returns the one with a name, or zero.
+// Subnet returns the subnet with a name, or the zero Subnet.
 func (a *AWSSettings) Subnet(name string) Subnet {
 	for _, subnet := range a.Subnets {
 		if subnet.Name == name {
@@ -159,10 +159,10 @@ func (a *AWSSettings) Subnet(name string) Subnet {
 	return Subnet{}
 }
 
-// Exists reports whether the subnet is someone else's.
+// Exists reports whether the subnet already exists, so that planner does not make it.
 func (s Subnet) Exists() bool { return s.ID != "" || s.Existing }
 
-// HasOwnVPC reports whether planner makes it. Otherwise it is named, or is that of the subnets.
+// HasOwnVPC reports whether planner makes the VPC. Otherwise the spec names it, or it is the VPC of the existing subnets.
 func (a *AWSSettings) HasOwnVPC() bool {
 	return a.VPC == "" && !slices.ContainsFunc(a.Subnets, Subnet.Exists)
 }

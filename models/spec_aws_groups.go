@@ -12,17 +12,17 @@ import (
 // A Manager launches a group's machines.
 type Manager string
 
-// The managers.
+// These are the managers.
 const (
 	ScalingGroup Manager = "scaling-group"
 	Karpenter    Manager = "karpenter"
-	// Managed is EKS.
+	// Managed stands for a managed node group of EKS.
 	Managed Manager = "managed"
 )
 
 // CloudGroup holds the fields of a NodeGroup that only a cloud takes.
 type CloudGroup struct {
-	// Min and Max are set, once loaded, but for a Karpenter group that leaves them out.
+	// Min and Max are set, once loaded, except in a Karpenter group that leaves them out.
 	Min          *int     `json:"min" doc:"On AWS: the fewest machines. Give min and max instead of count to let an autoscaler choose the size; a size between them is never drift. With Karpenter, a min above 0 makes a static pool of that size." default:"count" change:"Applied in place"`
 	Max          *int     `json:"max" doc:"On AWS: the most machines. If you lower it below the group's size, planner drains the surplus machines first." default:"min; with Karpenter, no limit" change:"Applied in place"`
 	Manager      Manager  `json:"manager" doc:"On AWS: what launches the group's machines. managed, an EKS managed node group, is only for eks." default:"scaling-group on aws, managed on eks" enum:"scaling-group,karpenter,managed"`

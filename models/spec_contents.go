@@ -26,7 +26,7 @@ type Objects struct {
 	Controllers []string `json:"controllers" doc:"The names of more field managers to treat as controllers. Their changes to fields that you declare do not count as drift."`
 }
 
-// Kustomizations says how to treat Flux's.
+// Kustomizations says how to treat Flux's Kustomizations.
 type Kustomizations struct {
 	Wait      bool `json:"wait" doc:"Makes apply wait until Flux reports each Kustomization as Ready. It removes nothing until then." default:"false"`
 	Exclusive bool `json:"exclusive" doc:"Makes planner also remove the Kustomizations that it did not create." default:"false"`

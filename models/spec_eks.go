@@ -40,7 +40,7 @@ type Logging struct {
 	RetentionDays int32    `json:"retentionDays" doc:"How many days CloudWatch keeps the logs." default:"no limit"`
 }
 
-// LogTypes lists the control plane's.
+// LogTypes lists the kinds of log that the control plane can send.
 func LogTypes() []string {
 	return []string{"api", "audit", "authenticator", "controllerManager", "scheduler"}
 }
@@ -52,7 +52,7 @@ type Access struct {
 	Entries      []AccessEntry `json:"entries" doc:"Lists EKS access entries. If a principal already has an entry, planner takes it over."`
 }
 
-// An AccessEntry is one user's or role's.
+// An AccessEntry lets one IAM user or role into the cluster.
 type AccessEntry struct {
 	Principal string         `json:"principal" doc:"The ARN of an IAM user or role." default:"required"`
 	Type      string         `json:"type" doc:"The type of access entry. Every type except STANDARD is for nodes." default:"STANDARD" enum:"STANDARD,EC2_LINUX,EC2_WINDOWS,FARGATE_LINUX,HYBRID_LINUX"`
@@ -61,7 +61,7 @@ type AccessEntry struct {
 	Policies  []AccessPolicy `json:"policies" doc:"The EKS access policies to associate with the entry. An item may be just the name."`
 }
 
-// An AccessPolicy is one of EKS's, by name. Without namespaces it holds for the whole cluster.
+// An AccessPolicy names one of EKS's access policies. Without namespaces it holds for the whole cluster.
 type AccessPolicy struct {
 	Name       string   `json:"name" doc:"The access policy's name, such as AmazonEKSViewPolicy." default:"required"`
 	Namespaces []string `json:"namespaces" doc:"The namespaces that the policy applies to." default:"the whole cluster"`
@@ -70,19 +70,19 @@ type AccessPolicy struct {
 // Shorthand lets the name stand alone.
 func (AccessPolicy) Shorthand() string { return "name" }
 
-// A Role is the ARN of one that exists, or else what planner makes one from.
+// A Role is an IAM role: either the ARN of an existing one, or the description of one that planner makes.
 type Role struct {
 	ARN string `json:"role" doc:"The ARN of an existing IAM role to use. planner then creates none, and never changes this one."`
 	OwnRole
 }
 
-// A ClusterRole is the control plane's.
+// A ClusterRole is the control plane's IAM role.
 type ClusterRole struct{ Role }
 
 // Shorthand lets an ARN stand alone.
 func (ClusterRole) Shorthand() string { return "role" }
 
-// An OwnRole is one that planner makes.
+// An OwnRole is an IAM role that planner makes.
 type OwnRole struct {
 	RoleName string `json:"roleName" doc:"The name of the role that planner creates." default:"a name that planner chooses"`
 	Permissions
@@ -96,7 +96,7 @@ func (r Role) Grants() bool {
 	return r.ARN != "" || len(r.Policies)+len(r.Statements)+len(r.WellKnown) > 0
 }
 
-// An EKSAddon is one that EKS installs. Its role, if any, comes through OIDC.
+// An EKSAddon is an add-on that EKS installs. Its role, if any, comes through OIDC.
 type EKSAddon struct {
 	Name          string          `json:"name" doc:"The add-on's name in EKS, such as aws-ebs-csi-driver." default:"required"`
 	Version       string          `json:"version" doc:"The add-on's version: a full version, the start of one, or latest." default:"the version that EKS chooses"`
@@ -110,7 +110,7 @@ type EKSAddon struct {
 // Shorthand lets the name stand alone.
 func (EKSAddon) Shorthand() string { return "name" }
 
-// The add-ons that planner has a use of its own for.
+// These are the EKS add-ons that planner treats specially.
 const (
 	VPCAddon         = "vpc-cni"
 	ProxyAddon       = "kube-proxy"
@@ -152,13 +152,13 @@ type ManagedOnly struct {
 	Repair         bool            `json:"repair" doc:"For a managed group: enables EKS's node auto repair." default:"false" change:"Applied in place"`
 }
 
-// A NodeRole is that of a group's machines.
+// A NodeRole is the IAM role of a group's machines.
 type NodeRole struct {
 	Role
 	DefaultPolicies *bool `json:"defaultPolicies" doc:"Attaches the policies that nodes usually need. With false, the role has only the permissions that you list, and those that ssm needs." default:"true"`
 }
 
-// NodeSSH has at most one of its three keys.
+// NodeSSH says who may log in to a group's machines. It gives the key in at most one of three ways.
 type NodeSSH struct {
 	KeyName       string   `json:"keyName" doc:"The name of an existing EC2 key pair."`
 	PublicKey     string   `json:"publicKey" doc:"A public key for planner to import."`
@@ -166,10 +166,10 @@ type NodeSSH struct {
 	From          []string `json:"from" doc:"Who may connect: address ranges, and IDs of prefix lists and security groups."`
 }
 
-// HasKey reports whether one is given.
+// HasKey reports whether a key is given.
 func (s NodeSSH) HasKey() bool { return s.KeyName+s.PublicKey+s.PublicKeyFile != "" }
 
-// A LaunchTemplate is one that exists. Without a version, its default one is used.
+// A LaunchTemplate names an existing launch template. Without a version, its default version is used.
 type LaunchTemplate struct {
 	ID      string `json:"id" doc:"The launch template's ID." default:"required"`
 	Version string `json:"version" doc:"The number of the template's version." default:"the template's default version"`
@@ -189,8 +189,18 @@ func (g NodeGroup) HasOwnImage() bool {
 // Boot returns what a group on EKS asks of its user data.
 func (g NodeGroup) Boot() eksboot.Node {
 	return eksboot.Node{
-		Family: g.Family, Joins: g.HasOwnImage() && g.Manager != Karpenter, Managed: g.Manager == Managed, Labels: g.Labels, Taints: g.Taints, Kubelet: g.Kubelet,
-		Parts: g.UserData, Override: g.OverrideBootstrap, Settings: g.Bottlerocket, SSH: g.SSH.HasKey(), SSM: g.SSM, EFA: g.EFA,
+		Family:   g.Family,
+		Joins:    g.HasOwnImage() && g.Manager != Karpenter,
+		Managed:  g.Manager == Managed,
+		Labels:   g.Labels,
+		Taints:   g.Taints,
+		Kubelet:  g.Kubelet,
+		Parts:    g.UserData,
+		Override: g.OverrideBootstrap,
+		Settings: g.Bottlerocket,
+		SSH:      g.SSH.HasKey(),
+		SSM:      g.SSM,
+		EFA:      g.EFA,
 	}
 }
 

@@ -55,7 +55,8 @@ func (h *Hetzner) Mesh() nodeconfig.Mesh {
 	return nodeconfig.Mesh{Communication: h.Communication, Tunnel: h.WireGuardCIDR}
 }
 
-// HasPublicBalancer reports whether a Hetzner cluster's API is open to all. No firewall can cover a load balancer.
+// HasPublicBalancer reports whether a Hetzner cluster's load balancer has a public address.
+// No firewall can cover a load balancer, so it has one only if the API is open to everyone.
 func (s Spec) HasPublicBalancer() bool {
 	return s.Provider.Hetzner.Endpoint == nodeconfig.Public && slices.Contains(s.Network.APIAccess, "0.0.0.0/0")
 }

@@ -69,11 +69,23 @@ func (v Validator) chart(a Addon) {
 	case !a.IsLocal():
 		v.url(a.Path+".chart", a.Chart, "oci")
 	}
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(a.Version, "v")); a.Version == "" && !a.IsLocal() {
-		v.Errorf(a.Path+".version", "a version is required, so that the plan stays the same when the chart gets a new one")
-	} else if a.Version != "" && err != nil {
+	v.chartVersion(a)
+	v.chartLogin(a, isOCI)
+}
+
+func (v Validator) chartVersion(a Addon) {
+	if a.Version == "" {
+		if !a.IsLocal() {
+			v.Errorf(a.Path+".version", "a version is required, so that the plan stays the same when the chart gets a new one")
+		}
+		return
+	}
+	if _, err := semver.StrictNewVersion(strings.TrimPrefix(a.Version, "v")); err != nil {
 		v.Errorf(a.Path+".version", "%q is not an exact version, such as 1.2.3", a.Version)
 	}
+}
+
+func (v Validator) chartLogin(a Addon, isOCI bool) {
 	switch {
 	case a.PlainHTTP && !isOCI:
 		v.Errorf(a.Path+".plainHTTP", "this is for an oci:// chart; remove it")
@@ -100,6 +112,7 @@ func (v Validator) skippedDefinitions(a Addon) {
 	}
 }
 
+// values checks an add-on's values, and merges them over its preset's.
 func (v Validator) values(a *Addon, preset json.RawMessage) {
 	paths := slices.Sorted(maps.Keys(a.SecretValues))
 	for _, path := range paths {
@@ -108,12 +121,15 @@ func (v Validator) values(a *Addon, preset json.RawMessage) {
 			v.Errorf(a.Path+".secretValues."+path, "%q is not a dotted path through mappings, such as auth.password", path)
 		}
 	}
-	var err error
 	if len(a.Values) > 0 && a.Values[0] != '{' {
 		v.Errorf(a.Path+".values", "expected a mapping of names to values")
-	} else if a.Values, err = helm.Merge(preset, a.Values, paths); err != nil {
+		return
+	}
+	merged, err := helm.Merge(preset, a.Values, paths)
+	if err != nil {
 		v.Errorf(a.Path+".secretValues", "%v", err)
 	}
+	a.Values = merged
 }
 
 func (v Validator) addonOrder(addons []Addon, byName map[string]Addon) {
@@ -121,9 +137,11 @@ func (v Validator) addonOrder(addons []Addon, byName map[string]Addon) {
 	for _, a := range addons {
 		for i, name := range a.DependsOn {
 			path := fmt.Sprintf("%s.dependsOn[%d]", a.Path, i)
-			if need, exists := byName[name]; !exists {
+			need, exists := byName[name]
+			switch {
+			case !exists:
 				v.Errorf(path, "there is no add-on %q; %s", name, decode.Suggest(name, names...))
-			} else if a.Bootstrap && !need.Bootstrap {
+			case a.Bootstrap && !need.Bootstrap:
 				v.Errorf(path, "%s comes after the workers, and this add-on before them; make %[1]s a bootstrap add-on too", name)
 			}
 		}

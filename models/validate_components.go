@@ -32,20 +32,43 @@ const (
 
 var (
 	apiServerFlags = []ownedFlag{
-		{"advertise-address", wiring}, {"bind-address", wiring}, {"secure-port", wiring}, {"client-ca-file", wiring}, {"tls-*-file", wiring},
-		{"etcd-servers", wiring}, {"etcd-*file", wiring}, {"service-account-*key-file", wiring}, {"enable-bootstrap-token-auth", wiring},
-		{"kubelet-client-*", wiring}, {"proxy-client-*-file", wiring}, {"requestheader-client-ca-file", wiring},
+		{"advertise-address", wiring},
+		{"bind-address", wiring},
+		{"secure-port", wiring},
+		{"client-ca-file", wiring},
+		{"tls-*-file", wiring},
+		{"etcd-servers", wiring},
+		{"etcd-*file", wiring},
+		{"service-account-*key-file", wiring},
+		{"enable-bootstrap-token-auth", wiring},
+		{"kubelet-client-*", wiring},
+		{"proxy-client-*-file", wiring},
+		{"requestheader-client-ca-file", wiring},
 		{"service-cluster-ip-range", "use spec.network.serviceCIDR"},
 	}
 	controllerManagerFlags = []ownedFlag{
-		{"*kubeconfig", wiring}, {"root-ca-file", wiring}, {"cluster-signing-*-file", wiring}, {"service-account-private-key-file", wiring},
-		{"cluster-cidr", "use spec.network.podCIDR"}, {"service-cluster-ip-range", "use spec.network.serviceCIDR"}, {"allocate-node-cidrs", "it follows from spec.network.cni"},
+		{"*kubeconfig", wiring},
+		{"root-ca-file", wiring},
+		{"cluster-signing-*-file", wiring},
+		{"service-account-private-key-file", wiring},
+		{"cluster-cidr", "use spec.network.podCIDR"},
+		{"service-cluster-ip-range", "use spec.network.serviceCIDR"},
+		{"allocate-node-cidrs", "it follows from spec.network.cni"},
 	}
 	schedulerFlags = []ownedFlag{{"*kubeconfig", wiring}}
 	etcdFlags      = []ownedFlag{
-		{"name", etcdMembership}, {"initial-cluster*", etcdMembership}, {"*advertise-*-urls", etcdMembership}, {"listen-client-urls", etcdMembership}, {"listen-peer-urls", etcdMembership},
-		{"*cert-file", wiring}, {"*key-file", wiring}, {"*trusted-ca-file", wiring}, {"data-dir", "only that folder outlives the program"},
-		{"*client-cert-auth", wiring}, {"config-file", "etcd would ignore every flag"}, {"force-new-cluster", "a cluster is initialised once"},
+		{"name", etcdMembership},
+		{"initial-cluster*", etcdMembership},
+		{"*advertise-*-urls", etcdMembership},
+		{"listen-client-urls", etcdMembership},
+		{"listen-peer-urls", etcdMembership},
+		{"*cert-file", wiring},
+		{"*key-file", wiring},
+		{"*trusted-ca-file", wiring},
+		{"data-dir", "only that folder outlives the program"},
+		{"*client-cert-auth", wiring},
+		{"config-file", "etcd would ignore every flag"},
+		{"force-new-cluster", "a cluster is initialised once"},
 	}
 )
 
@@ -71,7 +94,8 @@ func (v Validator) components(c nodeconfig.Components) {
 	v.component("spec.kubernetes.etcd", c.Etcd, etcdFlags)
 	for i, name := range c.APIServer.CertificateNames {
 		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(name, "*."))) > 0 {
-			v.Errorf(fmt.Sprintf("%s.certificateNames[%d]", APIServerPath, i), "%q is neither an IP address nor a lower-case host name", name)
+			at := fmt.Sprintf("%s.certificateNames[%d]", APIServerPath, i)
+			v.Errorf(at, "%q is neither an IP address nor a lower-case host name", name)
 		}
 	}
 }
@@ -90,9 +114,13 @@ func (v Validator) amounts(path, name, request, limit string) {
 		}
 		return amount
 	}
-	if least, most := parse(".requests.", request), parse(".limits.", limit); limit != "" && request == "" && (name == "cpu" || strings.Contains(path, ".etcd.")) {
+	least := parse(".requests.", request)
+	most := parse(".limits.", limit)
+	kubeadmRequests := name == "cpu" || strings.Contains(path, ".etcd.")
+	switch {
+	case limit != "" && request == "" && kubeadmRequests:
 		v.Errorf(path+".limits."+name, "give a request too, since kubeadm's own may be above this")
-	} else if !most.IsZero() && least.Cmp(most) > 0 {
+	case !most.IsZero() && least.Cmp(most) > 0:
 		v.Errorf(path+".limits."+name, "%s is below the request, %s", limit, request)
 	}
 }
@@ -103,14 +131,18 @@ func (v Validator) flags(component string, args map[string]string, owned []owned
 			matches, _ := path.Match(flag.name, strings.ReplaceAll(name, "_", "-"))
 			return matches
 		})
-		if at := component + ".args." + name; !flagPattern.MatchString(name) {
+		at := component + ".args." + name
+		folder, isPath := nodeconfig.FolderOf(name, args[name])
+		switch {
+		case !flagPattern.MatchString(name):
 			v.Errorf(at, "%q cannot name a flag; write it as on a command line, without the leading dashes", name)
-		} else if i >= 0 {
+		case i >= 0:
 			v.Errorf(at, "planner sets this: %s", owned[i].why)
-		} else if folder, isPath := nodeconfig.FolderOf(name, args[name]); isPath && strings.HasSuffix(component, "etcd") {
+		case isPath && strings.HasSuffix(component, "etcd"):
 			v.Errorf(at, "etcd runs in a container, and sees none of the machine's files but its own; remove this")
-		} else if isPath && folder == "" {
-			v.Errorf(at, "the program runs in a container, and sees only %s, which userData can fill, and %s; use a path in one of those", nodeconfig.FilesDir, nodeconfig.LogDir)
+		case isPath && folder == "":
+			v.Errorf(at, "the program runs in a container, and sees only %s, which userData can fill, and %s; use a path in one of those",
+				nodeconfig.FilesDir, nodeconfig.LogDir)
 		}
 	}
 }
@@ -139,7 +171,8 @@ func (v Validator) audit(audit nodeconfig.Audit) {
 		at := fmt.Sprintf("%s.audit.rules[%d]", APIServerPath, i)
 		OneOf(v, at+".level", rule.Level, auditv1.LevelNone, auditv1.LevelMetadata, auditv1.LevelRequest, auditv1.LevelRequestResponse)
 		for j, stage := range rule.OmitStages {
-			OneOf(v, fmt.Sprintf("%s.omitStages[%d]", at, j), stage, auditv1.StageRequestReceived, auditv1.StageResponseStarted, auditv1.StageResponseComplete, auditv1.StagePanic)
+			OneOf(v, fmt.Sprintf("%s.omitStages[%d]", at, j), stage,
+				auditv1.StageRequestReceived, auditv1.StageResponseStarted, auditv1.StageResponseComplete, auditv1.StagePanic)
 		}
 		if len(rule.NonResourceURLs) > 0 && len(rule.Resources)+len(rule.Namespaces) > 0 {
 			v.Errorf(at+".nonResourceURLs", "a rule is for these or for resources; split it in two")
@@ -150,16 +183,18 @@ func (v Validator) audit(audit nodeconfig.Audit) {
 			}
 		}
 		for j, resources := range rule.Resources {
-			if resource := fmt.Sprintf("%s.resources[%d]", at, j); strings.Contains(resources.Group, "/") {
+			resource := fmt.Sprintf("%s.resources[%d]", at, j)
+			switch {
+			case strings.Contains(resources.Group, "/"):
 				v.Errorf(resource+".group", "%q has a version; give the group alone", resources.Group)
-			} else if len(resources.ResourceNames) > 0 && len(resources.Resources) == 0 {
+			case len(resources.ResourceNames) > 0 && len(resources.Resources) == 0:
 				v.Errorf(resource+".resourceNames", "these need resources beside them")
 			}
 		}
 	}
 }
 
-// registryPattern is a host as an image's name has it, which takes a first word with no dot or port for a user of Docker Hub.
+// registryPattern matches a registry's host in an image's name. A first word with no dot or port would be a user of Docker Hub.
 var registryPattern = regexp.MustCompile(`^(localhost|[a-z0-9-]+(\.[a-z0-9-]+)+|[a-z0-9-]+:\d+|[a-z0-9-]+(\.[a-z0-9-]+)+:\d+)$`)
 
 // registryMirrors refuses every mirror with the message unreachable, unless that is empty.
@@ -175,8 +210,10 @@ func (v Validator) registryMirrors(unreachable string) {
 			v.Errorf(at, "%s", unreachable)
 		}
 		for i, mirror := range mirrors {
-			if v.url(fmt.Sprintf("%s[%d]", at, i), mirror, "https", "http"); slices.Index(mirrors, mirror) < i {
-				v.Errorf(fmt.Sprintf("%s[%d]", at, i), "this mirror is listed twice; keep one")
+			mirrorPath := fmt.Sprintf("%s[%d]", at, i)
+			v.url(mirrorPath, mirror, "https", "http")
+			if slices.Contains(mirrors[:i], mirror) {
+				v.Errorf(mirrorPath, "this mirror is listed twice; keep one")
 			}
 		}
 	}

@@ -61,10 +61,11 @@ var kubeletNumbers = map[string]bounds[int64]{
 	"registryPullQPS":             {0, unbounded},
 }
 
-// The kubelet's defaults, where a rule compares two fields.
+// These are the kubelet's defaults, for where a rule compares two fields.
 const (
-	defaultImageGCHigh, defaultImageGCLow = 85, 80
-	defaultImageMinimumGCAge              = 2 * time.Minute
+	defaultImageGCHigh       = 85
+	defaultImageGCLow        = 80
+	defaultImageMinimumGCAge = 2 * time.Minute
 )
 
 // A KubeletBase describes the settings that a group's own are laid over. The zero value stands for the kubelet's defaults.
@@ -194,7 +195,7 @@ func (k kubeletCheck) images() {
 	}
 }
 
-// period checks one that is set.
+// period checks a duration, if it is set.
 func (k kubeletCheck) period(field string, period *metav1.Duration, limits bounds[time.Duration]) {
 	switch {
 	case period == nil || (period.Duration >= limits.least && period.Duration <= limits.most):

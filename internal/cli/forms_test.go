@@ -163,20 +163,19 @@ func TestFilesAsPeopleSaveThemGiveTheSamePlan(t *testing.T) {
 				return text
 			}
 			for form, text := range map[string]string{
-				"CRLF":                crlf,
-				"byte order marks":    "\ufeff" + strings.ReplaceAll(s.text, "\n---\n", "\n\ufeff---\n"),
-				"UTF-16":              encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
-				"UTF-16, big-endian":  encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-				"UTF-16 with no mark": encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-				"empty documents":     "---\n---\n# only a comment\n---\n" + s.text + "...\n---\n",
-				"no last line break":  strings.TrimSuffix(s.text+"# the end\n", "\n"),
-				"anchors and merges":  edited(t, s.text, s.merged...),
-				"JSON":                strings.Join(asJSON(t, s.text), "\n"),
-				"a JSON array":        "[" + strings.Join(asJSON(t, s.text), ",") + "]",
-				"a List":              `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(asJSON(t, s.text), ",") + "]}",
-				"unquoted text":       edited(t, s.text, `"true"`, "true", `"007"`, "007", `"1.30"`, "1.30"),
-				"loose scalars":       edited(t, s.text, s.loose...),
-				"a script with CRLF":  strings.NewReplacer(`sh\necho one\n`, `sh\r\necho one\r\n`, `one\necho two\n`, `one\r\necho two\r\n`).Replace(s.text),
+				"CRLF":               crlf,
+				"byte order marks":   "\ufeff" + strings.ReplaceAll(s.text, "\n---\n", "\n\ufeff---\n"),
+				"UTF-16":             encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+				"UTF-16, big-endian": encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+				"empty documents":    "---\n---\n# only a comment\n---\n" + s.text + "...\n---\n",
+				"no last line break": strings.TrimSuffix(s.text+"# the end\n", "\n"),
+				"anchors and merges": edited(t, s.text, s.merged...),
+				"JSON":               strings.Join(asJSON(t, s.text), "\n"),
+				"a JSON array":       "[" + strings.Join(asJSON(t, s.text), ",") + "]",
+				"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(asJSON(t, s.text), ",") + "]}",
+				"unquoted text":      edited(t, s.text, `"true"`, "true", `"007"`, "007", `"1.30"`, "1.30"),
+				"loose scalars":      edited(t, s.text, s.loose...),
+				"a script with CRLF": strings.NewReplacer(`sh\necho one\n`, `sh\r\necho one\r\n`, `one\necho two\n`, `one\r\necho two\r\n`).Replace(s.text),
 			} {
 				got, stderr := planOf(t, text)
 				testrig.Lacks(t, form+": "+stderr, "Error")
@@ -196,7 +195,8 @@ func TestMistakesOfFormAreNamed(t *testing.T) {
 		for _, c := range [][2]string{
 			{strings.Replace(s.text, "metadata:", "kind: Cluster\nmetadata:", 1), `cluster.yaml:3:1: duplicate key "kind", first given on line 2`},
 			{"# a comment\nmetadata:\n\tname: a\n" + s.text, "cluster.yaml:3: this line is indented with a tab"},
-			{"\n# caf\xe9\n" + s.text, "cluster.yaml:2: this line is not UTF-8 or UTF-16"},
+			{"\n# caf\xe9\n" + s.text, "cluster.yaml:2: this line is neither UTF-8 nor UTF-16"},
+			{strings.Join(strings.Split(s.text, ""), "\x00"), "cluster.yaml:1: this line is neither UTF-8 nor UTF-16 with a byte order mark"},
 			{s.text + object + "  a: " + strings.Repeat("[", 20_000), "past the limit of 200 levels"},
 			{s.text + object + "  a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "200 levels"},
 			{s.text + object + "  a: [" + strings.Repeat("1,", 600_000) + "]", "past the limit of about 500000 values"},

@@ -189,7 +189,8 @@ func (v Validator) nodeTemplate(path string, group models.NodeGroup) {
 	}
 	for _, key := range keys {
 		if len(key) > maxTemplateKey {
-			v.Errorf(path, "with min: 0 the key %s goes in a tag, which leaves it %d characters; shorten it, or raise min", key, maxTemplateKey)
+			v.Errorf(path, "with min: 0 the key %s goes in a tag, which leaves it %d characters; shorten it, or raise min",
+				key, maxTemplateKey)
 		}
 	}
 }

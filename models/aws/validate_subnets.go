@@ -185,7 +185,8 @@ func (v Validator) natGateway(path string, s models.Subnet) {
 		sameZone := other.Zone == s.Zone
 		sameAddress := other.Egress == s.Egress
 		if other.NeedsNAT() && sameZone != sameAddress {
-			v.Errorf(path+".egress", "a zone has one NAT gateway, with an address of its own, and this clashes with the subnet %s", other.Name)
+			v.Errorf(path+".egress", "a zone has one NAT gateway, with an address of its own, and this clashes with the subnet %s",
+				other.Name)
 		}
 	}
 }

@@ -149,7 +149,8 @@ func (v validator) publicSource(path, source string) {
 	}
 	switch {
 	case prefix.Addr().IsPrivate():
-		v.Errorf(path, "EKS's public endpoint takes no private range; give the address that your network goes out by, or turn api.public off")
+		v.Errorf(path,
+			"EKS's public endpoint takes no private range; give the address that your network goes out by, or turn api.public off")
 	case slices.ContainsFunc(exampleRanges, func(r netip.Prefix) bool { return r.Contains(prefix.Addr()) }):
 		v.Warnf(path, "%s is kept for examples, and EKS refuses it; put in your own range before you apply", source)
 	}

@@ -103,7 +103,8 @@ func (v validator) serviceAccounts() {
 		}
 		switch {
 		case !accountNamePattern.MatchString(account.Name):
-			v.Errorf(path+".name", "%q cannot name a service account; use up to 63 lower-case letters, digits, dots and dashes", account.Name)
+			v.Errorf(path+".name", "%q cannot name a service account; use up to 63 lower-case letters, digits, dots and dashes",
+				account.Name)
 		case slices.ContainsFunc(accounts[:i], isSame):
 			v.Errorf(path, "a second role for %s/%s; merge the two", account.Namespace, account.Name)
 		}

@@ -179,7 +179,8 @@ func (v validator) managedGroup(path string, group models.NodeGroup) {
 	v.Refuse(path, "EKS makes a managed group's instance profile from iam.role", "instanceProfile")
 	hasPodNetwork := v.spec.Network.CNI != nodeconfig.VPCCNI || listsAddon(v.settings, models.VPCAddon)
 	if !hasPodNetwork && *cmp.Or(group.Desired, group.Min) > 0 {
-		v.Errorf(path, "nothing installs a pod network, so these nodes would never be Ready and EKS would fail the group; add the add-on %s",
+		v.Errorf(path,
+			"nothing installs a pod network, so these nodes would never be Ready and EKS would fail the group; add the add-on %s",
 			models.VPCAddon)
 	}
 	if len(group.Types()) > maxManagedTypes {

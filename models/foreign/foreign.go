@@ -94,7 +94,7 @@ func (s Source) Always(path string, value *bool, why string) {
 }
 
 // Report refuses the fields that a reader has no place for. remedy says what to use instead, or returns "".
-func (s Source) Report(unknownFields []decode.Stranger, remedy func(path string) string) {
+func (s Source) Report(unknownFields []decode.UnknownField, remedy func(path string) string) {
 	for _, field := range unknownFields {
 		switch {
 		case remedy(field.Path) != "":

@@ -17,7 +17,7 @@ type Shaped interface{ Shape() reflect.Type }
 // A Shorthand struct may be written as the value of one of its fields alone.
 type Shorthand interface{ Shorthand() (field string) }
 
-// A ListOrItem is a list that decodes itself, from one item too.
+// A ListOrItem is a list that decodes itself, and that may be written as a single item.
 type ListOrItem interface{ ListOrItem() }
 
 // An ExtraField is one that a struct takes although its type does not declare it.
@@ -53,16 +53,18 @@ func (c *converter) unmarshal(data json.RawMessage, target any, path string) {
 // is, so 1.30 and 007 stay text where text is wanted, and "2" is a number where one is.
 type converter struct {
 	*Document
+	// exceeded says that the file has expanded past its limits.
 	exceeded bool
 	extras   []ExtraField
-	// strangers, if set, collects the unknown fields, which are then no problem.
-	strangers *[]Stranger
+	// unknown, if set, collects the unknown fields, which are then no problem.
+	unknown *[]UnknownField
 }
 
+// fail reports a value that cannot be read, and returns nil to stand for it.
 func (c *converter) fail(node *yaml.Node, path, format string, args ...any) json.RawMessage {
 	c.report(c.at(node), path, fmt.Sprintf(format, args...))
 	if len(c.problems) > maxProblems {
-		path = "" // nothing more is said of the document
+		path = "" // No further problem is reported for the whole document.
 	}
 	if len(c.broken) <= 2*maxProblems {
 		c.broken = append(c.broken, path)
@@ -72,10 +74,8 @@ func (c *converter) fail(node *yaml.Node, path, format string, args ...any) json
 
 // convert returns nil for what is absent or wrong.
 func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth int) json.RawMessage {
-	if node = follow(node); !c.spend(node, path, depth) {
-		return nil
-	}
-	if !c.checkTag(node, path) {
+	node = follow(node)
+	if !c.spend(node, path, depth) || !c.checkTag(node, path) {
 		return nil
 	}
 	optional := t.Kind() == reflect.Pointer
@@ -91,8 +91,8 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	}
 	switch {
 	case isNull(node) && optional && t.Kind() == reflect.Struct && !decodesItself(t):
-		return json.RawMessage("{}") // `local:` chooses that provider, with its defaults
-	case isNull(node) && isNumberOrBoolean(t) && c.strangers == nil: // other tools print null for what is not set
+		return json.RawMessage("{}") // A key with no value, such as a provider's, asks for the defaults.
+	case isNull(node) && isNumberOrBoolean(t) && c.unknown == nil: // Other tools print null for what is not set.
 		return c.fail(node, path, "expected %s, found nothing; fill it in, or remove the line for the default", expectation(t))
 	case isNull(node):
 		return nil
@@ -110,7 +110,7 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	return c.scalar(node, t, path)
 }
 
-// plainTags are YAML's own, but for !!binary, which JSON cannot hold.
+// plainTags are YAML's own, except for !!binary, which JSON cannot hold.
 var plainTags = strings.Fields("!!str !!int !!float !!bool !!null !!timestamp !!map !!seq !!merge !!set !!omap !!pairs")
 
 // checkTag does not quote the tag, which is most often a password that starts with an exclamation mark.
@@ -132,7 +132,8 @@ func (c *converter) list(node *yaml.Node, t reflect.Type, path string, depth int
 			return nil
 		}
 		itemPath := fmt.Sprintf("%s[%d]", path, i)
-		if c.positions[itemPath] = c.at(item); isNull(follow(item)) {
+		c.positions[itemPath] = c.at(item)
+		if isNull(follow(item)) {
 			c.fail(item, itemPath, "this item is empty; fill it in or remove it")
 		}
 		items[i] = c.convert(item, t.Elem(), itemPath, depth+1)
@@ -164,12 +165,13 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 		memberType := fields[name]
 		switch {
 		case t.Kind() == reflect.Map:
-			if memberType = t.Elem(); isNull(follow(entry.value)) && memberType.Kind() == reflect.String {
+			memberType = t.Elem()
+			if isNull(follow(entry.value)) && memberType.Kind() == reflect.String {
 				members[name] = json.RawMessage(`""`)
 			}
-		case memberType == nil && c.strangers != nil:
+		case memberType == nil && c.unknown != nil:
 			if !isOff(entry.value) {
-				*c.strangers = append(*c.strangers, Stranger{memberPath, Closest(name, slices.Sorted(maps.Keys(fields)))})
+				*c.unknown = append(*c.unknown, UnknownField{memberPath, Closest(name, slices.Sorted(maps.Keys(fields)))})
 			}
 			continue
 		case memberType == nil:
@@ -192,7 +194,8 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 func (c *converter) unknownField(key *yaml.Node, names []string, path string, siblings []entry) {
 	c.report(c.at(key), path, fmt.Sprintf("unknown field%s; %s", c.named(key.Value), Suggest(key.Value, names...)))
 	// The field that was meant is not also reported as missing.
-	if meant := Closest(key.Value, names); meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {
+	meant := Closest(key.Value, names)
+	if meant != "" && !slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant }) {
 		c.broken = append(c.broken, join(path, meant))
 	}
 }
@@ -214,12 +217,14 @@ func (c *converter) entries(node *yaml.Node, path string, depth int) []entry {
 			first := seen[key.Value].Line
 			c.report(c.at(key), path, fmt.Sprintf("duplicate key%s, first given on line %d; keep one", c.named(key.Value), first))
 		default:
-			seen[key.Value], all = key, append(all, entry{key, value})
+			seen[key.Value] = key
+			all = append(all, entry{key, value})
 		}
 	}
 	for _, e := range merged {
 		if seen[e.key.Value] == nil {
-			seen[e.key.Value], all = e.key, append(all, e)
+			seen[e.key.Value] = e.key
+			all = append(all, e)
 		}
 	}
 	return all
@@ -227,16 +232,19 @@ func (c *converter) entries(node *yaml.Node, path string, depth int) []entry {
 
 func (c *converter) merge(node *yaml.Node, path string, depth int) (merged []entry) {
 	for _, source := range mergeSources(node) {
-		if source = follow(source); source.Kind != yaml.MappingNode {
+		source = follow(source)
+		if source.Kind != yaml.MappingNode {
 			c.report(c.at(source), path, "<< merges mappings, and this is "+c.describe(source))
-		} else if c.spend(source, path, depth) {
+			continue
+		}
+		if c.spend(source, path, depth) {
 			merged = append(merged, c.entries(source, path, depth)...)
 		}
 	}
 	return merged
 }
 
-// Fields returns the names of a struct's, sorted.
+// Fields returns the JSON names of a struct's fields, sorted.
 func Fields[T any]() []string { return slices.Sorted(maps.Keys(fieldsOf(reflect.TypeFor[T]()))) }
 
 // fieldsOf returns a struct's fields by their JSON names.
@@ -246,14 +254,20 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 		return fields
 	}
 	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && field.Anonymous {
+		name := jsonName(field)
+		switch {
+		case name == "" && field.Anonymous:
 			maps.Copy(fields, fieldsOf(field.Type))
-		} else if name != "" && name != "-" {
+		case name != "" && name != "-":
 			fields[name] = field.Type
 		}
 	}
 	return fields
+}
+
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
 }
 
 func join(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }

@@ -3,13 +3,8 @@
 package decode
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,7 +16,7 @@ type Document struct {
 	root *yaml.Node
 
 	positions map[string]Position
-	// broken are the paths that could not be read. Nothing more is said of them.
+	// broken are the paths that could not be read. No further problem is reported for them.
 	broken    []string
 	problems  Problems
 	warnings  []string
@@ -38,94 +33,12 @@ func newDocument(file string, root *yaml.Node, shared *allowance) *Document {
 	return d
 }
 
-var (
-	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-)
-
-// Split parses a file into its documents, less the empty ones.
-func Split(file string, data []byte) (documents []*Document, _ Problems) {
-	problems := parse(file, data, func(d *Document) bool {
-		documents = append(documents, d)
-		return true
-	})
-	return documents, problems
-}
-
-// IsEmpty reports whether Split would find neither a document nor a problem. It stops at the first document.
-func IsEmpty(data []byte) bool {
-	empty := true
-	problems := parse("", data, func(*Document) bool {
-		empty = false
-		return false
-	})
-	return empty && problems == nil
-}
-
-// parse hands over each document for as long as yield returns true.
-func parse(file string, data []byte, yield func(*Document) bool) Problems {
-	data, problems := asYAML(file, data)
-	if problems != nil {
-		return problems
-	}
-	shared := newAllowance(len(data))
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var node yaml.Node
-		err := decoder.Decode(&node)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return Problems{syntaxProblem(file, data, err)}
-		}
-		roots := node.Content
-		if roots[0].Kind == yaml.SequenceNode && roots[0].Style == yaml.FlowStyle { // a JSON array of documents
-			roots = roots[0].Content
-		}
-		for _, root := range roots {
-			if !isNull(root) && !yield(newDocument(file, root, shared)) {
-				return nil
-			}
-		}
-	}
-}
-
-func syntaxProblem(file string, data []byte, err error) Problem {
-	problem := Problem{Position{File: file, Line: 1}, "not valid YAML: " + syntaxError.ReplaceAllString(err.Error(), "")}
-	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
-		problem.Line, _ = strconv.Atoi(match[1])
-	}
-	// The parser gives no line for this, and quotes what may be a password.
-	if match := unknownAnchor.FindStringSubmatch(err.Error()); match != nil {
-		before, _, _ := bytes.Cut(data, []byte("*"+match[1]))
-		return Problem{Position{File: file, Line: 1 + bytes.Count(before, []byte("\n"))}, "this starts with *, so YAML takes it for an alias, and there is no such anchor; if it is text, quote it"}
-	}
-	if strings.Contains(err.Error(), "exceeded max depth") {
-		return Problem{problem.Position, fmt.Sprintf("this nests past the limit of %d levels", maxDepth)}
-	}
-	// The parser may blame the line before a tab, and seldom names it.
-	lines := strings.Split(string(data), "\n")
-	for i := max(0, problem.Line-1); i < len(lines) && (i <= problem.Line || strings.Contains(err.Error(), " tab ")); i++ {
-		if strings.HasPrefix(strings.TrimLeft(lines[i], " -"), "\t") {
-			return Problem{Position{File: file, Line: i + 1}, "this line is indented with a tab, which YAML forbids; use spaces"}
-		}
-	}
-	for i := max(0, problem.Line-2); i < min(len(lines), problem.Line); i++ {
-		if strings.HasPrefix(lines[i], "```") {
-			return Problem{Position{File: file, Line: i + 1}, "this line is Markdown's, and not YAML; remove it"}
-		}
-		if strings.Contains(lines[i], ":\u00a0") || strings.HasPrefix(strings.TrimLeft(lines[i], " -"), "\u00a0") {
-			return Problem{Position{File: file, Line: i + 1}, "this line has a no-break space, as text from a web page may; use a plain one"}
-		}
-	}
-	return problem
-}
-
 // Text returns the scalar under some keys, such as the kind, without checking anything.
 func (d *Document) Text(keys ...string) string {
 	node := d.root
 	for _, key := range keys {
-		if node = d.member(node, key, 0); node == nil {
+		node = d.member(node, key, 0)
+		if node == nil {
 			return ""
 		}
 	}
@@ -135,7 +48,8 @@ func (d *Document) Text(keys ...string) string {
 // HasField reports whether the document has a top-level field, without checking anything.
 func (d *Document) HasField(name string) bool { return d.member(d.root, name, 0) != nil }
 
-// Items returns the items of a top-level list, each as a document of its own, and reports any key but that and the others. It is nil if there is no such list.
+// Items returns the items of a top-level list, each as a document of its own, or nil if there is no such list.
+// It reports every top-level field except key and the others.
 func (d *Document) Items(key string, others ...string) []*Document {
 	list := d.member(d.root, key, 0)
 	if list == nil || list.Kind != yaml.SequenceNode {
@@ -158,16 +72,19 @@ func (d *Document) Items(key string, others ...string) []*Document {
 func (d *Document) member(mapping *yaml.Node, key string, depth int) *yaml.Node {
 	var merged []*yaml.Node
 	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-		if name, value := mapping.Content[i], follow(mapping.Content[i+1]); name.Value == key {
+		name, value := mapping.Content[i], follow(mapping.Content[i+1])
+		if name.Value == key {
 			return value
-		} else if name.ShortTag() == "!!merge" {
+		}
+		if name.ShortTag() == "!!merge" {
 			merged = append(merged, mergeSources(value)...)
 		}
 	}
 	for _, source := range merged {
 		if depth > maxDepth || !d.allowance.spend(allowance{values: 1 + len(follow(source).Content)}) {
 			break
-		} else if value := d.member(follow(source), key, depth+1); value != nil {
+		}
+		if value := d.member(follow(source), key, depth+1); value != nil {
 			return value
 		}
 	}
@@ -205,7 +122,8 @@ func (d *Document) Position(path string) Position {
 // Broken reports whether a path, or something that holds it, could not be read.
 func (d *Document) Broken(path string) bool {
 	for _, broken := range d.broken {
-		if rest, ok := strings.CutPrefix(path, broken); ok && (broken == "" || rest == "" || rest[0] == '.' || rest[0] == '[') {
+		rest, hasPrefix := strings.CutPrefix(path, broken)
+		if hasPrefix && (broken == "" || rest == "" || rest[0] == '.' || rest[0] == '[') {
 			return true
 		}
 	}
@@ -227,12 +145,14 @@ func (d *Document) Warnings() []string { return d.warnings }
 
 func (d *Document) report(position Position, path, message string) {
 	if d.origins != nil {
-		position, path = d.Position(path), d.Origin(path).Path
+		position = d.Position(path)
+		path = d.Origin(path).Path
 	}
 	if len(d.problems) > maxProblems {
 		return
 	}
-	if path = d.printablePath(path); path != "" {
+	path = d.printablePath(path)
+	if path != "" {
 		message = path + ": " + message
 	}
 	d.problems = append(d.problems, Problem{position, message})
@@ -240,6 +160,7 @@ func (d *Document) report(position Position, path, message string) {
 
 func (d *Document) at(node *yaml.Node) Position { return Position{d.file, node.Line, node.Column} }
 
+// follow returns the node that an alias stands for, and any other node as it is.
 func follow(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias

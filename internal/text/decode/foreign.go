@@ -9,20 +9,21 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A Stranger is a field that a type has no place for.
-type Stranger struct {
+// An UnknownField is a field of a document that the type has no place for.
+type UnknownField struct {
 	Path string
 	// Meant is the field that it may be a misspelling of.
 	Meant string
 }
 
-// Loosely is Into for another tool's format, of which the type has only a part. It returns the fields that are left, but for those that ask for nothing.
-func Loosely[T any](d *Document, target *T) (strangers []Stranger) {
-	into(&converter{Document: d, strangers: &strangers}, target)
-	return strangers
+// Loosely is Into for another tool's format, of which the type has only a part.
+// It returns the fields that are left over, except for those that ask for nothing.
+func Loosely[T any](d *Document, target *T) (unknown []UnknownField) {
+	into(&converter{Document: d, unknown: &unknown}, target)
+	return unknown
 }
 
-// isOff is true of null, an empty list or text, and a mapping with `enabled: false`.
+// isOff reports whether a value is null, an empty list, empty text, or a mapping with `enabled: false`.
 func isOff(node *yaml.Node) bool {
 	node = follow(node)
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
@@ -39,9 +40,15 @@ type Origin struct {
 	Path     string
 }
 
-// Derive returns the document of a value that was made from other documents. Its problems are reported at their origins, which are by path and include "".
+// Derive returns the document of a value that was made from other documents. Its problems are reported at their origins.
+// origins maps paths in the value to places in the input, and must have an entry for the empty path.
 func Derive[T any](value T, origins map[string]Origin) *Document {
-	return &Document{root: encode(reflect.ValueOf(value)), positions: map[string]Position{}, origins: origins, allowance: newAllowance(maxPaths)}
+	return &Document{
+		root:      encode(reflect.ValueOf(value)),
+		positions: map[string]Position{},
+		origins:   origins,
+		allowance: newAllowance(maxPaths),
+	}
 }
 
 // Origin returns where a path came from, as nearly as is known.
@@ -71,40 +78,56 @@ func (d *Document) YAML() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// encode returns what Into would read back, less every field that is zero.
+// encode returns what Into would read back. It leaves out every field that is zero.
 func encode(v reflect.Value) *yaml.Node {
 	v = reflect.Indirect(v)
-	node := &yaml.Node{Kind: yaml.MappingNode}
 	switch {
 	case decodesItself(v.Type()):
+		return encodeAsJSON(v)
 	case v.Kind() == reflect.Struct:
-		for field, value := range v.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if value.IsZero() || name == "-" || !field.IsExported() {
-				continue
-			} else if member := encode(value); field.Anonymous {
-				node.Content = append(node.Content, member.Content...)
-			} else if member.Kind == yaml.ScalarNode || len(member.Content) > 0 || value.Kind() == reflect.Pointer {
-				node.Content = append(node.Content, encode(reflect.ValueOf(name)), member)
-			}
-		}
-		return node
+		return encodeStruct(v)
 	case v.Kind() == reflect.Slice:
-		node.Kind = yaml.SequenceNode
+		list := &yaml.Node{Kind: yaml.SequenceNode}
 		for _, item := range v.Seq2() {
-			node.Content = append(node.Content, encode(item))
+			list.Content = append(list.Content, encode(item))
 		}
-		return node
+		return list
 	case v.Kind() == reflect.Map && v.Type().Elem().Kind() == reflect.Struct:
-		for _, key := range slices.SortedFunc(v.Seq(), func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) }) {
-			node.Content = append(node.Content, encode(key), encode(v.MapIndex(key)))
+		mapping := &yaml.Node{Kind: yaml.MappingNode}
+		byText := func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) }
+		for _, key := range slices.SortedFunc(v.Seq(), byText) {
+			mapping.Content = append(mapping.Content, encode(key), encode(v.MapIndex(key)))
 		}
-		return node
+		return mapping
 	}
-	_ = yaml.Unmarshal(marshal(v.Interface()), node) // JSON is YAML
-	return unquoted(node.Content[0])
+	return encodeAsJSON(v)
 }
 
+func encodeStruct(v reflect.Value) *yaml.Node {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	for field, value := range v.Fields() {
+		name := jsonName(field)
+		if value.IsZero() || name == "-" || !field.IsExported() {
+			continue
+		}
+		member := encode(value)
+		switch {
+		case field.Anonymous:
+			mapping.Content = append(mapping.Content, member.Content...)
+		case member.Kind == yaml.ScalarNode || len(member.Content) > 0 || value.Kind() == reflect.Pointer:
+			mapping.Content = append(mapping.Content, encode(reflect.ValueOf(name)), member)
+		}
+	}
+	return mapping
+}
+
+func encodeAsJSON(v reflect.Value) *yaml.Node {
+	var document yaml.Node
+	_ = yaml.Unmarshal(marshal(v.Interface()), &document) // What the JSON encoder writes is valid YAML.
+	return unquoted(document.Content[0])
+}
+
+// unquoted drops JSON's quotes and brackets, except around text that YAML 1.1 would read as a boolean.
 func unquoted(node *yaml.Node) *yaml.Node {
 	if _, isOldBoolean := oldBooleans[strings.ToLower(node.Value)]; !isOldBoolean {
 		node.Style = 0

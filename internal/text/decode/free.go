@@ -19,15 +19,17 @@ import (
 // type's may be a newer server's, and is left for that server to judge.
 func (d *Document) JSON(guide reflect.Type) json.RawMessage {
 	c := converter{Document: d}
-	if data := c.free(d.root, guide, "", 0); len(d.problems) == 0 {
-		return data
+	data := c.free(d.root, guide, "", 0)
+	if len(d.problems) > 0 {
+		return nil
 	}
-	return nil
+	return data
 }
 
-// free converts what YAML's own rules give the type of.
+// free converts a value whose type follows from YAML's own rules. guide may be nil.
 func (c *converter) free(node *yaml.Node, guide reflect.Type, path string, depth int) json.RawMessage {
-	if node = follow(node); !c.spend(node, path, depth) || !c.checkTag(node, path) {
+	node = follow(node)
+	if !c.spend(node, path, depth) || !c.checkTag(node, path) {
 		return nil
 	}
 	for guide != nil && guide.Kind() == reflect.Pointer {
@@ -39,17 +41,28 @@ func (c *converter) free(node *yaml.Node, guide reflect.Type, path string, depth
 	if guide != nil && decodesItself(guide) {
 		guide = nil
 	}
-	var element reflect.Type
-	switch {
-	case guide == nil || (guide.Kind() == reflect.Struct && node.Kind == yaml.MappingNode):
-	case (guide.Kind() == reflect.Map && node.Kind == yaml.MappingNode) || (guide.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode):
-		element = guide.Elem()
-	default:
+	if guide != nil && !fits(node, guide) {
 		return c.fail(node, path, "expected %s, found %s", expectation(guide), c.describe(node))
+	}
+	var element reflect.Type
+	if guide != nil && guide.Kind() != reflect.Struct {
+		element = guide.Elem()
 	}
 	if node.Kind == yaml.MappingNode {
 		return c.freeMapping(node, guide, element, path, depth)
 	}
+	return c.freeList(node, element, path, depth)
+}
+
+// fits reports whether a type can hold a node that is a mapping or a list.
+func fits(node *yaml.Node, t reflect.Type) bool {
+	if node.Kind == yaml.MappingNode {
+		return t.Kind() == reflect.Struct || t.Kind() == reflect.Map
+	}
+	return t.Kind() == reflect.Slice
+}
+
+func (c *converter) freeList(node *yaml.Node, element reflect.Type, path string, depth int) json.RawMessage {
 	items := make([]json.RawMessage, len(node.Content))
 	for i, item := range node.Content {
 		if c.exceeded {
@@ -74,10 +87,11 @@ func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, pa
 		}
 		name, memberGuide := entry.key.Value, element
 		if len(fields) > 0 {
-			if memberGuide = fields[name]; memberGuide == nil {
-				if meant := Closest(name, slices.Sorted(maps.Keys(fields))); meant != "" {
-					c.report(c.at(entry.key), path, fmt.Sprintf("unknown field%s; did you mean %q?", c.named(name), meant))
-				}
+			memberGuide = fields[name]
+		}
+		if len(fields) > 0 && memberGuide == nil {
+			if meant := Closest(name, slices.Sorted(maps.Keys(fields))); meant != "" {
+				c.report(c.at(entry.key), path, fmt.Sprintf("unknown field%s; did you mean %q?", c.named(name), meant))
 			}
 		}
 		c.positions[join(path, name)] = c.at(entry.key)
@@ -90,25 +104,25 @@ func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, pa
 var oldBooleans = map[string]bool{"y": true, "yes": true, "on": true, "n": false, "no": false, "off": false}
 
 func (c *converter) freeScalar(node *yaml.Node, guide reflect.Type, path string) json.RawMessage {
-	value := marshal(node.Value)
+	tag := node.ShortTag()
 	truth, isOldBoolean := oldBooleans[strings.ToLower(node.Value)]
-	switch tag := node.ShortTag(); {
+	var value json.RawMessage
+	switch {
 	case guide != nil && guide.Kind() == reflect.String && tag != "!!null":
+		value = marshal(node.Value)
 	case isOldBoolean && node.Style == 0:
 		value = marshal(truth)
 	case tag == "!!null" || tag == "!!bool" || tag == "!!int" || tag == "!!float":
-		var native any // whichever of those it is
-		err := node.Decode(&native)
-		if err == nil {
-			value, err = json.Marshal(native)
-		}
+		var err error
+		value, err = nativeJSON(node)
 		if err != nil {
 			return c.fail(node, path, "JSON has no such value; quote it")
 		}
-		isNumber := tag == "!!int" || tag == "!!float"
-		if isNumber && !c.concealed && mayMislead(node.Value, string(value), guide, path) && len(c.warnings) < maxProblems {
-			c.warnings = append(c.warnings, fmt.Sprintf("%s: %s: YAML reads %s as the number %s; write that, or quote it if it is text", c.at(node), path, node.Value, value))
+		if (tag == "!!int" || tag == "!!float") && mayMislead(node.Value, string(value), guide, path) {
+			c.warnOfNumber(node, path, value)
 		}
+	default:
+		value = marshal(node.Value)
 	}
 	if guide == nil || json.Unmarshal(value, reflect.New(guide).Interface()) == nil {
 		return value
@@ -117,7 +131,23 @@ func (c *converter) freeScalar(node *yaml.Node, guide reflect.Type, path string)
 	return c.scalar(node, guide, path)
 }
 
-// mayMislead is true of a number that loses digits where it could be text, and of one in octal but for a file's mode.
+// nativeJSON returns the JSON of a scalar that YAML reads as null, a boolean or a number.
+func nativeJSON(node *yaml.Node) (json.RawMessage, error) {
+	var native any
+	if err := node.Decode(&native); err != nil {
+		return nil, err
+	}
+	return json.Marshal(native)
+}
+
+func (c *converter) warnOfNumber(node *yaml.Node, path string, read json.RawMessage) {
+	const warning = "%s: %s: YAML reads %s as the number %s; write that, or quote it if it is text"
+	if !c.concealed && len(c.warnings) < maxProblems {
+		c.warnings = append(c.warnings, fmt.Sprintf(warning, c.at(node), path, node.Value, read))
+	}
+}
+
+// mayMislead reports whether a number loses digits where it could be text, or is in octal and is not a file's mode.
 func mayMislead(written, read string, guide reflect.Type, path string) bool {
 	if leadingZero.MatchString(written) {
 		return !strings.HasSuffix(strings.ToLower(path), "mode")

@@ -7,11 +7,11 @@ import (
 )
 
 func marshal[T any](value T) json.RawMessage {
-	data, _ := json.Marshal(value) // strings, finite numbers and valid JSON cannot fail
+	data, _ := json.Marshal(value) // Strings, finite numbers and valid JSON cannot fail.
 	return data
 }
 
-// jsonList and jsonObject only copy: the encoder would parse every value again at each level.
+// jsonList and jsonObject only copy their values, since the encoder would parse every value again at each level.
 func jsonList(items []json.RawMessage) json.RawMessage {
 	out := []byte("[")
 	for i, item := range items {
@@ -23,7 +23,10 @@ func jsonList(items []json.RawMessage) json.RawMessage {
 func jsonObject(members map[string]json.RawMessage) json.RawMessage {
 	out := []byte("{")
 	for i, name := range slices.Sorted(maps.Keys(members)) {
-		out = appendValue(append(appendValue(appendComma(out, i), marshal(name)), ':'), members[name])
+		out = appendComma(out, i)
+		out = append(out, marshal(name)...)
+		out = append(out, ':')
+		out = appendValue(out, members[name])
 	}
 	return append(out, '}')
 }

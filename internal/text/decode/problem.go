@@ -33,7 +33,11 @@ type Problem struct {
 
 func (p Problem) Error() string { return p.String() + ": " + p.Message }
 
-// maxProblems are as many as anyone reads.
+func lineProblem(file string, line int, message string) Problem {
+	return Problem{Position: Position{File: file, Line: line}, Message: message}
+}
+
+// maxProblems bounds how many are reported, since nobody reads more.
 const maxProblems = 100
 
 // Problems are all the mistakes in the input.
@@ -49,8 +53,9 @@ func (p Problems) Err() error {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column)
 	})
 	seen := map[Problem]bool{}
-	return slices.DeleteFunc(sorted, func(problem Problem) (repeat bool) {
-		repeat, seen[problem] = seen[problem], true
+	return slices.DeleteFunc(sorted, func(problem Problem) bool {
+		repeat := seen[problem]
+		seen[problem] = true
 		return repeat
 	})
 }
@@ -87,11 +92,13 @@ func Suggest[T ~string](word T, choices ...T) string {
 	for i, choice := range choices {
 		names[i] = string(choice)
 	}
-	if match := Closest(string(word), names); match != "" {
+	match := Closest(string(word), names)
+	switch {
+	case match != "":
 		return fmt.Sprintf("did you mean %q?", match)
-	} else if len(names) > maxListed {
+	case len(names) > maxListed:
 		return "check its spelling"
-	} else if len(names) == 1 {
+	case len(names) == 1:
 		return "the only choice is " + names[0]
 	}
 	return "the choices are " + strings.Join(names, ", ")

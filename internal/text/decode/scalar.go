@@ -44,7 +44,7 @@ func readings(text string, t reflect.Type) []json.RawMessage {
 			return []json.RawMessage{marshal(false)}
 		}
 	case zero.CanInt() || zero.CanUint():
-		// As JSON, which refuses a leading zero: YAML versions disagree on whether it means octal.
+		// The text is read as JSON, which refuses a leading zero: YAML versions disagree on whether it means octal.
 		if _, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return []json.RawMessage{json.RawMessage(strings.TrimPrefix(text, "+"))}
 		}
@@ -56,6 +56,7 @@ func readings(text string, t reflect.Type) []json.RawMessage {
 	return nil
 }
 
+// expectation says what a value of a type looks like. It completes "expected".
 func expectation(t reflect.Type) string {
 	zero := reflect.Zero(t)
 	switch {
@@ -83,6 +84,7 @@ func expectation(t reflect.Type) string {
 	return "text"
 }
 
+// describe says what a node is. It completes "found".
 func (d *Document) describe(node *yaml.Node) string {
 	const maxQuoted = 60
 	switch {

@@ -15,15 +15,17 @@ type Schema struct {
 	Enum        []string           `json:"enum,omitempty"`
 	Properties  map[string]*Schema `json:"properties,omitempty"`
 	Required    []string           `json:"required,omitempty"`
-	// Others are the values of a map. A struct takes none.
+	// Others describes the values of a map. For a struct it allows nothing.
 	Others *Schema `json:"additionalProperties,omitempty"`
 	Items  *Schema `json:"items,omitempty"`
 
-	// These are for a manual. Order is that of the Properties, and Source the struct that has them.
-	Doc, Default, Change string       `json:"-"`
-	Order                []string     `json:"-"`
-	Source               reflect.Type `json:"-"`
+	// Doc, Default and Change are the tags of the field, for the manual.
+	Doc, Default, Change string `json:"-"`
+	// Order has the names of the Properties as their struct declares them, and Source is that struct.
+	Order  []string     `json:"-"`
+	Source reflect.Type `json:"-"`
 
+	// nothing makes this the schema that no value fits.
 	nothing bool
 }
 
@@ -51,16 +53,17 @@ func schemaOf(t reflect.Type) *Schema {
 	if shaped, ok := reflect.Zero(t).Interface().(Shaped); ok {
 		t = shaped.Shape()
 	}
-	switch zero := reflect.Zero(t); {
+	switch {
 	case t == reflect.TypeFor[json.RawMessage]():
 		return &Schema{}
 	case t.Implements(reflect.TypeFor[ListOrItem]()):
 		return &Schema{Types: []string{"array", "string", "number", "boolean"}}
 	case decodesItself(t) || t.Kind() == reflect.String:
-		return &Schema{Types: []string{"string", "number"}} // 1.30 is text where text is wanted
+		return &Schema{Types: []string{"string", "number"}} // Where text is wanted, 1.30 is read as text.
 	case t.Kind() == reflect.Struct:
 		s := &Schema{Types: []string{"object"}, Properties: map[string]*Schema{}, Others: &Schema{nothing: true}, Source: t}
-		if s.addFields(t); optional {
+		s.addFields(t)
+		if optional {
 			s.Types = append(s.Types, "null")
 		}
 		if t.Implements(reflect.TypeFor[Shorthand]()) {
@@ -75,7 +78,7 @@ func schemaOf(t reflect.Type) *Schema {
 		return &Schema{Types: []string{"array"}, Items: schemaOf(t.Elem())}
 	case t.Kind() == reflect.Bool:
 		return &Schema{Types: []string{"boolean"}}
-	case zero.CanFloat():
+	case reflect.Zero(t).CanFloat():
 		return &Schema{Types: []string{"number"}}
 	}
 	return &Schema{Types: []string{"integer"}}
@@ -83,7 +86,7 @@ func schemaOf(t reflect.Type) *Schema {
 
 func (s *Schema) addFields(t reflect.Type) {
 	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		name := jsonName(field)
 		if name == "" && field.Anonymous {
 			s.addFields(field.Type)
 		}
@@ -91,16 +94,22 @@ func (s *Schema) addFields(t reflect.Type) {
 			continue
 		}
 		member := schemaOf(field.Type)
-		member.Doc, member.Default, member.Change = field.Tag.Get("doc"), field.Tag.Get("default"), field.Tag.Get("change")
+		member.Doc = field.Tag.Get("doc")
+		member.Default = field.Tag.Get("default")
+		member.Change = field.Tag.Get("change")
 		if enum := field.Tag.Get("enum"); enum != "" {
 			values := cmp.Or(member.Items, member)
-			values.Types, values.Enum = []string{"string"}, strings.Split(enum, ",")
+			values.Types = []string{"string"}
+			values.Enum = strings.Split(enum, ",")
 		}
-		if member.Description = member.Doc; member.Default == "required" {
+		member.Description = member.Doc
+		switch {
+		case member.Default == "required":
 			s.Required = append(s.Required, name)
-		} else if member.Default != "" {
+		case member.Default != "":
 			member.Description += " Default: " + member.Default + "."
 		}
-		s.Properties[name], s.Order = member, append(s.Order, name)
+		s.Properties[name] = member
+		s.Order = append(s.Order, name)
 	}
 }

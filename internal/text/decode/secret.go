@@ -72,7 +72,8 @@ const secretDepth = 6
 func holdsSecret(node *yaml.Node, depth int) bool {
 	var hasKind, hasData, hasMetadata bool
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-		switch name, value := node.Content[i].Value, node.Content[i+1]; {
+		name, value := node.Content[i].Value, node.Content[i+1]
+		switch {
 		case strings.EqualFold(name, "stringData"):
 			return true
 		case name == "kind":
