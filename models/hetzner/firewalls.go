@@ -23,15 +23,11 @@ func newRuleSet() ruleSet {
 	return ruleSet{rules: map[string]hetzner.Rule{}, origins: engine.Origins{}}
 }
 
-func (s ruleSet) add(name, path string, rule hetzner.Rule) {
-	s.rules[name] = rule
-	s.origins["rules."+name] = engine.At(path)
-}
-
-// open adds a rule for the list of ranges at a path, unless that is empty.
+// open adds a rule for the list of ranges at a path, unless that is empty. The list explains a rule that goes, too.
 func (s ruleSet) open(name, protocol, port, path string, sources []string) {
+	s.origins["rules."+name] = engine.At(path)
 	if len(sources) > 0 {
-		s.add(name, path, hetzner.Rule{Protocol: protocol, Port: port, Sources: engine.Known(sources)})
+		s.rules[name] = hetzner.Rule{Protocol: protocol, Port: port, Sources: engine.Known(sources)}
 	}
 }
 
@@ -66,7 +62,9 @@ func (b *builder) nodeRules(peers engine.Value[[]nodeconfig.Peer]) ruleSet {
 		return sources
 	})
 	for protocol, port := range map[string]string{"tcp": "1-65535", "udp": "1-65535", "icmp": ""} {
-		set.add(hetzner.PeerRules+protocol, providerPath+".communication", hetzner.Rule{Protocol: protocol, Port: port, Sources: sources})
+		name := hetzner.PeerRules + protocol
+		set.rules[name] = hetzner.Rule{Protocol: protocol, Port: port, Sources: sources}
+		set.origins["rules."+name] = engine.At(providerPath + ".communication")
 	}
 	return set
 }

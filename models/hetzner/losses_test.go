@@ -12,7 +12,7 @@ import (
 	"github.com/planner/planner/targets/dryrun"
 )
 
-// losses returns the subjects of the plan's.
+// losses returns the subjects of the plan's losses.
 func (w *world) losses() (subjects []string) {
 	_, model := w.start()
 	plan, _, err := dryrun.Plan(w.t.Context(), model.Graph, engine.Options{})

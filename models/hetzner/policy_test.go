@@ -20,10 +20,10 @@ import (
 	"github.com/planner/planner/tasks"
 )
 
-// programWith returns one for amd64 that has nothing but a constant.
+// programWith returns a program for amd64 that holds only a constant.
 func programWith(t *testing.T, constant string) []byte {
 	const headerSize, sectionSize = 64, 64
-	data := "\x00.rodata\x00" + constant // the section's name comes first
+	data := "\x00.rodata\x00" + constant // The section's name comes first.
 	header := elf.Header64{
 		Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_X86_64), Version: 1,
 		Shoff: headerSize, Shentsize: sectionSize, Shnum: 2, Shstrndx: 1,
@@ -78,9 +78,7 @@ func TestAPolicyThatFlannelWouldIgnoreIsNamed(t *testing.T) {
 	w.edit("network: {", "network: {cni: flannel, ")
 	w.spec += "\n---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}}}"
 	warnings := func() string {
-		cluster, err := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}.Load([]models.Source{{Name: "c.yaml", Data: []byte(w.spec)}})
-		testrig.Must(t, err)
-		model, err := hetznermodel.Build(cluster, hetznermodel.Options{Host: nodes.Host{FS: w.fs}})
+		model, err := hetznermodel.Build(w.load(), hetznermodel.Options{Host: nodes.Host{FS: w.fs}})
 		testrig.Must(t, err)
 		return warningsOf(t, model)
 	}
