@@ -180,8 +180,8 @@ func (l Loader) loadSpec(document sourced) (*Cluster, []manifest) {
 	return cluster, v.flux(document)
 }
 
-// Blame adds a place in the spec to an error. It leaves nil alone.
-func (c *Cluster) Blame(path string, err error) error {
+// ErrorAt prefixes an error with the file, line and path of a place in the spec. It returns nil for nil.
+func (c *Cluster) ErrorAt(path string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -33,7 +33,7 @@ func (c *Cluster) ReadSecret(fsys afero.Fs, path string, secret Secret) (string,
 	if secret.FromFile != "" {
 		data, err := afero.ReadFile(fsys, c.Path(secret.FromFile))
 		if err != nil {
-			return "", c.Blame(path, err)
+			return "", c.ErrorAt(path, err)
 		}
 		value = string(data)
 		from = "the file " + secret.FromFile
@@ -42,10 +42,10 @@ func (c *Cluster) ReadSecret(fsys afero.Fs, path string, secret Secret) (string,
 		}
 	}
 	if value == "" {
-		return "", c.Blame(path, fmt.Errorf("%s is empty or not set", from))
+		return "", c.ErrorAt(path, fmt.Errorf("%s is empty or not set", from))
 	}
 	if !utf8.ValidString(value) {
-		return "", c.Blame(path, fmt.Errorf("%s is not UTF-8 text; encode it, for example as base64", from))
+		return "", c.ErrorAt(path, fmt.Errorf("%s is not UTF-8 text; encode it, for example as base64", from))
 	}
 	return value, nil
 }

@@ -38,7 +38,7 @@ func (r *run) inputDigest() (string, error) {
 		}
 		chart, _, err := helm.OpenLocal(r.Spec.Path(addon.Chart))
 		if err != nil {
-			return "", r.Spec.Blame(addon.Path+".chart", err)
+			return "", r.Spec.ErrorAt(addon.Path+".chart", err)
 		}
 		input.Charts = append(input.Charts, chart.Digest)
 	}

@@ -68,7 +68,7 @@ func (b *builder) addDNSRecord(balancer balancerRef) {
 	path := b.Path + ".api.dns"
 	zone := engine.Lookup(b.Cloud, "the hosted zone", func(ctx context.Context, c *aws.Client) (aws.Zone, error) {
 		zone, err := aws.FindZone(ctx, c, dns.Zone, dns.Name, dns.Private)
-		return zone, b.Cluster.Blame(path, err)
+		return zone, b.Cluster.ErrorAt(path, err)
 	})
 	engine.Add(b.Cloud, dns.Name, aws.DNSRecord{
 		Zone:   nodes.Pick(zone, func(z aws.Zone) string { return z.ID }),

@@ -121,18 +121,18 @@ func (b *builder) addIssuer() (id engine.Value[engine.ID[aws.OIDCProvider]], _ e
 	path := b.Path + ".issuer.bucket"
 	address, err := store.ParseURL(b.spec.Issuer.Bucket)
 	if err != nil {
-		return id, b.Cluster.Blame(path, err)
+		return id, b.Cluster.ErrorAt(path, err)
 	}
 	if b.Options.Store != nil && b.Options.Store.Bucket == address.Bucket {
 		err := errors.New("everyone must be able to read this bucket, and it holds the cluster's keys; use another")
-		return id, b.Cluster.Blame(path, err)
+		return id, b.Cluster.ErrorAt(path, err)
 	}
 	b.Check("the issuer's bucket", func(ctx context.Context, c *aws.Client) error {
 		found, err := store.Address{Bucket: address.Bucket, Region: c.Region}.Open().Shared(ctx)
 		if err == nil && found.Region != c.Region {
 			err = fmt.Errorf("it is in %s, and must be in %s", found.Region, c.Region)
 		}
-		return b.Cluster.Blame(path, err)
+		return b.Cluster.ErrorAt(path, err)
 	})
 	b.issuer = issuer.URL(b.Names, address.Bucket, address.Prefix)
 	return engine.Add(b.Cloud, "service-accounts", aws.OIDCProvider{

@@ -127,7 +127,7 @@ func (b *builder) findHardware(ctx context.Context, c *aws.Client) (hardware, er
 	for path, group := range b.Groups {
 		archs, err := ArchitecturesOf(group, types)
 		if err != nil {
-			errs = append(errs, b.Cluster.Blame(path+".machineType", err))
+			errs = append(errs, b.Cluster.ErrorAt(path+".machineType", err))
 			continue
 		}
 		for _, name := range imageNames(group, archs) {
@@ -135,7 +135,7 @@ func (b *builder) findHardware(ctx context.Context, c *aws.Client) (hardware, er
 			if err == nil && group.Image != "" && len(group.Types()) > 0 && !slices.Equal(archs, []string{image.Arch}) {
 				err = fmt.Errorf("%s is for %s, and the group's machines are %s", image.ID, image.Arch, strings.Join(archs, " and "))
 			}
-			errs = append(errs, b.Cluster.Blame(path+".image", err))
+			errs = append(errs, b.Cluster.ErrorAt(path+".image", err))
 		}
 		h.archs[group.Name] = archs
 	}

@@ -27,7 +27,7 @@ func (b *Base) AddKeyPair(task, path, keyName, publicKey string) engine.Value[en
 			if err == nil && !found {
 				err = fmt.Errorf("there is no key pair %s in %s", keyName, c.Region)
 			}
-			return b.Cluster.Blame(path+".keyName", err)
+			return b.Cluster.ErrorAt(path+".keyName", err)
 		})
 	}
 	return ExistingID[aws.KeyPair](keyName)

@@ -18,7 +18,7 @@ type TemplateRef = engine.Ref[aws.LaunchTemplate, int64]
 // CheckUserData returns why EC2 would not take the user data of the group at a path.
 func (b *Base) CheckUserData(path string, group models.NodeGroup, room ec2userdata.Room, document string) error {
 	if err := room.Check(document, group.UserData); err != nil {
-		return b.Cluster.Blame(path+".userData", fmt.Errorf("the group %s cannot boot: %w", group.Name, err))
+		return b.Cluster.ErrorAt(path+".userData", fmt.Errorf("the group %s cannot boot: %w", group.Name, err))
 	}
 	return nil
 }

@@ -208,7 +208,7 @@ func (b *Base) onePerZone(zones []engine.Value[string], candidates []*Subnet) en
 		for _, zone := range SortedSet(zones) {
 			i := slices.IndexFunc(possible, func(s zonalSubnet) bool { return s.Zone.Get() == zone })
 			if i < 0 {
-				return nil, b.Cluster.Blame(b.Path+".subnets", fmt.Errorf("there is no public subnet in %s", zone))
+				return nil, b.Cluster.ErrorAt(b.Path+".subnets", fmt.Errorf("there is no public subnet in %s", zone))
 			}
 			ids = append(ids, possible[i].ID.Get())
 		}

@@ -28,7 +28,7 @@ func (b *Base) findZones(ctx context.Context, c *aws.Client) (map[string]string,
 		if len(b.AWS.Zones) > 0 {
 			path = b.Path + ".zones"
 		}
-		return nil, b.Cluster.Blame(path, fmt.Errorf("the account has no zone %s; it has %s", s.Zone, strings.Join(zones, ", ")))
+		return nil, b.Cluster.ErrorAt(path, fmt.Errorf("the account has no zone %s; it has %s", s.Zone, strings.Join(zones, ", ")))
 	}
 	return ids, nil
 }
@@ -39,7 +39,7 @@ func (b *Base) findVPC(ctx context.Context, c *aws.Client) (string, error) {
 		return b.AWS.VPC, nil
 	}
 	vpc, err := aws.FindVPCOf(ctx, c, b.AWS.Subnets[0].ID)
-	return vpc, b.Cluster.Blame(b.Path+".subnets[0].id", err)
+	return vpc, b.Cluster.ErrorAt(b.Path+".subnets[0].id", err)
 }
 
 func (b *Base) findNetwork(ctx context.Context, c *aws.Client) (aws.FoundNetwork, error) {
@@ -49,7 +49,7 @@ func (b *Base) findNetwork(ctx context.Context, c *aws.Client) (aws.FoundNetwork
 	}
 	found, err := aws.FindNetwork(ctx, c, vpc)
 	if err != nil || vpc == "" {
-		return found, b.Cluster.Blame(b.Path+".vpc", err)
+		return found, b.Cluster.ErrorAt(b.Path+".vpc", err)
 	}
 	return found, b.checkNetwork(found)
 }
@@ -75,7 +75,7 @@ func (b *Base) checkNetwork(found aws.FoundNetwork) error {
 	for _, cidr := range b.vpcRanges() {
 		if !slices.Contains(found.Ranges, cidr) && b.Cluster.Spec.Network.CIDR.IsValid() {
 			err := fmt.Errorf("%s does not have the range %s; it has %s", found.ID, cidr, strings.Join(found.Ranges, ", "))
-			errs = append(errs, b.Cluster.Blame("spec.network.cidr", err))
+			errs = append(errs, b.Cluster.ErrorAt("spec.network.cidr", err))
 		}
 	}
 	for i, s := range b.AWS.Subnets {
@@ -86,7 +86,7 @@ func (b *Base) checkNetwork(found aws.FoundNetwork) error {
 
 func (b *Base) checkSubnet(path string, s models.Subnet, found aws.FoundNetwork) error {
 	fail := func(path, format string, args ...any) error {
-		return b.Cluster.Blame(path, fmt.Errorf(format, args...))
+		return b.Cluster.ErrorAt(path, fmt.Errorf(format, args...))
 	}
 	if !s.Exists() {
 		if s.Type == models.Public && s.Egress == "" && found.Gateway == "" {

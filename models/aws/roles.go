@@ -31,7 +31,7 @@ func (b *Base) FindIdentity(groupPath, profile string) Identity {
 	name := path.Base(profile)
 	found := engine.Lookup(b.Cloud, "the instance profile "+profile, func(ctx context.Context, c *aws.Client) (aws.FoundProfile, error) {
 		found, err := aws.FindProfile(ctx, c, name)
-		return found, b.Cluster.Blame(groupPath+".instanceProfile", err)
+		return found, b.Cluster.ErrorAt(groupPath+".instanceProfile", err)
 	})
 	return Identity{
 		Profile: ExistingID[aws.InstanceProfile](name),
@@ -71,6 +71,6 @@ func (b *Base) MergePolicies(at string, statements []iampolicy.Statement, own []
 				merged["Planner"+sid] = statement
 			}
 		}
-		return merged, b.Cluster.Blame(at, aws.CheckPolicy(merged))
+		return merged, b.Cluster.ErrorAt(at, aws.CheckPolicy(merged))
 	})
 }

@@ -68,9 +68,9 @@ func (b *Base) checkInVPC(ctx context.Context, c *aws.Client, paths map[string]s
 	for _, id := range ids {
 		switch {
 		case vpcs[id] == "":
-			errs = append(errs, b.Cluster.Blame(paths[id], fmt.Errorf("there is no security group %s in %s", id, c.Region)))
+			errs = append(errs, b.Cluster.ErrorAt(paths[id], fmt.Errorf("there is no security group %s in %s", id, c.Region)))
 		case vpcs[id] != vpc:
-			errs = append(errs, b.Cluster.Blame(paths[id], fmt.Errorf("%s is in %s, which is not the cluster's VPC", id, vpcs[id])))
+			errs = append(errs, b.Cluster.ErrorAt(paths[id], fmt.Errorf("%s is in %s, which is not the cluster's VPC", id, vpcs[id])))
 		}
 	}
 	return errors.Join(errs...)

@@ -110,7 +110,7 @@ func (b *builder) values(addon models.Addon) engine.Value[json.RawMessage] {
 	}
 	return engine.Map(base, func(base json.RawMessage) (json.RawMessage, error) {
 		merged, err := helm.Merge(base, addon.Values, slices.Collect(maps.Keys(addon.SecretValues)))
-		return merged, b.cluster.Blame(addon.Path, err)
+		return merged, b.cluster.ErrorAt(addon.Path, err)
 	})
 }
 
@@ -139,7 +139,7 @@ func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) error {
 	}
 	if b.NoClusterYet != nil {
 		source := wanted.Source
-		b.NoClusterYet(addon.Name, func() error { return b.cluster.Blame(addon.Path, source.Check(addon.Version)) })
+		b.NoClusterYet(addon.Name, func() error { return b.cluster.ErrorAt(addon.Path, source.Check(addon.Version)) })
 	}
 	return nil
 }
@@ -150,11 +150,11 @@ func (b *builder) openLocalChart(addon models.Addon, wanted *kube.Addon) (err er
 		err = fmt.Errorf("%w; a chart with no repository is a path", err)
 	}
 	if err != nil {
-		return b.cluster.Blame(addon.Path+".chart", err)
+		return b.cluster.ErrorAt(addon.Path+".chart", err)
 	}
 	if addon.Version != "" && addon.Version != wanted.Version {
 		err := fmt.Errorf("the chart at %s has the version %s; correct this, or leave it out", addon.Chart, wanted.Version)
-		return b.cluster.Blame(addon.Path+".version", err)
+		return b.cluster.ErrorAt(addon.Path+".version", err)
 	}
 	wanted.Chart = filepath.ToSlash(filepath.Clean(addon.Chart))
 	wanted.Digest = wanted.Source.Digest

@@ -117,7 +117,7 @@ func (b *builder) addonVersion(path string, addon models.EKSAddon) engine.Value[
 	choice := eks.AddonChoice{Name: addon.Name, Kubernetes: b.Cluster.Spec.Kubernetes.Minor(), Version: addon.Version, Afresh: b.Upgrade}
 	resolved := nodes.LookupOnce(b.Cloud, "the version of "+addon.Name, func(ctx context.Context, c *aws.Client) (string, error) {
 		version, err := choice.Resolve(ctx, c)
-		return version, b.Cluster.Blame(path, err)
+		return version, b.Cluster.ErrorAt(path, err)
 	})
 	if strings.Contains(addon.Version, "-eksbuild.") {
 		return engine.Known("v" + strings.TrimPrefix(addon.Version, "v"))

@@ -100,7 +100,7 @@ func (b *builder) addServiceAccounts(cluster *models.Cluster, options *contents.
 		object := serviceAccountObject(account)
 		if conflict := options.AddManifest(cluster, object, path); conflict != "" {
 			err := fmt.Errorf("this ServiceAccount is at %s too; remove that, or have planner make only its role", conflict)
-			errs = append(errs, cluster.Blame(path, err))
+			errs = append(errs, cluster.ErrorAt(path, err))
 			continue
 		}
 		var annotations map[string]engine.Value[string]

@@ -39,7 +39,7 @@ func (b *builder) addControlPlane() {
 	}
 	b.cluster = nodes.After(engine.Add(b.Cloud, b.Names.Cluster, wanted).From(b.clusterOrigin()), needs...)
 	b.Check("the version", func(ctx context.Context, c *aws.Client) error {
-		return b.Cluster.Blame("spec.kubernetes.version", eks.CheckVersion(ctx, c, wanted.Version))
+		return b.Cluster.ErrorAt("spec.kubernetes.version", eks.CheckVersion(ctx, c, wanted.Version))
 	})
 	b.controlPlane = engine.LookupWith(b.Cloud, "the control plane", engine.After(engine.Known(struct{}{}), b.cluster), findControlPlane)
 }
@@ -135,7 +135,7 @@ func (b *builder) controlPlaneZones() engine.Value[[]string] {
 	}
 	return engine.Map2(engine.All(zones), ids, func(zones []string, ids map[string]string) ([]string, error) {
 		zones = awsmodel.SortedSet(zones)
-		return zones, b.Cluster.Blame(b.Path+".api.subnets", checkControlPlaneZones(zones, ids))
+		return zones, b.Cluster.ErrorAt(b.Path+".api.subnets", checkControlPlaneZones(zones, ids))
 	})
 }
 

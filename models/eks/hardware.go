@@ -110,7 +110,7 @@ func (b *builder) findTemplates(ctx context.Context, c *aws.Client) (map[string]
 			err = errors.Join(err, checkTemplate(group, template))
 		}
 		templates[group.Name] = template
-		errs = append(errs, b.Cluster.Blame(path+".launchTemplate", err))
+		errs = append(errs, b.Cluster.ErrorAt(path+".launchTemplate", err))
 	}
 	return templates, errors.Join(errs...)
 }
@@ -139,7 +139,7 @@ func (b *builder) hardwareOf(path string, group models.NodeGroup, types machineT
 	}
 	archs, err := awsmodel.ArchitecturesOf(group, types)
 	if err != nil {
-		return h, b.Cluster.Blame(path+".machineType", err)
+		return h, b.Cluster.ErrorAt(path+".machineType", err)
 	}
 	var accelerator instancetype.Accelerator
 	for _, name := range group.Types() {
@@ -147,7 +147,7 @@ func (b *builder) hardwareOf(path string, group models.NodeGroup, types machineT
 		accelerator = cmp.Or(accelerator, types[name].Accelerator)
 	}
 	if err := b.checkEFA(group, h.types); err != nil {
-		return h, b.Cluster.Blame(path+".efa", err)
+		return h, b.Cluster.ErrorAt(path+".efa", err)
 	}
 	if template.Image != "" {
 		return h, nil
@@ -159,7 +159,7 @@ func (b *builder) hardwareOf(path string, group models.NodeGroup, types machineT
 	for _, arch := range archs {
 		stock, err := group.Family.Stock(b.Cluster.Spec.Kubernetes.Minor(), arch, accelerator)
 		if err != nil {
-			return h, b.Cluster.Blame(path+".family", err)
+			return h, b.Cluster.ErrorAt(path+".family", err)
 		}
 		if group.HasOwnImage() {
 			h.images = append(h.images, "ssm:"+stock.Parameter)
@@ -202,7 +202,7 @@ func (b *builder) findImages(ctx context.Context, c *aws.Client, byGroup map[str
 			if err == nil && group.Image != "" {
 				err = checkArchitecture(image, byGroup[group.Name].types)
 			}
-			errs = append(errs, b.Cluster.Blame(path+".image", err))
+			errs = append(errs, b.Cluster.ErrorAt(path+".image", err))
 		}
 	}
 	return chooser.Chosen, errors.Join(errs...)

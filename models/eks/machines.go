@@ -28,7 +28,7 @@ func (b *builder) userData(path string, group models.NodeGroup) engine.Value[str
 	document := engine.Map(cluster, func(cluster eksboot.Cluster) (string, error) {
 		document, err := node.Render(cluster)
 		if err != nil {
-			return "", b.Cluster.Blame(path, err)
+			return "", b.Cluster.ErrorAt(path, err)
 		}
 		return document, b.CheckUserData(path, group, node.Room(), document)
 	})
@@ -79,7 +79,7 @@ func (b *builder) placementGroup(g plannedGroup) engine.Value[engine.ID[aws.Plac
 			if err == nil && !found {
 				err = fmt.Errorf("there is no placement group %s in %s", g.PlacementGroup, c.Region)
 			}
-			return b.Cluster.Blame(g.path+".placementGroup", err)
+			return b.Cluster.ErrorAt(g.path+".placementGroup", err)
 		})
 	}
 	return awsmodel.ExistingID[aws.PlacementGroup](g.PlacementGroup)
@@ -96,7 +96,7 @@ func (b *builder) keyPair(g plannedGroup) (engine.Value[engine.ID[aws.KeyPair]],
 		return engine.Add(b.Cloud, g.Name, unread).From(engine.At(path + ".publicKeyFile")).ID(), nil
 	}
 	key, err := b.readPublicKey(g.SSH.PublicKeyFile)
-	return b.AddKeyPair(g.Name, path, "", key), b.Cluster.Blame(path+".publicKeyFile", err)
+	return b.AddKeyPair(g.Name, path, "", key), b.Cluster.ErrorAt(path+".publicKeyFile", err)
 }
 
 func (b *builder) readPublicKey(file string) (string, error) {

@@ -59,7 +59,7 @@ func (b *builder) cost(inputs costInputs) (models.Cost, error) {
 		err = nil
 	}
 	cost := models.Cost{Currency: catalog.Currency(), Before: roundToCents(before), After: roundToCents(after)}
-	return cost, b.Cluster.Blame(providerPath+".loadBalancerType", err)
+	return cost, b.Cluster.ErrorAt(providerPath+".loadBalancerType", err)
 }
 
 func roundToCents(amount float64) float64 { return math.Round(amount*100) / 100 }

@@ -208,7 +208,7 @@ func (b *builder) addDocuments(
 	data.Boot = nodeconfig.Boot{Delivered: true}
 	data.Parts = parts
 	data.Check = func(document string) error {
-		return b.Cluster.Blame(path+".userData", checkUserDataSize(document, parts))
+		return b.Cluster.ErrorAt(path+".userData", checkUserDataSize(document, parts))
 	}
 	return b.AddDocuments(config, data, engine.Origins{
 		"mesh": engine.At(providerPath + ".communication"),
@@ -236,7 +236,7 @@ func (b *builder) offer(path string, group models.NodeGroup) engine.Value[hetzne
 		offer := hetzner.Offer{Image: image, Refusals: map[string]string{}}
 		for _, location := range group.Locations {
 			typeErr := catalog.CheckType(group.MachineType, arch, location)
-			if err := cmp.Or(b.Cluster.Blame(path+".machineType", typeErr), b.Cluster.Blame(path, imageErr)); err != nil {
+			if err := cmp.Or(b.Cluster.ErrorAt(path+".machineType", typeErr), b.Cluster.ErrorAt(path, imageErr)); err != nil {
 				offer.Refusals[location] = err.Error()
 			}
 		}

@@ -65,7 +65,7 @@ func (b *backend) Connect(context.Context) (found cluster.Location, err error) {
 	const path = "spec.provider.existing"
 	var chosen string
 	if b.config, chosen, err = b.ownConfig(); err != nil {
-		return found, request.Spec.Blame(path, err)
+		return found, request.Spec.ErrorAt(path, err)
 	}
 	if !b.namesItsCluster() {
 		request.Warn(path + ".context is not set, so this is for the current context, " + chosen)
