@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/providers/eks/eksboot"
 )
 
@@ -109,6 +110,9 @@ type EKSAddon struct {
 
 // Shorthand lets the name stand alone.
 func (EKSAddon) Shorthand() string { return "name" }
+
+// VPCCNI is the pod network that EKS comes with.
+const VPCCNI nodeconfig.CNI = "aws-vpc"
 
 // These are the EKS add-ons that planner treats specially.
 const (

@@ -118,7 +118,7 @@ func (b *Base) nodeClass(group KarpenterGroup) nodeClass {
 	}
 	class.Metadata.Tokens = "required"
 	class.Metadata.HopLimit = group.MetadataHopLimit
-	if b.Cluster.Spec.Network.CNI != nodeconfig.VPCCNI {
+	if b.Cluster.Spec.Network.CNI != models.VPCCNI {
 		// Karpenter would otherwise count on as many pods as the machine has addresses.
 		class.Kubelet["maxPods"] = json.RawMessage("110")
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/models"
 	awsmodel "github.com/planner/planner/models/aws"
@@ -123,7 +122,7 @@ func (b *builder) nodePolicies(group models.NodeGroup) (arns []string) {
 	cniHasRole := slices.ContainsFunc(b.spec.Addons, func(a models.EKSAddon) bool {
 		return a.Name == models.VPCAddon && (a.Grants() || len(a.PodIdentities) > 0)
 	})
-	if b.Cluster.Spec.Network.CNI == nodeconfig.VPCCNI && !cniHasRole {
+	if b.Cluster.Spec.Network.CNI == models.VPCCNI && !cniHasRole {
 		arns = append(arns, b.awsPolicies("AmazonEKS_CNI_Policy")...)
 	}
 	return append(arns, b.awsPolicies("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly")...)

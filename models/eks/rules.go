@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/providers/eks/eksboot"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/aws"
@@ -57,8 +56,8 @@ func (Rules) SetDefaults(spec *models.Spec) {
 
 func setNetworkDefaults(spec *models.Spec) {
 	e, ranges := spec.Provider.EKS, &spec.Network
-	ranges.CNI = cmp.Or(ranges.CNI, nodeconfig.VPCCNI)
-	if ranges.CNI != nodeconfig.VPCCNI {
+	ranges.CNI = cmp.Or(ranges.CNI, models.VPCCNI)
+	if ranges.CNI != models.VPCCNI {
 		ranges.PodCIDR = cmp.Or(ranges.PodCIDR, netip.MustParsePrefix("10.244.0.0/16"))
 	}
 	if e.HasOwnVPC() {
@@ -96,7 +95,7 @@ func setAddonDefaults(spec *models.Spec) {
 	e.DefaultAddons = cmp.Or(e.DefaultAddons, new(true))
 	var needed []string
 	if *e.DefaultAddons {
-		if spec.Network.CNI == nodeconfig.VPCCNI {
+		if spec.Network.CNI == models.VPCCNI {
 			needed = append(needed, models.VPCAddon)
 		}
 		needed = append(needed, models.ProxyAddon, "coredns")

@@ -93,8 +93,8 @@ func (v validator) version() {
 }
 
 func (v validator) network() {
-	v.CheckNetwork(nodeconfig.VPCCNI)
-	if v.spec.Network.CNI == nodeconfig.VPCCNI {
+	v.CheckNetwork(models.VPCCNI)
+	if v.spec.Network.CNI == models.VPCCNI {
 		v.Refuse("spec.network", "pods get their addresses from the VPC", "podCIDR")
 	}
 	services := v.spec.Network.ServiceCIDR

@@ -177,7 +177,7 @@ func (v validator) managedGroup(path string, group models.NodeGroup) {
 		"suspendedProcesses", "targetGroups", "loadBalancers", "capacityRebalance", "scaleInProtection", "maxInstanceLifetime")
 	v.Refuse(path+".spot", "EKS chooses spot instances by its own rules", decode.Fields[models.Spot]()...)
 	v.Refuse(path, "EKS makes a managed group's instance profile from iam.role", "instanceProfile")
-	hasPodNetwork := v.spec.Network.CNI != nodeconfig.VPCCNI || listsAddon(v.settings, models.VPCAddon)
+	hasPodNetwork := v.spec.Network.CNI != models.VPCCNI || listsAddon(v.settings, models.VPCAddon)
 	if !hasPodNetwork && *cmp.Or(group.Desired, group.Min) > 0 {
 		v.Errorf(path,
 			"nothing installs a pod network, so these nodes would never be Ready and EKS would fail the group; add the add-on %s",

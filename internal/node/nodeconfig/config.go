@@ -35,8 +35,6 @@ type CNI string
 const (
 	Bridge CNI = "bridge"
 	NoCNI  CNI = "none"
-	// VPCCNI is EKS's own.
-	VPCCNI CNI = "aws-vpc"
 	// These come as add-ons.
 	Cilium  CNI = "cilium"
 	Calico  CNI = "calico"
