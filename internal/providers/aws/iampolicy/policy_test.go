@@ -18,3 +18,34 @@ func FuzzParse(f *testing.F) {
 		testrig.Equal(t, "the policy, read back", iampolicy.Parse(url.PathEscape(written)).String(), written)
 	})
 }
+
+func TestPoliciesAreNormalised(t *testing.T) {
+	for _, test := range []struct{ name, statements, want string }{
+		{
+			"one item in place of a list",
+			`{"Sid": "A", "Effect": "Allow", "Action": "s3:Get*"}`,
+			`{"Sid":"A","Effect":"Allow","Action":["s3:Get*"]}`,
+		},
+		{
+			"order and repeats",
+			`[{"Sid": "B", "Effect": "Deny"}, {"Sid": "A", "Effect": "Allow", "Resource": ["b", "a", "b"]}]`,
+			`{"Sid":"A","Effect":"Allow","Resource":["a","b"]},{"Sid":"B","Effect":"Deny"}`,
+		},
+		{
+			"no name, a boolean and a number",
+			`[{"Effect": "Allow", "Condition": {"Bool": {"k": [true, 1]}}}]`,
+			`{"Sid":"Statement1","Effect":"Allow","Condition":{"Bool":{"k":["1","true"]}}}`,
+		},
+	} {
+		document := `{"Statement": ` + test.statements + `}`
+		want := `{"Version":"2012-10-17","Statement":[` + test.want + `]}`
+		testrig.Equal(t, test.name, iampolicy.Parse(document).String(), want)
+		testrig.Equal(t, test.name+", escaped", iampolicy.Parse(url.PathEscape(document)).String(), want)
+	}
+}
+
+func TestAnUnreadablePolicyIsNotAnEmptyOne(t *testing.T) {
+	for _, document := range []string{`{"Statement": `, `{"Statement": [{"Principal": "*"}]}`, `{"Statement": [{"Action": [["a"]]}]}`} {
+		testrig.Equal(t, document, iampolicy.Parse(document), iampolicy.Policy{"Unreadable": {Effect: document}})
+	}
+}
