@@ -1,4 +1,4 @@
-# AWS runs the control plane, and the node groups. docs/eks.md has every field.
+# AWS runs the control plane, and the node groups. docs/reference.md has every field.
 apiVersion: planner/v1
 kind: Cluster
 metadata:

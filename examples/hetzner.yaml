@@ -1,4 +1,4 @@
-# Nineteen servers in Falkenstein. docs/hetzner.md has every field. planner reads its API token from HCLOUD_TOKEN.
+# Nineteen servers in Falkenstein. docs/reference.md has every field. planner reads its API token from HCLOUD_TOKEN.
 apiVersion: planner/v1
 kind: Cluster
 metadata:
