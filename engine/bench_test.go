@@ -97,7 +97,8 @@ func BenchmarkMakespan(b *testing.B) {
 	var criticalPath time.Duration
 	layered(len(finish), func(i int, c cell) engine.Value[engine.ID[cell]] {
 		c.Sleep = min(time.Duration(float64(20*time.Millisecond)*math.Exp(1.2*random.NormFloat64())), 2*time.Second)
-		if finish[i] = c.Sleep; i >= layerWidth {
+		finish[i] = c.Sleep
+		if i >= layerWidth {
 			in := inputsOf(i)
 			finish[i] += max(finish[in[0]], finish[in[1]], finish[in[2]])
 		}

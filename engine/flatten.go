@@ -85,7 +85,8 @@ func (f *flattener) add(v reflect.Value, at leaf, keepEmpty bool) {
 			f.addJSON(raw, at)
 			return
 		}
-		if at.items = asKeyedList(v, at); at.items != nil {
+		at.items = asKeyedList(v, at)
+		if at.items != nil {
 			at.json = toJSON(v.Interface())
 			f.leaves = append(f.leaves, at)
 			return

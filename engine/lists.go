@@ -26,10 +26,11 @@ func asKeyedList(v reflect.Value, at leaf) *keyedList {
 	}
 	list := make(keyedList, len(items))
 	for i, item := range items {
-		var isObject bool
-		if list[i], isObject = item.(map[string]any); !isObject {
+		object, isObject := item.(map[string]any)
+		if !isObject {
 			return nil
 		}
+		list[i] = object
 	}
 	return &list
 }

@@ -170,7 +170,8 @@ func (p *Plan) deleteAndAwait(ctx context.Context, o *objects.Object) error {
 	client := p.release.Client
 	var live *objects.Object
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		if live, err = client.Get(ctx, o); err != nil || live == nil || live.GetDeletionTimestamp() != nil {
+		live, err = client.Get(ctx, o)
+		if err != nil || live == nil || live.GetDeletionTimestamp() != nil {
 			return err
 		}
 		return client.Delete(ctx, live)
