@@ -54,7 +54,10 @@ func (r *renderer) rows(sectionPath, prefix string, mapping *decode.Schema) {
 		fullPath := strings.TrimPrefix(sectionPath+"."+path, ".")
 
 		meaning := field.Doc
-		if len(element.Enum) > 0 {
+		switch {
+		case len(element.Enum) == 1:
+			meaning += " It must be `" + element.Enum[0] + "`."
+		case len(element.Enum) > 1:
 			meaning += " The choices are `" + strings.Join(element.Enum, "`, `") + "`."
 		}
 		// Kubernetes documents its own types.

@@ -107,6 +107,7 @@ func TestEachMistakeIsOneProblemAtItsPlace(t *testing.T) {
 		{"Latin-1", plain + "# caf\xe9", "f:2: " + notText},
 		{"Latin-1 after a mark", "\ufeff" + plain + "# caf\xe9", "f:2: " + notText},
 		{"a tab", "labels:\n\ta: b", "f:2: this line is indented with a tab"},
+		{"a comment in JSON", "// a note\n{\"name\": \"a\"}", "f:1: neither JSON nor YAML has // comments"},
 		{"an unknown alias", plain + "count: *x", "f:2: this starts with *"},
 		{"a misspelt field", plain + "cuont: 1", `f:2:1: unknown field "cuont"; did you mean "count"?`},
 		{"a repeated field", plain + plain, `f:2:1: duplicate key "name", first given on line 1`},

@@ -89,7 +89,7 @@ func syntaxProblem(file, text, message string) Problem {
 		last = len(lines)
 	}
 	for i := max(0, line-1); i < last; i++ {
-		if isIndentedWith(lines[i], "\t") {
+		if startsWith(lines[i], "\t") {
 			return lineProblem(file, i+1, "this line is indented with a tab, which YAML forbids; use spaces")
 		}
 	}
@@ -97,13 +97,17 @@ func syntaxProblem(file, text, message string) Problem {
 		if strings.HasPrefix(lines[i], "```") {
 			return lineProblem(file, i+1, "this line is Markdown's, and not YAML; remove it")
 		}
-		if strings.Contains(lines[i], ":\u00a0") || isIndentedWith(lines[i], "\u00a0") {
+		if startsWith(lines[i], "//") {
+			return lineProblem(file, i+1, "neither JSON nor YAML has // comments; remove this line, or start it with #")
+		}
+		if strings.Contains(lines[i], ":\u00a0") || startsWith(lines[i], "\u00a0") {
 			return lineProblem(file, i+1, "this line has a no-break space, as text from a web page may; use a plain one")
 		}
 	}
 	return lineProblem(file, line, "not valid YAML: "+syntaxError.ReplaceAllString(message, ""))
 }
 
-func isIndentedWith(line, character string) bool {
-	return strings.HasPrefix(strings.TrimLeft(line, " -"), character)
+// startsWith looks past the indent, and the dashes of a list.
+func startsWith(line, prefix string) bool {
+	return strings.HasPrefix(strings.TrimLeft(line, " -"), prefix)
 }
