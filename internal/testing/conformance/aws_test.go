@@ -75,12 +75,11 @@ func TestAWSKinds(t *testing.T) {
 	identityKinds(t, pool)
 	machineKinds(t, pool)
 	eksKinds(t, pool)
-	conformance.Run(t, conformance.Entry[*awsWorld, aws.Remnant]{Plant: plantRemnants, World: func(t *testing.T) *awsWorld {
-		return newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) {
-			engine.Manage(scope, aws.Remnant{})
-			engine.Manage(scope, aws.SecurityGroup{})
-		})
-	}})
+	// A remnant is found only while the cluster's own security groups exist, so this needs the order that Manage gives a destroy.
+	conformance.Run(t, conformance.Entry[*awsWorld, aws.Remnant]{
+		Plant: plantRemnants,
+		World: func(t *testing.T) *awsWorld { return newAWSWorld(t, pool, aws.Manage) },
+	})
 }
 
 func networkKinds(t *testing.T, pool *accounts) {
