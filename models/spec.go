@@ -69,7 +69,7 @@ type Metadata struct {
 
 // Spec is what a cluster should be.
 type Spec struct {
-	Store              string              `json:"store" doc:"The folder or s3:// URL where planner keeps the cluster's keys, lock and records. A cloud provider needs one, and existing has none." default:"$PLANNER_STORE; on local, otherwise your state folder" change:"Run planner store copy first"`
+	Store              string              `json:"store" doc:"The folder or s3:// URL where planner keeps the cluster's keys, lock and records. The aws provider needs an s3:// URL, and existing has no store." default:"$PLANNER_STORE; otherwise your state folder, except on aws" change:"Run planner store copy first; an aws cluster's store cannot move"`
 	DeletionProtection bool                `json:"deletionProtection" doc:"Makes planner destroy refuse to run. To lift it, set this to false and apply." default:"false" change:"Applied in place"`
 	Provider           Provider            `json:"provider" doc:"Says where the cluster runs. Set exactly one of its fields." default:"required" change:"Describes a different cluster"`
 	Network            Network             `json:"network" doc:"Sets the cluster's address ranges, its pod network, and who may reach it."`

@@ -30,9 +30,9 @@ type CloudGroup struct {
 	MachineTypes []string `json:"machineTypes" doc:"On AWS: several machine types, all of one architecture. Use it instead of machineType." change:"Replaces the machines whose type is no longer listed"`
 	Image        string   `json:"image" doc:"The machines' image. On AWS, give an AMI's ID, OWNER/NAME or ssm:PARAMETER; the image that it finds stays pinned until you pass --upgrade. On aws the image needs cloud-init, curl and openssl. On hetzner, give an image's name or a snapshot's ID." default:"Ubuntu 24.04 on aws, the family's image on eks, the image for os on hetzner" change:"Replaces machines"`
 	// Subnets are, once loaded, those that Zones stands for.
-	Zones      []string          `json:"zones" doc:"On AWS: limits the group to the subnets in these zones. Control planes take the zones in turn." default:"all of the cluster's zones" change:"Applies to new machines"`
+	Zones      []string          `json:"zones" doc:"On AWS: limits the group to the subnets in these zones. Control planes take the zones in turn." default:"all of the cluster's zones" change:"Applies to new machines; if the number of zones changes, EC2 may replace machines undrained"`
 	Subnets    []string          `json:"subnets" doc:"On AWS: the names of the group's subnets. Use it instead of zones." default:"the private subnets; for a bastion, the public ones" change:"Applies to new machines"`
-	Spot       *Spot             `json:"spot" doc:"On AWS: uses spot instances. If you set none of its fields, every machine is a spot instance. When the share of spot instances changes, EC2 replaces machines to match." change:"Applies to new machines"`
+	Spot       *Spot             `json:"spot" doc:"On AWS: uses spot instances. If you set none of its fields, every machine is a spot instance." change:"Applies to new machines; if the share of spot instances changes, EC2 replaces machines undrained"`
 	RootVolume Disk              `json:"rootVolume" doc:"On AWS: each machine's root disk." default:"64 GiB; 16 GiB for a bastion, 80 GiB on eks" change:"Replaces machines"`
 	Volumes    []Volume          `json:"volumes" doc:"On AWS: more disks for each machine." change:"Replaces machines"`
 	Tags       map[string]string `json:"tags" doc:"On AWS: tags for the group's resources, in addition to the provider's tags." change:"Applied in place"`

@@ -29,8 +29,8 @@ type NodeGroup struct {
 	CloudGroup
 	EKSGroup
 	HetznerGroup
-	Labels   map[string]string `json:"labels" doc:"Labels for the group's Nodes. On eks, only a Karpenter group may use the prefixes that Kubernetes reserves." change:"Applied in place; on EC2, replaces machines"`
-	Taints   []string          `json:"taints" doc:"Taints for the group's Nodes, each written as key=value:Effect or key:Effect." change:"Applied in place; on EC2, replaces machines"`
+	Labels   map[string]string `json:"labels" doc:"Labels for the group's Nodes. On eks, only a Karpenter group may use the prefixes that Kubernetes reserves." change:"Applied in place; replaces machines on aws, and on eks unless the group is managed and has no image of its own"`
+	Taints   []string          `json:"taints" doc:"Taints for the group's Nodes, each written as key=value:Effect or key:Effect." change:"Applied in place; replaces machines on aws, and on eks unless the group is managed and has no image of its own"`
 	Kubelet  KubeletSettings   `json:"kubelet" doc:"Fields of a KubeletConfiguration. The few that planner sets itself, such as cgroupDriver, are refused." change:"Replaces machines"`
 	UserData []userdata.Part   `json:"userData" doc:"Your own scripts and cloud-init parts, which run when a machine boots. They appear in plans, so keep secrets out of them." change:"Replaces machines"`
 	Rollout  Rollout           `json:"rollout" doc:"Sets how the group's machines are replaced."`
