@@ -18,6 +18,20 @@ const (
 	maxELBTagReads = 20
 )
 
+// keepWithTags returns the balancers or target groups that keep accepts, and their tags by ARN.
+func keepWithTags[T any](ctx context.Context, c *Client, all []T, keep func(T) bool, arn func(T) string) ([]T, map[string]AllTags, error) {
+	var kept []T
+	var arns []string
+	for _, item := range all {
+		if keep(item) {
+			kept = append(kept, item)
+			arns = append(arns, arn(item))
+		}
+	}
+	tags, err := c.elbTags(ctx, arns)
+	return kept, tags, err
+}
+
 // elbTags returns tags by ARN, since no list of this service has them or filters by them.
 func (c *Client) elbTags(ctx context.Context, arns []string) (map[string]AllTags, error) {
 	tags := map[string]AllTags{}

@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -49,13 +48,7 @@ func (c *Client) balancers(ctx context.Context, keep func(types.LoadBalancer) bo
 	if err != nil {
 		return nil, nil, err
 	}
-	balancers = slices.DeleteFunc(balancers, func(balancer types.LoadBalancer) bool { return !keep(balancer) })
-	var arns []string
-	for _, balancer := range balancers {
-		arns = append(arns, *balancer.LoadBalancerArn)
-	}
-	tags, err := c.elbTags(ctx, arns)
-	return balancers, tags, err
+	return keepWithTags(ctx, c, balancers, keep, func(b types.LoadBalancer) string { return *b.LoadBalancerArn })
 }
 
 // List implements engine.Kind.

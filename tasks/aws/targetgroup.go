@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -42,13 +41,7 @@ func (c *Client) targetGroups(ctx context.Context, keep func(types.TargetGroup) 
 	if err != nil {
 		return nil, nil, err
 	}
-	groups = slices.DeleteFunc(groups, func(group types.TargetGroup) bool { return !keep(group) })
-	var arns []string
-	for _, group := range groups {
-		arns = append(arns, *group.TargetGroupArn)
-	}
-	tags, err := c.elbTags(ctx, arns)
-	return groups, tags, err
+	return keepWithTags(ctx, c, groups, keep, func(g types.TargetGroup) string { return *g.TargetGroupArn })
 }
 
 // List implements engine.Kind.
