@@ -23,14 +23,14 @@ const maxFileSize = 32 << 20
 // A Source is one input file.
 type Source struct {
 	// Name is what messages call the file.
-	Name string `json:"name"`
+	Name string
 	// Dir is where relative paths in it start from.
-	Dir  string `json:"dir"`
-	Data []byte `json:"data,omitempty"`
+	Dir  string
+	Data []byte
 	// Reread is set, in place of Data, for a file that holds a secret.
-	Reread bool `json:"reread,omitempty"`
+	Reread bool
 	// Below is set on the first file of a folder. It has one file of each subfolder that was not read, relative to Dir.
-	Below []string `json:"below,omitempty"`
+	Below []string
 }
 
 const stdinName = "<stdin>"

@@ -47,9 +47,13 @@ spec:
         providerID: |
           café/😀
 `,
-		loose:  []string{"1.34.3", "v1.34.3", "count: 2", `count: "2"`, "maxPods: 64", `maxPods: "64"`},
-		merged: []string{"control-plane, labels: {", "control-plane, labels: &both {", `      labels: {flag: "true", agent: "007", release: "1.30"}`, "      labels: {<<: *both}", "kind: Cluster", "<<: {kind: Cluster}"},
-		shows:  []string{"café/😀"},
+		loose: []string{"1.34.3", "v1.34.3", "count: 2", `count: "2"`, "maxPods: 64", `maxPods: "64"`},
+		merged: []string{
+			"control-plane, labels: {", "control-plane, labels: &both {",
+			`      labels: {flag: "true", agent: "007", release: "1.30"}`, "      labels: {<<: *both}",
+			"kind: Cluster", "<<: {kind: Cluster}",
+		},
+		shows: []string{"café/😀"},
 	},
 	"kops": {
 		text: `apiVersion: kops.k8s.io/v1alpha2
@@ -79,8 +83,12 @@ spec:
   nodeLabels: {flag: "true", agent: "007", release: "1.30"}
   additionalUserData: [{name: hello, type: text/x-shellscript, content: ` + script + `}]
 `,
-		loose:  []string{"1.34.3", "v1.34.3", "minSize: 2", `minSize: "2"`},
-		merged: []string{"  role: Node\n  machineType: m7i.large", "  <<: [{role: Node}, {role: Bastion, machineType: m7i.large}]", "cloudLabels: {", "cloudLabels: &both {", `nodeLabels: {flag: "true", agent: "007", release: "1.30"}`, "nodeLabels: *both"},
+		loose: []string{"1.34.3", "v1.34.3", "minSize: 2", `minSize: "2"`},
+		merged: []string{
+			"  role: Node\n  machineType: m7i.large", "  <<: [{role: Node}, {role: Bastion, machineType: m7i.large}]",
+			"cloudLabels: {", "cloudLabels: &both {",
+			`nodeLabels: {flag: "true", agent: "007", release: "1.30"}`, "nodeLabels: *both",
+		},
 	},
 	"eksctl": {
 		text: `apiVersion: eksctl.io/v1alpha5
@@ -175,7 +183,10 @@ func TestFilesAsPeopleSaveThemGiveTheSamePlan(t *testing.T) {
 				"a List":             `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(asJSON(t, s.text), ",") + "]}",
 				"unquoted text":      edited(t, s.text, `"true"`, "true", `"007"`, "007", `"1.30"`, "1.30"),
 				"loose scalars":      edited(t, s.text, s.loose...),
-				"a script with CRLF": strings.NewReplacer(`sh\necho one\n`, `sh\r\necho one\r\n`, `one\necho two\n`, `one\r\necho two\r\n`).Replace(s.text),
+				"a script with CRLF": strings.NewReplacer(
+					`sh\necho one\n`, `sh\r\necho one\r\n`,
+					`one\necho two\n`, `one\r\necho two\r\n`,
+				).Replace(s.text),
 			} {
 				got, stderr := planOf(t, text)
 				testrig.Lacks(t, form+": "+stderr, "Error")
@@ -193,10 +204,16 @@ func TestMistakesOfFormAreNamed(t *testing.T) {
 	const object = "---\napiVersion: shop.example/v1\nkind: Widget\nmetadata: {name: a, namespace: b}\nspec:\n"
 	for name, s := range samples {
 		for _, c := range [][2]string{
-			{strings.Replace(s.text, "metadata:", "kind: Cluster\nmetadata:", 1), `cluster.yaml:3:1: duplicate key "kind", first given on line 2`},
+			{
+				strings.Replace(s.text, "metadata:", "kind: Cluster\nmetadata:", 1),
+				`cluster.yaml:3:1: duplicate key "kind", first given on line 2`,
+			},
 			{"# a comment\nmetadata:\n\tname: a\n" + s.text, "cluster.yaml:3: this line is indented with a tab"},
 			{"\n# caf\xe9\n" + s.text, "cluster.yaml:2: this line is neither UTF-8 nor UTF-16"},
-			{strings.Join(strings.Split(s.text, ""), "\x00"), "cluster.yaml:1: this line is neither UTF-8 nor UTF-16 with a byte order mark"},
+			{
+				strings.Join(strings.Split(s.text, ""), "\x00"),
+				"cluster.yaml:1: this line is neither UTF-8 nor UTF-16 with a byte order mark",
+			},
 			{s.text + object + "  a: " + strings.Repeat("[", 20_000), "past the limit of 200 levels"},
 			{s.text + object + "  a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "200 levels"},
 			{s.text + object + "  a: [" + strings.Repeat("1,", 600_000) + "]", "past the limit of about 500000 values"},
@@ -221,10 +238,12 @@ func TestMistakesOfFormAreNamed(t *testing.T) {
 func TestNothingInAnObjectChangesUnannounced(t *testing.T) {
 	const object = "---\napiVersion: shop.example/v1\nkind: AllowList\nmetadata: {name: a, namespace: b}\nitems: []\n"
 	stdout, stderr := planOf(t, samples["Flux"].text+object+"spec: {tag: 1.30, agent: 010, ratio: 0.5, defaultMode: 0644}")
-	testrig.Contains(t, stdout+stderr, "AllowList.shop.example/b/a", "cluster.yaml:25:13: spec.tag: YAML reads 1.30 as the number 1.3", "reads 010 as the number 8")
+	testrig.Contains(t, stdout+stderr,
+		"AllowList.shop.example/b/a", "cluster.yaml:25:13: spec.tag: YAML reads 1.30 as the number 1.3", "reads 010 as the number 8")
 	testrig.Lacks(t, stdout+stderr, "reads 0.5", "reads 0644")
 
-	stdout, stderr = planOf(t, samples["Flux"].text+"---\n{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: b}, stringData: {pin: 0071}}")
+	const secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: b}, stringData: {pin: 0071}}"
+	stdout, stderr = planOf(t, samples["Flux"].text+secret)
 	testrig.Lacks(t, stdout+stderr, "0071")
 
 	documents := asJSON(t, samples["Flux"].text+object+"spec: {text: BREAK}")

@@ -58,9 +58,10 @@ func TestGoldenReference(t *testing.T) {
 }
 
 func TestEveryFieldIsDocumented(t *testing.T) {
+	module := filepath.Dir(reflect.TypeFor[models.Cluster]().PkgPath())
 	var check func(*decode.Schema)
 	check = func(s *decode.Schema) {
-		if s == nil || (s.Source != nil && !strings.HasPrefix(s.Source.PkgPath(), filepath.Dir(reflect.TypeFor[models.Cluster]().PkgPath()))) {
+		if s == nil || (s.Source != nil && !strings.HasPrefix(s.Source.PkgPath(), module)) {
 			return
 		}
 		for name, field := range s.Properties {

@@ -11,15 +11,15 @@ import (
 // RunOptions are what one run is told beyond its spec.
 type RunOptions struct {
 	// Only, if set, are the groups whose machines may be replaced. With NoRollout none may.
-	Only      []string `json:"only,omitempty"`
-	NoRollout bool     `json:"noRollout,omitempty"`
+	Only      []string
+	NoRollout bool
 	// Replace are groups and machines to replace although nothing has changed.
-	Replace    []string `json:"replace,omitempty"`
-	ForceDrain bool     `json:"forceDrain,omitempty"`
+	Replace    []string
+	ForceDrain bool
 
-	Rotation pki.Rotation `json:"-"`
+	Rotation pki.Rotation
 	// Restore is the snapshot that `planner restore` is to go back to. It is planned as if it were on record.
-	Restore string `json:"-"`
+	Restore string
 }
 
 // Holds reports whether a group keeps its outdated machines for now.

@@ -88,7 +88,8 @@ func TestKubeletRulesAreARealKubelets(t *testing.T) {
 	} {
 		for value, want := range map[string]bool{c.good: true, c.bad: false} {
 			settings := fmt.Sprintf(c.settings, value)
-			_, err := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}.Load([]models.Source{{Name: "c.yaml", Data: fmt.Appendf(nil, spec, settings)}})
+			loader := models.Loader{Providers: []models.Rules{hetzner.Rules{}}}
+			_, err := loader.Load([]models.Source{{Name: "c.yaml", Data: fmt.Appendf(nil, spec, settings)}})
 			if accepted, complaint := kubeletAccepts(t, dir, settings); accepted != want || (err == nil) != want {
 				t.Errorf("%s: planner says %v, and the kubelet %.400s", settings, err, complaint)
 			}

@@ -60,7 +60,8 @@ func newLimitsJudge(t *testing.T) limitsJudge {
 
 func (j limitsJudge) ask(object string) (planners, servers error) {
 	const spec = "{apiVersion: planner/v1, kind: Cluster, metadata: {name: demo}, spec: {provider: {existing: {}}}}\n---\n"
-	_, planners = models.Loader{Providers: []models.Rules{existing.Rules{}}}.Load([]models.Source{{Name: "input.yaml", Data: []byte(spec + object)}})
+	loader := models.Loader{Providers: []models.Rules{existing.Rules{}}}
+	_, planners = loader.Load([]models.Source{{Name: "input.yaml", Data: []byte(spec + object)}})
 	body, err := yaml.YAMLToJSON([]byte(object))
 	testrig.Must(j.t, err)
 	var kind metav1.TypeMeta
