@@ -209,6 +209,11 @@ func TestATaskFromAnotherToolsFileComesFromItsItemThere(t *testing.T) {
 	}
 }
 
+func TestTheZoneOfASubnetFromEksctlIsItsAvailabilityZone(t *testing.T) {
+	place := planGolden(t, testrig.Root("testdata", "golden", "eksctl")).origin("aws.Subnet/public-eu-west-1b", "zone")
+	testrig.Equal(t, "the path", place[strings.LastIndex(place, " ")+1:], "availabilityZones[0]")
+}
+
 func TestADeletedTaskIsNoLongerAskedFor(t *testing.T) {
 	p := mustPlan(t, "provider: {existing: {}}")
 	gone := engine.Change{Address: "Addon/default/web", Action: engine.Delete}

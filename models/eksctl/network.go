@@ -124,7 +124,11 @@ func (t *translator) newSubnets() {
 }
 
 func (t *translator) addSubnet(subnet models.Subnet, origin string) {
-	t.FromFields(fmt.Sprintf("%s.subnets[%d]", eksPath, len(t.eks.Subnets)), origin, map[string]string{"zone": "az"})
+	path := fmt.Sprintf("%s.subnets[%d]", eksPath, len(t.eks.Subnets))
+	t.From(path, origin)
+	if subnet.Exists() { // Any other subnet comes from a zone's name, which has no fields.
+		t.From(path+".zone", origin+".az")
+	}
 	t.eks.Subnets = append(t.eks.Subnets, subnet)
 }
 
