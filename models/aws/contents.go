@@ -18,13 +18,8 @@ import (
 // A destroy leaves all this out, since it goes with the machines.
 func (b *builder) addContents(groups addedGroups) error {
 	cluster := *b.Cluster
-	options := contents.Options{
-		FS:           b.FS,
-		Offline:      b.Client == nil,
-		Upgrade:      b.Upgrade,
-		NoClusterYet: b.BeforeInitialising,
-		Values:       b.addonValues(),
-	}
+	options := contents.NewOptions(b.Host, b.Client == nil, b.BeforeInitialising)
+	options.Values = b.addonValues()
 	if err := b.AddKarpenter(groups.karpenter, &cluster, &options); err != nil {
 		return err
 	}

@@ -39,6 +39,18 @@ type Options struct {
 	Accounts map[objects.Key]map[string]engine.Value[string]
 }
 
+// NewOptions returns the options that follow from the host, with no values or objects of the provider's yet.
+func NewOptions(host nodes.Host, offline bool, noClusterYet func(addon string, check func() error)) Options {
+	return Options{
+		FS:           host.FS,
+		Offline:      offline,
+		Upgrade:      host.Upgrade,
+		NoClusterYet: noClusterYet,
+		Values:       map[string]engine.Value[json.RawMessage]{},
+		Accounts:     map[objects.Key]map[string]engine.Value[string]{},
+	}
+}
+
 // Connect returns the client for one run. With destroy, the spec declares nothing.
 func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, home objects.Home, destroy bool) (*kube.Client, error) {
 	spec := cluster.Spec

@@ -27,14 +27,7 @@ const roleAnnotation = "eks.amazonaws.com/role-arn"
 // addContents puts the bootstrap add-ons between the control plane and the groups, and the other add-ons after both.
 func (b *builder) addContents(groups *addedGroups) error {
 	cluster := *b.Cluster
-	options := contents.Options{
-		FS:           b.FS,
-		Offline:      b.Client == nil,
-		Upgrade:      b.Upgrade,
-		NoClusterYet: b.beforeCreating,
-		Values:       map[string]engine.Value[json.RawMessage]{},
-		Accounts:     map[objects.Key]map[string]engine.Value[string]{},
-	}
+	options := contents.NewOptions(b.Host, b.Client == nil, b.beforeCreating)
 	for _, group := range b.Groups {
 		options.Workers = append(options.Workers, groups.settled[group.Name]...)
 	}

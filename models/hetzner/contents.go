@@ -54,13 +54,8 @@ func ControllerToken(ctx context.Context, cluster *models.Cluster, fsys afero.Fs
 // A destroy leaves all this out, since it goes with the machines.
 func (b *builder) addContents(controlPlane groupRef, workers []groupRef) error {
 	cluster := *b.Cluster
-	options := contents.Options{
-		FS:           b.FS,
-		Offline:      b.Client == nil,
-		Upgrade:      b.Upgrade,
-		NoClusterYet: b.BeforeInitialising,
-		Values:       b.addonValues(),
-	}
+	options := contents.NewOptions(b.Host, b.Client == nil, b.BeforeInitialising)
+	options.Values = b.addonValues()
 	if *b.spec.CloudController || *b.spec.CSIDriver {
 		stored := engine.Add(b.Store, tokenName, tasks.Secret{Value: b.Token}).From(engine.At(providerPath + ".controllerToken"))
 		controlPlane.DependsOn(stored)
