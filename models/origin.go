@@ -36,11 +36,12 @@ func (c *Cluster) describeOrigin(origin engine.Origin) string {
 		paths = append(paths, quotedKey.ReplaceAllString(path, ".$1"))
 	}
 	path := paths[max(0, slices.IndexFunc(paths, c.Sets))]
-	written := c.document.Origin(path).Path
-	if written == "" { // The spec was made from another tool's file, which has no such field.
+	written := c.document.Origin(path)
+	isTranslated := written.Document != c.document
+	if isTranslated && (written.Path == "" || !written.Document.Has(written.Path)) {
 		return c.Locate(path) + ": a default, which no field here sets"
 	}
-	return c.Locate(path) + ": " + written
+	return c.Locate(path) + ": " + written.Path
 }
 
 // ItemPath returns the path of an item of a list in the spec.

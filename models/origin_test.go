@@ -214,6 +214,15 @@ func TestTheZoneOfASubnetFromEksctlIsItsAvailabilityZone(t *testing.T) {
 	testrig.Equal(t, "the path", place[strings.LastIndex(place, " ")+1:], "availabilityZones[0]")
 }
 
+func TestAFieldThatAnEksctlFileLeavesOutIsADefault(t *testing.T) {
+	const file = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata: {name: shop, region: eu-west-1}\n"
+	p := planSources(t, []models.Source{{Name: "c.yaml", Data: []byte(file)}})
+	testrig.Must(t, p.err)
+	for _, address := range []string{"aws.Subnet/private-eu-west-1a", "aws.Role/cluster"} {
+		testrig.Contains(t, p.origin(address, ""), "a default, which no field here sets")
+	}
+}
+
 func TestADeletedTaskIsNoLongerAskedFor(t *testing.T) {
 	p := mustPlan(t, "provider: {existing: {}}")
 	gone := engine.Change{Address: "Addon/default/web", Action: engine.Delete}

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/cluster"
 )
 
 func (a *app) renderCommand() *cobra.Command {
@@ -18,12 +20,8 @@ func (a *app) renderCommand() *cobra.Command {
 	var in input
 	in.modelFlags(cmd)
 	in.offlineFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		plan, err := a.openAndPlan(cmd.Context(), &in)
-		if err != nil {
-			return err
-		}
-		text, exact, err := plan.Render(engine.Address(args[0]))
+	cmd.RunE = a.withCluster(&in, func(ctx context.Context, c *cluster.Cluster, args []string) error {
+		text, exact, err := c.Render(ctx, engine.Address(args[0]))
 		if err != nil {
 			return err
 		}
@@ -32,6 +30,6 @@ func (a *app) renderCommand() *cobra.Command {
 		}
 		_, err = fmt.Fprint(a.stdout, text)
 		return err
-	}
+	})
 	return cmd
 }

@@ -181,6 +181,8 @@ func TestWhatAProviderLacksIsRefusedByName(t *testing.T) {
 	testrig.Fails(t, err, "planner cannot rotate keys or take snapshots with the provider toy")
 	_, err = n.open(1).Machine(t.Context(), "1")
 	testrig.Fails(t, err, "planner cannot log in to machines with the provider toy")
+	_, _, err = n.open(1).Render(t.Context(), "UserData/web")
+	testrig.Fails(t, err, "planner cannot make machines with the provider toy")
 
 	_, err = cluster.Open(n.sources("boxes: -1"), n.options)
 	testrig.Fails(t, err, "toy.yaml:6:")

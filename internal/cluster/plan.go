@@ -121,12 +121,21 @@ func (p *Plan) Losses() []string {
 	return slices.Compact(lost)
 }
 
+// Render plans, and then is [Plan.Render]. A provider that makes no machines is refused before it is connected to.
+func (c *Cluster) Render(ctx context.Context, address engine.Address) (text string, exact bool, _ error) {
+	if _, err := capability[MachineReplacer](c.newRun(), MachinesFeature); err != nil {
+		return "", false, err
+	}
+	plan, err := c.Plan(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	return plan.Render(address)
+}
+
 // Render returns a group's user data or node config as its machines read it.
 // If some of it is not known until apply, it returns a preview with stand-ins, and exact is false.
 func (p *Plan) Render(address engine.Address) (text string, exact bool, err error) {
-	if _, err := capability[MachineReplacer](p.run, MachinesFeature); err != nil {
-		return "", false, err
-	}
 	forms, ok := p.model.Documents[address]
 	if !ok {
 		known := slices.Sorted(maps.Keys(p.model.Documents))
