@@ -45,6 +45,8 @@ type Cluster struct {
 	RunOptions rollout.RunOptions `json:"-"`
 	// Environment has the variables that the spec's secrets name.
 	Environment environment.Variables `json:"-"`
+	// OldDefaults is set for a running cluster that has not had --upgrade since the defaults became safer. See SafeDefault.
+	OldDefaults bool `json:"-"`
 
 	// document is the spec as it was read.
 	document *decode.Document

@@ -22,6 +22,8 @@ type Cluster struct {
 	Store              string `json:"store,omitempty" plan:"store,immutable,default"`
 	Issuer             string `json:"issuer,omitempty" plan:"issuer,immutable"`
 	DeletionProtection bool   `json:"deletionProtection" plan:"deletionProtection,update"`
+	// Defaults is the version of planner's defaults that the cluster has. It rises with --upgrade.
+	Defaults int `json:"defaults,omitempty" plan:"defaults,update,omitempty,detail"`
 }
 
 type clusterObject = engine.Object[Cluster, struct{}]

@@ -12,6 +12,7 @@ import (
 	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/dryrun"
+	"github.com/planner/planner/tasks"
 )
 
 const (
@@ -64,7 +65,21 @@ func (c *Cluster) Tasks() ([]engine.Node, error) {
 	return model.Graph.Nodes()
 }
 
+// findDefaults keeps a running cluster on the defaults that it was made with, until it is upgraded.
+func (r *run) findDefaults(ctx context.Context) error {
+	owner, hasStore := r.backend.(StoreOwner)
+	if !hasStore || r.Offline || r.Upgrade {
+		return nil
+	}
+	record, err := tasks.Recorded(ctx, owner.Store(), r.name())
+	r.Spec.OldDefaults = record.Provider != "" && record.Defaults < models.DefaultsVersion
+	return err
+}
+
 func (r *run) plan(ctx context.Context) (*Plan, error) {
+	if err := r.findDefaults(ctx); err != nil {
+		return nil, err
+	}
 	model, err := r.backend.Model()
 	if err != nil {
 		return nil, err

@@ -50,6 +50,7 @@ func (b *builder) addRecord() engine.Task {
 		Provider:           "eks",
 		Network:            nodeconfig.Network{Pods: spec.Network.PodCIDR, CNI: spec.Network.CNI},
 		DeletionProtection: spec.DeletionProtection,
+		Defaults:           b.Cluster.RecordedDefaults(),
 	}).From(nodes.RecordOrigin())
 }
 

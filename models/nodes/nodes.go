@@ -49,6 +49,7 @@ func (b *Builder) AddRecord(record tasks.Cluster, origins engine.Origins) engine
 	record.Network = spec.Network.Ranges()
 	record.EncryptSecrets = spec.Kubernetes.EncryptSecrets
 	record.DeletionProtection = spec.DeletionProtection
+	record.Defaults = b.Cluster.RecordedDefaults()
 	return engine.Add(b.Store, b.Cluster.Metadata.Name, record).From(RecordOrigin().With(origins))
 }
 

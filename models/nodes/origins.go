@@ -55,6 +55,7 @@ func GroupOrigin(path string) engine.Origin {
 // RecordOrigin returns the origin of a cluster's record, with the fields that every provider has.
 func RecordOrigin() engine.Origin {
 	return engine.At("spec").WithSame("provider", "store", "deletionProtection").With(engine.Origins{
+		"defaults":       engine.Described("not the spec: the version of planner's defaults, which moves with --upgrade"),
 		"distribution":   engine.At("spec.kubernetes.distribution"),
 		"encryptSecrets": engine.At("spec.kubernetes.encryptSecrets"),
 		"network":        engine.Under("spec.network"),

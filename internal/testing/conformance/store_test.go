@@ -57,6 +57,7 @@ func TestStoreKinds(t *testing.T) {
 	// A protected cluster cannot be pruned, so that field has a test of its own, beside the kind.
 	cluster := inStore(tasks.Cluster{Provider: "local", Distribution: "kubeadm", Network: ranges}, tasks.Cluster{
 		Provider:       "aws",
+		Defaults:       1,
 		Distribution:   "k3s",
 		Network:        otherRanges,
 		EncryptSecrets: true,
