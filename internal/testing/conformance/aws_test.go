@@ -28,6 +28,7 @@ func onAWS[O any, R engine.Kind[*aws.Client, R, O]](
 	conformance.Run(t, conformance.Entry[*awsWorld, R]{
 		Slow: true,
 		Base: base, Changed: changed, Fixed: fixed,
+		Drifts: awsDrifts(base.Kind()),
 		World: func(t *testing.T) *awsWorld {
 			return newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) { engine.Manage(scope, base) })
 		},
@@ -77,8 +78,9 @@ func TestAWSKinds(t *testing.T) {
 	eksKinds(t, pool)
 	// A remnant is found only while the cluster's own security groups exist, so this needs the order that Manage gives a destroy.
 	conformance.Run(t, conformance.Entry[*awsWorld, aws.Remnant]{
-		Plant: plantRemnants,
-		World: func(t *testing.T) *awsWorld { return newAWSWorld(t, pool, aws.Manage) },
+		Plant:  plantRemnants,
+		Drifts: awsDrifts(aws.Remnant{}.Kind()),
+		World:  func(t *testing.T) *awsWorld { return newAWSWorld(t, pool, aws.Manage) },
 	})
 }
 

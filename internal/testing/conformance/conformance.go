@@ -1,5 +1,5 @@
 // Package conformance is the suite that every kind is entered in: create, an
-// empty plan, a change to each field, a crash at each write, prune, and nothing leaked.
+// empty plan, a change to each field, drift, a crash at each write, prune, and nothing leaked.
 package conformance
 
 import (
@@ -35,6 +35,8 @@ type Entry[W World, R interface{ Kind() string }] struct {
 	Base, Changed R
 	// Fixed names the Go fields that Declare derives, or that have only one wanted value.
 	Fixed []string
+	// Drifts are what others can change of Base's object.
+	Drifts Drifts[W]
 	// Plant, if set, makes the objects of a kind that planner only deletes. It takes the place of Declare.
 	Plant func(W)
 	// Slow worlds get one kill in each transition, in place of one at every write, unless SOAK is set.
@@ -57,6 +59,7 @@ func Run[W World, R interface{ Kind() string }](t *testing.T, e Entry[W, R]) {
 				t.Fatalf("the plan shows no delete: %+v", changes)
 			}
 		})
+		e.drift(t)
 		for _, field := range comparedFields(reflect.TypeFor[R](), "", nil) {
 			if slices.Contains(e.Fixed, field.Name) {
 				continue

@@ -24,6 +24,7 @@ func onEKS[O any, R engine.Kind[*aws.Client, R, O]](
 	conformance.Run(t, conformance.Entry[*awsWorld, R]{
 		Slow: true,
 		Base: base, Changed: changed, Fixed: fixed,
+		Drifts: eksDrifts(base.Kind()),
 		World: func(t *testing.T) *awsWorld {
 			w := newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) {
 				engine.Manage(scope, base)

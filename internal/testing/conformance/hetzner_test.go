@@ -105,6 +105,7 @@ func onHetzner[O any, R engine.Kind[*hetzner.Client, R, O]](
 		Base:    base,
 		Changed: changed,
 		Fixed:   fixed,
+		Drifts:  hetznerDrifts(base.Kind()),
 		Declare: func(w *hetznerWorld, wanted R) {
 			if prepare != nil {
 				prepare(w, &wanted)
