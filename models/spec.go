@@ -47,6 +47,8 @@ type Cluster struct {
 	Environment environment.Variables `json:"-"`
 	// OldDefaults is set for a running cluster that has not had --upgrade since the defaults became safer. See SafeDefault.
 	OldDefaults bool `json:"-"`
+	// Encryption is what the run has found of the cluster's Secrets. See EncryptsSecrets.
+	Encryption FoundEncryption `json:"-"`
 
 	// document is the spec as it was read.
 	document *decode.Document

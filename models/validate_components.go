@@ -74,8 +74,8 @@ var (
 
 func (v Validator) components(c nodeconfig.Components) {
 	owned := slices.Clone(apiServerFlags)
-	if c.EncryptSecrets {
-		owned = append(owned, ownedFlag{"encryption-provider-config", "it follows from encryptSecrets"})
+	if c.Encrypts() {
+		owned = append(owned, ownedFlag{ownEncryptionFlag, "it follows from encryptSecrets"})
 	}
 	if oidc := c.APIServer.OIDC; oidc != nil {
 		v.oidc(*oidc)

@@ -17,7 +17,9 @@ type Cluster struct {
 	Distribution   string             `json:"distribution" plan:"distribution,immutable"`
 	Network        nodeconfig.Network `json:"network" plan:"network,immutable"`
 	Mesh           nodeconfig.Mesh    `json:"mesh,omitzero" plan:"mesh,immutable,inline,omitempty"`
-	EncryptSecrets bool               `json:"encryptSecrets,omitempty" plan:"encryptSecrets,immutable,omitempty"`
+	EncryptSecrets bool               `json:"encryptSecrets,omitempty" plan:"encryptSecrets,update,omitempty"`
+	// EncryptionStage is set for a cluster that turned encryption on while it ran.
+	EncryptionStage string `json:"encryptionStage,omitempty" plan:"encryptionStage,update,omitempty"`
 	// Store and Issuer are as a cloud's machines were told them. A copy in a folder leaves Store empty.
 	Store              string `json:"store,omitempty" plan:"store,immutable,default"`
 	Issuer             string `json:"issuer,omitempty" plan:"issuer,immutable"`
@@ -91,6 +93,11 @@ func (c Cluster) Review(p engine.Proposal[Cluster, struct{}]) (verdict engine.Ve
 		verdict.Refusal = "this store belongs to the cluster " + p.Name + ", which goes only with `planner destroy`"
 	case p.Action == engine.Delete && c.DeletionProtection:
 		verdict.Refusal = "deletionProtection is on; set it to false and apply, then destroy"
+	case p.Action == engine.Update && p.Current.Spec.EncryptSecrets && !c.EncryptSecrets:
+		verdict.Refusal = "encryptSecrets cannot be turned off, since nothing could then read the Secrets in etcd and in its snapshots"
+	case p.Action == engine.Update && !p.Current.Spec.EncryptSecrets && c.EncryptSecrets:
+		verdict.Notes = []string{"this plan gives the control planes the key; " +
+			"a second replaces them again so that they encrypt with it, and a third stores every Secret again"}
 	}
 	return verdict
 }

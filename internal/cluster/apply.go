@@ -17,7 +17,7 @@ func (c *Cluster) Apply(ctx context.Context, approval Approval) error {
 	if err := r.connect(ctx); err != nil {
 		return err
 	}
-	return r.locked(ctx, Applying, func() error { return r.apply(ctx, approval, nil) })
+	return r.locked(ctx, Applying, func() error { return r.applyEveryStage(ctx, approval) })
 }
 
 // A preparation comes between a plan's approval and its first change.

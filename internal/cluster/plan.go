@@ -11,6 +11,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
+	"github.com/planner/planner/models/nodes"
 	"github.com/planner/planner/targets/dryrun"
 	"github.com/planner/planner/tasks"
 )
@@ -66,13 +67,20 @@ func (c *Cluster) Tasks() ([]engine.Node, error) {
 }
 
 // findDefaults keeps a running cluster on the defaults that it was made with, until it is upgraded.
+// It also finds how far the cluster has come with encrypting its Secrets.
 func (r *run) findDefaults(ctx context.Context) error {
 	owner, hasStore := r.backend.(StoreOwner)
-	if !hasStore || r.Offline || r.Upgrade {
+	if !hasStore || r.Offline {
 		return nil
 	}
 	record, err := tasks.Recorded(ctx, owner.Store(), r.name())
-	r.Spec.OldDefaults = record.Provider != "" && record.Defaults < models.DefaultsVersion
+	if err != nil {
+		return err
+	}
+	r.Spec.OldDefaults = !r.Upgrade && record.Provider != "" && record.Defaults < models.DefaultsVersion
+	if _, runsControlPlane := r.backend.(ControlPlaneOwner); runsControlPlane {
+		r.Spec.Encryption, err = nodes.FindEncryption(ctx, owner.Store(), record)
+	}
 	return err
 }
 

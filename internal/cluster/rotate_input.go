@@ -21,6 +21,9 @@ type digestedInput struct {
 // inputDigest identifies the input, with the charts and the secrets that it names. Comments and layout do not count.
 func (r *run) inputDigest() (string, error) {
 	input := digestedInput{Spec: r.Spec.Spec, Manifests: map[string]*objects.Object{}}
+	if !input.Spec.Kubernetes.Encrypts() {
+		input.Spec.Kubernetes.EncryptSecrets = nil // This form has always omitted a false one.
+	}
 	for _, manifest := range r.Spec.Manifests {
 		input.Manifests[objects.KeyOf(manifest.Object).String()] = manifest.Object
 	}

@@ -52,6 +52,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b.initialised = engine.Lookup(b.Builder.Store, "initialisation", rollout.Initialised)
 	b.FindScalingGroups()
 	b.AddKeysets(engine.Map2(b.initialised, b.scaling, keysetsInUse))
+	// The join service is part of the control planes' nodeup, which only an upgrade moves.
+	cluster.SafeDefault("limiting each worker's join token to its own node's certificate")
 	b.AddNetwork(NetworkOptions{WarnOfUntagged: true})
 	b.addFirewall()
 	b.addBalancers()

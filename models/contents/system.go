@@ -41,6 +41,7 @@ func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provide
 	client.Config = server.getConfig
 	client.Store = provider.Store
 	client.RestartKubelet = provider.RestartKubelet
+	client.HadPlainSecrets = cluster.Encryption.Stage == models.Encrypted
 	scope := engine.NewScope(b.Graph, "kubernetes", engine.Known(client))
 	input := engine.Whole(surveyInput{Config: server.config, Machines: provider.Found})
 	survey := nodes.LookupOnceWith(scope, "the Nodes and system add-ons", input, surveyIfExists)
@@ -58,6 +59,11 @@ func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provide
 	for _, addon := range client.Addons {
 		found, wanted := split(survey, func(s system.Survey) system.Drift[kubeaddons.Fields] { return s.Addons[addon] })
 		engine.Add(scope, string(addon), system.Addon{Found: found, Wanted: wanted}).From(nodes.FromDrift())
+	}
+	if client.HadPlainSecrets {
+		plain := nodes.Pick(survey, func(s system.Survey) bool { return s.PlainSecrets })
+		secrets := system.StoredSecrets{Encrypted: true, FoundPlain: plain}
+		engine.Add(scope, system.SecretsName, secrets).From(engine.At("spec.kubernetes.encryptSecrets"))
 	}
 	b.Warn(nodes.Pick(survey, func(s system.Survey) (warnings []string) {
 		for _, problem := range s.Problems {

@@ -64,7 +64,7 @@ type clusterSpec struct {
 	KubeScheduler         settings      `json:"kubeScheduler"`
 	Kubelet               settings      `json:"kubelet"`
 	MasterKubelet         settings      `json:"masterKubelet"`
-	EncryptionConfig      bool          `json:"encryptionConfig"`
+	EncryptionConfig      *bool         `json:"encryptionConfig"`
 	Authorization         struct {
 		RBAC *struct{} `json:"rbac"`
 	} `json:"authorization"`

@@ -11,7 +11,6 @@ import (
 	"github.com/planner/planner/internal/providers/local/machines"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
-	"github.com/planner/planner/tasks"
 	"github.com/planner/planner/tasks/local"
 )
 
@@ -61,12 +60,9 @@ func filesToMirror(set assets.Set, imageKey string) map[string]string {
 }
 
 func resolveAssets(ctx context.Context, cluster *models.Cluster, options Options, c *local.Client) (assets.Set, error) {
-	earlier, err := tasks.Pinned(ctx, c.Store)
+	earlier, err := nodes.KeptPins(ctx, c.Store, cluster, options.Upgrade)
 	if err != nil {
 		return assets.Set{}, err
-	}
-	if options.Upgrade {
-		earlier = nil
 	}
 	images, err := c.Host.Images(ctx)
 	if err != nil {

@@ -32,7 +32,8 @@ func (b *Builder) Settings(group models.NodeGroup) (settings nodeconfig.Settings
 		}
 	}
 	if group.Role == nodeconfig.ControlPlane {
-		settings.Components, err = spec.Kubernetes.Normalised()
+		settings.PlainSecrets = b.Cluster.EncryptionStage().PlainSecrets()
+		settings.Components, err = b.Cluster.Components().Normalised()
 	}
 	return settings, err
 }

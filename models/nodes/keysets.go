@@ -1,14 +1,12 @@
 package nodes
 
 import (
-	"context"
 	"fmt"
 	"time"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/state/pki"
-	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/tasks"
 )
 
@@ -40,14 +38,9 @@ func (b *Builder) AddKeysets(inUse engine.Value[bool]) {
 		b.AddKeyset(name, pki.Authority, inUse)
 	}
 	b.AddKeyset(pki.ServiceAccount, pki.Signing, inUse)
-	if !b.Cluster.Spec.Kubernetes.EncryptSecrets {
+	if !b.Cluster.EncryptsSecrets() {
 		return
 	}
-	// If a running cluster turns encryption on, its record refuses that with a better message than the keyset would.
-	encrypted := engine.Lookup(b.Store, "encryption", func(ctx context.Context, s *store.Store) (bool, error) {
-		record, err := tasks.Recorded(ctx, s, b.Cluster.Metadata.Name)
-		return record.EncryptSecrets, err
-	})
-	keyInUse := engine.Map2(inUse, encrypted, func(inUse, encrypted bool) (bool, error) { return inUse && encrypted, nil })
+	keyInUse := Pick(inUse, func(inUse bool) bool { return inUse && b.Cluster.Encryption.KeyInUse })
 	b.AddKeyset(pki.Encryption, pki.Symmetric, keyInUse)
 }

@@ -47,7 +47,8 @@ func (b *Builder) AddRecord(record tasks.Cluster, origins engine.Origins) engine
 	spec := b.Cluster.Spec
 	record.Distribution = spec.Kubernetes.Distribution
 	record.Network = spec.Network.Ranges()
-	record.EncryptSecrets = spec.Kubernetes.EncryptSecrets
+	record.EncryptSecrets = b.Cluster.EncryptsSecrets()
+	record.EncryptionStage = string(b.Cluster.EncryptionStage())
 	record.DeletionProtection = spec.DeletionProtection
 	record.Defaults = b.Cluster.RecordedDefaults()
 	return engine.Add(b.Store, b.Cluster.Metadata.Name, record).From(RecordOrigin().With(origins))

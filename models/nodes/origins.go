@@ -55,10 +55,11 @@ func GroupOrigin(path string) engine.Origin {
 // RecordOrigin returns the origin of a cluster's record, with the fields that every provider has.
 func RecordOrigin() engine.Origin {
 	return engine.At("spec").WithSame("provider", "store", "deletionProtection").With(engine.Origins{
-		"defaults":       engine.Described("not the spec: the version of planner's defaults, which moves with --upgrade"),
-		"distribution":   engine.At("spec.kubernetes.distribution"),
-		"encryptSecrets": engine.At("spec.kubernetes.encryptSecrets"),
-		"network":        engine.Under("spec.network"),
+		"defaults":        engine.Described("not the spec: the version of planner's defaults, which moves with --upgrade"),
+		"distribution":    engine.At("spec.kubernetes.distribution"),
+		"encryptSecrets":  engine.At("spec.kubernetes.encryptSecrets"),
+		"encryptionStage": engine.At("spec.kubernetes.encryptSecrets"),
+		"network":         engine.Under("spec.network"),
 	})
 }
 
@@ -68,6 +69,7 @@ func pinsOrigin() engine.Origin {
 
 func configOrigin(group string) engine.Origin {
 	return GroupOrigin(group).With(engine.Origins{
+		"plainSecrets":    engine.At("spec.kubernetes.encryptSecrets"),
 		"kubelet":         engine.Under(group + ".kubelet"),
 		"kubernetes":      engine.At("spec.kubernetes.version"),
 		"components":      engine.Under("spec.kubernetes"),

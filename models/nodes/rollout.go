@@ -111,7 +111,7 @@ func (r Rollouts) GroupSettings(group models.NodeGroup) rollout.GroupSettings {
 		Serving:       r.Serving,
 		Ceiling:       r.ceiling,
 		HasPodNetwork: cluster.Spec.Network.CNI != nodeconfig.NoCNI,
-		Keysets:       cluster.Spec.Kubernetes.Keysets(),
+		Keysets:       cluster.Components().Keysets(),
 	}
 	switch group.Role {
 	case nodeconfig.ControlPlane:

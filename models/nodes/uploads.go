@@ -63,12 +63,9 @@ func (b *Builder) resolveAssets(
 	ctx context.Context, host Host, s *store.Store, archsByGroup map[string]engine.Value[[]string],
 ) (assets.Set, error) {
 	all := assets.Set{Pins: Pins{}, Paths: map[string]string{}}
-	earlier, err := tasks.Pinned(ctx, s)
+	earlier, err := KeptPins(ctx, s, b.Cluster, host.Upgrade)
 	if err != nil {
 		return all, err
-	}
-	if host.Upgrade {
-		earlier = nil
 	}
 	uploaded, err := s.List(ctx, store.AssetFolder)
 	if err != nil {

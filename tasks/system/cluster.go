@@ -36,6 +36,8 @@ type Cluster struct {
 	ControlPlanes []string
 	// Declared are the objects of the input.
 	Declared []objects.Key
+	// HadPlainSecrets is set for a cluster that turned encryption on while it ran, once every API server encrypts.
+	HadPlainSecrets bool
 
 	mutex sync.Mutex
 	// changing are the groups that had a change pending in the plan.

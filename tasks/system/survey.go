@@ -28,6 +28,8 @@ type Survey struct {
 	Addons map[kubeaddons.Name]Drift[kubeaddons.Fields]
 	// Evictions are what the repair of each group's Nodes destroys.
 	Evictions map[string][]engine.Loss
+	// PlainSecrets says that Secrets from before encryption was turned on are yet to be stored again.
+	PlainSecrets bool
 	// Problems are what it cannot repair.
 	Problems []Problem
 }
@@ -59,6 +61,9 @@ func (s Survey) Drifted() (names []string) {
 	for addon := range s.Addons {
 		names = append(names, string(addon))
 	}
+	if s.PlainSecrets {
+		names = append(names, "the stored Secrets")
+	}
 	slices.Sort(names)
 	return names
 }
@@ -85,6 +90,9 @@ func (c *Cluster) Survey(ctx context.Context, config *rest.Config, machines []Ma
 		}
 	}
 	if err := c.surveyAddons(ctx, &survey, kube); err != nil {
+		return Survey{}, err
+	}
+	if err := c.surveySecrets(ctx, &survey, config); err != nil {
 		return Survey{}, err
 	}
 	if err := c.surveyPods(ctx, &survey, kube, len(nodes.Items) > 0); err != nil {

@@ -108,25 +108,3 @@ func (c *Client) GuardDNS(ctx context.Context) error {
 	}
 	return Classify(err)
 }
-
-// RewriteSecrets has the API server store each Secret again, and so encrypt it with its present key.
-func (c *Client) RewriteSecrets(ctx context.Context) error {
-	page := metav1.ListOptions{Limit: 100}
-	for {
-		list, err := c.kube.CoreV1().Secrets("").List(ctx, page)
-		if err != nil {
-			return Classify(err)
-		}
-		for _, secret := range list.Items {
-			_, err := c.kube.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{})
-			// A Secret that someone else has changed meanwhile has been stored again already.
-			if unlessMissing(err) != nil && !apierrors.IsConflict(err) {
-				return Classify(err)
-			}
-		}
-		page.Continue = list.Continue
-		if page.Continue == "" {
-			return nil
-		}
-	}
-}

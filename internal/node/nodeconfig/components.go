@@ -42,8 +42,23 @@ type Components struct {
 	ControllerManager Component `json:"controllerManager,omitzero" doc:"Settings for kube-controller-manager." change:"Replaces machines"`
 	Scheduler         Component `json:"scheduler,omitzero" doc:"Settings for kube-scheduler." change:"Replaces machines"`
 	Etcd              Component `json:"etcd,omitzero" doc:"Settings for etcd." change:"Replaces machines"`
-	EncryptSecrets    bool      `json:"encryptSecrets,omitempty" doc:"Encrypts Secrets before they are stored in etcd." default:"false" change:"Refused"`
+	EncryptSecrets    *bool     `json:"encryptSecrets,omitempty" doc:"Encrypts Secrets before they are stored in etcd." default:"true, unless apiServer.args has encryption-provider-config" change:"Turning it on replaces the control planes twice; turning it off is refused"`
 }
+
+// Encrypts reports whether EncryptSecrets is set to true.
+func (c Components) Encrypts() bool { return c.EncryptSecrets != nil && *c.EncryptSecrets }
+
+// PlainSecrets says what an API server that has the encryption key does with Secrets that are not encrypted.
+// If it is empty, the server refuses them.
+type PlainSecrets string
+
+// These are for a cluster that ran for a while without encryption.
+const (
+	// WritePlain reads both forms, and writes the plain one.
+	WritePlain PlainSecrets = "write"
+	// ReadPlain reads both forms, and writes the encrypted one.
+	ReadPlain PlainSecrets = "read"
+)
 
 // A Component is one program.
 type Component struct {
@@ -100,7 +115,7 @@ type Audit struct {
 
 // Keysets returns those whose private keys a control plane gets.
 func (c Components) Keysets() []string {
-	if c.EncryptSecrets {
+	if c.Encrypts() {
 		return append(slices.Clone(pki.ControlPlaneKeysets), pki.Encryption)
 	}
 	return pki.ControlPlaneKeysets

@@ -71,8 +71,9 @@ type Settings struct {
 	Kubelet json.RawMessage `json:"kubelet,omitempty"`
 	// RegistryMirrors are URLs to try first, by registry.
 	RegistryMirrors map[string][]string `json:"registryMirrors,omitempty"`
-	// Components are zero for a worker.
-	Components Components `json:"components,omitzero"`
+	// Components and PlainSecrets are zero for a worker.
+	Components   Components   `json:"components,omitzero"`
+	PlainSecrets PlainSecrets `json:"plainSecrets,omitempty"`
 	// Cloud names the provider whose controller initialises the Node.
 	Cloud string `json:"cloud,omitempty" plan:"cloud,detail,omitempty"`
 	// CloudRegistry has the kubelet log in to that provider's image registry.

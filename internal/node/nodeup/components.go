@@ -62,7 +62,7 @@ func withFlags(flags map[string]string) component {
 func apiServer(components nodeconfig.Components) component {
 	server := components.APIServer
 	flags := map[string]string{}
-	if components.EncryptSecrets {
+	if components.Encrypts() {
 		flags["encryption-provider-config"] = encryptionPath
 	}
 	if server.Audit != nil {
@@ -85,7 +85,7 @@ func apiServer(components nodeconfig.Components) component {
 			c.ExtraArgs = append(c.ExtraArgs, argument{"oidc-required-claim", claim.Name + "=" + claim.Value})
 		}
 	}
-	if components.EncryptSecrets || server.OIDC != nil || server.Audit != nil {
+	if components.Encrypts() || server.OIDC != nil || server.Audit != nil {
 		c.ExtraVolumes = append(c.ExtraVolumes, mount(apiServerDir))
 	}
 	return c
@@ -139,7 +139,7 @@ func (n *nodeup) writeAPIServerFiles(credentials nodeconfig.Credentials) error {
 			return err
 		}
 	}
-	if !n.config.Components.EncryptSecrets {
+	if !n.config.Components.Encrypts() {
 		return nil
 	}
 	return n.writeEncryptionConfig(credentials)
@@ -157,11 +157,20 @@ func (n *nodeup) writeEncryptionConfig(credentials nodeconfig.Credentials) error
 		// etcd stores the key's name beside each value, so the name must follow from the key alone.
 		keys = append(keys, serverv1.Key{Name: hashes[i], Secret: key})
 	}
+	// The server writes with the first provider, and reads with any.
+	providers := []serverv1.ProviderConfiguration{{Secretbox: &serverv1.SecretboxConfiguration{Keys: keys}}}
+	plain := serverv1.ProviderConfiguration{Identity: &serverv1.IdentityConfiguration{}}
+	switch n.config.PlainSecrets {
+	case nodeconfig.WritePlain:
+		providers = slices.Insert(providers, 0, plain)
+	case nodeconfig.ReadPlain:
+		providers = append(providers, plain)
+	}
 	config, err := json.Marshal(serverv1.EncryptionConfiguration{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.config.k8s.io/v1", Kind: "EncryptionConfiguration"},
 		Resources: []serverv1.ResourceConfiguration{{
 			Resources: []string{"secrets"},
-			Providers: []serverv1.ProviderConfiguration{{Secretbox: &serverv1.SecretboxConfiguration{Keys: keys}}},
+			Providers: providers,
 		}},
 	})
 	if err != nil {

@@ -109,7 +109,9 @@ type Agent interface {
 type API interface {
 	Ready(ctx context.Context) error
 	// JoinToken returns the same short-lived token for a machine until it is revoked.
-	JoinToken(ctx context.Context, instance string) (string, error)
+	JoinToken(ctx context.Context, joiner kubeapi.Joiner) (string, error)
+	// ApproveJoins lets each worker that has asked with its token have the certificate of its own name.
+	ApproveJoins(ctx context.Context) error
 	RevokeJoinToken(ctx context.Context, instance string) error
 	// NodeReady returns nil if the Node has been Ready since the given boot.
 	NodeReady(ctx context.Context, name, bootID string) error

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/state/store"
@@ -49,6 +50,10 @@ func (h *handshake) advance(ctx context.Context) error {
 		return bootFailure{status}
 	case status.Stage == nodeconfig.Done:
 		return nil
+	case status.Stage == nodeconfig.Joining && h.Role == nodeconfig.Worker:
+		if err := h.API.ApproveJoins(ctx); err != nil {
+			return err
+		}
 	case status.Stage == h.answered:
 	case status.Stage == nodeconfig.AwaitingConfig:
 		err = h.agent.SendConfig(ctx, h.Config)
@@ -129,7 +134,7 @@ func (h *handshake) credentials(ctx context.Context) (c nodeconfig.Credentials, 
 		}
 		return c, h.agent.SendSnapshot(ctx, snapshot)
 	}
-	c.Token, err = h.API.JoinToken(ctx, h.machine.Instance)
+	c.Token, err = h.API.JoinToken(ctx, kubeapi.Joiner{Instance: h.machine.Instance, Node: h.machine.Name, Role: h.Role})
 	return c, err
 }
 

@@ -56,14 +56,15 @@ func TestStoreKinds(t *testing.T) {
 	conformance.Run(t, inStore(base, uploads("kept", "added")))
 	// A protected cluster cannot be pruned, so that field has a test of its own, beside the kind.
 	cluster := inStore(tasks.Cluster{Provider: "local", Distribution: "kubeadm", Network: ranges}, tasks.Cluster{
-		Provider:       "aws",
-		Defaults:       1,
-		Distribution:   "k3s",
-		Network:        otherRanges,
-		EncryptSecrets: true,
-		Store:          "s3://a",
-		Issuer:         "https://a",
-		Mesh:           tunnel,
+		Provider:        "aws",
+		Defaults:        1,
+		Distribution:    "k3s",
+		Network:         otherRanges,
+		EncryptSecrets:  true,
+		EncryptionStage: "reading",
+		Store:           "s3://a",
+		Issuer:          "https://a",
+		Mesh:            tunnel,
 	})
 	cluster.Fixed = []string{"DeletionProtection"}
 	conformance.Run(t, cluster)
@@ -96,6 +97,7 @@ func TestStoreKinds(t *testing.T) {
 				Kubelet:         json.RawMessage(`{"imageGCLowThresholdPercent":0}`),
 				RegistryMirrors: map[string][]string{"docker.io": {"https://a.test"}},
 				Components:      nodeconfig.Components{APIServer: nodeconfig.APIServer{Audit: audit}},
+				PlainSecrets:    nodeconfig.ReadPlain,
 			},
 			APIServers: engine.Known([]string{"a:1", "b:1"}),
 			Trust:      map[string]engine.Value[string]{"ca": engine.Known("two\n")},

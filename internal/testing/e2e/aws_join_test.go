@@ -39,7 +39,7 @@ spec:
   provider:
     aws: {region: eu-west-1, zones: [eu-west-1a, eu-west-1b, eu-west-1c]}
   network: {cidr: 10.20.0.0/16, cni: none}
-  kubernetes: {version: `+version+`, encryptSecrets: true}
+  kubernetes: {version: `+version+`}
   nodeGroups:`+strings.ReplaceAll(groups, "TYPE", ownMachineType), "--cloud-only", "--assets", testrig.Tool(t, "bin/assets"))}
 	c.converge()
 	t.Cleanup(func() { testrig.Equal(t, "what the machines have left", testrig.Remains(t, c.name), nil) })
@@ -188,6 +188,7 @@ func TestOneControlPlaneBootsFromItsUserData(t *testing.T) {
 		})
 		testrig.Must(t, err)
 		c.kubectl("-n", "kube-system", "get", "secret", "bootstrap-token-"+strings.Split(token, ".")[0])
+		testrig.Must(t, askForCertificates(t.Context(), withToken(c.adminConfig(), token), plane.ID, workers[1].ID))
 
 		_, err = send(func(string) join.Request { return first })
 		testrig.Fails(t, err, "turned away", "another connection")
@@ -200,6 +201,8 @@ func TestOneControlPlaneBootsFromItsUserData(t *testing.T) {
 		_, err = join.Ask(t.Context(), service, c.ca, "workers", c.proverOf(workers[0]))
 		testrig.Fails(t, err, "turned away", "is not a running instance")
 	})
+
+	c.step("a worker's token gets only its own certificate", func(*testing.T) { c.expectOnlyOwnCertificate(workers[1].ID, plane.ID) })
 
 	c.step("it comes back with the data when it is replaced, and when it restarts", func(t *testing.T) {
 		plane = c.fleet.Terminate(plane)

@@ -122,10 +122,21 @@ func TestLifecycle(t *testing.T) {
 		c.ok("plan", "--out", "stale.plan")
 		c.edit("count: 4", "count: 3")
 		c.ok("plan", "--out", "grow.plan")
+		asked := c.askWithNextToken("control-1", "workers-3")
 		c.ok("apply", "grow.plan")
+		testrig.Must(t, <-asked)
 		testrig.Contains(t, c.refused("apply", "stale.plan"), "stale", "local.NodeGroup/workers")
 		c.ok("plan", "--detailed-exitcode")
 		c.expectNodes("control-1", "workers-1", "workers-2", "workers-3")
+	})
+	c.step("the new worker's token got only its own certificate, which it can renew", func(*testing.T) {
+		c.expectOnlyOwnCertificate("workers-3", "control-1")
+		c.expectRenewal("workers-3")
+	})
+	c.step("Secrets are encrypted, though the spec says nothing", func(*testing.T) {
+		c.kubectl("create", "secret", "generic", "sealed", "--from-literal=a=hidden-words")
+		c.expectEncrypted("sealed")
+		c.kubectl("delete", "secret", "sealed")
 	})
 	c.step("workers are drained before they go", func(t *testing.T) {
 		c.kubectl("create", "poddisruptionbudget", "two", "--selector=app=two", "--min-available=1")

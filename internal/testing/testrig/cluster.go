@@ -103,9 +103,12 @@ func (c *Cluster) editNode(name string, edit func(*Node)) error {
 func (c *Cluster) Ready(context.Context) error { return c.read(func() error { return nil }) }
 
 // JoinToken implements rollout.API.
-func (c *Cluster) JoinToken(_ context.Context, instance string) (string, error) {
-	return instance, c.write(func() { c.tokens[instance] = true })
+func (c *Cluster) JoinToken(_ context.Context, joiner kubeapi.Joiner) (string, error) {
+	return joiner.Instance, c.write(func() { c.tokens[joiner.Instance] = true })
 }
+
+// ApproveJoins implements rollout.API. These machines have no kubelet, so none asks for a certificate.
+func (c *Cluster) ApproveJoins(context.Context) error { return c.read(func() error { return nil }) }
 
 // RevokeJoinToken implements rollout.API.
 func (c *Cluster) RevokeJoinToken(_ context.Context, instance string) error {

@@ -33,7 +33,7 @@ spec:
   etcdClusters:
     - {name: main, cpuRequest: 200m, etcdMembers: [{name: a, instanceGroup: control, volumeSize: 30}]}
     - {name: events, cpuRequest: 100m, etcdMembers: [{name: a, instanceGroup: control}]}
-  encryptionConfig: true
+  encryptionConfig: false
   kubeAPIServer: {oidcIssuerURL: "https://login.example", oidcClientID: kube, memoryLimit: 2Gi}
   kubeControllerManager: {horizontalPodAutoscalerSyncPeriod: 30s}
   kubeScheduler: {logLevel: 3}

@@ -199,10 +199,12 @@ type k3sAPI struct {
 	access *Access
 }
 
-func (k k3sAPI) JoinToken(ctx context.Context, _ string) (string, error) {
+func (k k3sAPI) JoinToken(ctx context.Context, _ kubeapi.Joiner) (string, error) {
 	token, err := k.access.secret(ctx, pki.K3sAgent)
 	return token.Key, err
 }
+
+func (k3sAPI) ApproveJoins(context.Context) error { return nil }
 
 func (k3sAPI) RevokeJoinToken(context.Context, string) error { return nil }
 
