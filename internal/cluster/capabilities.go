@@ -41,6 +41,11 @@ type StoreOwner interface {
 	Store() *store.Store
 }
 
+// A StoreViewer is a [StoreOwner] whose plans read a view of the store, which takes fewer requests than the store itself.
+type StoreViewer interface {
+	StoreView() *store.Store
+}
+
 // A StoreChecker is a [StoreOwner] that cannot have its store just anywhere.
 type StoreChecker interface {
 	CheckStore(candidate *store.Store) error

@@ -73,13 +73,17 @@ func (r *run) findDefaults(ctx context.Context) error {
 	if !hasStore || r.Offline {
 		return nil
 	}
-	record, err := tasks.Recorded(ctx, owner.Store(), r.name())
+	s := owner.Store()
+	if viewer, hasView := owner.(StoreViewer); hasView {
+		s = viewer.StoreView()
+	}
+	record, err := tasks.Recorded(ctx, s, r.name())
 	if err != nil {
 		return err
 	}
 	r.Spec.OldDefaults = !r.Upgrade && record.Provider != "" && record.Defaults < models.DefaultsVersion
 	if _, runsControlPlane := r.backend.(ControlPlaneOwner); runsControlPlane {
-		r.Spec.Encryption, err = nodes.FindEncryption(ctx, owner.Store(), record)
+		r.Spec.Encryption, err = nodes.FindEncryption(ctx, s, record)
 	}
 	return err
 }

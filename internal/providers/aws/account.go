@@ -71,6 +71,9 @@ func (a *Account) readStore(ctx context.Context) (*store.Store, error) {
 // Store implements cluster.StoreOwner.
 func (a *Account) Store() *store.Store { return a.store }
 
+// StoreView implements cluster.StoreViewer. Under the lock, it returns the store itself.
+func (a *Account) StoreView() *store.Store { return a.Client.Store }
+
 // HasFolderStore reports whether the backend is connected to a store that only this host can read.
 func (a *Account) HasFolderStore() bool { return a.store != nil && a.bucket == nil }
 
