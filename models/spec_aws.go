@@ -29,7 +29,7 @@ type AWSSettings struct {
 	SingleNAT bool              `json:"singleNAT" doc:"Makes all the zones share one NAT gateway." default:"false"`
 	Tags      map[string]string `json:"tags" doc:"Tags for every AWS resource that planner creates." change:"Applied in place"`
 
-	PermissionsBoundary string `json:"permissionsBoundary" doc:"The ARN of a policy that is the permissions boundary of every role that planner creates."`
+	PermissionsBoundary string `json:"permissionsBoundary" doc:"The ARN of a policy that is the permissions boundary of every role that planner creates." default:"the policy planner-boundary-CLUSTER, if the account has it"`
 }
 
 // AWS runs the machines on EC2.

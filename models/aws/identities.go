@@ -107,7 +107,7 @@ func (b *builder) addRole(name, path string, trust Policy, extra models.Permissi
 		Trust:    trust,
 		Policy:   b.MergePolicies(path, extra.Statements, own),
 		Managed:  extra.Policies,
-		Boundary: b.spec.PermissionsBoundary,
+		Boundary: cmp.Or(b.spec.PermissionsBoundary, b.Boundary),
 		Tags:     b.Tags(),
 	})
 }

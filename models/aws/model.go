@@ -21,6 +21,8 @@ type Options struct {
 	Client *aws.Client
 	// Store is where machines find the store. Offline it may be nil.
 	Store *store.Address
+	// Boundary is the ARN of the permissions boundary of roles for which the spec names none. It may be empty.
+	Boundary string
 	nodes.Host
 	// CloudOnly leaves out what is inside the cluster.
 	CloudOnly bool

@@ -43,7 +43,7 @@ func (b *builder) addRole(task, path string, role models.Role, trust awsmodel.Po
 		Trust:    trust,
 		Policy:   b.MergePolicies(path, role.Statements, own),
 		Managed:  awsmodel.SortedSet(managed),
-		Boundary: cmp.Or(role.PermissionsBoundary, b.spec.PermissionsBoundary),
+		Boundary: cmp.Or(role.PermissionsBoundary, b.spec.PermissionsBoundary, b.Boundary),
 		Tags:     b.Tags(role.RoleTags),
 	})
 }

@@ -19,7 +19,7 @@ func (t AllTags) ForIAM() []types.Tag {
 }
 
 // unlessGone drops the error of a delete that IAM denied only because the object is gone, which get finds out.
-// A missing object has no path for planner's own policy to match.
+// A missing object has no path or tags for planner's own policy to match.
 func unlessGone(err error, get func() error) error {
 	if awsapi.Code(err) == "AccessDenied" && awsapi.IsMissing(get()) {
 		return nil

@@ -67,7 +67,10 @@ func (c *Client) FindIssuers(ctx context.Context, keep func(arn string) bool) ([
 // DeleteIssuer deletes an OpenID Connect provider, unless it is gone already.
 func (c *Client) DeleteIssuer(ctx context.Context, arn string) error {
 	_, err := c.iam().DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn})
-	return awsapi.UnlessMissing(err)
+	return unlessGone(awsapi.UnlessMissing(err), func() error {
+		_, err := c.iam().GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn})
+		return err
+	})
 }
 
 // List implements engine.Kind.

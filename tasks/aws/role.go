@@ -121,7 +121,7 @@ func (r Role) Create(ctx context.Context, c *Client, request engine.Request) (ro
 		PermissionsBoundary:      awsapi.Optional(r.Boundary),
 		Tags:                     c.TagsFor(request.Name, r.Tags).ForIAM(),
 	})
-	found, err := CreatedByName(ctx, c, r, request.Name, name, err, "EntityAlreadyExists")
+	found, err := CreatedByName(ctx, c, r, request.Name, name, r.explainDenial(c, err), "EntityAlreadyExists")
 	if err != nil || found.Name == request.Name {
 		return found, err
 	}
@@ -146,11 +146,11 @@ func (r Role) Update(ctx context.Context, c *Client, current roleObject) (roleOb
 	if trust := r.Trust.Get().String(); trust != had.Trust.Get().String() {
 		_, err := c.iam().UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: &trust})
 		if err != nil {
-			return current, err
+			return current, r.explainDenial(c, err)
 		}
 	}
 	if err := r.setPolicies(ctx, c, name, had); err != nil {
-		return current, err
+		return current, r.explainDenial(c, err)
 	}
 	remove := func(keys []string) error {
 		_, err := c.iam().UntagRole(ctx, &iam.UntagRoleInput{RoleName: name, TagKeys: keys})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +28,9 @@ type Account struct {
 	store *store.Store
 	// bucket is where machines find the store. It is nil for a folder.
 	bucket *store.Address
+	// boundary is the ARN of the account's boundary for the cluster's roles. Only a model needs it, so only that fails with boundaryErr.
+	boundary    string
+	boundaryErr error
 }
 
 // ConnectWithStore reads the store at a location, and finds the account that the credentials are for.
@@ -79,7 +83,10 @@ func (a *Account) HasFolderStore() bool { return a.store != nil && a.bucket == n
 
 // ModelOptions returns what either provider's model needs beyond the spec.
 func (a *Account) ModelOptions() (options awsmodel.Options, err error) {
-	options = awsmodel.Options{Client: a.Client, Store: a.bucket, CloudOnly: a.Request.CloudOnly}
+	options = awsmodel.Options{Client: a.Client, Store: a.bucket, CloudOnly: a.Request.CloudOnly, Boundary: a.boundary}
+	if a.boundaryErr != nil {
+		return options, a.boundaryErr
+	}
 	if a.Request.Offline {
 		if options.Store, err = a.assumedBucket(); err != nil {
 			return options, err
@@ -105,8 +112,13 @@ func (a *Account) assumedBucket() (*store.Address, error) {
 	return &address, nil
 }
 
-// CheckClaim implements cluster.Backend.
+// CheckClaim implements cluster.Backend. It looks for the boundary meanwhile, which so costs no round trip.
 func (a *Account) CheckClaim(ctx context.Context) error {
+	var finding sync.WaitGroup
+	defer finding.Wait()
+	if a.Request.Spec.Spec.Provider.AWSSettings().PermissionsBoundary == "" {
+		finding.Go(func() { a.boundary, a.boundaryErr = a.Client.FindBoundary(ctx) })
+	}
 	return a.Request.UnlessMachinesAreLost(a.Client.CheckClaim(ctx))
 }
 
@@ -175,6 +187,6 @@ func (a *Account) Checklist(checkStore func(location string) error) cluster.Chec
 	}
 	return cluster.Checklist{
 		Checks:     []cluster.Check{credentials, hasStore},
-		PlanRemedy: "if access is denied, attach the policies in docs/aws-policy-read.json and docs/aws-policy-write.json",
+		PlanRemedy: "if access is denied, attach the policies that docs/aws.md lists under Permissions",
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/internal/providers/aws/awsrig"
+	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/tasks/aws"
@@ -103,8 +104,23 @@ func newAccount(t *testing.T, rig *awsrig.Account) *account {
 		"Listeners.member.1.Protocol", "TCP", "Listeners.member.1.LoadBalancerPort", "80", "Listeners.member.1.InstancePort", "80")
 	a.ids["bucket"] = "issuer-" + a.ID
 	a.MakePublicBucket(a.ids["bucket"])
+	a.lendFixtures()
 	a.baseline = a.everything(t)
 	return a
+}
+
+// lendFixtures lets planner use the account's objects, which stand in for its own and so lack its tags and paths.
+// It also lets roles do without the boundary, as they can where an administrator runs planner.
+func (a *account) lendFixtures() {
+	var fixtures []string
+	for _, id := range a.ids {
+		fixtures = append(fixtures, id, "*/"+id)
+	}
+	a.Grant(iampolicy.Allow("*", "*", fixtures...))
+	a.Grant(iampolicy.Allow("ec2", "RunInstances", "*").If("ArnLike", "ec2:LaunchTemplate", fixtures...))
+	const unbounded = "AttachRolePolicy CreateRole DeleteRolePermissionsBoundary " +
+		"PutRolePermissionsBoundary PutRolePolicy UpdateAssumeRolePolicy"
+	a.Grant(iampolicy.Allow("iam", unbounded, "arn:aws:iam::*:role/planner/*"))
 }
 
 func (a *account) route53() *route53.Client { return route53.NewFromConfig(a.Config(awsrig.AdminKey)) }
@@ -149,6 +165,7 @@ func newAWSWorld(t *testing.T, pool *accounts, manage func(*engine.Scope[*aws.Cl
 		Lag:       time.Nanosecond,
 		CloudOnly: true,
 	}
+	w.Admit(w.client.Cluster)
 	return w
 }
 

@@ -54,6 +54,7 @@ func newAWSCluster(t *testing.T, moto *awsrig.Moto, input string, flags ...strin
 		internet: awsrig.StartInternet(t, sites(t)),
 		flags:    flags,
 	}
+	c.beforeCommand = func() { c.account.Admit(c.name) } // A test may give the cluster another name.
 	c.bucket = "store-" + c.account.ID
 	c.write("cluster.yaml", strings.ReplaceAll(input, "NAME", c.name))
 	c.wrapper = slices.Concat([]string{"env", "PLANNER_STORE=s3://" + c.bucket}, c.internet.Environment(), c.account.Environment())

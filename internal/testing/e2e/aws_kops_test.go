@@ -14,6 +14,7 @@ import (
 
 	"github.com/planner/planner/internal/node/userdata"
 	"github.com/planner/planner/internal/providers/aws/awsrig"
+	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
@@ -129,6 +130,7 @@ func TestKopsManifests(t *testing.T) {
 				c.make(`arn:\S+/`+name, "//Arn", "iam:CreateInstanceProfile", "InstanceProfileName", name)
 				c.account.Do("", "iam:CreateRole", "RoleName", name, "AssumeRolePolicyDocument", awsrig.TrustMachines)
 				c.account.Do("", "iam:AddRoleToInstanceProfile", "InstanceProfileName", name, "RoleName", name)
+				c.account.Grant(iampolicy.Allow("iam", "PassRole", "arn:aws:iam::*:role/"+name))
 			}
 		}, check: func(c kopsAccount) {
 			testrig.Equal(c.t, "the role", c.instances("nodes")[0].Role, "kops-custom-node-role")
@@ -179,7 +181,8 @@ func TestALiveKopsClusterIsLeftAlone(t *testing.T) {
 	}
 	testrig.Equal(t, "the writes", writesIn(c.account.Requests()), "")
 
-	c.write("cluster.yaml", c.ok("import", "--name", "next.example.com"))
+	c.name = "next.example.com"
+	c.write("cluster.yaml", c.ok("import", "--name", c.name))
 	c.converge()
 	c.ok("destroy", "--yes")
 	testrig.Equal(t, "the account", c.account.Snapshot(), theirs)

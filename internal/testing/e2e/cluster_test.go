@@ -29,6 +29,8 @@ type cluster struct {
 	plane *testrig.ControlPlane
 	// transcript is all that planner has printed, its kubeconfig aside.
 	transcript strings.Builder
+	// beforeCommand, if set, runs ahead of each of planner's commands.
+	beforeCommand func()
 }
 
 // newCluster writes a spec with the given body, and destroys the cluster when the test ends.
@@ -96,6 +98,9 @@ func (c *cluster) editAll(pairs []string) {
 }
 
 func (c *cluster) command(args ...string) *exec.Cmd {
+	if c.beforeCommand != nil {
+		c.beforeCommand()
+	}
 	args = slices.Concat(c.wrapper, []string{testrig.Tool(c.t, "bin/planner")}, args)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = c.dir

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/planner/planner/internal/providers/aws/awsrig"
+	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
@@ -240,6 +241,7 @@ ls
 			fields = append(fields, "LaunchTemplateName", fmt.Sprint("theirs", len(made)))
 			id := c.account.Do("//launchTemplateId", "ec2:CreateLaunchTemplate", fields...)[0]
 			made = append(made, id)
+			c.account.Grant(iampolicy.Allow("ec2", "RunInstances", "*").If("ArnLike", "ec2:LaunchTemplate", "*/"+id))
 			return fmt.Sprintf("  nodeGroups:\n    - {name: theirs, machineType: m5.large, launchTemplate: {id: %s}}\n", id)
 		}
 		for why, fields := range map[string][]string{

@@ -33,6 +33,9 @@ func (n Names) KubernetesTag() string { return "kubernetes.io/cluster/" + n.Clus
 // Stem starts every name. Its hash covers the region too, since IAM's names are shared by all regions.
 func (n Names) Stem() string { return "planner-" + files.Hash([]byte(n.Region + "/" + n.Cluster))[:8] }
 
+// Boundary is the name of the policy that bounds the cluster's roles, if an administrator has made one and the spec names no other.
+func (n Names) Boundary() string { return "planner-boundary-" + n.Cluster }
+
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Short returns the name of a task's resource, in at most limit letters, digits and dashes.

@@ -29,7 +29,8 @@ import (
 const Region = "eu-west-1"
 
 // These are the access keys that the rig knows.
-// PlannerKey has only the policy that the docs give, and ReaderKey has what they give to a job that only plans.
+// PlannerKey has only the policies that the docs give, for the cluster of [Account.Admit].
+// ReaderKey has what they give to a job that only plans.
 const (
 	ReaderKey  = "reader"
 	AdminKey   = "admin"
@@ -108,6 +109,7 @@ type Account struct {
 	luck     *rand.Rand
 	requests []string
 	rules
+	permissions
 	identities
 	standIns
 }
@@ -115,13 +117,14 @@ type Account struct {
 // NewAccount returns an empty account, which is served until the test ends.
 func (m *Moto) NewAccount(t testing.TB) *Account {
 	a := &Account{
-		ID:         strconv.FormatInt(200_000_000_000+m.accounts.Add(1), 10),
-		t:          t,
-		moto:       m,
-		luck:       rand.New(rand.NewPCG(1, 2)),
-		rules:      newRules(t),
-		identities: newIdentities(),
-		standIns:   newStandIns(),
+		ID:          strconv.FormatInt(200_000_000_000+m.accounts.Add(1), 10),
+		t:           t,
+		moto:        m,
+		luck:        rand.New(rand.NewPCG(1, 2)),
+		rules:       newRules(),
+		permissions: newPermissions(t),
+		identities:  newIdentities(),
+		standIns:    newStandIns(),
 	}
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
@@ -215,17 +218,20 @@ func (a *Account) answer(c call) (answer reply) {
 	case AdminKey:
 		return a.enforce(c)
 	case ReaderKey:
-		return a.answerAs(a.readerPolicy, c)
+		return a.answerAs(c, a.readerPolicy)
 	case PlannerKey:
 	default:
 		return a.answerOthers(c)
 	}
 	number, luck := a.count(c)
+	denial, forbidden := a.forbid(c, a.plannerPolicy)
 	switch every := a.faults.ThrottleEvery; {
 	case a.Fuse.Blown():
 		return c.refuse(http.StatusForbidden, "AccessDenied", testrig.ErrKilled.Error())
-	case c.String() == a.faults.Deny || !allows(a.plannerPolicy, c.String(), ""):
-		return c.deny()
+	case c.String() == a.faults.Deny:
+		return c.deny(c.String())
+	case forbidden:
+		return denial
 	case every > 0 && number%every == 0:
 		return c.throttle()
 	case a.faults.Expired:

@@ -142,12 +142,15 @@ func (c call) reject(code, message string) reply {
 	return c.refuse(http.StatusBadRequest, code, message)
 }
 
-func (c call) deny() reply {
+func (c call) deny(what string) reply {
 	code := "AccessDenied"
-	if c.service == "ec2" {
+	switch c.service {
+	case "ec2":
 		code = "UnauthorizedOperation"
+	case "eks", "events", "logs", "ssm":
+		code = "AccessDeniedException"
 	}
-	return c.refuse(http.StatusForbidden, code, "not authorized to perform: "+c.String())
+	return c.refuse(http.StatusForbidden, code, "not authorized to perform: "+what)
 }
 
 func (c call) throttle() reply {

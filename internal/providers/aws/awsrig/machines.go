@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,7 +19,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
-	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/internal/state/files"
 )
 
@@ -128,7 +126,7 @@ func (a *Account) Metadata(i Instance) http.Handler {
 	})
 }
 
-// answerOthers checks an instance's signature, and then its role's policy, of which it leaves out the conditions.
+// answerOthers checks an instance's signature, and then its role's policy and boundary.
 func (a *Account) answerOthers(c call) reply {
 	own, known := a.logins[c.key]
 	switch {
@@ -140,22 +138,7 @@ func (a *Account) answerOthers(c call) reply {
 	case c.String() == "sts:GetCallerIdentity":
 		return reply{status: http.StatusOK, body: fmt.Appendf(nil, callerIdentity, a.ID, own.role, own.instance)}
 	}
-	document := text(a.ask("iam:GetRolePolicy", "RoleName", own.role, "PolicyName", "planner"), "//PolicyDocument")
-	return a.answerAs(iampolicy.Parse(document), c)
-}
-
-// answerAs judges a call by a policy; in S3, by its resources too.
-func (a *Account) answerAs(policy iampolicy.Policy, c call) reply {
-	var resource string
-	if c.service == "s3" {
-		resource = "arn:aws:s3:::" + strings.Trim(c.URL.Path, "/")
-	}
-	if !allows(policy, c.String(), resource) {
-		answer := c.deny()
-		answer.header.Set("X-Amz-Bucket-Region", Region)
-		return answer
-	}
-	return a.enforce(c)
+	return a.answerAs(c, a.rolePolicies(own.role)...)
 }
 
 var signedHeaders = regexp.MustCompile(`SignedHeaders=([^,]+)`)
@@ -185,22 +168,4 @@ func (l login) signed(c call) bool {
 	escaping := func(o *v4.SignerOptions) { o.DisableURIPathEscaping = c.service == "s3" }
 	err = v4.NewSigner().SignHTTP(context.Background(), l.Credentials, again, payload, c.service, c.region, at, escaping)
 	return err == nil && again.Header.Get("Authorization") == c.Header.Get("Authorization")
-}
-
-// allows reports whether a policy allows an action on a resource. An empty resource matches every statement.
-func allows(policy iampolicy.Policy, action, resource string) bool {
-	covers := func(patterns []string, name string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			// IAM's wildcard, unlike a path's, spans slashes.
-			matches, _ := path.Match(strings.ReplaceAll(pattern, "/", "|"), strings.ReplaceAll(name, "/", "|"))
-			return matches
-		})
-	}
-	effects := map[string]bool{}
-	for _, s := range policy {
-		if covers(s.Action, action) && (resource == "" || covers(s.Resource, resource)) {
-			effects[s.Effect] = true
-		}
-	}
-	return (effects["Allow"] && !effects["Deny"]) || action == "sts:GetCallerIdentity"
 }

@@ -8,22 +8,18 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/beevik/etree"
 
 	"github.com/planner/planner/internal/providers/aws/iampolicy"
-	"github.com/planner/planner/internal/testing/testrig"
 )
 
 // rules holds what the proxy must remember to behave as AWS does.
 type rules struct {
-	plannerPolicy, readerPolicy iampolicy.Policy
-	replays                     map[string]replay
+	replays map[string]replay
 	// born is when each object was made, by ID.
 	born map[string]time.Time
 	// userData is by template and version, since moto fails to launch from a second version that has any.
@@ -46,33 +42,15 @@ type replay struct {
 	reply
 }
 
-func newRules(t testing.TB) rules {
-	const reads, writes, denial = "docs/aws-policy-read.json", "docs/aws-policy-write.json", "examples/ci/deny-keys.json"
+func newRules() rules {
 	return rules{
-		plannerPolicy: managed(t, reads, writes),
-		readerPolicy:  managed(t, reads, denial),
-		replays:       map[string]replay{},
-		born:          map[string]time.Time{},
-		userData:      map[string]string{},
-		versions:      map[string]string{},
-		groupFields:   map[[2]string]string{},
-		mixes:         map[string]url.Values{},
+		replays:     map[string]replay{},
+		born:        map[string]time.Time{},
+		userData:    map[string]string{},
+		versions:    map[string]string{},
+		groupFields: map[[2]string]string{},
+		mixes:       map[string]url.Values{},
 	}
-}
-
-// managed joins policies that IAM would take as managed ones, even with the longest names for two buckets.
-func managed(t testing.TB, paths ...string) iampolicy.Policy {
-	all := iampolicy.Policy{}
-	for _, path := range paths {
-		data, err := os.ReadFile(testrig.Root(path))
-		testrig.Must(t, err)
-		document := strings.Join(strings.Fields(string(data)), "")
-		if size := len(document) + strings.Count(document, "BUCKET")*2*len(`"arn:aws:s3:::/*",`+strings.Repeat("b", 63)); size > 6144 {
-			t.Fatalf("%s can reach %d characters", path, size)
-		}
-		maps.Copy(all, iampolicy.Parse(strings.ReplaceAll(string(data), "BUCKET", "store-*")))
-	}
-	return all
 }
 
 func (a *Account) enforce(c call) reply {
@@ -203,16 +181,9 @@ func (a *Account) objection(c call) (code, why string) {
 		if strings.Contains(get("Url"), "s3.") && get("ThumbprintList.member.1") == "" {
 			return "OpenIdIdpCommunicationError", "Could not connect to openid configuration of provider"
 		}
-	case "DeleteRole", "DeleteRolePolicy", "DeleteInstanceProfile", "RemoveRoleFromInstanceProfile":
-		// What is missing has no path, so a policy that names one does not cover it.
-		found := a.ask("iam:GetRole", "RoleName", get("RoleName"))
-		if profile := get("InstanceProfileName"); profile != "" {
-			found = a.ask("iam:GetInstanceProfile", "InstanceProfileName", profile)
-		}
-		if text(found, "//Arn") == "" && c.key == PlannerKey {
-			return "AccessDenied", "not authorized to perform: " + c.String()
-		}
-		if c.action == "RemoveRoleFromInstanceProfile" && text(found, "//RoleName") != get("RoleName") { // on which moto crashes
+	case "RemoveRoleFromInstanceProfile":
+		profile := a.ask("iam:GetInstanceProfile", "InstanceProfileName", get("InstanceProfileName"))
+		if text(profile, "//RoleName") != get("RoleName") { // on which moto crashes
 			return "NoSuchEntity", "The role cannot be found in the instance profile."
 		}
 	case "CreateAutoScalingGroup":
@@ -230,9 +201,6 @@ func (a *Account) objection(c call) (code, why string) {
 	case "CreateLoadBalancer":
 		if a.balancer("LoadBalancerName", get("Name")) != nil {
 			return "DuplicateLoadBalancerName", "A load balancer with the same name exists"
-		}
-		if c.key == PlannerKey && !allows(a.plannerPolicy, "ec2:GetSecurityGroupsForVpc", "") {
-			return "AccessDenied", "not authorized to perform: ec2:GetSecurityGroupsForVpc"
 		}
 	case "SetSecurityGroups":
 		balancer := a.balancer("LoadBalancerArn", get("LoadBalancerArn"))

@@ -1,0 +1,164 @@
+//go:build linux
+
+package awsrig
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"maps"
+	"os"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+	"github.com/planner/planner/internal/providers/aws/iampolicy"
+	"github.com/planner/planner/internal/testing/testrig"
+)
+
+// These are the documents that the manual gives.
+const (
+	readDocument     = "docs/aws-policy-read.json"
+	boundaryDocument = "docs/aws-boundary.json"
+	noKeysDocument   = "examples/ci/deny-keys.json"
+)
+
+var plannerDocuments = []string{readDocument, "docs/aws-policy-write.json", "docs/aws-policy-services.json", "docs/aws-policy-roles.json"}
+
+// permissions holds what planner's keys may do. Changing it takes both of the account's locks.
+type permissions struct {
+	// documents are by path, and still have their placeholders.
+	documents map[string]string
+	// cluster and buckets fill the placeholders, and grants are what a test has added.
+	cluster string
+	buckets []string
+	grants  iampolicy.Policy
+
+	plannerPolicy, readerPolicy iampolicy.Policy
+}
+
+func newPermissions(t testing.TB) permissions {
+	p := permissions{documents: map[string]string{}, buckets: []string{"store-*"}, grants: iampolicy.Policy{}}
+	for _, name := range append([]string{boundaryDocument, noKeysDocument}, plannerDocuments...) {
+		p.documents[name] = readManagedPolicy(t, name)
+	}
+	p.attach()
+	return p
+}
+
+// readManagedPolicy returns a document that IAM would take as a managed policy, with the longest names for a cluster and two buckets.
+func readManagedPolicy(t testing.TB, name string) string {
+	data, err := os.ReadFile(testrig.Root(name))
+	testrig.Must(t, err)
+	document := strings.Join(strings.Fields(string(data)), "")
+	longest := strings.NewReplacer(
+		"CLUSTER", strings.Repeat("c", 100),
+		"API_NAME", strings.Repeat("n", 253),
+		"BUCKET", strings.Repeat("b", 2*63+len(`"arn:aws:iam::*:oidc-provider/.s3.*.amazonaws.com",`)),
+	)
+	if size := len(longest.Replace(document)); size > 6144 {
+		t.Fatalf("%s can reach %d characters, and IAM takes 6144", name, size)
+	}
+	return document
+}
+
+func (p *permissions) filled(name, bucket string) string {
+	return strings.NewReplacer("CLUSTER", p.cluster, "BUCKET", bucket, "API_NAME", "api.*").Replace(p.documents[name])
+}
+
+// joined returns one policy of some documents, in which a statement is named after its document too.
+func (p *permissions) joined(names ...string) iampolicy.Policy {
+	all := iampolicy.Policy{}
+	for _, name := range names {
+		for _, bucket := range p.buckets {
+			for sid, s := range iampolicy.Parse(p.filled(name, bucket)) {
+				sid += " of " + path.Base(name)
+				s.Resource = append(s.Resource, all[sid].Resource...)
+				all[sid] = s
+			}
+		}
+	}
+	return all
+}
+
+func (p *permissions) attach() {
+	p.readerPolicy = p.joined(readDocument, noKeysDocument)
+	p.plannerPolicy = p.joined(plannerDocuments...)
+	maps.Copy(p.plannerPolicy, p.grants)
+}
+
+func (a *Account) changePermissions(change func()) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.storage.Lock()
+	defer a.storage.Unlock()
+	change()
+	a.attach()
+}
+
+// Admit takes the manual's steps for a cluster: it makes the boundary, and gives PlannerKey the policies of that cluster alone.
+func (a *Account) Admit(cluster string) {
+	a.changePermissions(func() {
+		if a.cluster == cluster {
+			return
+		}
+		a.cluster = cluster
+		name := awsapi.Names{Cluster: cluster}.Boundary()
+		answer := a.ask("iam:CreatePolicy", "PolicyName", name, "PolicyDocument", a.filled(boundaryDocument, a.buckets[0]))
+		if code := text(answer, "//Code"); code != "" && code != "EntityAlreadyExists" {
+			panic(boundaryDocument + ": " + text(answer, "//Message"))
+		}
+	})
+}
+
+// Grant adds a statement to PlannerKey's policies, as the manual has a user do for an object of their own.
+func (a *Account) Grant(statement iampolicy.Statement) {
+	a.changePermissions(func() { a.grants[fmt.Sprint("the test's grant ", len(a.grants)+1)] = statement })
+}
+
+// forbid returns AWS's answer to a call that one of the policies does not allow.
+func (a *Account) forbid(c call, policies ...iampolicy.Policy) (answer reply, forbidden bool) {
+	for _, wanted := range a.accesses(c) {
+		for _, policy := range policies {
+			if why := refusal(policy, wanted); why != "" {
+				answer = c.deny(html.EscapeString(wanted.action + " on resource: " + wanted.resource + " " + why))
+				answer.header.Set("X-Amz-Bucket-Region", Region)
+				return answer, true
+			}
+		}
+	}
+	return reply{}, false
+}
+
+// answerAs answers a call that each of the policies allows, and refuses any other.
+func (a *Account) answerAs(c call, policies ...iampolicy.Policy) reply {
+	if answer, forbidden := a.forbid(c, policies...); forbidden {
+		return answer
+	}
+	return a.enforce(c)
+}
+
+// rolePolicies returns the policy that planner gave a role, and then its boundary if it has one.
+func (a *Account) rolePolicies(role string) []iampolicy.Policy {
+	documents := []string{text(a.ask("iam:GetRolePolicy", "RoleName", role, "PolicyName", "planner"), "//PolicyDocument")}
+	if boundary := text(a.ask("iam:GetRole", "RoleName", role), "//PermissionsBoundaryArn"); boundary != "" {
+		documents = append(documents, text(a.ask("iam:GetPolicyVersion", "PolicyArn", boundary, "VersionId", "v1"), "//Document"))
+	}
+	var policies []iampolicy.Policy
+	for _, document := range documents {
+		policies = append(policies, iampolicy.Parse(document))
+	}
+	return policies
+}
+
+// Try is [Account.Do] with PlannerKey. It returns the message with which the call is refused, or "".
+func (a *Account) Try(action string, parameters ...string) string {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	answer := a.answerAs(ownCall(action, parameters...), a.plannerPolicy)
+	if answer.ok() {
+		return ""
+	}
+	return cmp.Or(text(answer.root(), "//Message"), string(answer.body))
+}
