@@ -20,7 +20,7 @@ const (
 // AWSSettings say where a cluster is on AWS. The aws and eks providers share them.
 type AWSSettings struct {
 	Region     string         `json:"region" doc:"The AWS region. planner records it together with the account, and refuses to run against another region or account." default:"required" change:"Refused"`
-	Zones      []string       `json:"zones" doc:"The availability zones to create subnets in. Each zone's part of network.cidr follows from its letter, so adding a zone moves no subnet. Give either this or subnets."`
+	Zones      []string       `json:"zones" doc:"The availability zones to create subnets in. Each zone's part of network.cidr follows from its letter, so adding a zone moves no subnet, and their order means nothing. Give either this or subnets."`
 	Topology   SubnetType     `json:"topology" doc:"Whether the machines in those zones get private or public subnets. With private, each zone also gets a public subnet and a NAT gateway." default:"private" enum:"private,public"`
 	VPC        string         `json:"vpc" doc:"The ID of an existing VPC to use. planner never changes or deletes anything that the spec names by its ID."`
 	ExtraCIDRs []netip.Prefix `json:"extraCIDRs" doc:"More address ranges for the VPC." change:"Ranges can be added, and not removed"`

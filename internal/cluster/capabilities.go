@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/node/controlplane"
 	"github.com/planner/planner/internal/node/remote"
@@ -34,6 +35,12 @@ type Advisor interface {
 // A Checker is a [Backend] that can check what it needs. Checks is called without Connect.
 type Checker interface {
 	Checks() Checklist
+}
+
+// A PlanChecker is a [Backend] that judges a whole plan against what is not the cluster's, which no task sees.
+type PlanChecker interface {
+	// CheckPlan returns an error if the plan is not true. It may set the Blocker of any of the plan's changes.
+	CheckPlan(ctx context.Context, plan engine.Plan) error
 }
 
 // A StoreOwner is a [Backend] whose cluster has a store.

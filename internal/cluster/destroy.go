@@ -38,6 +38,9 @@ func (r *run) destroy(ctx context.Context, approval Approval) error {
 	if err != nil {
 		return err
 	}
+	if err := r.checkPlan(ctx, changes); err != nil {
+		return err
+	}
 	plan := &Plan{
 		Report:         dryrun.Report{Cluster: r.name(), Plan: changes},
 		DestroyWarning: cmp.Or(destruction.Warning, "This deletes the cluster with all its data."),

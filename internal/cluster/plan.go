@@ -100,6 +100,9 @@ func (r *run) plan(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkPlan(ctx, changes); err != nil {
+		return nil, err
+	}
 	found, _, err := engine.Peek(result, model.Warnings)
 	if err != nil {
 		return nil, err
@@ -117,6 +120,14 @@ func (r *run) plan(ctx context.Context) (*Plan, error) {
 	}
 	report := dryrun.Report{Cluster: r.name(), Warnings: warnings, Plan: changes, Cost: dryrun.Cost(cost)}
 	return &Plan{Report: report, run: r, model: model, result: result}, nil
+}
+
+func (r *run) checkPlan(ctx context.Context, plan engine.Plan) error {
+	checker, checks := r.backend.(PlanChecker)
+	if !checks || r.Offline {
+		return nil
+	}
+	return checker.CheckPlan(ctx, plan)
 }
 
 // Tasks returns all of the cluster's tasks, changed or not, with their edges.

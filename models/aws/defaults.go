@@ -64,7 +64,7 @@ func carveSubnets(a *models.AWSSettings, vpcRange netip.Prefix) {
 	if !vpcRange.Addr().Is4() || vpcRange.Bits() > longestCarvedPrefix {
 		return
 	}
-	for _, zone := range a.Zones {
+	for _, zone := range SortedSet(a.Zones) { // Their order in the spec means nothing.
 		index, ok := carvedZoneIndex(a.Region, zone)
 		if !ok {
 			continue
@@ -135,7 +135,7 @@ func (d GroupDefaults) Apply(g *models.NodeGroup, a *models.AWSSettings) {
 		if g.Role == nodeconfig.Bastion {
 			preferred = models.Public
 		}
-		g.Subnets = DefaultSubnets(a, preferred, g.Zones)
+		g.Subnets = DefaultSubnets(a, preferred, SortedSet(g.Zones))
 	}
 }
 

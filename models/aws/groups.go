@@ -73,12 +73,8 @@ type etcdVolumes struct {
 }
 
 func (b *builder) findEtcdVolumes() *etcdVolumes {
-	volumes := engine.Lookup(b.Cloud, "etcd volumes", aws.EtcdVolume{}.List)
-	allLost := func(serving bool, volumes []engine.Object[aws.EtcdVolume, aws.VolumeStatus]) (bool, error) {
-		return serving && len(volumes) == 0, nil
-	}
 	return &etcdVolumes{
-		allLost: engine.Map2(b.Rollouts.Serving, volumes, allLost),
+		allLost: nodes.Pick(b.Rollouts.Serving, func(serving bool) bool { return serving && len(b.Occupied.Members) == 0 }),
 		restore: engine.Lookup(b.Cloud, "what a restore discards", aws.FindRestore),
 	}
 }
@@ -89,8 +85,9 @@ func (b *builder) addControlPlanes(path string, group models.NodeGroup, l launch
 	disk := b.spec.EtcdVolume
 	origin := b.TaggedAt(b.Path+".etcdVolume").WithSame("size", "type", "iops", "throughput", "kmsKey").
 		With(engine.Origins{"zone": engine.At(path+".zones", path+".subnets")})
-	for i, name := range group.Members() {
-		subnet := group.Subnets[i%len(group.Subnets)]
+	subnets := b.memberSubnets(group)
+	for _, name := range group.Members() {
+		subnet := subnets[name]
 		volume := engine.Add(b.Cloud, name, aws.EtcdVolume{
 			Zone:       b.Subnets[subnet].Zone,
 			Size:       disk.Size,
@@ -101,7 +98,7 @@ func (b *builder) addControlPlanes(path string, group models.NodeGroup, l launch
 			Tags:       b.Tags(),
 			AllLost:    etcd.allLost,
 			Restore:    etcd.restore,
-		}).From(origin)
+		}.WithoutDefaults()).From(origin)
 		etcd.restore = engine.Value[aws.Restore]{} // The plan shows a restore once, on the first volume.
 
 		member := group

@@ -61,7 +61,15 @@ func (i ImageChooser) Choose(ctx context.Context, name string) (image aws.Image,
 
 // PinImages declares the pins of the chosen images. Whatever uses the result waits until they are pinned.
 func (b *Base) PinImages(images engine.Value[map[string]aws.Image]) engine.Value[map[string]aws.Image] {
-	pinned := engine.Add(b.Cloud, aws.ImagesName, aws.Images{Pinned: images}).From(engine.At("spec.nodeGroups"))
+	wanted := aws.Images{Pinned: images, Requested: map[string]string{}}
+	origins := engine.Origins{}
+	for path, group := range b.Groups {
+		if group.Image != "" {
+			wanted.Requested[group.Name] = group.Image
+			origins["requested."+group.Name] = engine.At(path + ".image")
+		}
+	}
+	pinned := engine.Add(b.Cloud, aws.ImagesName, wanted).From(engine.At("spec.nodeGroups").With(origins))
 	return engine.After(images, pinned)
 }
 

@@ -126,14 +126,14 @@ func mixOf(group models.NodeGroup) *aws.Mix {
 		return nil
 	}
 	spot := cmp.Or(group.Spot, &models.Spot{OnDemandPercent: 100})
-	return &aws.Mix{
+	return aws.Mix{
 		InstanceTypes:   group.Types(),
 		OnDemandBase:    spot.OnDemandBase,
 		OnDemandPercent: spot.OnDemandPercent,
 		SpotStrategy:    cmp.Or(spot.Strategy, "price-capacity-optimized"),
 		SpotPools:       spot.Pools,
 		SpotMaxPrice:    spot.MaxPrice,
-	}
+	}.WithoutDefaults()
 }
 
 // GroupOrigin returns the origin of the group at a path, with the fields that scaling groups and managed groups share.

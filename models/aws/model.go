@@ -26,6 +26,8 @@ type Options struct {
 	nodes.Host
 	// CloudOnly leaves out what is inside the cluster.
 	CloudOnly bool
+	// Occupied is zero offline.
+	Occupied aws.OccupiedZones
 }
 
 // A builder makes a cluster whose control plane is kubeadm's.

@@ -169,7 +169,7 @@ func (b *Base) defaultRoute(s models.Subnet) aws.Route {
 	if !s.NeedsNAT() {
 		return aws.RouteTo(s.Egress)
 	}
-	owner := b.AWS.NATFor(s)
+	owner := b.natOwner(s)
 	if _, added := b.nats[owner.Zone]; !added {
 		b.nats[owner.Zone] = b.addNAT(b.Subnets[owner.Name])
 	}

@@ -33,20 +33,21 @@ func (p placement) provider() string {
 
 // CheckClaim refuses a cluster that another tool runs, a cluster that belongs to another store,
 // and a store that belongs to another account, region or provider. It sets StoreID.
-func (c *Client) CheckClaim(ctx context.Context) error {
+func (c *Client) CheckClaim(ctx context.Context) (err error) {
+	if c.Store != nil {
+		if c.StoreID, err = c.Store.ID(ctx); err != nil {
+			return err
+		}
+	}
 	return together(
 		func() error { return c.checkOtherTool(ctx) },
 		func() error { return c.checkStore(ctx) },
 	)
 }
 
-func (c *Client) checkStore(ctx context.Context) (err error) {
+func (c *Client) checkStore(ctx context.Context) error {
 	if c.Store == nil {
 		return nil
-	}
-	c.StoreID, err = c.Store.ID(ctx)
-	if err != nil {
-		return err
 	}
 	if err := c.checkPlacement(ctx); err != nil {
 		return err

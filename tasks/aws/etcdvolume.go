@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,10 +22,11 @@ import (
 type EtcdVolume struct {
 	Zone engine.Value[string] `plan:"zone,immutable"`
 	// Size is in GiB, and can only grow.
-	Size       int32  `plan:"size,update"`
-	Type       string `plan:"type,update"`
-	IOPS       int32  `plan:"iops,update,default"`
-	Throughput int32  `plan:"throughput,update,default"`
+	Size int32  `plan:"size,update"`
+	Type string `plan:"type,update"`
+	// IOPS and Throughput are zero for what the type has by default. [EtcdVolume.WithoutDefaults] sees to that.
+	IOPS       int32 `plan:"iops,update,omitempty"`
+	Throughput int32 `plan:"throughput,update,omitempty"`
 	// KMSKey is kept in a tag, since EC2 gives back neither an alias nor a bare ID.
 	KMSKey string `plan:"kmsKey,immutable"`
 	Tags   Tags   `plan:"tags,update,detail"`
@@ -36,18 +38,54 @@ type EtcdVolume struct {
 
 const kmsKeyTag = "planner/kms-key"
 
+// goesWithMachineWork is the work on a volume that someone has told EC2 to delete along with its machine.
+const goesWithMachineWork = "deleteOnTermination"
+
 // VolumeStatus is an EtcdVolume's output.
-type VolumeStatus struct{ cloudOnly bool }
+type VolumeStatus struct {
+	cloudOnly bool
+	created   time.Time
+	// source is the snapshot or the volume that it is a copy of, and instance the machine that has it. Either may be empty.
+	source, instance string
+	device           string
+	// duplicates are blank volumes that have its name.
+	duplicates []string
+}
+
+// These are what a gp3 volume has unless it asks for more.
+const (
+	gp3IOPS       = 3000
+	gp3Throughput = 125
+)
+
+// WithoutDefaults clears the speeds that follow from the volume's type, so that a spec which leaves one out compares equal only to those.
+func (v EtcdVolume) WithoutDefaults() EtcdVolume {
+	isGP3 := v.Type == string(types.VolumeTypeGp3)
+	takesIOPS := isGP3 || v.Type == string(types.VolumeTypeIo1) || v.Type == string(types.VolumeTypeIo2)
+	if !takesIOPS || (isGP3 && v.IOPS == gp3IOPS) {
+		v.IOPS = 0
+	}
+	if !isGP3 || v.Throughput == gp3Throughput {
+		v.Throughput = 0
+	}
+	return v
+}
 
 type volumeObject = engine.Object[EtcdVolume, VolumeStatus]
 
 // Kind implements engine.Kind.
 func (EtcdVolume) Kind() string { return "aws.EtcdVolume" }
 
-// List leaves out the volumes that a restore discards.
+// List leaves out the volumes that a restore discards. It fails if a member has two that may hold data.
 func (EtcdVolume) List(ctx context.Context, c *Client) ([]volumeObject, error) {
-	kept, _, err := c.sortVolumes(ctx)
-	return kept, err
+	kept, discarded, err := c.sortVolumes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.refuseTwinVolumes(discarded); err != nil {
+		return nil, err
+	}
+	return c.oneVolumeEach(ctx, kept)
 }
 
 func (c *Client) allVolumes(ctx context.Context) ([]volumeObject, error) {
@@ -62,6 +100,19 @@ func (c *Client) readEtcdVolume(volume types.Volume) (volumeObject, AllTags) {
 	for _, name := range pki.ControlPlaneKeysets {
 		uses = append(uses, engine.ID[tasks.Keyset](name))
 	}
+	status := VolumeStatus{
+		cloudOnly: c.CloudOnly,
+		created:   sdk.ToTime(volume.CreateTime),
+		source:    cmp.Or(sdk.ToString(volume.SnapshotId), sdk.ToString(volume.SourceVolumeId)),
+	}
+	var work []engine.Work
+	for _, attachment := range volume.Attachments {
+		status.instance = sdk.ToString(attachment.InstanceId)
+		status.device = sdk.ToString(attachment.Device)
+		if sdk.ToBool(attachment.DeleteOnTermination) {
+			work = append(work, engine.NeedsUpdate(goesWithMachineWork, true))
+		}
+	}
 	return volumeObject{
 		ID: awsapi.IDOf[EtcdVolume](volume.VolumeId),
 		Spec: EtcdVolume{
@@ -72,9 +123,10 @@ func (c *Client) readEtcdVolume(volume types.Volume) (volumeObject, AllTags) {
 			Throughput: sdk.ToInt32(volume.Throughput),
 			KMSKey:     tags[kmsKeyTag],
 			Tags:       tags.Wanted(),
-		},
-		Out:  VolumeStatus{cloudOnly: c.CloudOnly},
-		Uses: uses,
+		}.WithoutDefaults(),
+		Out:        status,
+		Uses:       uses,
+		Unfinished: work,
 	}, tags
 }
 
@@ -115,20 +167,48 @@ func (v EtcdVolume) Create(ctx context.Context, c *Client, request engine.Reques
 // Update implements engine.Updater.
 func (v EtcdVolume) Update(ctx context.Context, c *Client, current volumeObject) (volumeObject, error) {
 	had := current.Spec
-	sameSpeed := (v.IOPS == 0 || v.IOPS == had.IOPS) && (v.Throughput == 0 || v.Throughput == had.Throughput)
-	if v.Size != had.Size || v.Type != had.Type || !sameSpeed {
-		_, err := c.ec2().ModifyVolume(ctx, &ec2.ModifyVolumeInput{
-			VolumeId:   new(string(current.ID)),
-			Size:       &v.Size,
-			VolumeType: types.VolumeType(v.Type),
-			Iops:       awsapi.Optional(v.IOPS),
-			Throughput: awsapi.Optional(v.Throughput),
-		})
-		if err != nil {
+	for _, id := range current.Out.duplicates {
+		if err := c.deleteVolume(ctx, id); err != nil {
 			return current, err
 		}
 	}
+	if current.HasUnfinished(goesWithMachineWork) {
+		if err := current.Out.outliveMachine(ctx, c); err != nil {
+			return current, err
+		}
+	}
+	if v.Size != had.Size || v.Type != had.Type || v.IOPS != had.IOPS || v.Throughput != had.Throughput {
+		if err := v.modify(ctx, c, string(current.ID)); err != nil {
+			return current, err
+		}
+	}
+	current.Unfinished = nil
 	return updateEC2(ctx, c, current, v, had.Tags, v.Tags)
+}
+
+func (s VolumeStatus) outliveMachine(ctx context.Context, c *Client) error {
+	kept := &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: new(false)}
+	_, err := c.ec2().ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{
+		InstanceId:          &s.instance,
+		BlockDeviceMappings: []types.InstanceBlockDeviceMappingSpecification{{DeviceName: &s.device, Ebs: kept}},
+	})
+	return err
+}
+
+// modify names the defaults too, since EC2 keeps a speed that a request leaves out.
+func (v EtcdVolume) modify(ctx context.Context, c *Client, id string) error {
+	if v.Type == string(types.VolumeTypeGp3) {
+		v.IOPS = cmp.Or(v.IOPS, gp3IOPS)
+		v.Throughput = cmp.Or(v.Throughput, gp3Throughput)
+	}
+	_, err := c.ec2().ModifyVolume(ctx, &ec2.ModifyVolumeInput{
+		VolumeId:   &id,
+		Size:       &v.Size,
+		VolumeType: types.VolumeType(v.Type),
+		Iops:       awsapi.Optional(v.IOPS),
+		Throughput: awsapi.Optional(v.Throughput),
+	})
+	return err
 }
 
 // Delete first takes the member out of etcd. Its group has usually done so, unless someone deleted the group by hand.
@@ -160,10 +240,18 @@ func (v EtcdVolume) Review(p engine.Proposal[EtcdVolume, VolumeStatus]) (verdict
 	case p.Action == engine.Create && v.AllLost.IsKnown() && v.AllLost.Get():
 		verdict.Refusal = "the cluster has been initialised, and all its etcd volumes are gone; " +
 			"an empty cluster is never started in its place. `planner restore` rebuilds the control plane from a snapshot"
+	case p.Action == engine.Replace && v.Zone.IsKnown() && v.Zone.Get() != p.Current.Spec.Zone.Get():
+		verdict.Refusal = fmt.Sprintf("its zone cannot change, since a volume cannot leave %s; keep that among the group's zones, "+
+			"or first add a control-plane group in other zones and then remove this one", p.Current.Spec.Zone.Get())
 	case p.Action == engine.Update && v.Size < p.Current.Spec.Size:
 		verdict.Refusal = fmt.Sprintf("a volume cannot shrink; give at least %d", p.Current.Spec.Size)
 	case p.Action == engine.Update && v.Size > p.Current.Spec.Size:
 		verdict.Notes = []string{"its file system grows when its machine is next replaced"}
+	}
+	if p.Action == engine.Update {
+		for _, id := range p.Current.Out.duplicates {
+			verdict.Losses = append(verdict.Losses, loss.DuplicateVolume(id))
+		}
 	}
 	return verdict
 }

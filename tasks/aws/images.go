@@ -21,6 +21,8 @@ import (
 // Images pin what each of the spec's images was found to be, so that a newer one changes no plan. A cluster has one such task.
 type Images struct {
 	Pinned engine.Value[map[string]Image] `plan:"pinned,update"`
+	// Requested has each group's image as the spec names it, which is all that an offline plan can show.
+	Requested map[string]string `plan:"requested,writeonly"`
 }
 
 // An Image is an AMI.

@@ -27,10 +27,13 @@ type LaunchTemplate struct {
 	Firewall engine.Value[engine.ID[SecurityGroup]] `plan:"-"`
 	// Managed says that it is for a group whose machines EKS replaces.
 	Managed bool `plan:"-"`
+
+	// defaultVersion is set on a listed template.
+	defaultVersion int64
 }
 
 // Up to fewTemplates are read one by one. More are read along with all the account's, 200 to a request.
-const fewTemplates = 8
+const fewTemplates = 2
 
 type templateObject = engine.Object[LaunchTemplate, int64]
 
@@ -38,7 +41,11 @@ type templateObject = engine.Object[LaunchTemplate, int64]
 func (LaunchTemplate) Kind() string { return "aws.LaunchTemplate" }
 
 func (c *Client) launchTemplates(ctx context.Context) ([]types.LaunchTemplate, error) {
-	in := &ec2.DescribeLaunchTemplatesInput{Filters: []types.Filter{c.ownedFilter()}, MaxResults: sdk.Int32(200)}
+	return c.launchTemplatesWith(ctx, c.ownedFilter())
+}
+
+func (c *Client) launchTemplatesWith(ctx context.Context, filters ...types.Filter) ([]types.LaunchTemplate, error) {
+	in := &ec2.DescribeLaunchTemplatesInput{Filters: filters, MaxResults: sdk.Int32(200)}
 	return awsapi.Pages(ctx, c.ec2().DescribeLaunchTemplates, in, &in.NextToken,
 		func(page *ec2.DescribeLaunchTemplatesOutput) ([]types.LaunchTemplate, *string) {
 			return page.LaunchTemplates, page.NextToken
@@ -50,7 +57,11 @@ func (LaunchTemplate) List(ctx context.Context, c *Client) ([]templateObject, er
 	templates, err := c.launchTemplates(ctx)
 	objects, err := Collect(c, templates, err, func(template types.LaunchTemplate) (templateObject, AllTags) {
 		tags := ec2Tags(template.Tags)
-		return templateObject{ID: awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId), Spec: LaunchTemplate{Tags: tags.Wanted()}}, tags
+		return templateObject{
+			ID:         awsapi.IDOf[LaunchTemplate](template.LaunchTemplateId),
+			Spec:       LaunchTemplate{Tags: tags.Wanted(), defaultVersion: sdk.ToInt64(template.DefaultVersionNumber)},
+			Unfinished: defaultWork(template),
+		}, tags
 	})
 	if err != nil {
 		return nil, err
@@ -69,7 +80,9 @@ func (LaunchTemplate) List(ctx context.Context, c *Client) ([]templateObject, er
 		}
 		object.Spec.Machine = readMachine(version)
 		object.Out = *version.VersionNumber
-		return nil
+		work, err := c.foreignWork(object.Name, object.Spec.Machine, version)
+		object.Unfinished = append(object.Unfinished, work...)
+		return err
 	})
 }
 
@@ -118,9 +131,14 @@ func (t LaunchTemplate) Create(ctx context.Context, c *Client, request engine.Re
 
 // Update implements engine.Updater.
 func (t LaunchTemplate) Update(ctx context.Context, c *Client, current templateObject) (templateObject, error) {
+	t.defaultVersion = current.Spec.defaultVersion
 	updated, err := updateEC2(ctx, c, current, t, current.Spec.Tags, t.Tags)
 	if err != nil {
 		return current, err
+	}
+	updated.Unfinished = nil
+	if len(engine.Diff(current.Spec, t)) == 0 && !current.HasUnfinished(otherSettingsWork) {
+		return updated, c.resetDefault(ctx, updated)
 	}
 	if !t.Managed && !maps.Equal(current.Spec.MachineTags, t.MachineTags) {
 		if err := c.retagMachines(ctx, current.Name, t.MachineTags); err != nil {
@@ -143,7 +161,7 @@ func (t LaunchTemplate) Update(ctx context.Context, c *Client, current templateO
 		return current, err
 	}
 	updated.Out = *made.LaunchTemplateVersion.VersionNumber
-	return updated, nil
+	return updated, c.resetDefault(ctx, updated)
 }
 
 // retagMachines changes the tags of a group's running machines in place.

@@ -2,35 +2,36 @@ package aws
 
 import (
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/tasks"
 )
 
 // Manage has every kind of this package listed, and so pruned. It also gives the order of a destroy, where no ID does.
 func Manage(scope *engine.Scope[*Client]) {
-	engine.Manage(scope, VPC{})
-	engine.Manage(scope, Subnet{})
-	engine.Manage(scope, InternetGateway{})
-	engine.Manage(scope, ElasticIP{})
-	engine.Manage(scope, NATGateway{})
-	engine.Manage(scope, RouteTable{})
-	engine.Manage(scope, SecurityGroup{})
-	engine.Manage(scope, SecurityGroupRule{})
-	engine.Manage(scope, TargetGroup{})
-	engine.Manage(scope, LoadBalancer{})
-	engine.Manage(scope, DNSRecord{})
-	engine.Manage(scope, Role{})
-	engine.Manage(scope, InstanceProfile{})
-	engine.Manage(scope, OIDCProvider{})
-	engine.Manage(scope, KeyPair{})
-	engine.Manage(scope, Images{})
-	engine.Manage(scope, EtcdVolume{})
-	engine.Manage(scope, LaunchTemplate{})
-	engine.Manage(scope, AutoScalingGroup{})
-	engine.Manage(scope, Admission{})
-	engine.Manage(scope, Queue{})
-	engine.Manage(scope, EventRule{})
-	engine.Manage(scope, Remnant{})
-	engine.Manage(scope, LogGroup{})
-	engine.Manage(scope, PlacementGroup{})
+	manage(scope, VPC{})
+	manage(scope, Subnet{})
+	manage(scope, InternetGateway{})
+	manage(scope, ElasticIP{})
+	manage(scope, NATGateway{})
+	manage(scope, RouteTable{})
+	manage(scope, SecurityGroup{})
+	manage(scope, SecurityGroupRule{})
+	manage(scope, TargetGroup{})
+	manage(scope, LoadBalancer{})
+	manage(scope, DNSRecord{})
+	manage(scope, Role{})
+	manage(scope, InstanceProfile{})
+	manage(scope, OIDCProvider{})
+	manage(scope, KeyPair{})
+	manage(scope, Images{})
+	manage(scope, EtcdVolume{})
+	manage(scope, LaunchTemplate{})
+	manage(scope, AutoScalingGroup{})
+	manage(scope, Admission{})
+	manage(scope, Queue{})
+	manage(scope, EventRule{})
+	manage(scope, Remnant{})
+	manage(scope, LogGroup{})
+	manage(scope, PlacementGroup{})
 
 	// A machine needs its route to the internet to shut down cleanly, and the controllers on it would make a remnant again.
 	engine.DestroyBefore(scope, AutoScalingGroup{}, EtcdVolume{}, InternetGateway{}, RouteTable{}, Remnant{})
@@ -40,4 +41,10 @@ func Manage(scope *engine.Scope[*Client]) {
 	engine.DestroyBefore(scope, LoadBalancer{}, InternetGateway{})
 	// A record that outlived its balancer could come to point at someone else's.
 	engine.DestroyBefore(scope, DNSRecord{}, LoadBalancer{})
+}
+
+// manage has a destroy delete a kind's objects ahead of the keys and the cluster's record, so that one which fails leaves those.
+func manage[O any, R engine.Kind[*Client, R, O]](scope *engine.Scope[*Client], kind R) {
+	engine.Manage(scope, kind)
+	engine.DestroyBefore(scope, kind, tasks.Keyset{}, tasks.Secret{}, tasks.Cluster{})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/planner/planner/internal/providers/aws/awsapi"
@@ -27,6 +28,15 @@ func (c *Client) Machines(ctx context.Context) ([]types.Instance, error) {
 
 func (c *Client) karpenterInstances(ctx context.Context) ([]types.Instance, error) {
 	return awsapi.Instances(ctx, c.Config, c.Cluster, awsapi.Filter("tag-key", awsapi.NodePoolTag))
+}
+
+// DataSnapshots returns the snapshots that have the cluster's tag, such as the EBS driver's. planner never deletes one.
+func (c *Client) DataSnapshots(ctx context.Context) ([]types.Snapshot, error) {
+	in := &ec2.DescribeSnapshotsInput{OwnerIds: []string{c.Account}, Filters: []types.Filter{c.membersFilter()}}
+	return awsapi.Pages(ctx, c.ec2().DescribeSnapshots, in, &in.NextToken,
+		func(page *ec2.DescribeSnapshotsOutput) ([]types.Snapshot, *string) {
+			return page.Snapshots, page.NextToken
+		})
 }
 
 // DataVolumes returns the volumes that outlive the cluster unless they are deleted: its PersistentVolumes, and those that groups keep.

@@ -61,7 +61,7 @@ func readQueue(ctx context.Context, c *Client, address string) (_ queueObject, o
 		return queueObject{}, false, awsapi.UnlessMissing(err)
 	}
 	tags := AllTags(found.Tags)
-	owned, err = c.owns(address, tags)
+	owned, err = c.owns(Queue{}.Kind(), address, tags)
 	if err != nil || !owned {
 		return queueObject{}, false, err
 	}

@@ -22,11 +22,7 @@ func (c *Client) byController(tags AllTags) bool {
 }
 
 func classicBalancers(ctx context.Context, c *Client, vpc string) (found []remnantObject, _ error) {
-	in := &classic.DescribeLoadBalancersInput{}
-	balancers, err := awsapi.Pages(ctx, c.classicELB().DescribeLoadBalancers, in, &in.Marker,
-		func(page *classic.DescribeLoadBalancersOutput) ([]classictypes.LoadBalancerDescription, *string) {
-			return page.LoadBalancerDescriptions, page.NextMarker
-		})
+	balancers, err := c.allClassicBalancers(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -83,16 +79,21 @@ func controllerTargetGroups(ctx context.Context, c *Client, vpc string) (found [
 // isRemnantGroup goes by the name too, since a user's own group may have the tag so that the controller will use it.
 // EKS leaves its own group behind if anything still uses it.
 func (c *Client) isRemnantGroup(group ec2types.SecurityGroup) bool {
-	name := *group.GroupName
+	name := sdk.ToString(group.GroupName)
 	return (strings.HasPrefix(name, "k8s-") || strings.HasPrefix(name, "eks-cluster-sg-")) && c.byController(ec2Tags(group.Tags))
+}
+
+// isClusterGroup reports whether a controller may have added rules to a group.
+func (c *Client) isClusterGroup(group ec2types.SecurityGroup) bool {
+	tags := ec2Tags(group.Tags)
+	return c.isRemnantGroup(group) || tags[c.KubernetesTag()] != "" || tags[awsapi.ClusterTag] == c.Cluster
 }
 
 func controllerSecurityGroups(ctx context.Context, c *Client, vpc string) (found []remnantObject, _ error) {
 	groups, err := c.securityGroups(ctx, awsapi.Filter("vpc-id", vpc))
 	var clusterGroups []string
 	for _, group := range groups {
-		tags := ec2Tags(group.Tags)
-		if c.isRemnantGroup(group) || tags[c.KubernetesTag()] != "" || tags[awsapi.ClusterTag] == c.Cluster {
+		if c.isClusterGroup(group) {
 			clusterGroups = append(clusterGroups, *group.GroupId)
 		}
 	}

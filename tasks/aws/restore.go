@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -54,6 +55,11 @@ func (c *Client) sortVolumes(ctx context.Context) (kept, discarded []volumeObjec
 		} else {
 			kept = append(kept, volume)
 		}
+	}
+	// planner's new volumes are blank, so a copy is someone else's, and says nothing of how far the restore has come.
+	isCopy := func(volume volumeObject) bool { return volume.Out.source != "" }
+	if slices.ContainsFunc(kept, isCopy) {
+		err = cmp.Or(err, c.refuseTwinVolumes(volumes))
 	}
 	if len(kept) > 0 { // A new volume comes after the last delete, so the list lags, and the groups that have these names are new.
 		return kept, nil, err

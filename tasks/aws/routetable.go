@@ -207,6 +207,9 @@ func (a Associations) disassociateExcept(ctx context.Context, c *Client, kept st
 
 // Delete implements engine.Kind.
 func (RouteTable) Delete(ctx context.Context, c *Client, object routeTableObject) error {
+	if err := c.awaitVacated(ctx, slices.Sorted(maps.Keys(object.Out.bySubnet))); err != nil {
+		return err
+	}
 	if err := object.Out.disassociateExcept(ctx, c, ""); err != nil {
 		return err
 	}

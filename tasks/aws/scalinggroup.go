@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
@@ -60,8 +61,30 @@ type Mix struct {
 	OnDemandBase    int32    `plan:"onDemandBase"`
 	OnDemandPercent int32    `plan:"onDemandPercent"`
 	SpotStrategy    string   `plan:"spotStrategy"`
-	SpotPools       int32    `plan:"spotPools,default"`
+	SpotPools       int32    `plan:"spotPools,omitempty"`
 	SpotMaxPrice    string   `plan:"spotMaxPrice"`
+}
+
+const (
+	lowestPrice = "lowest-price"
+	// defaultSpotPools is how many pools EC2 uses with that strategy, which is the only one that has any.
+	defaultSpotPools = 2
+)
+
+// WithoutDefaults clears the number of pools if it is EC2's own, so that a spec which leaves it out compares equal only to that.
+func (m Mix) WithoutDefaults() *Mix {
+	if m.SpotStrategy != lowestPrice || m.SpotPools == defaultSpotPools {
+		m.SpotPools = 0
+	}
+	return &m
+}
+
+// pools names the default too, since EC2 keeps a number that a request leaves out.
+func (m *Mix) pools() *int32 {
+	if m.SpotStrategy != lowestPrice {
+		return nil
+	}
+	return new(cmp.Or(m.SpotPools, defaultSpotPools))
 }
 
 // onDemand returns how many of a group's machines are not spot instances. EC2 rounds that up.
@@ -101,7 +124,7 @@ func (g AutoScalingGroup) launch() (*types.LaunchTemplateSpecification, *types.M
 			OnDemandBaseCapacity:                &g.Mix.OnDemandBase,
 			OnDemandPercentageAboveBaseCapacity: &g.Mix.OnDemandPercent,
 			SpotAllocationStrategy:              &g.Mix.SpotStrategy,
-			SpotInstancePools:                   awsapi.Optional(g.Mix.SpotPools),
+			SpotInstancePools:                   g.Mix.pools(),
 			SpotMaxPrice:                        &g.Mix.SpotMaxPrice,
 		},
 	}
@@ -142,6 +165,7 @@ func (g AutoScalingGroup) Create(ctx context.Context, c *Client, request engine.
 		NewInstancesProtectedFromScaleIn: &g.ScaleInProtection,
 		TargetGroupARNs:                  awsapi.Texts(g.TargetGroups),
 		LoadBalancerNames:                g.LoadBalancers,
+		HealthCheckGracePeriod:           new(int32(healthGraceSeconds)),
 		Tags:                             g.firstTags(c, request.Name).forGroup(name),
 	})
 	return CreatedByName(ctx, c, AutoScalingGroup{polling: true}, request.Name, "", err, "AlreadyExists")

@@ -27,7 +27,7 @@ func (g AutoScalingGroup) List(ctx context.Context, c *Client) ([]groupObject, e
 	for i := range groups {
 		groups[i].Out.survey = survey
 	}
-	return groups, nil
+	return groups, c.readHooks(ctx, groups)
 }
 
 func (c *Client) scalingGroups(ctx context.Context, in *autoscaling.DescribeAutoScalingGroupsInput) ([]types.AutoScalingGroup, error) {
@@ -151,5 +151,5 @@ func toMix(policy *types.MixedInstancesPolicy) *Mix {
 	for _, override := range awsapi.OrZero(policy.LaunchTemplate).Overrides {
 		mix.InstanceTypes = append(mix.InstanceTypes, sdk.ToString(override.InstanceType))
 	}
-	return mix
+	return mix.WithoutDefaults()
 }

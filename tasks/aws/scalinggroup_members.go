@@ -28,9 +28,13 @@ type Members struct {
 	deleting  bool
 	cloudOnly bool
 	survey    rollout.Survey
+	// settings and hooks are what someone else has changed and added. waiting says that a hook holds a machine.
+	settings []setting
+	hooks    []string
+	waiting  bool
 }
 
-// unfinished returns what an earlier apply has left to do.
+// unfinished returns what an earlier apply has left to do, and what someone else has changed.
 func (m Members) unfinished() []engine.Work {
 	var work []engine.Work
 	if len(m.outdated) > 0 {
@@ -45,6 +49,9 @@ func (m Members) unfinished() []engine.Work {
 	if m.deleting {
 		work = append(work, engine.NeedsUpdate("deleting", true))
 	}
+	for _, changed := range m.settings {
+		work = append(work, changed.work)
+	}
 	return work
 }
 
@@ -53,6 +60,8 @@ type member struct {
 	// template is the version that it started from.
 	template          string
 	zone, machineType string
+	// subnet is empty unless its group has that subnet.
+	subnet engine.ID[Subnet]
 	// held says that this run may not replace it.
 	held bool
 }
@@ -65,6 +74,8 @@ func (c *Client) readMembers(found types.AutoScalingGroup, tags AllTags, g AutoS
 		draining:  tags[drainingTag] != "",
 		deleting:  found.Status != nil,
 		cloudOnly: c.CloudOnly,
+		settings:  changedSettings(found),
+		waiting:   waitsForHook(found),
 	}
 	if size, err := strconv.ParseInt(tags[surgeTag], 10, 32); err == nil {
 		members.size = int32(size)
@@ -100,6 +111,9 @@ func (g AutoScalingGroup) toMember(instance types.Instance, details ec2types.Ins
 		zone:        sdk.ToString(instance.AvailabilityZone),
 		machineType: sdk.ToString(instance.InstanceType),
 	}
+	if slices.Contains(awsapi.Texts(g.Subnets), sdk.ToString(details.SubnetId)) {
+		m.subnet = awsapi.IDOf[Subnet](details.SubnetId)
+	}
 	if m.Fingerprint == "" && m.template == g.Version.Get() {
 		m.Fingerprint = g.Fingerprint.Get()
 	}
@@ -131,6 +145,9 @@ func (g AutoScalingGroup) isRequested(m member) bool {
 
 // isCurrent judges a machine's type apart from its fingerprint, since a mix lets it have another than its template's.
 func (g AutoScalingGroup) isCurrent(m member) bool {
+	if g.isMisplaced(m) {
+		return false
+	}
 	sameTemplate := g.Version.IsKnown() && m.template == g.Version.Get()
 	if !g.Fingerprint.IsKnown() {
 		return sameTemplate

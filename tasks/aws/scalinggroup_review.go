@@ -82,7 +82,7 @@ func (g AutoScalingGroup) reviewLosses(p groupProposal, surplus []string, verdic
 	case engine.Update:
 		going, _ := g.outdated(members)
 		drained = slices.Concat(surplus, awsapi.Without(going, surplus))
-		if g.evensOutZones(p.Current.Spec) || g.changesShare(p.Current.Spec) {
+		if g.evensOutZones(p.Current) || g.changesShare(p.Current.Spec) {
 			drained, undrained = nil, members.ids()
 		}
 		if g.GroupSettings.LastWorkers && len(members.instances) > 0 && g.size(p.Current) == 0 && members.size > 0 {
@@ -103,14 +103,17 @@ func (g AutoScalingGroup) reviewLosses(p groupProposal, surplus []string, verdic
 	verdict.Losses = slices.Concat(verdict.Losses, loss.UndrainedMachines(undrained), survey.LossesOn(survey.NodesOf(undrained)))
 }
 
-// evensOutZones reports whether EC2 may move workers, as it does when their group gains or loses a zone.
-func (g AutoScalingGroup) evensOutZones(had AutoScalingGroup) bool {
-	return g.Role == nodeconfig.Worker && !slices.Contains(g.SuspendedProcesses, "AZRebalance") && len(g.Subnets) != len(had.Subnets)
+// evensOutZones reports whether EC2 may move workers, as it does when their group gains a zone.
+// Those that planner moves are launched where there are fewest, so they need no evening out.
+func (g AutoScalingGroup) evensOutZones(current groupObject) bool {
+	anyStays := len(g.misplaced(current.Out)) < len(current.Out.instances)
+	gainsZone := len(g.Subnets) > len(current.Spec.Subnets)
+	return g.Role == nodeconfig.Worker && !slices.Contains(g.SuspendedProcesses, rebalancing) && gainsZone && anyStays
 }
 
 func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, verdict *engine.Verdict) {
 	note := func(text string) { verdict.Notes = append(verdict.Notes, text) }
-	if g.evensOutZones(current.Spec) {
+	if g.evensOutZones(current) {
 		note("EC2 may replace machines to even out the zones, without draining")
 	}
 	if len(current.Out.instances) > 0 && g.changesShare(current.Spec) {
@@ -123,11 +126,12 @@ func (g AutoScalingGroup) reviewUpdate(current groupObject, surplus []string, ve
 	if held = awsapi.Without(held, surplus); len(held) > 0 {
 		note("holds back the replacement of " + strings.Join(held, ", ") + "; new machines get the change")
 	}
+	g.reviewMove(current.Out, held, verdict)
 	if g.Role == nodeconfig.ControlPlane && g.serving() {
 		verdict.Refusal = cmp.Or(verdict.Refusal, g.checkUpgrade(current.Out))
 	}
 	if going = awsapi.Without(going, surplus); len(going) > 0 {
-		verdict.Because = []string{"version", "replace", "instanceTypes"}
+		verdict.Because = []string{"version", "replace", "instanceTypes", "subnets"}
 		verdict.Notes = append(verdict.Notes, g.replacementNotes(current, going)...)
 	}
 }

@@ -38,10 +38,14 @@ func (g AutoScalingGroup) roll(ctx context.Context, c *Client, listed groupObjec
 	if size > p.current.Out.desired {
 		raised = new(size)
 	}
-	if err := g.configure(ctx, c, p.current, raised, max(p.current.Out.desired, g.MaxSize)); err != nil {
+	meanwhile, err := p.beginMove(ctx)
+	if err != nil {
 		return listed, err
 	}
-	size, err := p.replace(ctx, size)
+	if err := meanwhile.configure(ctx, c, p.current, raised, max(p.current.Out.desired, g.MaxSize)); err != nil {
+		return listed, err
+	}
+	size, err = p.replace(ctx, size)
 	if err != nil {
 		return listed, err
 	}
@@ -52,6 +56,9 @@ func (g AutoScalingGroup) roll(ctx context.Context, c *Client, listed groupObjec
 		return listed, err
 	}
 	if err := p.resize(ctx, size); err != nil {
+		return listed, err
+	}
+	if err := c.setSuspended(ctx, new(string(listed.ID)), meanwhile.SuspendedProcesses, g.SuspendedProcesses); err != nil {
 		return listed, err
 	}
 	return g.updated(p.current), c.untagGroup(ctx, listed.ID, surge)

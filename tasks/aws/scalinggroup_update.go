@@ -17,6 +17,9 @@ func (g AutoScalingGroup) Update(ctx context.Context, c *Client, current groupOb
 	if current.Out.deleting {
 		return g.remake(ctx, c, current)
 	}
+	if err := c.resetSettings(ctx, current); err != nil {
+		return current, err
+	}
 	size := g.size(current)
 	going, _ := g.outdated(current.Out)
 	replaced := awsapi.Without(going, g.surplus(current, size))

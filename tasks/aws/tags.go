@@ -75,10 +75,12 @@ const otherStoreMessage = "the cluster %s exists in %s (%s), and belongs to anot
 	"If that is lost for good, `planner destroy --lost-store` removes the cluster"
 
 // owns reports whether a task of this cluster made a resource. One that another store's cluster made is an error.
-func (c *Client) owns(id string, tags AllTags) (bool, error) {
+func (c *Client) owns(kind, id string, tags AllTags) (bool, error) {
 	switch {
 	case tags[awsapi.ClusterTag] != c.Cluster || tags[awsapi.NameTag] == "":
 		return false, nil
+	case tags[awsapi.FormatTag] == "" || (tags[awsapi.StoreTag] == "" && c.StoreID != ""):
+		return false, c.LostTagsError(kind, tags[awsapi.NameTag], id, tags)
 	case tags[awsapi.FormatTag] != tagFormat:
 		return false, fmt.Errorf("%s has tags of format version %q, and this planner reads version %s; use a newer one",
 			id, tags[awsapi.FormatTag], tagFormat)
@@ -90,7 +92,7 @@ func (c *Client) owns(id string, tags AllTags) (bool, error) {
 
 // Collect ends a List. It reads the items that a request returned along with err, and keeps those that the cluster owns.
 // Each object gets the name of its task.
-func Collect[Item, R, O any](
+func Collect[Item any, R engine.Named, O any](
 	c *Client, items []Item, err error, read func(Item) (engine.Object[R, O], AllTags),
 ) ([]engine.Object[R, O], error) {
 	if err != nil {
@@ -99,7 +101,7 @@ func Collect[Item, R, O any](
 	var objects []engine.Object[R, O]
 	for _, item := range items {
 		object, tags := read(item)
-		owned, err := c.owns(string(object.ID), tags)
+		owned, err := c.owns(object.Spec.Kind(), string(object.ID), tags)
 		if err != nil {
 			return nil, err
 		}

@@ -51,6 +51,8 @@ func TestOwnership(t *testing.T) {
 		{name: "its own", owned: true},
 		{name: "another cluster's", key: awsapi.ClusterTag, value: "other"},
 		{name: "a controller's", key: awsapi.NameTag, value: ""},
+		{name: "its format lost", key: awsapi.FormatTag, refusal: "create-tags --resources vpc-1 --tags Key=planner/format,Value=1 "},
+		{name: "its store lost", key: awsapi.StoreTag, refusal: "create-tags --resources vpc-1 --tags Key=planner/store,Value=store-1 "},
 		{name: "a newer format", key: awsapi.FormatTag, value: "2", refusal: "use a newer one"},
 		{name: "another store's", key: awsapi.StoreTag, value: "store-2", refusal: "belongs to another store"},
 		{name: "a lost store's", key: awsapi.StoreTag, value: "store-2", lostStore: true, owned: true},
@@ -62,7 +64,7 @@ func TestOwnership(t *testing.T) {
 			}
 			tags := c.TagsFor("main", nil)
 			tags[test.key] = test.value
-			owned, err := c.owns("vpc-1", tags)
+			owned, err := c.owns("aws.VPC", "vpc-1", tags)
 			testrig.Equal(t, "owned", owned, test.owned)
 			testrig.Equal(t, "refused", err != nil, test.refusal != "")
 			testrig.Contains(t, fmt.Sprint(err), test.refusal)

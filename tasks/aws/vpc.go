@@ -60,15 +60,31 @@ func (VPC) List(ctx context.Context, c *Client) ([]vpcObject, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, object := range objects {
-		in := &ec2.DescribeVpcAttributeInput{VpcId: new(string(object.ID)), Attribute: types.VpcAttributeNameEnableDnsHostnames}
-		found, err := c.ec2().DescribeVpcAttribute(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		objects[i].Spec.DNSHostnames = sdk.ToBool(found.EnableDnsHostnames.Value)
+	if err := forEach(objects, func(object *vpcObject) error { return c.readDNS(ctx, object) }); err != nil {
+		return nil, err
 	}
-	return objects, nil
+	return c.settleTwinVPCs(ctx, objects)
+}
+
+// dnsSupportWork is the work of turning the VPC's resolver on again, without which no machine finds the API server.
+const dnsSupportWork = "dnsSupport"
+
+func (c *Client) readDNS(ctx context.Context, object *vpcObject) error {
+	describe := func(attribute types.VpcAttributeName) (ec2.DescribeVpcAttributeOutput, error) {
+		found, err := c.ec2().DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: new(string(object.ID)), Attribute: attribute})
+		return awsapi.OrZero(found), err
+	}
+	return together(func() error {
+		found, err := describe(types.VpcAttributeNameEnableDnsHostnames)
+		object.Spec.DNSHostnames = sdk.ToBool(awsapi.OrZero(found.EnableDnsHostnames).Value)
+		return err
+	}, func() error {
+		found, err := describe(types.VpcAttributeNameEnableDnsSupport)
+		if !sdk.ToBool(awsapi.OrZero(found.EnableDnsSupport).Value) {
+			object.Unfinished = append(object.Unfinished, engine.NeedsUpdate(dnsSupportWork, false))
+		}
+		return err
+	})
 }
 
 // Create leaves ExtraCIDRs and DNSHostnames to Update.
@@ -98,6 +114,13 @@ func (v VPC) Update(ctx context.Context, c *Client, current vpcObject) (vpcObjec
 			return current, err
 		}
 	}
+	if current.HasUnfinished(dnsSupportWork) {
+		in := &ec2.ModifyVpcAttributeInput{VpcId: &id, EnableDnsSupport: &types.AttributeBooleanValue{Value: new(true)}}
+		if _, err := c.ec2().ModifyVpcAttribute(ctx, in); err != nil {
+			return current, err
+		}
+	}
+	current.Unfinished = nil
 	if v.DNSHostnames != had.DNSHostnames {
 		in := &ec2.ModifyVpcAttributeInput{VpcId: &id, EnableDnsHostnames: &types.AttributeBooleanValue{Value: &v.DNSHostnames}}
 		if _, err := c.ec2().ModifyVpcAttribute(ctx, in); err != nil {

@@ -35,7 +35,7 @@ func isServing(cluster *types.Cluster) bool {
 }
 
 // listInCluster returns the owned objects of a kind that lives in the cluster. EKS lists only their names, so each is then read.
-func listInCluster[R, O any](
+func listInCluster[R engine.Named, O any](
 	ctx context.Context,
 	c *aws.Client,
 	listNames func(context.Context, *aws.Client) ([]string, error),

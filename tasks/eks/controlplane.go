@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -79,8 +80,11 @@ func (Service) CheckOwner(ctx context.Context, c *aws.Client) error {
 	if err != nil || found == nil {
 		return err
 	}
-	if found.Tags[awsapi.ClusterTag] == c.Cluster {
+	if found.Tags[awsapi.ClusterTag] == c.Cluster && found.Tags[awsapi.NameTag] != "" {
 		return nil
+	}
+	if found.Tags[awsapi.StoreTag] != "" && cmp.Or(found.Tags[awsapi.ClusterTag], c.Cluster) == c.Cluster {
+		return c.LostTagsError(Cluster{}.Kind(), c.Cluster, c.Cluster, found.Tags)
 	}
 	if found.Tags["alpha.eksctl.io/cluster-name"] != "" || found.Tags["eksctl.cluster.k8s.io/v1alpha1/cluster-name"] != "" {
 		return fmt.Errorf(eksctlOwnerMessage, c.Cluster, c.Region)

@@ -7,6 +7,11 @@ func EtcdVolume(member string) engine.Loss {
 	return engine.Loss{Subject: "EtcdVolume/" + member, Reason: "is deleted, with its copy of the cluster's data"}
 }
 
+// DuplicateVolume returns the loss of a second disk that a member of etcd got before the cluster had any data.
+func DuplicateVolume(id string) engine.Loss {
+	return engine.Loss{Subject: "Volume/" + id, Reason: "is deleted, as a duplicate that the cluster has never used"}
+}
+
 // LogGroup returns the loss of the logs that a cloud keeps for a control plane.
 func LogGroup(name string) engine.Loss {
 	return engine.Loss{Subject: "LogGroup/" + name, Reason: "is deleted, with the control plane's logs"}

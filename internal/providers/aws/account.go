@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"path"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/cluster"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/internal/state/lease"
@@ -31,6 +31,8 @@ type Account struct {
 	// boundary is the ARN of the account's boundary for the cluster's roles. Only a model needs it, so only that fails with boundaryErr.
 	boundary    string
 	boundaryErr error
+	// occupied is as of the last CheckClaim.
+	occupied awstasks.OccupiedZones
 }
 
 // ConnectWithStore reads the store at a location, and finds the account that the credentials are for.
@@ -84,6 +86,7 @@ func (a *Account) HasFolderStore() bool { return a.store != nil && a.bucket == n
 // ModelOptions returns what either provider's model needs beyond the spec.
 func (a *Account) ModelOptions() (options awsmodel.Options, err error) {
 	options = awsmodel.Options{Client: a.Client, Store: a.bucket, CloudOnly: a.Request.CloudOnly, Boundary: a.boundary}
+	options.Occupied = a.occupied
 	if a.boundaryErr != nil {
 		return options, a.boundaryErr
 	}
@@ -112,14 +115,26 @@ func (a *Account) assumedBucket() (*store.Address, error) {
 	return &address, nil
 }
 
-// CheckClaim implements cluster.Backend. It looks for the boundary meanwhile, which so costs no round trip.
+// CheckClaim implements cluster.Backend. It looks for the boundary and the occupied zones meanwhile, which so cost no round trip.
 func (a *Account) CheckClaim(ctx context.Context) error {
-	var finding sync.WaitGroup
-	defer finding.Wait()
+	var finding errgroup.Group
 	if a.Request.Spec.Spec.Provider.AWSSettings().PermissionsBoundary == "" {
-		finding.Go(func() { a.boundary, a.boundaryErr = a.Client.FindBoundary(ctx) })
+		finding.Go(func() error {
+			a.boundary, a.boundaryErr = a.Client.FindBoundary(ctx)
+			return nil
+		})
 	}
-	return a.Request.UnlessMachinesAreLost(a.Client.CheckClaim(ctx))
+	finding.Go(func() (err error) {
+		a.occupied, err = a.Client.FindOccupiedZones(ctx, a.Request.Spec.Spec.Provider.AWSSettings().SingleNAT)
+		return err
+	})
+	err := a.Request.UnlessMachinesAreLost(a.Client.CheckClaim(ctx))
+	return cmp.Or(err, finding.Wait())
+}
+
+// CheckPlan implements cluster.PlanChecker.
+func (a *Account) CheckPlan(ctx context.Context, plan engine.Plan) error {
+	return a.Client.CheckPlan(ctx, plan)
 }
 
 // Claim implements cluster.Backend.

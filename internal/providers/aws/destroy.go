@@ -25,9 +25,24 @@ func (a *Account) Destruction(
 		}
 	}
 	if !a.Request.DeleteVolumes {
-		destruction.Leftovers, err = a.describeDataVolumes(ctx)
+		if destruction.Leftovers, err = a.describeDataVolumes(ctx); err != nil {
+			return destruction, err
+		}
 	}
+	snapshots, err := a.describeSnapshots(ctx)
+	destruction.Leftovers = append(destruction.Leftovers, snapshots...)
 	return destruction, err
+}
+
+func (a *Account) describeSnapshots(ctx context.Context) ([]string, error) {
+	snapshots, err := a.Client.DataSnapshots(ctx)
+	var lines []string
+	for _, snapshot := range snapshots {
+		const line = "the snapshot %s (%d GiB, of %s); `aws ec2 delete-snapshot --snapshot-id %[1]s` deletes it"
+		lines = append(lines, fmt.Sprintf(line, *snapshot.SnapshotId, awsapi.OrZero(snapshot.VolumeSize), awsapi.OrZero(snapshot.VolumeId)))
+	}
+	slices.Sort(lines)
+	return lines, err
 }
 
 func (a *Account) describeDataVolumes(ctx context.Context) ([]string, error) {

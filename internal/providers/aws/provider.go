@@ -35,6 +35,7 @@ var (
 	_ cluster.RestorePreparer   = (*backend)(nil)
 	_ cluster.KubeconfigIssuer  = (*backend)(nil)
 	_ cluster.MachineReplacer   = (*backend)(nil)
+	_ cluster.PlanChecker       = (*backend)(nil)
 	_ cluster.Checker           = (*backend)(nil)
 	_ cluster.Explainer         = (*backend)(nil)
 )

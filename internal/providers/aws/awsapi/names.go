@@ -24,6 +24,12 @@ const (
 	NodePoolTag     = "karpenter.sh/nodepool"
 )
 
+// DrainHook is the lifecycle hook that the control planes keep on each scaling group.
+const DrainHook = "planner-drain"
+
+// EtcdDevice is where a control plane attaches its etcd volume.
+const EtcdDevice = "/dev/xvdu"
+
 // Names give the names of one cluster's resources.
 type Names struct{ Region, Cluster string }
 

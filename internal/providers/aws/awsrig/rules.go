@@ -30,6 +30,10 @@ type rules struct {
 	groupFields map[[2]string]string
 	// mixes are the fields of each scaling group's MixedInstancesPolicy.
 	mixes map[string]url.Values
+	// deletedWithInstance has what was last set for an attachment, by instance and device.
+	deletedWithInstance map[[2]string]string
+	// firstVersions are the requests that made the launch templates, by ID.
+	firstVersions map[string]url.Values
 }
 
 // moto rounds both shares of a mixed group down, and so launches too few; it is told that none is a spot instance.
@@ -50,6 +54,9 @@ func newRules() rules {
 		versions:    map[string]string{},
 		groupFields: map[[2]string]string{},
 		mixes:       map[string]url.Values{},
+
+		deletedWithInstance: map[[2]string]string{},
+		firstVersions:       map[string]url.Values{},
 	}
 }
 
@@ -79,6 +86,9 @@ func (a *Account) enforce(c call) reply {
 	}
 	if token != "" {
 		a.replays[c.action+token] = replay{request, answer}
+	}
+	if c.action == "CreateLaunchTemplate" {
+		a.firstVersions[text(answer.root(), createdID[c.action])] = c.form
 	}
 	if path := createdID[c.action]; path != "" {
 		a.born[text(answer.root(), path)] = time.Now()
@@ -115,6 +125,7 @@ func (a *Account) keepMix(c call) {
 }
 
 func (a *Account) write(c call) reply {
+	a.keepSettings(c)
 	data := c.form.Get("LaunchTemplateData.UserData")
 	switch {
 	case c.action == "CreateLaunchTemplateVersion" && data != "":

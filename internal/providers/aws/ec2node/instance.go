@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	etcdDevice = "/dev/xvdu"
 	// nvmePrefix starts the path of a volume's disk on instance types that ignore the device name.
 	nvmePrefix = "/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_"
 	// volumeLimit lets the machine that had the volume shut down.
@@ -129,12 +128,12 @@ func (i *Instance) AttachVolume(ctx context.Context, member string) (devices []s
 			return fmt.Errorf("%s has %d etcd volumes, and needs one; `planner plan` shows the repair", member, len(volumes))
 		}
 		volume := volumes[0]
-		devices = []string{nvmePrefix + strings.Replace(*volume.VolumeId, "-", "", 1), etcdDevice}
+		devices = []string{nvmePrefix + strings.Replace(*volume.VolumeId, "-", "", 1), awsapi.EtcdDevice}
 		if attachment(volume, i.id) == types.VolumeAttachmentStateAttached {
 			return nil
 		}
 		if volume.State == types.VolumeStateAvailable {
-			input := &ec2.AttachVolumeInput{VolumeId: volume.VolumeId, InstanceId: &i.id, Device: new(etcdDevice)}
+			input := &ec2.AttachVolumeInput{VolumeId: volume.VolumeId, InstanceId: &i.id, Device: new(awsapi.EtcdDevice)}
 			if _, err := ec2.NewFromConfig(i.config).AttachVolume(ctx, input); err != nil {
 				return err
 			}

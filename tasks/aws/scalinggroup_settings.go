@@ -1,0 +1,142 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
+)
+
+// The spec has no say in the settings of this file, so each has one right value. Any other is work for Update.
+
+const (
+	// healthCheck has EC2 judge a machine by itself. A balancer's check would terminate a control plane whose API server is only slow.
+	healthCheck        = "EC2"
+	healthGraceSeconds = 300
+	terminationPolicy  = "Default"
+	// unset is how a request clears a number.
+	unset = -1
+
+	// Lifecycle hooks take a request for each group. With more than fewGroups, they are read only where a machine waits for one.
+	fewGroups = 6
+)
+
+// A setting is one that someone has changed.
+type setting struct {
+	work engine.Work
+	// reset adds to a request what puts it back. It is nil if configure does that, or if it takes a call of its own.
+	reset func(*groupUpdate)
+}
+
+type groupUpdate = autoscaling.UpdateAutoScalingGroupInput
+
+const warmPoolWork = "warmPool"
+
+func changedSettings(found types.AutoScalingGroup) (changed []setting) {
+	note := func(isChanged bool, work engine.Work, reset func(*groupUpdate)) {
+		if isChanged {
+			changed = append(changed, setting{work, reset})
+		}
+	}
+	check, grace := sdk.ToString(found.HealthCheckType), sdk.ToInt32(found.HealthCheckGracePeriod)
+	note(check != healthCheck, engine.NeedsUpdate("healthCheckType", check),
+		func(in *groupUpdate) { in.HealthCheckType = new(healthCheck) })
+	note(grace != healthGraceSeconds, engine.NeedsUpdate("healthCheckGracePeriod", grace),
+		func(in *groupUpdate) { in.HealthCheckGracePeriod = sdk.Int32(healthGraceSeconds) })
+
+	policies := awsapi.Without(found.TerminationPolicies, []string{terminationPolicy})
+	note(len(policies) > 0, engine.NeedsUpdate("terminationPolicies", policies),
+		func(in *groupUpdate) { in.TerminationPolicies = []string{terminationPolicy} })
+
+	placement := sdk.ToString(found.PlacementGroup)
+	note(placement != "", engine.NeedsUpdate("placementGroup", placement), func(in *groupUpdate) { in.PlacementGroup = new("") })
+
+	warmup := sdk.ToInt32(found.DefaultInstanceWarmup)
+	note(warmup > 0, engine.NeedsUpdate("instanceWarmup", warmup), func(in *groupUpdate) { in.DefaultInstanceWarmup = sdk.Int32(unset) })
+
+	maintenance := awsapi.OrZero(found.InstanceMaintenancePolicy)
+	percentages := []int32{sdk.ToInt32(maintenance.MinHealthyPercentage), sdk.ToInt32(maintenance.MaxHealthyPercentage)}
+	note(slices.Max(percentages) > 0, engine.NeedsUpdate("maintenancePolicy", percentages), func(in *groupUpdate) {
+		none := sdk.Int32(unset)
+		in.InstanceMaintenancePolicy = &types.InstanceMaintenancePolicy{MinHealthyPercentage: none, MaxHealthyPercentage: none}
+	})
+
+	const bestEffort = types.CapacityDistributionStrategyBalancedBestEffort
+	strategy := awsapi.OrZero(found.AvailabilityZoneDistribution).CapacityDistributionStrategy
+	note(strategy != "" && strategy != bestEffort, engine.NeedsUpdate("zoneDistribution", strategy), func(in *groupUpdate) {
+		in.AvailabilityZoneDistribution = &types.AvailabilityZoneDistribution{CapacityDistributionStrategy: bestEffort}
+	})
+
+	protection := found.DeletionProtection
+	note(protection != "" && protection != types.DeletionProtectionNone, engine.NeedsUpdate("deletionProtection", protection),
+		func(in *groupUpdate) { in.DeletionProtection = types.DeletionProtectionNone })
+
+	warm := found.WarmPoolConfiguration
+	note(warm != nil && warm.Status != types.WarmPoolStatusPendingDelete, engine.NeedsUpdate(warmPoolWork, true), nil)
+
+	overrides := awsapi.OrZero(awsapi.OrZero(found.MixedInstancesPolicy).LaunchTemplate).Overrides
+	note(slices.ContainsFunc(overrides, isMoreThanAType), engine.NeedsUpdate("overrides", "weights, images or templates"), nil)
+	return changed
+}
+
+func isMoreThanAType(o types.LaunchTemplateOverrides) bool {
+	return o.WeightedCapacity != nil || o.ImageId != nil || o.LaunchTemplateSpecification != nil || o.InstanceRequirements != nil
+}
+
+func waitsForHook(found types.AutoScalingGroup) bool {
+	return slices.ContainsFunc(found.Instances, func(i types.Instance) bool { return strings.HasSuffix(string(i.LifecycleState), ":Wait") })
+}
+
+// readHooks adds to each group the lifecycle hooks that its control planes did not put there.
+func (c *Client) readHooks(ctx context.Context, groups []groupObject) error {
+	return forEach(groups, func(group *groupObject) error {
+		if c.Destroying || group.Out.deleting || (len(groups) > fewGroups && !group.Out.waiting) {
+			return nil
+		}
+		in := &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: new(string(group.ID))}
+		found, err := c.scaling().DescribeLifecycleHooks(ctx, in)
+		for _, hook := range awsapi.OrZero(found).LifecycleHooks {
+			if name := *hook.LifecycleHookName; name != awsapi.DrainHook {
+				group.Out.hooks = append(group.Out.hooks, name)
+			}
+		}
+		if len(group.Out.hooks) > 0 {
+			slices.Sort(group.Out.hooks)
+			group.Unfinished = append(group.Unfinished, engine.NeedsUpdate("lifecycleHooks", group.Out.hooks))
+		}
+		return awsapi.UnlessMissing(err)
+	})
+}
+
+// resetSettings comes ahead of a rollout, which someone's hook or health check could hold up.
+func (c *Client) resetSettings(ctx context.Context, group groupObject) error {
+	name := new(string(group.ID))
+	for _, hook := range group.Out.hooks {
+		in := &autoscaling.DeleteLifecycleHookInput{AutoScalingGroupName: name, LifecycleHookName: &hook}
+		if _, err := c.scaling().DeleteLifecycleHook(ctx, in); awsapi.UnlessMissing(err) != nil {
+			return err
+		}
+	}
+	if group.HasUnfinished(warmPoolWork) {
+		in := &autoscaling.DeleteWarmPoolInput{AutoScalingGroupName: name, ForceDelete: new(true)}
+		if _, err := c.scaling().DeleteWarmPool(ctx, in); awsapi.UnlessMissing(err) != nil {
+			return err
+		}
+	}
+	resets := slices.DeleteFunc(slices.Clone(group.Out.settings), func(s setting) bool { return s.reset == nil })
+	if len(resets) == 0 {
+		return nil
+	}
+	in := &groupUpdate{AutoScalingGroupName: name}
+	for _, s := range resets {
+		s.reset(in)
+	}
+	_, err := c.scaling().UpdateAutoScalingGroup(ctx, in)
+	return err
+}
