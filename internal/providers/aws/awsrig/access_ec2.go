@@ -86,7 +86,7 @@ func (a *Account) ec2Accesses(c call) (all []access) {
 	return all
 }
 
-// actedOn returns the IDs in a request. An association stands for its route table and its subnet.
+// actedOn returns the IDs in a request. An association stands for its subnet, and for its route table unless the request names one.
 func (a *Account) actedOn(c call) (ids []string) {
 	for _, field := range slices.Sorted(maps.Keys(c.form)) {
 		id := c.form.Get(field)
@@ -96,7 +96,8 @@ func (a *Account) actedOn(c call) (ids []string) {
 		}
 		if prefix == "rtbassoc" {
 			tables, association := a.ask("ec2:DescribeRouteTables"), "//associationSet/item[routeTableAssociationId='"+id+"']"
-			ids = append(ids, text(tables, association+"/routeTableId"), text(tables, association+"/subnetId"))
+			table := cmp.Or(c.form.Get("RouteTableId"), text(tables, association+"/routeTableId"))
+			ids = append(ids, table, text(tables, association+"/subnetId"))
 		}
 	}
 	return ids
@@ -174,14 +175,16 @@ func (a *Account) launch(template, version string) []access {
 func (a *Account) scalingAccesses(c call) []access {
 	get := c.form.Get
 	name := cmp.Or(get("AutoScalingGroupName"), get("Tags.member.1.ResourceId"))
+	keys := requested(formTags(c.form, "Tags.member"))
 	if name == "" {
 		instance := a.describe(ec2Types["i"], get("InstanceId"))
 		if instance == nil || tagOf(instance, "aws:autoscaling:groupName") == "" {
 			return []access{{action: c.String()}}
 		}
 		name = tagOf(instance, "aws:autoscaling:groupName")
+		// EKS's groups are not in moto. Each passes this tag on to its machines.
+		keys = keys.with(resourceTag+"eks:cluster-name", tagOf(instance, "eks:cluster-name"))
 	}
-	keys := requested(formTags(c.form, "Tags.member"))
 	if group := a.group(name); group != nil {
 		keys = keys.withTags(resourceTag, tagsIn(group, "Tags/member"))
 	}
