@@ -86,10 +86,10 @@ func (b *builder) addBalancer(network engine.Value[engine.ID[hetzner.Network]]) 
 		Network:  network,
 		Address:  b.layout.Balancer(),
 		Public:   b.Cluster.Spec.HasPublicBalancer(),
-		Serving:  true,
-	}).From(engine.At(providerPath).WithSame("location").With(engine.Origins{
-		"public": engine.At("spec.network.apiAccess"),
-		"type":   engine.At(providerPath + ".loadBalancerType"),
+	}.ServingAPI(b.Cluster.Metadata.Name)).From(engine.At(providerPath).WithSame("location").With(engine.Origins{
+		"public":    engine.At("spec.network.apiAccess"),
+		"type":      engine.At(providerPath + ".loadBalancerType"),
+		"protected": nodes.FromDrift(),
 	}))
 	// Its address is known ahead of it, so making a lost one again changes no machine.
 	address := hetzner.Endpoint{Private: b.layout.Balancer()}.Address(tasks.APIServer)
@@ -110,7 +110,11 @@ func (b *builder) addAddresses(s *shared) {
 	inFirewall := b.spec.Communication == nodeconfig.Public
 	for path, group := range b.Groups {
 		shape := b.shapeOf(group)
-		origin := engine.At(path + ".count").With(engine.Origins{"location": engine.At(path + ".locations")})
+		origin := engine.At(path + ".count").With(engine.Origins{
+			"location":   engine.At(path + ".locations"),
+			"autoDelete": nodes.FromDrift(),
+			"protected":  nodes.FromDrift(),
+		})
 		for i, name := range rollout.Names(group.Name, *group.Count+b.Cluster.Spares(group)) {
 			slot := shape.Slot(i + 1)
 			inKubeconfig := group.Role == nodeconfig.ControlPlane && i < *group.Count
@@ -165,6 +169,7 @@ func (b *builder) addGroup(path string, group models.NodeGroup, s *shared) (grou
 	}).From(nodes.GroupOrigin(path).WithSame("image", "locations", "machineType").With(engine.Origins{
 		"addresses": engine.At(path + ".addressBlock"),
 		"adminPeer": engine.At(providerPath + ".endpoint"),
+		"drift":     nodes.FromDrift(),
 		"sshKeys":   engine.At(providerPath + ".sshKeys"),
 	}))
 	b.WarnOfHeld(nodes.Pick(added.Out(), func(status hetzner.GroupStatus) []string { return status.Held }))

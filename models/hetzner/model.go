@@ -95,7 +95,13 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b.addKeysets()
 	b.addCost()
 	network := engine.Add(b.cloud, hetzner.NetworkName, hetzner.Network{CIDR: b.layout.Nodes, Zone: b.spec.Zone()}).
-		From(engine.At("spec.network.cidr").With(engine.Origins{"zone": engine.At(providerPath + ".location")}))
+		From(engine.At("spec.network.cidr").With(engine.Origins{
+			"zone":         engine.At(providerPath + ".location"),
+			"routes":       nodes.FromDrift(),
+			"subnets":      nodes.FromDrift(),
+			"exposeRoutes": nodes.FromDrift(),
+			"protected":    nodes.FromDrift(),
+		}))
 	network.DependsOn(record)
 	controlPlane, workers, err := b.addGroups(network.ID())
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 // A Firewall lets in only what its rules name, on the public interface of the servers that it selects.
 // The rules of several add up.
 type Firewall struct {
+	// Servers are label selectors. A listed firewall also has "server 123" for each server that it has been applied to by ID.
 	Servers []string `plan:"servers,update,set"`
 	// Rules are by description.
 	Rules map[string]Rule `plan:"rules,update"`
@@ -30,6 +31,9 @@ type Rule struct {
 	Outbound bool                   `plan:"outbound,omitempty"`
 }
 
+// serverByID is no valid label selector, so it cannot be taken for one.
+const serverByID = "server %d"
+
 type firewallObject = engine.Object[Firewall, struct{}]
 
 // Kind implements engine.Kind.
@@ -40,6 +44,9 @@ func toFirewall(found *hcloud.Firewall) firewallObject {
 	for _, target := range found.AppliedTo {
 		if target.LabelSelector != nil {
 			f.Servers = append(f.Servers, target.LabelSelector.Selector)
+		}
+		if target.Server != nil {
+			f.Servers = append(f.Servers, fmt.Sprintf(serverByID, target.Server.ID))
 		}
 	}
 	for i, rule := range found.Rules {
@@ -140,6 +147,11 @@ func (f Firewall) applyTo(ctx context.Context, c *Client, current firewallObject
 
 func selecting(selectors []string) (targets []hcloud.FirewallResource) {
 	for _, selector := range selectors {
+		var server hcloud.FirewallResourceServer
+		if _, err := fmt.Sscanf(selector, serverByID, &server.ID); err == nil {
+			targets = append(targets, hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: &server})
+			continue
+		}
 		targets = append(targets, hcloud.FirewallResource{
 			Type:          hcloud.FirewallResourceTypeLabelSelector,
 			LabelSelector: &hcloud.FirewallResourceLabelSelector{Selector: selector},

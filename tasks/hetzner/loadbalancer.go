@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -21,8 +20,12 @@ type LoadBalancer struct {
 	Network  engine.Value[engine.ID[Network]] `plan:"network,update"`
 	Address  netip.Addr                       `plan:"address,update"`
 	Public   bool                             `plan:"public,update"`
-	// Serving is true in every task. A listed balancer has false while its service or its target is missing.
-	Serving bool `plan:"serving,update,detail"`
+	// Services are by the port that they listen on.
+	Services  map[string]Service `plan:"services,update,detail"`
+	Targets   []Target           `plan:"targets,update,set,detail"`
+	Algorithm string             `plan:"algorithm,update,detail"`
+	// Protected is false in every task.
+	Protected bool `plan:"protected,update,omitempty"`
 }
 
 // An Endpoint is where a LoadBalancer is. Public is zero unless that interface is on.
@@ -45,13 +48,14 @@ type loadBalancerObject = engine.Object[LoadBalancer, Endpoint]
 func (LoadBalancer) Kind() string { return "hetzner.LoadBalancer" }
 
 func toLoadBalancer(found *hcloud.LoadBalancer) loadBalancerObject {
-	hasService := slices.ContainsFunc(found.Services, func(s hcloud.LoadBalancerService) bool { return s.ListenPort == hetznerapi.APIPort })
-	hasTarget := slices.ContainsFunc(found.Targets, func(t hcloud.LoadBalancerTarget) bool { return t.LabelSelector != nil })
 	l := LoadBalancer{
-		Location: found.Location.Name,
-		Type:     found.LoadBalancerType.Name,
-		Public:   found.PublicNet.Enabled,
-		Serving:  hasService && hasTarget,
+		Location:  found.Location.Name,
+		Type:      found.LoadBalancerType.Name,
+		Public:    found.PublicNet.Enabled,
+		Services:  toServices(found.Services),
+		Targets:   toTargets(found.Targets),
+		Algorithm: string(found.Algorithm.Type),
+		Protected: found.Protection.Delete,
 	}
 	if len(found.PrivateNet) > 0 {
 		l.Network = engine.Known(idOf[Network](found.PrivateNet[0].Network.ID))
@@ -141,13 +145,15 @@ func (l LoadBalancer) configure(ctx context.Context, c *Client, handle *hcloud.L
 			return err
 		}
 	}
-	if had.Serving {
-		return nil
+	if had.Protected {
+		err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+			return c.LoadBalancer.ChangeProtection(ctx, handle, hcloud.LoadBalancerChangeProtectionOpts{Delete: new(false)})
+		})
+		if err != nil {
+			return err
+		}
 	}
-	if err := addAPIService(ctx, c, handle); err != nil {
-		return err
-	}
-	return addControlPlanes(ctx, c, handle)
+	return l.configureTraffic(ctx, c, handle, had)
 }
 
 func (l LoadBalancer) attach(ctx context.Context, c *Client, handle *hcloud.LoadBalancer) error {
@@ -158,38 +164,10 @@ func (l LoadBalancer) attach(ctx context.Context, c *Client, handle *hcloud.Load
 	return hetznerapi.Unless(hcloud.ErrorCodeLoadBalancerAlreadyAttached, err)
 }
 
-func addAPIService(ctx context.Context, c *Client, handle *hcloud.LoadBalancer) error {
-	port := new(hetznerapi.APIPort)
-	options := hcloud.LoadBalancerAddServiceOpts{
-		Protocol:        hcloud.LoadBalancerServiceProtocolTCP,
-		ListenPort:      port,
-		DestinationPort: port,
-		Proxyprotocol:   new(false),
-		HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
-			Protocol: hcloud.LoadBalancerServiceProtocolTCP,
-			Port:     port,
-			Interval: new(3 * time.Second),
-			Timeout:  new(2 * time.Second),
-			Retries:  new(2),
-		},
-	}
-	err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
-		return c.LoadBalancer.AddService(ctx, handle, options)
-	})
-	return hetznerapi.Unless(hcloud.ErrorCodeSourcePortAlreadyUsed, err)
-}
-
-func addControlPlanes(ctx context.Context, c *Client, handle *hcloud.LoadBalancer) error {
-	options := hcloud.LoadBalancerAddLabelSelectorTargetOpts{Selector: hetznerapi.Targets(c.Cluster), UsePrivateIP: new(true)}
-	err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
-		return c.LoadBalancer.AddLabelSelectorTarget(ctx, handle, options)
-	})
-	return hetznerapi.Unless(hcloud.ErrorCodeTargetAlreadyDefined, err)
-}
-
 // Review implements engine.Reviewer.
 func (l LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict engine.Verdict) {
 	had := p.Current.Spec
+	verdict.Blocker = protectionBlocker(p.Action, had.Protected)
 	switch {
 	case p.Action == engine.Replace:
 		verdict.DeleteFirst = true
@@ -197,7 +175,7 @@ func (l LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict
 	case p.Action != engine.Update:
 	case had.Address.IsValid() && (had.Address != l.Address || !l.Network.IsKnown() || had.Network.Get() != l.Network.Get()):
 		verdict.Blocker = "someone has attached it elsewhere; detach it, or delete it, and apply again"
-	case had.Public != l.Public && had.Serving:
+	case had.Public != l.Public && len(had.Services) > 0:
 		verdict.Notes = []string{"the API's address changes; `planner kubeconfig` prints the new one"}
 	}
 	return verdict

@@ -25,6 +25,8 @@ type NodeGroup struct {
 	Restore engine.Value[string] `plan:"restore,update,omitempty"`
 	// Replace names the servers that this run is told to replace.
 	Replace []string `plan:"replace,update,set"`
+	// Drift is empty in every task. A listed group has what others have done to each server, by name.
+	Drift map[string]hetznerapi.Drift `plan:"drift,update"`
 
 	Launch Launch `plan:"-"`
 }
@@ -95,7 +97,11 @@ func (g NodeGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
 	if _, err := c.ListServers(ctx); err != nil {
 		return nil, err
 	}
-	return g.lifecycle(c).List(ctx)
+	groups, err := g.lifecycle(c).List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return groups, c.addDrift(ctx, groups)
 }
 
 // Create implements engine.Kind.
@@ -105,6 +111,9 @@ func (g NodeGroup) Create(ctx context.Context, c *Client, request engine.Request
 
 // Update implements engine.Updater.
 func (g NodeGroup) Update(ctx context.Context, c *Client, current groupObject) (groupObject, error) {
+	if err := current.Spec.repairDrift(ctx, c); err != nil {
+		return current, err
+	}
 	updated, err := g.lifecycle(c).Update(ctx, current, g.wanted())
 	updated.Spec.Replace = g.Replace
 	updated.Spec.Restore = g.Restore

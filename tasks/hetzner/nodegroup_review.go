@@ -25,6 +25,7 @@ func (g NodeGroup) Review(p engine.Proposal[NodeGroup, GroupStatus]) engine.Verd
 	if g.Launch.Existing.IsKnown() {
 		verdict.Blocker = cmp.Or(verdict.Blocker, g.checkRoom(review.Added))
 	}
+	verdict.Blocker = cmp.Or(verdict.Blocker, g.checkDrift(p, review.Launched))
 	return verdict
 }
 

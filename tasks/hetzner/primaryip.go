@@ -14,6 +14,9 @@ import (
 // A PrimaryIP is a server's public address, which outlives it. Its task is named as the server is, less the cluster's name.
 type PrimaryIP struct {
 	Location string `plan:"location,replace"`
+	// AutoDelete and Protected are false in every task. With AutoDelete, the address would go with its server.
+	AutoDelete bool `plan:"autoDelete,update,omitempty"`
+	Protected  bool `plan:"protected,update,omitempty"`
 }
 
 // A PublicAddress is a PrimaryIP's output.
@@ -31,8 +34,12 @@ func toPrimaryIP(found *hcloud.PrimaryIP) primaryIPObject {
 	return primaryIPObject{
 		ID:   idOf[PrimaryIP](found.ID),
 		Name: found.Labels[hetznerapi.NameLabel],
-		Spec: PrimaryIP{cmp.Or(found.Location, &hcloud.Location{}).Name},
-		Out:  PublicAddress{hetznerapi.Addr(found.IP), found.AssigneeID != 0},
+		Spec: PrimaryIP{
+			Location:   cmp.Or(found.Location, &hcloud.Location{}).Name,
+			AutoDelete: found.AutoDelete,
+			Protected:  found.Protection.Delete,
+		},
+		Out: PublicAddress{hetznerapi.Addr(found.IP), found.AssigneeID != 0},
 	}
 }
 
@@ -61,6 +68,30 @@ func (ip PrimaryIP) Create(ctx context.Context, c *Client, request engine.Reques
 	})
 }
 
+// Update implements engine.Updater.
+func (ip PrimaryIP) Update(ctx context.Context, c *Client, current primaryIPObject) (primaryIPObject, error) {
+	id := number(current.ID)
+	if current.Spec.AutoDelete {
+		err := c.Call(ctx, func() error {
+			_, _, err := c.PrimaryIP.Update(ctx, &hcloud.PrimaryIP{ID: id}, hcloud.PrimaryIPUpdateOpts{AutoDelete: new(false)})
+			return err
+		})
+		if err != nil {
+			return current, err
+		}
+	}
+	if current.Spec.Protected {
+		err := c.Act(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+			return c.PrimaryIP.ChangeProtection(ctx, hcloud.PrimaryIPChangeProtectionOpts{ID: id, Delete: false})
+		})
+		if err != nil {
+			return current, err
+		}
+	}
+	current.Spec = ip
+	return current, nil
+}
+
 // Delete implements engine.Kind.
 func (PrimaryIP) Delete(ctx context.Context, c *Client, object primaryIPObject) error {
 	if !c.Destroying {
@@ -76,6 +107,7 @@ func (PrimaryIP) Delete(ctx context.Context, c *Client, object primaryIPObject) 
 // Review has a replacement delete the old address first, since the two would have one name.
 func (PrimaryIP) Review(p engine.Proposal[PrimaryIP, PublicAddress]) (verdict engine.Verdict) {
 	verdict.DeleteFirst = p.Action == engine.Replace
+	verdict.Blocker = protectionBlocker(p.Action, p.Current.Spec.Protected)
 	if verdict.DeleteFirst && p.Current.Out.Assigned {
 		verdict.Blocker = "a server has this address, and cannot move with it; revert the change"
 	}

@@ -25,7 +25,7 @@ import (
 
 var (
 	privateNetwork = hetzner.Network{CIDR: netip.MustParsePrefix("10.30.0.0/16"), Zone: "eu-central"}
-	hetznerLayout  = mesh.Layout{Network: nodeconfig.Network{Nodes: privateNetwork.CIDR}}
+	hetznerLayout  = mesh.Layout{Network: nodeconfig.Network{Nodes: privateNetwork.CIDR, Pods: netip.MustParsePrefix("10.128.0.0/9")}}
 	spread         = hetzner.PlacementGroup{Type: "spread"}
 )
 
@@ -37,19 +37,20 @@ func TestHetznerKinds(t *testing.T) {
 		return hetzner.SSHKey{PublicKey: engine.Known(strings.TrimSpace(pair.Public))}
 	}
 	key, sources := newKey(), engine.Known([]string{"203.0.113.0/24", "2001:db8::/32"})
-	onHetzner(t, privateNetwork, hetzner.Network{CIDR: netip.MustParsePrefix("10.31.0.0/16"), Zone: "us-east"}, nil)
+	onHetzner(t, privateNetwork, hetzner.Network{CIDR: netip.MustParsePrefix("10.31.0.0/16"), Zone: "us-east"}, nil,
+		"Routes", "Subnets", "ExposeRoutes", "Protected")
 	onHetzner(t, key, newKey(), nil)
 	onHetzner(t, spread, spread, nil, "Type")
-	onHetzner(t, hetzner.PrimaryIP{Location: "fsn1"}, hetzner.PrimaryIP{Location: "hel1"}, nil)
+	onHetzner(t, hetzner.PrimaryIP{Location: "fsn1"}, hetzner.PrimaryIP{Location: "hel1"}, nil, "AutoDelete", "Protected")
 	onHetzner(t,
 		hetzner.Firewall{Servers: []string{"a=1"}, Rules: map[string]hetzner.Rule{"ssh": {Protocol: "tcp", Port: "22", Sources: sources}}},
 		hetzner.Firewall{Servers: []string{"a=2"}, Rules: map[string]hetzner.Rule{"ping": {Protocol: "icmp", Sources: sources}}}, nil)
 	onHetzner(t,
-		hetzner.LoadBalancer{Location: "fsn1", Type: "lb11", Address: hetznerLayout.Balancer(), Serving: true},
+		hetzner.LoadBalancer{Location: "fsn1", Type: "lb11", Address: hetznerLayout.Balancer()}.ServingAPI("kinds"),
 		hetzner.LoadBalancer{Location: "hel1", Type: "lb21", Address: hetznerLayout.Balancer().Prev(), Public: true},
 		func(w *hetznerWorld, l *hetzner.LoadBalancer) {
 			l.Network = engine.Add(w.scope, "main", privateNetwork).ID()
-		}, "Network", "Serving")
+		}, "Network", "Services", "Targets", "Algorithm", "Protected")
 
 	shape := hetzner.Shape{Count: 1, MachineType: "cx23", Locations: []string{"fsn1"}, Addresses: hetznerLayout.Range(1)}
 	other := hetzner.Shape{
@@ -84,7 +85,7 @@ func TestHetznerKinds(t *testing.T) {
 	}
 	control := hetzner.NodeGroup{Role: nodeconfig.ControlPlane, Shape: shape, UserData: userData("1")}
 	worker := hetzner.NodeGroup{Role: nodeconfig.Worker, Shape: other, UserData: userData("2")}
-	onHetzner(t, control, worker, launch, "Machines", "Replace", "Restore")
+	onHetzner(t, control, worker, launch, "Machines", "Replace", "Restore", "Drift")
 }
 
 func groupSettingsIn(scope *engine.Scope[*store.Store]) rollout.GroupSettings {

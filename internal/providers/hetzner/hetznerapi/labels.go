@@ -79,9 +79,13 @@ func Owned[T any](
 
 // Networks returns the cluster's networks.
 func (p *Project) Networks(ctx context.Context) ([]*hcloud.Network, error) {
-	return Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Network, error) {
+	networks, err := Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Network, error) {
 		return p.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: o})
 	}, func(n *hcloud.Network) map[string]string { return n.Labels })
+	if len(networks) > 0 {
+		p.network.Store(networks[0].ID)
+	}
+	return networks, err
 }
 
 // StoreOf returns the ID of the store that an object's labels name.

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -30,6 +31,9 @@ type Project struct {
 
 	pause   time.Duration
 	actions actions
+	macs    macs
+	// network is the ID of the cluster's network when it was last listed, or zero.
+	network atomic.Int64
 
 	mutex     sync.Mutex
 	servers   map[string]Server // nil until listed

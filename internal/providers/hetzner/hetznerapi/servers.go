@@ -46,9 +46,14 @@ type Server struct {
 	Network, PrimaryIP, PlacementGroup int64
 	Firewalls                          []int64
 	labels                             map[string]string
+	// mac is that of its private interface. It is empty until the server has been listed on the network.
+	mac string
+	// drift has what toServer can tell by itself. See [Server.Drift].
+	drift Drift
 }
 
-func toServer(found *hcloud.Server) Server {
+// toServer takes the ID of the cluster's network, or zero to take a server's first network for that.
+func toServer(found *hcloud.Server, network int64) Server {
 	labels := found.Labels
 	running := []hcloud.ServerStatus{hcloud.ServerStatusRunning, hcloud.ServerStatusStarting, hcloud.ServerStatusMigrating}
 	s := Server{
@@ -70,8 +75,21 @@ func toServer(found *hcloud.Server) Server {
 		PrimaryIP:      found.PublicNet.IPv4.ID,
 		PlacementGroup: cmp.Or(found.PlacementGroup, &hcloud.PlacementGroup{}).ID,
 	}
-	if len(found.PrivateNet) > 0 {
-		s.Network, s.Private = found.PrivateNet[0].Network.ID, Addr(found.PrivateNet[0].IP)
+	s.drift.Rescue = found.RescueEnabled
+	s.drift.ISO = found.ISO != nil
+	s.drift.Protected = found.Protection.Delete || found.Protection.Rebuild
+	for _, attached := range found.PrivateNet {
+		network = cmp.Or(network, attached.Network.ID)
+		if attached.Network.ID != network {
+			s.drift.Networks = append(s.drift.Networks, attached.Network.ID)
+			continue
+		}
+		s.Network = network
+		s.Private = Addr(attached.IP)
+		s.mac = attached.MACAddress
+		for _, alias := range attached.Aliases {
+			s.drift.AliasIPs = append(s.drift.AliasIPs, alias.String())
+		}
 	}
 	for _, applied := range found.PublicNet.Firewalls {
 		s.Firewalls = append(s.Firewalls, applied.Firewall.ID)
@@ -85,15 +103,12 @@ func toServer(found *hcloud.Server) Server {
 // ListServers asks for the cluster's servers, and returns them by order of name.
 // joined are the seeds of those that NoteJoined was called for.
 func (p *Project) ListServers(ctx context.Context, joined ...string) ([]Server, error) {
-	all, err := Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Server, error) {
-		return p.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: o})
-	}, func(s *hcloud.Server) map[string]string { return s.Labels })
+	all, err := p.readServers(ctx)
 	if err != nil {
 		return nil, err
 	}
 	servers := map[string]Server{}
-	for _, found := range all {
-		s := toServer(found)
+	for _, s := range all {
 		if s.Phase == rollout.Booting && slices.Contains(joined, s.Seed) {
 			s.Phase = rollout.Joined
 		}
@@ -103,6 +118,25 @@ func (p *Project) ListServers(ctx context.Context, joined ...string) ([]Server, 
 	p.servers = servers
 	p.mutex.Unlock()
 	return p.Servers(), nil
+}
+
+// readServers asks for the cluster's servers, and remembers nothing of them.
+func (p *Project) readServers(ctx context.Context) (servers []Server, _ error) {
+	all, err := Owned(ctx, p, func(o hcloud.ListOpts) ([]*hcloud.Server, error) {
+		return p.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: o})
+	}, func(s *hcloud.Server) map[string]string { return s.Labels })
+	if err != nil || len(all) == 0 {
+		return nil, err
+	}
+	if p.network.Load() == 0 {
+		if _, err := p.Networks(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, found := range all {
+		servers = append(servers, toServer(found, p.network.Load()))
+	}
+	return servers, nil
 }
 
 // Servers returns the servers of the last ListServers, with this run's changes since. It sends no request.
@@ -191,7 +225,7 @@ func (p *Project) create(ctx context.Context, options hcloud.ServerCreateOpts) (
 			}
 		}
 		if err == nil {
-			s = toServer(result.Server)
+			s = toServer(result.Server, 0)
 			p.remember(s)
 		}
 		return append(result.NextActions, result.Action), response, err

@@ -165,7 +165,7 @@ func (p *Project) RemoveBuilders(ctx context.Context) error {
 	return p.Call(ctx, func() error {
 		servers, err := p.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: own})
 		for _, server := range servers {
-			err = errors.Join(err, p.DeleteServer(ctx, toServer(server)))
+			err = errors.Join(err, p.DeleteServer(ctx, toServer(server, 0)))
 		}
 		keys, keysErr := p.SSHKey.AllWithOpts(ctx, hcloud.SSHKeyListOpts{ListOpts: own})
 		for _, key := range keys {

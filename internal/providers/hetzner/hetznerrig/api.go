@@ -74,6 +74,9 @@ func New(t testing.TB) *Project {
 	p.serveFirewalls()
 	p.serveBalancers()
 	p.serveServers()
+	p.serveServerSettings()
+	p.serveNetworkSettings()
+	p.serveProtection()
 	return p
 }
 
@@ -123,6 +126,7 @@ var statuses = map[string]int{
 	"not_found":               404,
 	"uniqueness_error":        409,
 	"resource_in_use":         409,
+	"protected":               423,
 	"locked":                  423,
 	"rate_limit_exceeded":     429,
 	LostAnswer:                504,

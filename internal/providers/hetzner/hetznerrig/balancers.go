@@ -1,7 +1,6 @@
 package hetznerrig
 
 import (
-	"cmp"
 	"net/netip"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -25,6 +24,7 @@ func onBalancer[In any](p *Project, command string, change func(*schema.LoadBala
 func (p *Project) serveBalancers() {
 	p.balancers.serve(p, "load_balancers", func(l *schema.LoadBalancer) (string, map[string]string) { return l.Name, l.Labels })
 	handle(p, "DELETE /load_balancers/{id}", func(id int64, _ nothing) schema.ActionGetResponse {
+		p.refuseIfProtected(id)
 		action := p.act(p.balancers.get(id).ID, "delete_load_balancer", nil, func() { delete(p.balancers.rows, id) })
 		return schema.ActionGetResponse{Action: action}
 	})
@@ -37,6 +37,7 @@ func (p *Project) serveBalancers() {
 			Labels:           checked(in.Labels),
 			Location:         location(*in.Location),
 			LoadBalancerType: balancerType(in.LoadBalancerType),
+			Algorithm:        schema.LoadBalancerAlgorithm{Type: "round_robin"},
 		}
 		l.PublicNet.Enabled, l.PublicNet.IPv4.IP = true, p.newAddress()
 		return schema.LoadBalancerCreateResponse{
@@ -57,21 +58,12 @@ func (p *Project) serveBalancers() {
 	onBalancer(p, "change_type", func(l *schema.LoadBalancer, in schema.LoadBalancerActionChangeTypeRequest) {
 		l.LoadBalancerType = balancerType(in.LoadBalancerType)
 	})
-	onBalancer(p, "add_service", func(l *schema.LoadBalancer, in schema.LoadBalancerActionAddServiceRequest) {
-		refuseIf(len(l.Services) > 0, "source_port_already_used", "the stand-in has one service")
-		check := in.HealthCheck
-		invalidIf(in.Protocol != "tcp" || in.ListenPort == nil || in.DestinationPort == nil, "invalid service")
-		invalidIf(check != nil && (*check.Interval < 3 || *check.Timeout > *check.Interval), "invalid service")
-		l.Services = []schema.LoadBalancerService{{Protocol: in.Protocol, ListenPort: *in.ListenPort, DestinationPort: *in.DestinationPort}}
+	onBalancer(p, "change_algorithm", func(l *schema.LoadBalancer, in schema.LoadBalancerActionChangeAlgorithmRequest) {
+		invalidIf(in.Type != "round_robin" && in.Type != "least_connections", "invalid type")
+		l.Algorithm.Type = in.Type
 	})
-	onBalancer(p, "add_target", func(l *schema.LoadBalancer, in schema.LoadBalancerActionAddTargetRequest) {
-		refuseIf(len(l.Targets) > 0, "target_already_defined", "the stand-in has one target")
-		invalidIf(in.LabelSelector == nil || !*cmp.Or(in.UsePrivateIP, new(false)),
-			"the stand-in reaches its targets by selector, and privately")
-		refuseIf(len(l.PrivateNet) == 0, "load_balancer_not_attached_to_network", "it has no private address")
-		selector := &schema.LoadBalancerTargetLabelSelector{Selector: in.LabelSelector.Selector}
-		l.Targets = []schema.LoadBalancerTarget{{Type: in.Type, UsePrivateIP: true, LabelSelector: selector}}
-	})
+	p.serveServices()
+	p.serveTargets()
 }
 
 // targets returns where a connection to an address may go. There are none unless a load balancer serves it.
@@ -79,7 +71,8 @@ func (p *Project) targets(at netip.AddrPort) (targets []netip.AddrPort) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for _, l := range p.balancers.all() {
-		if len(l.Services) == 0 || len(l.Targets) == 0 || l.Services[0].ListenPort != int(at.Port()) {
+		i := serviceAt(l, int(at.Port()))
+		if i < 0 || len(l.PrivateNet) == 0 {
 			continue
 		}
 		address := at.Addr().String()
@@ -87,9 +80,9 @@ func (p *Project) targets(at netip.AddrPort) (targets []netip.AddrPort) {
 			continue
 		}
 		for _, s := range p.servers.all() {
-			if s.Status == running && len(s.PrivateNet) > 0 && selects(l.Targets[0].LabelSelector.Selector, s.Labels) {
+			if s.Status == running && len(s.PrivateNet) > 0 && isTarget(l, s) {
 				server := netip.MustParseAddr(s.PrivateNet[0].IP)
-				targets = append(targets, netip.AddrPortFrom(server, uint16(l.Services[0].DestinationPort)))
+				targets = append(targets, netip.AddrPortFrom(server, uint16(l.Services[i].DestinationPort)))
 			}
 		}
 	}

@@ -132,11 +132,11 @@ func (d *Datacenter) boot(s Server) error {
 		return err
 	}
 	// Hetzner drops what comes from an address that is not the server's.
-	return d.Run(fmt.Sprintf(`ip link add p%[1]d type veth peer name enp7s0 netns %[1]d
-		ip address add %s/32 dev p%[1]d
+	return d.Run(fmt.Sprintf(`ip link add p%[1]d type veth peer name enp7s0 address %[4]s netns %[1]d
+		ip address add %[2]s/32 dev p%[1]d
 		ip link set p%[1]d mtu 1450 up
 		echo 1 >/proc/sys/net/ipv4/conf/p%[1]d/rp_filter
-		ip route replace %[3]s/32 dev p%[1]d`, m.PID, s.Gateway, s.PrivateNet[0].IP))
+		ip route replace %[3]s/32 dev p%[1]d`, m.PID, s.Gateway, s.PrivateNet[0].IP, s.PrivateNet[0].MACAddress))
 }
 
 // finishReboots starts a machine again that has ended by itself.

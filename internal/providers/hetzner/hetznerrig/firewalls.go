@@ -3,6 +3,7 @@ package hetznerrig
 import (
 	"errors"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -42,8 +43,9 @@ func (p *Project) serveFirewalls() {
 		return schema.ActionListResponse{Actions: []schema.Action{p.started(id, command).Action}}
 	}
 	find := func(f *schema.Firewall, target schema.FirewallResource) int {
-		invalidIf(target.LabelSelector == nil, "the stand-in applies a firewall only by selector")
-		same := func(other schema.FirewallResource) bool { return *other.LabelSelector == *target.LabelSelector }
+		invalidIf((target.Type == "server") != (target.Server != nil), "a server is for the type server, which needs one")
+		invalidIf((target.Type == "label_selector") != (target.LabelSelector != nil), "a selector is for its own type, which needs one")
+		same := func(other schema.FirewallResource) bool { return reflect.DeepEqual(other, target) }
 		return slices.IndexFunc(f.AppliedTo, same)
 	}
 	handle(p, "POST /firewalls", func(_ int64, in schema.FirewallCreateRequest) schema.FirewallCreateResponse {
@@ -66,6 +68,9 @@ func (p *Project) serveFirewalls() {
 		f := p.firewalls.get(id)
 		for _, target := range in.ApplyTo {
 			refuseIf(find(f, target) >= 0, "firewall_already_applied", "it is applied already")
+			if target.Server != nil {
+				p.servers.get(target.Server.ID)
+			}
 			f.AppliedTo = append(f.AppliedTo, target)
 		}
 		return changed(id, "apply_firewall")
@@ -86,7 +91,12 @@ func (p *Project) serveFirewalls() {
 // filter gives each server the rules of the firewalls that select it.
 func (p *Project) filter() (err error) {
 	for _, s := range p.servers.all() {
-		selectsIt := func(target schema.FirewallResource) bool { return selects(target.LabelSelector.Selector, s.Labels) }
+		selectsIt := func(target schema.FirewallResource) bool {
+			if target.Server != nil {
+				return target.Server.ID == s.ID
+			}
+			return selects(target.LabelSelector.Selector, s.Labels)
+		}
 		s.PublicNet.Firewalls, s.Rules = nil, nil
 		for _, f := range p.firewalls.all() {
 			if slices.ContainsFunc(f.AppliedTo, selectsIt) {

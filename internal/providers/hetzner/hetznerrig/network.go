@@ -27,7 +27,7 @@ func (p *Project) anyServer(matches func(*Server) bool) bool {
 	return slices.ContainsFunc(p.servers.all(), matches)
 }
 
-// serveSimpleResources serves those that have no actions: networks, SSH keys, placement groups and primary IPs.
+// serveSimpleResources serves the making and deleting of networks, SSH keys, placement groups and primary IPs.
 func (p *Project) serveSimpleResources() {
 	p.networks.serve(p, "networks", func(n *schema.Network) (string, map[string]string) { return n.Name, n.Labels })
 	handle(p, "POST /networks", func(_ int64, in schema.NetworkCreateRequest) schema.NetworkCreateResponse {
@@ -97,8 +97,8 @@ func (p *Project) serveSimpleResources() {
 
 func (p *Project) addressesOn(network int64) (addresses []string) {
 	for _, s := range p.servers.all() {
-		if len(s.PrivateNet) > 0 && s.PrivateNet[0].Network == network {
-			addresses = append(addresses, s.PrivateNet[0].IP)
+		if i := s.attachment(network); i >= 0 {
+			addresses = append(addresses, s.PrivateNet[i].IP)
 		}
 	}
 	for _, l := range p.balancers.all() {

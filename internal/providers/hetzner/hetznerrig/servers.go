@@ -72,14 +72,18 @@ func (p *Project) serveServers() {
 	handle(p, "POST /servers", p.createServer)
 	handle(p, "PUT /servers/{id}", func(id int64, in schema.ServerUpdateRequest) schema.ServerUpdateResponse {
 		p.servers.get(id).Labels = checked(in.Labels)
+		err := p.filter()
+		refuseIf(err != nil, "server_error", "%v", err)
 		return schema.ServerUpdateResponse{Server: p.servers.get(id).Server}
 	})
 	handle(p, "DELETE /servers/{id}", func(id int64, _ nothing) schema.ServerDeleteResponse {
 		s := p.servers.get(id)
+		p.refuseIfProtected(id)
 		s.Status = "deleting"
 		now := *s
 		return schema.ServerDeleteResponse{Action: p.act(id, "delete_server", func() error { return p.Hardware.Delete(now) }, func() {
 			delete(p.servers.rows, id)
+			p.forgetServer(id)
 			if ip := p.primaryIPs.get(s.PublicNet.IPv4.ID); ip.AutoDelete {
 				delete(p.primaryIPs.rows, ip.ID)
 			} else {
@@ -89,10 +93,12 @@ func (p *Project) serveServers() {
 	})
 	type work = func(Hardware, Server) error
 	onServer(p, "attach_to_network", func(s *Server, in schema.ServerActionAttachToNetworkRequest) (work, func()) {
-		refuseIf(len(s.PrivateNet) > 0, "server_already_attached", "it is attached already")
-		invalidIf(s.Status != off, "the stand-in attaches only a server that is off")
-		s.Gateway = p.checkAttachment(in.Network, in.IP, s.Location)
-		s.PrivateNet = []schema.ServerPrivateNet{{Network: in.Network, IP: *in.IP}}
+		refuseIf(s.attachment(in.Network) >= 0, "server_already_attached", "it is attached already")
+		invalidIf(s.Status != off && p.Hardware != nil, "the stand-in's hardware attaches only a server that is off")
+		s.Gateway = cmp.Or(s.Gateway, p.checkAttachment(in.Network, in.IP, s.Location))
+		serial := p.newID()
+		mac := fmt.Sprintf("86:00:00:%02x:%02x:%02x", byte(serial>>16), byte(serial>>8), byte(serial))
+		s.PrivateNet = append(slices.Clone(s.PrivateNet), schema.ServerPrivateNet{Network: in.Network, IP: *in.IP, MACAddress: mac})
 		return nil, nil
 	})
 	onServer(p, "poweron", func(s *Server, _ nothing) (work, func()) {

@@ -93,6 +93,7 @@ func (t *table[T]) add(id int64, row T) T {
 func (t *table[T]) serveDelete(p *Project, plural, code string, inUse func(id int64) bool) {
 	handle(p, "DELETE /"+plural+"/{id}", func(id int64, _ nothing) nothing {
 		t.get(id)
+		p.refuseIfProtected(id)
 		refuseIf(inUse(id), code, "it is still in use")
 		delete(t.rows, id)
 		return nothing{}
