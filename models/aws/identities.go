@@ -72,11 +72,12 @@ func (b *builder) addIdentity(path string, group models.NodeGroup) Identity {
 		"policy.PlannerPullImages": engine.At(iam + ".containerRegistry"),
 		"managedPolicies":          engine.At(permissions + ".policies"),
 	})
-	role := b.addRole(name, iam, b.TrustMachines(), b.spec.IAM.For(group.Role), b.machinePolicies(group.Role)...).From(origin)
+	blamed := b.policyPath(permissions, group.Role)
+	role := b.addRole(name, blamed, b.TrustMachines(), b.spec.IAM.For(group.Role), b.machinePolicies(group.Role)...).From(origin)
 	return Identity{
 		Profile: engine.Add(b.Cloud, name, aws.InstanceProfile{Role: role.ID()}).From(engine.At(path)).ID(),
 		Role:    role.ID(),
-		RoleARN: nodes.Pick(role.Out(), func(r aws.RoleIdentity) string { return r.ARN }),
+		RoleARN: b.Measurable(nodes.Pick(role.Out(), func(r aws.RoleIdentity) string { return r.ARN }), name, ""),
 	}
 }
 
@@ -103,9 +104,11 @@ func (b *builder) machinePolicies(role nodeconfig.Role) []Policy {
 
 // addRole reports a policy that is too large at the path.
 func (b *builder) addRole(name, path string, trust Policy, extra models.Permissions, own ...Policy) RoleRef {
+	policy := b.MergePolicies(name, path, extra.Statements, own)
 	return engine.Add(b.Cloud, name, aws.Role{
 		Trust:    trust,
-		Policy:   b.MergePolicies(path, extra.Statements, own),
+		Policy:   policy,
+		Measured: Measure(policy),
 		Managed:  extra.Policies,
 		Boundary: cmp.Or(b.spec.PermissionsBoundary, b.Boundary),
 		Tags:     b.Tags(),

@@ -50,10 +50,13 @@ func (b *Base) ifTagging(s iampolicy.Statement) iampolicy.Statement {
 // storePolicy lets a worker read assets and configs. A control plane may also read the keys,
 // and write the snapshots and the record of initialisation.
 func (b *builder) storePolicy(role nodeconfig.Role) Policy {
-	address := b.Options.Store
-	if address == nil {
-		return engine.Unknown[iampolicy.Policy]()
+	if b.Options.Store == nil {
+		return engine.StandIn(engine.Unknown[iampolicy.Policy](), b.storeStatements(role, b.longestStore()))
 	}
+	return engine.Known(b.storeStatements(role, *b.Options.Store))
+}
+
+func (b *builder) storeStatements(role nodeconfig.Role, address store.Address) iampolicy.Policy {
 	bucket := "arn:" + b.Names.Partition() + ":s3:::" + address.Bucket
 	under := func(keys ...string) (arns []string) {
 		for _, key := range keys {
@@ -75,7 +78,7 @@ func (b *builder) storePolicy(role nodeconfig.Role) Policy {
 	p["ReadStore"] = allow("s3", "GetObject", readable...)
 	p["StoreKey"] = allow("kms", keyActions, "*").If(equals, "kms:ViaService", viaService("s3", address.Region)).
 		If("StringLike", "kms:EncryptionContext:aws:s3:arn", bucket, bucket+"/*")
-	return engine.Known(p)
+	return p
 }
 
 // viaService returns the name that KMS knows a service by, which has the same suffix in every partition.

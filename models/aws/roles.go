@@ -33,10 +33,11 @@ func (b *Base) FindIdentity(groupPath, profile string) Identity {
 		found, err := aws.FindProfile(ctx, c, name)
 		return found, b.Cluster.ErrorAt(groupPath+".instanceProfile", err)
 	})
+	arn := nodes.Pick(found, func(p aws.FoundProfile) string { return p.RoleARN })
 	return Identity{
 		Profile: ExistingID[aws.InstanceProfile](name),
 		Role:    nodes.Pick(found, func(p aws.FoundProfile) engine.ID[aws.Role] { return p.Role }),
-		RoleARN: nodes.Pick(found, func(p aws.FoundProfile) string { return p.RoleARN }),
+		RoleARN: engine.StandIn(arn, b.longestRoleARN(name)),
 	}
 }
 
@@ -59,18 +60,5 @@ func TrustServiceAccount[R any](provider engine.Value[engine.ID[R]], namespace, 
 			For("Federated", string(arn)).
 			If("StringLike", issuer+":sub", "system:serviceaccount:"+namespace+":"+name).
 			If(equals, issuer+":aud", aws.Audience)}
-	})
-}
-
-// MergePolicies returns one policy of the statements that the spec has at a path, and planner's own.
-func (b *Base) MergePolicies(at string, statements []iampolicy.Statement, own []Policy) Policy {
-	return engine.Map(engine.All(own), func(parts []iampolicy.Policy) (iampolicy.Policy, error) {
-		merged := iampolicy.Of(statements)
-		for _, part := range parts {
-			for sid, statement := range part {
-				merged["Planner"+sid] = statement
-			}
-		}
-		return merged, b.Cluster.ErrorAt(at, aws.CheckPolicy(merged))
 	})
 }

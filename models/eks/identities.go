@@ -106,7 +106,7 @@ func (b *builder) nodeRole(groupPath string, group models.NodeGroup) (role nodeR
 	// It comes after the add-ons, so that the VPC CNI has its own role before it loses the node's.
 	nodes.After(made, b.nodeAddons...)
 	role.Role = made.ID()
-	role.RoleARN = b.RoleARN(task, wanted.RoleName, made)
+	role.RoleARN = b.Measurable(b.RoleARN(task, wanted.RoleName, made), task, wanted.RoleName)
 	role.uniqueID = nodes.Pick(made.Out(), func(r aws.RoleIdentity) string { return r.UniqueID })
 	return role
 }

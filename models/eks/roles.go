@@ -38,10 +38,12 @@ func (b *builder) addRole(task, path string, role models.Role, trust awsmodel.Po
 			managed = append(managed, b.awsPolicies(grant.Managed)...)
 		}
 	}
+	policy := b.MergePolicies(task, path, role.Statements, own)
 	return engine.Add(b.Cloud, task, aws.Role{
 		Name:     role.RoleName,
 		Trust:    trust,
-		Policy:   b.MergePolicies(path, role.Statements, own),
+		Policy:   policy,
+		Measured: awsmodel.Measure(policy),
 		Managed:  awsmodel.SortedSet(managed),
 		Boundary: cmp.Or(role.PermissionsBoundary, b.spec.PermissionsBoundary, b.Boundary),
 		Tags:     b.Tags(role.RoleTags),

@@ -3,7 +3,6 @@ package aws
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 
@@ -26,13 +25,15 @@ type Role struct {
 	Managed  []string `plan:"managedPolicies,update,set"`
 	Boundary string   `plan:"permissionsBoundary,update"`
 	Tags     Tags     `plan:"tags,update,detail"`
+	// Measured fails the plan if Policy is too large, even while that is not known.
+	Measured engine.Value[struct{}] `plan:"-"`
 }
 
 const (
 	maxIAMName = 64
-	// inlinePolicy is the name of the only inline policy that planner writes, and maxInline IAM's limit on its size.
-	inlinePolicy = "planner"
-	maxInline    = 10_240
+	// inlinePolicy is the name of the only inline policy that planner writes, and MaxInlinePolicy IAM's limit on its size.
+	inlinePolicy    = "planner"
+	MaxInlinePolicy = 10_240
 )
 
 // A RoleIdentity is a Role's output. A role that is made again has the same ARN, and another UniqueID.
@@ -238,14 +239,6 @@ func (r Role) remove(ctx context.Context, c *Client, name *string) error {
 	}
 	_, err = c.iam().DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: name})
 	return awsapi.UnlessMissing(err)
-}
-
-// CheckPolicy returns an error if a policy is too large to be a role's Policy.
-func CheckPolicy(policy iampolicy.Policy) error {
-	if size := len(policy.String()); size > maxInline {
-		return fmt.Errorf("its policy has %d characters, and IAM takes %d; move some statements to a managed policy", size, maxInline)
-	}
-	return nil
 }
 
 // RoleARN returns the ARN that a task's role has, or will have. name is the role's Name.
