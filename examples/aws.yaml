@@ -4,16 +4,17 @@ kind: Cluster
 metadata:
   name: shop
 spec:
-  store: s3://shop-clusters # `planner store create` makes the bucket
+  store: s3://amzn-s3-demo-bucket # replace this with a bucket that `planner store create` has made
   provider:
     aws:
       region: eu-west-1
       zones: [eu-west-1a, eu-west-1b, eu-west-1c]
       topology: private
+      clusterAutoscaler: true # sizes the group general between its min and max
   network:
     cidr: 10.20.0.0/16
     cni: cilium
-    apiAccess: [203.0.113.0/24] # where planner and kubectl run
+    apiAccess: [203.0.113.0/24] # replace this with the addresses where planner and kubectl run
   kubernetes:
     version: 1.34.3
   nodeGroups:
@@ -24,7 +25,8 @@ spec:
     - name: general
       min: 3
       max: 12
-      machineType: m7g.xlarge
+      machineType: m7i.xlarge
     - name: burst
       manager: karpenter
+      machineTypes: [c7i.xlarge, m7i.xlarge]
       taints: ["burst=true:NoSchedule"]

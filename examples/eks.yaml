@@ -9,10 +9,10 @@ spec:
       region: eu-west-1
       zones: [eu-west-1a, eu-west-1b]
       logging: {types: [audit], retentionDays: 30}
-      access:
-        entries:
-          - principal: arn:aws:iam::111122223333:role/ci
-            policies: [AmazonEKSClusterAdminPolicy]
+      # To let in more than whoever makes the cluster, name a role of your own:
+      # access:
+      #   entries:
+      #     - {principal: "arn:aws:iam::111122223333:role/ci", policies: [AmazonEKSClusterAdminPolicy]}
       serviceAccounts:
         - {namespace: dns, name: external-dns, wellKnown: [externalDNS]}
   network:
@@ -22,5 +22,5 @@ spec:
   nodeGroups:
     - name: general
       min: 2
-      max: 6
+      max: 6 # the limit for an autoscaler that you install; without one the group stays at min
       machineTypes: [m7i.large, m6i.large]

@@ -4,7 +4,7 @@ kind: Cluster
 metadata:
   name: edge
 spec:
-  store: s3://my-clusters
+  store: s3://amzn-s3-demo-bucket # replace this with a bucket that `planner store create` has made
   provider:
     hetzner:
       location: fsn1
@@ -13,7 +13,7 @@ spec:
       endpoint: public
   network:
     cidr: 10.30.0.0/16
-    apiAccess: [203.0.113.0/24]
+    apiAccess: [203.0.113.0/24] # replace these two with the addresses where planner runs
     sshAccess: [203.0.113.0/24]
   kubernetes:
     version: 1.34.3

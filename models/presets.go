@@ -10,9 +10,13 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
+// FluxAddon is the name of the preset that spec.flux stands for.
+const FluxAddon = "flux"
+
 // Presets are what a provider adds to the preset add-ons.
 type Presets struct {
 	// Addons are installed for the provider. Each has as its Path the field of the spec that asks for it.
+	// Its version comes from presetReleases.
 	Addons []Addon
 	// FlannelInterface, if it is valid, makes Flannel use the interface that reaches this address, and not that of the default route.
 	FlannelInterface netip.Addr
@@ -20,11 +24,13 @@ type Presets struct {
 	CalicoUsesNodeAddress bool
 	// CalicoMTU, if it is not zero, takes the place of the MTU that Calico detects.
 	CalicoMTU int
+	// ReadOnlyUsr says that the machines' /usr cannot be written, so Calico must not put its FlexVolume driver there.
+	ReadOnlyUsr bool
 }
 
 // Presets returns the add-ons that network.cni, the provider and flux stand for.
 //
-// Their versions may move between releases, since an installed add-on keeps its own. Their names and values may not.
+// Their names cannot change, and a change to their values shows in the plan of every running cluster.
 func (v Validator) Presets() []Addon {
 	spec := v.Cluster.Spec
 	var provider Presets
@@ -39,13 +45,16 @@ func (v Validator) Presets() []Addon {
 	presets = append(presets, provider.Addons...)
 	if spec.Flux != nil && *spec.Flux.Install {
 		presets = append(presets, Addon{
-			Name:       "flux",
+			Name:       FluxAddon,
 			Namespace:  spec.Flux.Namespace,
 			Repository: "https://fluxcd-community.github.io/helm-charts",
 			Chart:      "flux2",
-			Version:    "2.17.2",
+			Values:     spec.fluxValues(),
 			Path:       fluxPath,
 		})
+	}
+	for i := range presets {
+		presets[i].Version = cmp.Or(presets[i].Version, spec.Kubernetes.PresetRelease(presets[i].Name).Chart)
 	}
 	return presets
 }
@@ -58,24 +67,30 @@ func (s Spec) cniPreset(provider Presets) (Addon, bool) {
 		preset.Namespace = "kube-system"
 		preset.Repository = "https://helm.cilium.io"
 		preset.Chart = "cilium"
-		preset.Version = "1.18.6"
-		preset.Values = fmt.Appendf(nil, `{"ipam": {"operator": {"clusterPoolIPv4PodCIDRList": [%q]}}}`, s.Network.PodCIDR)
+		preset.Values = s.ciliumValues()
 	case s.Network.CNI == nodeconfig.Calico:
 		preset.Namespace = "tigera-operator"
 		preset.Repository = "https://docs.tigera.io/calico/charts"
 		preset.Chart = "tigera-operator"
-		preset.Version = "v3.31.3"
 		preset.Values = calicoValues(s.Network.PodCIDR, provider)
 	case s.Network.CNI == nodeconfig.Flannel && !s.Kubernetes.IsK3s(): // k3s brings its own Flannel.
 		preset.Namespace = "kube-flannel"
 		preset.Repository = "https://flannel-io.github.io/flannel"
 		preset.Chart = "flannel"
-		preset.Version = "v0.28.2"
 		preset.Values = flannelValues(s.Network.PodCIDR, provider)
 	default:
 		return Addon{}, false
 	}
 	return preset, true
+}
+
+func (s Spec) ciliumValues() json.RawMessage {
+	values := fmt.Sprintf(`"ipam": {"operator": {"clusterPoolIPv4PodCIDRList": [%q]}}`, s.Network.PodCIDR)
+	// The chart has two operators, which cannot share a machine.
+	if s.openMachines(nodeconfig.ControlPlane)+s.openMachines(nodeconfig.Worker) < 2 {
+		values += `, "operator": {"replicas": 1}`
+	}
+	return fmt.Appendf(nil, `{%s}`, values)
 }
 
 func calicoValues(pods netip.Prefix, provider Presets) json.RawMessage {
@@ -86,7 +101,11 @@ func calicoValues(pods netip.Prefix, provider Presets) json.RawMessage {
 	if provider.CalicoMTU != 0 {
 		network += fmt.Sprintf(`, "mtu": %d`, provider.CalicoMTU)
 	}
-	return fmt.Appendf(nil, `{"installation": {"calicoNetwork": {%s}}}`, network)
+	installation := fmt.Sprintf(`"calicoNetwork": {%s}`, network)
+	if provider.ReadOnlyUsr {
+		installation += `, "flexVolumePath": "None"`
+	}
+	return fmt.Appendf(nil, `{"installation": {%s}}`, installation)
 }
 
 func flannelValues(pods netip.Prefix, provider Presets) json.RawMessage {
@@ -122,6 +141,7 @@ func (a *Addon) fillFrom(preset Addon) {
 	if a.Chart == "" {
 		a.Chart = preset.Chart
 		a.Repository = cmp.Or(a.Repository, preset.Repository)
+		a.HasPresetChart = true
 		a.HasDefaultVersion = a.Version == ""
 		a.Version = cmp.Or(a.Version, preset.Version)
 	}

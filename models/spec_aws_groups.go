@@ -41,7 +41,9 @@ type CloudGroup struct {
 	InstanceProfile  string   `json:"instanceProfile" doc:"On AWS: the name or ARN of an existing instance profile to use instead of planner's." change:"Refused while the group has machines"`
 	SecurityGroup    string   `json:"securityGroupOverride" doc:"On AWS: the ID of an existing security group to use instead of planner's. planner adds no rules to it." change:"Refused while the group has machines"`
 	SecurityGroups   []string `json:"securityGroups" doc:"On AWS: the IDs of security groups to attach in addition to planner's." change:"Replaces machines"`
-	MetadataHopLimit int32    `json:"metadataHopLimit" doc:"On AWS: the hop limit of the instance metadata service. With 1, only pods on the host's network can reach it. IMDSv2 is always required." default:"1; 3 for a control plane when there is no issuer, 2 on eks" change:"Replaces machines"`
+	MetadataHopLimit int32    `json:"metadataHopLimit" doc:"On AWS: the hop limit of the instance metadata service. With 1, only pods on the host's network can reach it. IMDSv2 is always required." default:"1; 2 on eks" change:"Replaces machines"`
+	// HasFirstHopLimit says that MetadataHopLimit is the first release's default, which only a cluster with OldDefaults keeps.
+	HasFirstHopLimit bool `json:"-"`
 
 	MaxInstanceLifetime metav1.Duration `json:"maxInstanceLifetime" doc:"On AWS: the age at which a machine is replaced, from 24h to a year." change:"Applied in place"`
 	DetailedMonitoring  bool            `json:"detailedMonitoring" doc:"On AWS: sends the machines' metrics to CloudWatch every minute." default:"false" change:"Replaces machines"`

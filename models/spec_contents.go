@@ -55,7 +55,8 @@ type Addon struct {
 
 	// Path is its place in the spec, such as spec.addons[0].
 	Path string `json:"-"`
-	// HasDefaultVersion says that a preset chose the version.
+	// HasPresetChart says that a preset chose the chart, and HasDefaultVersion that it chose the version too.
+	HasPresetChart    bool `json:"-"`
 	HasDefaultVersion bool `json:"-"`
 }
 

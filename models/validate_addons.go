@@ -50,6 +50,9 @@ func (v Validator) addons() {
 			v.CheckNamespace(a.Path+".namespace", a.Namespace)
 		}
 		v.chart(*a)
+		if a.HasPresetChart {
+			v.presetVersion(*a)
+		}
 		v.skippedDefinitions(*a)
 		v.values(a, values)
 	}

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests that install the AWS presets again, with the real charts in place of the small ones in testdata.
+# Renders every preset from its real chart. Then it runs the tests that install the AWS presets again, with the real charts
+# in place of the small ones in testdata.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -7,25 +8,38 @@ source "$(dirname "$0")/lib.sh"
 usage() {
   say "$1"
   cat >&2 <<'TEXT'
-PLANNER_TEST_CHARTS must name a folder that holds three unpacked charts. To fill one:
+PLANNER_TEST_CHARTS must name a folder that holds each preset's chart, unpacked as NAME-VERSION. To fill one:
 
   export PLANNER_TEST_CHARTS=$HOME/planner-charts
-  pull() { helm pull --untar --untardir "$PLANNER_TEST_CHARTS" "$@"; }
-  pull aws-cloud-controller-manager --version 0.0.9 --repo https://kubernetes.github.io/cloud-provider-aws
-  pull aws-ebs-csi-driver --version 2.55.1 --repo https://kubernetes-sigs.github.io/aws-ebs-csi-driver
-  pull oci://public.ecr.aws/karpenter/karpenter --version 1.13.0
+  pull() {
+    helm pull --untar --untardir "$PLANNER_TEST_CHARTS" "$1" --version "$2" ${3:+--repo "$3"} &&
+      mv "$PLANNER_TEST_CHARTS/${1##*/}" "$PLANNER_TEST_CHARTS/${1##*/}-$2"
+  }
+  pull cilium 1.18.6 https://helm.cilium.io
+  pull tigera-operator v3.31.3 https://docs.tigera.io/calico/charts
+  pull flannel v0.28.2 https://flannel-io.github.io/flannel
+  pull flux2 2.16.4 https://fluxcd-community.github.io/helm-charts
+  pull flux2 2.17.2 https://fluxcd-community.github.io/helm-charts
+  pull aws-cloud-controller-manager 0.0.9 https://kubernetes.github.io/cloud-provider-aws
+  pull aws-ebs-csi-driver 2.55.1 https://kubernetes-sigs.github.io/aws-ebs-csi-driver
+  pull cluster-autoscaler 9.52.1 https://kubernetes.github.io/autoscaler
+  pull cluster-autoscaler 9.54.0 https://kubernetes.github.io/autoscaler
+  pull oci://public.ecr.aws/karpenter/karpenter 1.13.0
+  pull hcloud-cloud-controller-manager 1.34.0 https://charts.hetzner.cloud
+  pull hcloud-csi 2.22.0 https://charts.hetzner.cloud
 TEXT
   exit 1
 }
 
 [[ -n ${PLANNER_TEST_CHARTS:-} ]] || usage "PLANNER_TEST_CHARTS is not set"
-for chart in aws-cloud-controller-manager aws-ebs-csi-driver karpenter; do
-  [[ -f $PLANNER_TEST_CHARTS/$chart/Chart.yaml ]] || usage "$PLANNER_TEST_CHARTS/$chart/Chart.yaml is missing"
-done
+[[ -d $PLANNER_TEST_CHARTS ]] || usage "$PLANNER_TEST_CHARTS is not a folder"
 PLANNER_TEST_CHARTS=$(realpath "$PLANNER_TEST_CHARTS") # the tests run in their package's folder
 export PLANNER_TEST_CHARTS
 
 cd "$ROOT"
+say "every preset, rendered offline from the charts in $PLANNER_TEST_CHARTS"
+go test -count 1 -run '^TestRealCharts' ./models ./models/aws
+
 scripts/test-tools.sh
 
 say "the AWS presets with the charts in $PLANNER_TEST_CHARTS"

@@ -177,7 +177,7 @@ func TestUserDataIsMeasuredInThePlan(t *testing.T) {
 		withPart("karpenter", repetitive):         "Karpenter cannot compress",
 	} {
 		_, stderr, _ := planner(t, input, "plan", "--offline", "-f", "-")
-		testrig.Contains(t, stderr, ":31:", "the group big", want, "EC2 takes 16384", "the largest parts are blob (", "small (9 bytes)")
+		testrig.Contains(t, stderr, ":33:", "the group big", want, "EC2 takes 16384", "the largest parts are blob (", "small (9 bytes)")
 	}
 }
 

@@ -89,6 +89,9 @@ func (r *run) findDefaults(ctx context.Context) error {
 }
 
 func (r *run) plan(ctx context.Context) (*Plan, error) {
+	if err := r.checkPlaceholders(ctx); err != nil {
+		return nil, err
+	}
 	if err := r.findDefaults(ctx); err != nil {
 		return nil, err
 	}

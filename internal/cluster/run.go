@@ -41,6 +41,9 @@ func (r *run) connect(ctx context.Context) (err error) {
 	if r.Offline {
 		return errors.New("an offline cluster can only be planned")
 	}
+	if err := r.checkPlaceholderStore(); err != nil {
+		return err
+	}
 	r.location, err = r.backend.Connect(ctx)
 	return err
 }

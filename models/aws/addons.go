@@ -53,6 +53,17 @@ func (b *builder) controllers() (wanted []controller) {
 const onControlPlanes = `"nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
 	"tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"}]`
 
+// These put a controller on the host's network, from which alone the machine's role can be reached.
+const (
+	// The old pod goes first, since a cluster with one control plane has the port 8085 only once.
+	autoscalerOnHost = `{
+		"hostNetwork": true,
+		"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+	}`
+	// The chart's own ports, 8080 and 8081, are those of many a DaemonSet, Flannel's newer releases included.
+	karpenterOnHost = `{"hostNetwork": true, "controller": {"metrics": {"port": 8086}, "healthProbe": {"port": 8087}}}`
+)
+
 // These give a pod a role, since the cluster has no webhook to do that.
 const (
 	tokenPath   = "/var/run/secrets/aws/token"
@@ -63,7 +74,7 @@ const (
 	roleEnv = `{"name": "AWS_ROLE_ARN", "value": %q}, {"name": "AWS_WEB_IDENTITY_TOKEN_FILE", "value": "` + tokenPath + `"}`
 )
 
-// addonValues returns the values of the provider's presets. Like any default, they cannot change without changing users' plans.
+// addonValues returns the values of the provider's presets. A change to them shows in the plan of every running cluster.
 func (b *builder) addonValues() map[string]engine.Value[json.RawMessage] {
 	return map[string]engine.Value[json.RawMessage]{
 		models.CloudControllerAddon: b.cloudControllerValues(),
@@ -73,8 +84,20 @@ func (b *builder) addonValues() map[string]engine.Value[json.RawMessage] {
 	}
 }
 
+// addonPatches returns what the EBS driver's chart has no values for.
+// Its storageClasses could give an encrypted class, but a user's own list would then take that class away.
+func (b *builder) addonPatches() map[string]helm.Patches {
+	patches := helm.Patches{"StorageClass/ebs-csi-default-sc": json.RawMessage(`{"parameters": {"encrypted": "true"}}`)}
+	if _, hasOwnRole := b.controllerRoles[models.EBSAddon]; !hasOwnRole {
+		patches["Deployment/ebs-csi-controller"] = json.RawMessage(`{"spec": {"template": {"spec": {"hostNetwork": true}}}}`)
+	}
+	return map[string]helm.Patches{models.EBSAddon: patches}
+}
+
 // imageTag is that of a controller which has a release for each minor version of Kubernetes.
-func (b *builder) imageTag() string { return "v" + b.Cluster.Spec.Kubernetes.Minor() + ".0" }
+func (b *builder) imageTag(addon string) string {
+	return b.Cluster.Spec.Kubernetes.PresetRelease(addon).Image
+}
 
 // replicas is two, unless there is only one control plane to run them on.
 func (b *builder) replicas() int {
@@ -95,7 +118,7 @@ func (b *builder) cloudControllerValues() engine.Value[json.RawMessage] {
 		"tolerations": [{"operator": "Exists"}],
 		"args": ["--v=2", "--cloud-provider=aws", "--cluster-name=%s", "--configure-cloud-routes=false"]
 	}`
-	return engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.imageTag(), b.Names.Cluster))
+	return engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.imageTag(models.CloudControllerAddon), b.Names.Cluster))
 }
 
 func (b *builder) ebsValues() engine.Value[json.RawMessage] {
@@ -106,7 +129,7 @@ func (b *builder) ebsValues() engine.Value[json.RawMessage] {
 	const roleFormat = `{"controller": {"env": [` + roleEnv + `], "volumes": ` + tokenVolume + `, "volumeMounts": ` + tokenMount + `}}`
 	volumeTags, _ := json.Marshal(b.Tags(map[string]string{awsapi.ClusterTag: b.Names.Cluster})) // A map of strings cannot fail.
 	values := engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.Names.Region, b.replicas(), volumeTags))
-	return b.withRole(models.EBSAddon, values, roleFormat)
+	return b.withRole(models.EBSAddon, values, roleFormat, "{}") // addonPatches puts it on the host's network.
 }
 
 func (b *builder) autoscalerValues() engine.Value[json.RawMessage] {
@@ -122,8 +145,8 @@ func (b *builder) autoscalerValues() engine.Value[json.RawMessage] {
 		"extraVolumes": ` + tokenVolume + `,
 		"extraVolumeMounts": ` + tokenMount + `
 	}`
-	values := engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.Names.Region, b.Names.Cluster, b.imageTag()))
-	return b.withRole(models.AutoscalerAddon, values, roleFormat)
+	values := engine.Known[json.RawMessage](fmt.Appendf(nil, format, b.Names.Region, b.Names.Cluster, b.imageTag(models.AutoscalerAddon)))
+	return b.withRole(models.AutoscalerAddon, values, roleFormat, autoscalerOnHost)
 }
 
 func (b *builder) karpenterValues() engine.Value[json.RawMessage] {
@@ -145,14 +168,17 @@ func (b *builder) karpenterValues() engine.Value[json.RawMessage] {
 	values := nodes.Pick(b.apiServers, func(servers []string) json.RawMessage {
 		return fmt.Appendf(nil, format, b.replicas(), b.Names.Region, b.Names.Cluster, servers[0], queue)
 	})
-	return b.withRole(models.KarpenterAddon, values, roleFormat)
+	return b.withRole(models.KarpenterAddon, values, roleFormat, karpenterOnHost)
 }
 
-// withRole lays more values over those of an add-on that has a role of its own. Their format takes the role's ARN.
-func (b *builder) withRole(addon string, values engine.Value[json.RawMessage], format string) engine.Value[json.RawMessage] {
+// withRole lays over an add-on's values those that get it a role. format takes the ARN of a role of its own.
+// onHost is for an add-on that has none, and so shares the machine's.
+func (b *builder) withRole(addon string, values engine.Value[json.RawMessage], format, onHost string) engine.Value[json.RawMessage] {
 	role, hasOwn := b.controllerRoles[addon]
 	if !hasOwn {
-		return values
+		return engine.Map(values, func(values json.RawMessage) (json.RawMessage, error) {
+			return helm.Merge(values, json.RawMessage(onHost), nil)
+		})
 	}
 	return engine.Map2(values, role, func(values json.RawMessage, arn string) (json.RawMessage, error) {
 		return helm.Merge(values, fmt.Appendf(nil, format, arn), nil)

@@ -20,6 +20,7 @@ func (b *builder) addContents(groups addedGroups) error {
 	cluster := *b.Cluster
 	options := contents.NewOptions(b.Host, b.Client == nil, b.BeforeInitialising)
 	options.Values = b.addonValues()
+	options.Patches = b.addonPatches()
 	if err := b.AddKarpenter(groups.karpenter, &cluster, &options); err != nil {
 		return err
 	}

@@ -42,7 +42,9 @@ func (Rules) SetDefaults(spec *models.Spec) {
 		case g.Role == nodeconfig.Bastion:
 			defaults.RootVolumeSize = 16
 		case g.Role == nodeconfig.ControlPlane && a.Issuer == nil:
-			defaults.MetadataHopLimit = 3 // The controllers' pods there need the machine's role.
+			// The model lowers this to 1, once it knows whether the cluster has the first release's defaults.
+			defaults.MetadataHopLimit = firstHopLimit
+			g.HasFirstHopLimit = g.MetadataHopLimit == 0
 		}
 		defaults.Apply(g, &a.AWSSettings)
 	}

@@ -119,6 +119,7 @@ func (b *builder) addTemplate(path string, group models.NodeGroup, boot userData
 	m.RootDevice = nodes.Pick(images, rootDeviceOf)
 	m.Profile = b.identityOf(group).Profile
 	m.KeyPair = b.keyPair
+	m.Metadata.HopLimit = b.hopLimit(group)
 	m.SecurityGroups = b.securityGroupsOf(group)
 	m.UserDataID = boot.id
 	if group.Role != nodeconfig.Bastion {

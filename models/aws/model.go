@@ -67,6 +67,7 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	if err := b.addIdentities(); err != nil {
 		return models.Model{}, err
 	}
+	b.checkControllersMoved()
 	groups, err := b.addGroups(b.addRecord())
 	if err != nil {
 		return models.Model{}, err

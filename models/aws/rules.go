@@ -17,24 +17,23 @@ func (Rules) Traits() models.Traits { return models.Traits{Cloud: true, OwnNames
 
 // Presets implements models.PresetRules.
 func (Rules) Presets(spec models.Spec) models.Presets {
-	preset := func(name, repository, version, field string) models.Addon {
+	preset := func(name, repository, field string) models.Addon {
 		return models.Addon{
 			Name:       name,
 			Namespace:  "kube-system",
 			Repository: repository,
 			Chart:      name,
-			Version:    version,
 			Path:       spec.Provider.Path() + field,
 		}
 	}
-	cloudController := preset(models.CloudControllerAddon, "https://kubernetes.github.io/cloud-provider-aws", "0.0.9", "")
+	cloudController := preset(models.CloudControllerAddon, "https://kubernetes.github.io/cloud-provider-aws", "")
 	cloudController.Bootstrap = true
 	addons := []models.Addon{cloudController}
 	if *spec.Provider.AWS.EBSCSIDriver {
-		addons = append(addons, preset(models.EBSAddon, "https://kubernetes-sigs.github.io/aws-ebs-csi-driver", "2.55.1", ".ebsCSIDriver"))
+		addons = append(addons, preset(models.EBSAddon, "https://kubernetes-sigs.github.io/aws-ebs-csi-driver", ".ebsCSIDriver"))
 	}
 	if spec.Provider.AWS.ClusterAutoscaler {
-		addons = append(addons, preset(models.AutoscalerAddon, "https://kubernetes.github.io/autoscaler", "9.52.1", ".clusterAutoscaler"))
+		addons = append(addons, preset(models.AutoscalerAddon, "https://kubernetes.github.io/autoscaler", ".clusterAutoscaler"))
 	}
 	return models.Presets{Addons: append(addons, KarpenterPresets(spec)...)}
 }
@@ -49,7 +48,6 @@ func KarpenterPresets(spec models.Spec) []models.Addon {
 		Name:      models.KarpenterAddon,
 		Namespace: "kube-system",
 		Chart:     "oci://public.ecr.aws/karpenter/karpenter",
-		Version:   "1.13.0",
 		Path:      models.GroupPath(i) + ".manager",
 	}}
 }

@@ -171,9 +171,9 @@ func (v rulesValidator) issuer() {
 
 func (v rulesValidator) group(path string, group models.NodeGroup) {
 	v.CheckGroup(path, group, models.ScalingGroup, models.Karpenter)
-	if group.Role == nodeconfig.ControlPlane && group.MetadataHopLimit == 1 && v.podsNeedMachineRole() {
-		v.Warnf(path+".metadataHopLimit", "the EBS driver and the autoscalers run here with the machine's role, "+
-			"and one hop keeps it from them; raise this, or set spec.provider.aws.issuer")
+	if group.Role == nodeconfig.ControlPlane && group.MetadataHopLimit > 1 && !group.HasFirstHopLimit {
+		v.Warnf(path+".metadataHopLimit", "any pod on a control plane can use its role, which reads the cluster's keys; "+
+			"planner's own controllers need only one hop")
 	}
 	switch {
 	case group.Role == nodeconfig.Bastion:
@@ -181,10 +181,4 @@ func (v rulesValidator) group(path string, group models.NodeGroup) {
 	case group.Manager == models.ScalingGroup && v.Has(path+".autoscale") && !v.provider.ClusterAutoscaler:
 		v.Warnf(path+".autoscale", "this does nothing without %s.clusterAutoscaler", v.ProviderPath)
 	}
-}
-
-// podsNeedMachineRole reports whether a preset that runs on the pod network has no role of its own.
-func (v rulesValidator) podsNeedMachineRole() bool {
-	a := v.provider
-	return a.Issuer == nil && (*a.EBSCSIDriver || a.ClusterAutoscaler || len(KarpenterPresets(v.spec)) > 0)
 }

@@ -33,10 +33,11 @@ func (b *builder) addon(addon models.Addon) addedAddon {
 	wanted := kube.Addon{
 		Values:       b.values(addon),
 		SecretValues: map[string]engine.Value[string]{},
-		KeepVersion:  addon.HasDefaultVersion && !b.Upgrade,
+		Patches:      b.Patches[addon.Name],
 		Wait:         *addon.Wait,
 		Position:     b.cluster.Locate(addon.Path),
 	}
+	b.followPreset(addon, &wanted)
 	b.errs = append(b.errs, b.findChart(addon, &wanted))
 	for _, path := range slices.Sorted(maps.Keys(addon.SecretValues)) {
 		wanted.SecretValues[path] = b.secret(addon.Path+".secretValues."+path, addon.SecretValues[path])

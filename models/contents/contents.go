@@ -30,6 +30,10 @@ type Options struct {
 	NoClusterYet func(addon string, check func() error)
 	// Values are the provider's values for its add-ons, by name. The spec's own are laid over them.
 	Values map[string]engine.Value[json.RawMessage]
+	// Patches are the provider's changes to the objects of its add-ons, by the add-on's name.
+	Patches map[string]helm.Patches
+	// Obstacles say why a preset cannot run on the provider's machines, by its name.
+	Obstacles map[string]string
 	// Late are the fields of the provider's objects that come from its tasks. See kube.Document.
 	Late map[objects.Key]map[string]engine.Value[json.RawMessage]
 	// Origins are those of the provider's objects. Any other object's origin is its own document.

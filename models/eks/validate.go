@@ -25,11 +25,6 @@ var (
 	versionPattern = regexp.MustCompile(`^1\.([1-9]\d?)(\.\d+)?$`)
 	// retentionDays are the periods that CloudWatch offers.
 	retentionDays = []int32{1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653}
-	exampleRanges = []netip.Prefix{
-		netip.MustParsePrefix("192.0.2.0/24"),
-		netip.MustParsePrefix("198.51.100.0/24"),
-		netip.MustParsePrefix("203.0.113.0/24"),
-	}
 	privateRanges = []netip.Prefix{
 		netip.MustParsePrefix("10.0.0.0/8"),
 		netip.MustParsePrefix("172.16.0.0/12"),
@@ -151,7 +146,7 @@ func (v validator) publicSource(path, source string) {
 	case prefix.Addr().IsPrivate():
 		v.Errorf(path,
 			"EKS's public endpoint takes no private range; give the address that your network goes out by, or turn api.public off")
-	case slices.ContainsFunc(exampleRanges, func(r netip.Prefix) bool { return r.Contains(prefix.Addr()) }):
+	case models.IsExampleRange(prefix):
 		v.Warnf(path, "%s is kept for examples, and EKS refuses it; put in your own range before you apply", source)
 	}
 }

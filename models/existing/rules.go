@@ -31,7 +31,8 @@ func (Rules) Validate(v models.Validator) {
 	if spec.Kubernetes.Version == "" {
 		return
 	}
-	if !spec.Flux.UsesVersion() {
+	choosesChart := spec.Flux != nil && *spec.Flux.Install
+	if !choosesChart && !spec.Flux.UsesVersion() {
 		v.Errorf("spec.kubernetes.version", "the existing provider installs no Kubernetes, and no path of spec.flux uses this; remove it")
 		return
 	}

@@ -55,7 +55,7 @@ func (Rules) SetDefaults(spec *models.Spec) {
 // Presets implements models.PresetRules.
 func (r Rules) Presets(spec models.Spec) models.Presets {
 	h := spec.Provider.Hetzner
-	presets := models.Presets{Addons: r.presetAddons(spec)}
+	presets := models.Presets{Addons: r.presetAddons(spec), ReadOnlyUsr: h.OS == nodeconfig.MicroOS}
 	if h.Communication == nodeconfig.Public {
 		return presets
 	}
@@ -91,7 +91,6 @@ func (Rules) presetAddons(spec models.Spec) []models.Addon {
 			Namespace:  "kube-system",
 			Repository: repository,
 			Chart:      models.HetznerControllerAddon,
-			Version:    "1.34.0",
 			Values:     fmt.Appendf(nil, controllerValues, h.Communication == nodeconfig.Internal, spec.Network.PodCIDR, h.Location),
 			Bootstrap:  true,
 			Path:       spec.Provider.Path() + ".cloudController",
@@ -103,7 +102,6 @@ func (Rules) presetAddons(spec models.Spec) []models.Addon {
 			Namespace:  "kube-system",
 			Repository: repository,
 			Chart:      models.HetznerCSIAddon,
-			Version:    "2.22.0",
 			Values:     []byte(csiValues),
 			Path:       spec.Provider.Path() + ".csiDriver",
 		})

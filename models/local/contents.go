@@ -29,8 +29,13 @@ func (b *builder) addContents(options Options, controlPlane groupRef, workers []
 			Prefix:       func(group string) string { return group },
 		})
 	}
-	return contents.AddAround(server.Scope(b.Cluster), b.Cluster, workers,
-		contents.Options{FS: options.FS, Offline: options.Client == nil, Upgrade: options.Upgrade, NoClusterYet: b.BeforeInitialising})
+	return contents.AddAround(server.Scope(b.Cluster), b.Cluster, workers, contents.Options{
+		FS:           options.FS,
+		Offline:      options.Client == nil,
+		Upgrade:      options.Upgrade,
+		NoClusterYet: b.BeforeInitialising,
+		Obstacles:    presetObstacles(options),
+	})
 }
 
 func (o Options) apiConfig(ctx context.Context) (*rest.Config, error) {

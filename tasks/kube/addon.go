@@ -25,12 +25,18 @@ type Addon struct {
 	Digest       string                          `plan:"digest,update"`
 	Values       engine.Value[json.RawMessage]   `plan:"values,update,exact,keys=name"`
 	SecretValues map[string]engine.Value[string] `plan:"secretValues,update,secret"`
+	// Patches set what the chart has no value for.
+	Patches helm.Patches `plan:"patches,update"`
 	// Needs are the names of the add-ons that must outlive this one.
 	Needs []string `plan:"dependsOn,update,set"`
 
 	Source *helm.Chart `plan:"-"`
-	// KeepVersion makes Version apply only to a first install. An installed release keeps its own version.
-	KeepVersion bool `plan:"-"`
+	// KeepsVersion, if set, reports whether an installed release keeps its own version. Version then applies only to a first install.
+	KeepsVersion func(installed string) bool `plan:"-"`
+	// KubeVersion, if set, is the range of Kubernetes's versions on which Version can be installed.
+	KubeVersion string `plan:"-"`
+	// Obstacle, if set, refuses the add-on with that reason.
+	Obstacle string `plan:"-"`
 	// SkippedDefinitions are patterns for the names of the definitions in the chart's crds/ that are left alone.
 	SkippedDefinitions []string `plan:"-"`
 	// Wait turns Ready on. See also AwaitAddon.
@@ -151,10 +157,11 @@ func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObjec
 		Version:      installed.Version,
 		Digest:       installed.Digest,
 		Needs:        installed.Needs,
+		Patches:      installed.Patches,
 		Values:       engine.Known(installed.Plain),
 		SecretValues: map[string]engine.Value[string]{},
 	}
-	if a.KeepVersion && installed.Chart == a.Chart && installed.EverDeployed {
+	if a.KeepsVersion != nil && installed.Chart == a.Chart && installed.EverDeployed && a.KeepsVersion(installed.Version) {
 		object.Spec.Version = a.Version
 		object.Out.kept = installed.Version
 	}

@@ -24,6 +24,7 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 		was = current.Out
 	}
 	ownership := c.ownership(was.release)
+	ownership.Refusal = cmp.Or(ownership.Refusal, a.Obstacle)
 	a.planned = &releasePlan{verdict: ownership}
 	if ownership.Refusal != "" {
 		return a, nil
@@ -77,6 +78,10 @@ func (a Addon) settings(current Installed) helm.Settings {
 		Values:       helm.Values{Plain: a.Values.Get(), Secret: map[string]string{}},
 		Skipped:      a.SkippedDefinitions,
 		Surroundings: a.Around,
+	}
+	settings.Patches = a.Patches
+	if current.kept == "" {
+		settings.KubeVersion = a.KubeVersion
 	}
 	settings.Unsettled = !a.Settled.IsKnown()
 	for path, secret := range a.SecretValues {

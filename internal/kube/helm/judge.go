@@ -30,6 +30,10 @@ func (p *planner) judge(ctx context.Context, step *Step) error {
 		// The right to try a change to these is the right to make it, so a job that only plans must not have it.
 		step.Notes = append(step.Notes, "this user may not ask for a dry run of it, so the server has not judged it")
 		return nil
+	case step.Live != nil && objects.IsImmutable(err) && p.settings.Patches.remakes(step.Key()):
+		step.Action = engine.Replace
+		step.Notes = append(step.Notes, "it cannot be changed in place; its volumes and claims stay as they are")
+		return nil
 	case p.isLeftOver(step, err):
 		step.Action = engine.Replace
 		step.Notes = append(step.Notes, "an install that did not finish left it, and it cannot be changed in place")

@@ -22,6 +22,8 @@ type Origin struct {
 	SecretPaths []string `json:"secretPaths,omitempty"`
 	// Needs are the releases that must outlive this one.
 	Needs []string `json:"needs,omitempty"`
+	// Patches were laid over the rendered objects.
+	Patches Patches `json:"patches,omitempty"`
 
 	// Withheld are the places in the revision's objects that came from a secret, or that the chart generated.
 	// Definitions are the objects of its crds/ folders. Each is nil if it is not known, and empty if there are none.

@@ -43,6 +43,8 @@ type Settings struct {
 	StandIns bool
 	// Skipped are patterns for the names of the objects in crds/ that planner leaves alone.
 	Skipped []string
+	// KubeVersion, if set, is the range of Kubernetes's versions that the chart needs, in place of the one that it declares.
+	KubeVersion string
 	Surroundings
 }
 

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -164,8 +165,12 @@ func (r *renderer) collect(result *rendering, files map[string]string) error {
 	}
 	var manifest strings.Builder
 	for _, document := range documents {
-		fmt.Fprintf(&manifest, "---\n# Source: %s\n%s\n", document.Name, document.Content)
-		if err := result.add(document.Name, document.Content, nil); err != nil {
+		content, err := r.settings.Patches.apply(document.Content)
+		if err != nil {
+			return fmt.Errorf("%s: %w", document.Name, err)
+		}
+		fmt.Fprintf(&manifest, "---\n# Source: %s\n%s\n", document.Name, content)
+		if err := result.add(document.Name, content, nil); err != nil {
 			return err
 		}
 	}
@@ -208,10 +213,14 @@ func (result *rendering) isLike(other *rendering) bool {
 
 // checkVersion refuses a chart that is not for the cluster's version, if that is known.
 func (r *renderer) checkVersion() error {
-	wanted, version := r.chart.Metadata.KubeVersion, r.world.capabilities.KubeVersion
+	wanted, version := cmp.Or(r.settings.KubeVersion, r.chart.Metadata.KubeVersion), r.world.capabilities.KubeVersion
 	isKnown := r.Client != nil || r.settings.Kubernetes != ""
 	if wanted == "" || !isKnown || chartutil.IsCompatibleRange(wanted, version.String()) {
 		return nil
 	}
-	return fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, version.Version)
+	err := fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, version.Version)
+	if r.settings.KubeVersion != "" {
+		return fmt.Errorf("%w; set spec.kubernetes.version, so that planner can choose a chart for it", err)
+	}
+	return err
 }

@@ -58,7 +58,8 @@ func WithRemedy(err error, exists bool) error {
 	return err
 }
 
-var immutable = regexp.MustCompile(`immutable|updates to statefulset spec|updates may not change|cannot change|may not change once set`)
+var immutable = regexp.MustCompile(
+	`immutable|updates to (statefulset spec|parameters)|updates may not change|cannot change|may not change once set`)
 
 // IsImmutable reports whether the server refuses a change because a field cannot be changed.
 func IsImmutable(err error) bool {

@@ -56,7 +56,7 @@ func newAWSCluster(t *testing.T, moto *awsrig.Moto, input string, flags ...strin
 	}
 	c.beforeCommand = func() { c.account.Admit(c.name) } // A test may give the cluster another name.
 	c.bucket = "store-" + c.account.ID
-	c.write("cluster.yaml", strings.ReplaceAll(input, "NAME", c.name))
+	c.write("cluster.yaml", c.filledIn(input))
 	c.wrapper = slices.Concat([]string{"env", "PLANNER_STORE=s3://" + c.bucket}, c.internet.Environment(), c.account.Environment())
 	c.with(func() { c.ok("store", "create", "s3://"+c.bucket) }, "AWS_ACCESS_KEY_ID="+awsrig.AdminKey)
 	return c

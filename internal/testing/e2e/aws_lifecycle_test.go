@@ -27,7 +27,7 @@ var storeField = regexp.MustCompile(`(?m)^  store: .*\n`)
 
 func TestTheAWSExample(t *testing.T) {
 	t.Parallel()
-	c := newAWSCluster(t, awsrig.Start(t), storeField.ReplaceAllString(readFile(t, testrig.Root("examples/aws.yaml")), ""))
+	c := newAWSCluster(t, awsrig.Start(t), awsExampleOnBothArchitectures(t))
 	c.name = "shop"
 	c.smallNodeup()
 	empty := c.account.Inventory()
@@ -39,15 +39,21 @@ func TestTheAWSExample(t *testing.T) {
 
 	c.step("the add-ons are installed, and the definitions in Karpenter's chart take its objects", func(t *testing.T) {
 		releases := get("{.items[*].metadata.labels.name}", "-n", "kube-system", "secrets", "-l", "owner=helm")
-		testrig.Equal(t, "the releases", releases, "aws-cloud-controller-manager aws-ebs-csi-driver cilium karpenter")
+		testrig.Equal(t, "the releases", releases, "aws-cloud-controller-manager aws-ebs-csi-driver cilium cluster-autoscaler karpenter")
 		podOf := func(workload string) string { return get("{.spec.template.spec}", "-n", "kube-system", workload) }
-		testrig.Contains(t, podOf("daemonset/aws-cloud-controller-manager"), "--cluster-name=shop", ":v1.34.0", `"hostNetwork":true`)
+		testrig.Contains(t, podOf("daemonset/aws-cloud-controller-manager"), "--cluster-name=shop", ":v1.34.3", `"hostNetwork":true`)
 		testrig.Contains(t, podOf("deployment/ebs-csi-controller"), "planner/cluster=shop", "node-role.kubernetes.io/control-plane")
 		testrig.Contains(t, podOf("deployment/karpenter"), "INTERRUPTION_QUEUE", "StaticCapacity=true", ".elb.")
 		testrig.Contains(t, get("{.spec}", "ec2nodeclass/burst"), awsrig.Image, awsrig.ArmImage, "amd64) sha256=", "arm64) sha256=")
 		testrig.Contains(t, get("{.spec.template.spec.taints}", "nodepool/burst"), "burst")
 		testrig.Equal(t, "the machines of burst", len(c.instances("burst")), 0)
 		testrig.Contains(t, c.ok("status"), c.instances("general")[0].ID, "Ready")
+	})
+
+	c.step("no pod needs a second hop to the control planes' role, and the default class encrypts", func(t *testing.T) {
+		testrig.Equal(t, "the hop limit", c.hopLimitOf("control"), []string{"1"})
+		c.expectSafePresets()
+		c.expectClassRemade()
 	})
 
 	c.step("no user data holds a secret", func(t *testing.T) {
@@ -62,11 +68,11 @@ func TestTheAWSExample(t *testing.T) {
 	c.step("an autoscaler's capacity is not drift, and a rule that is taken away is", func(t *testing.T) {
 		c.account.Do("", "autoscaling:SetDesiredCapacity", "AutoScalingGroupName", general, "DesiredCapacity", "5")
 		c.expectNoChanges()
-		const public = "//securityGroupRuleSet/item[cidrIpv4='203.0.113.0/24']/"
+		const public = "//securityGroupRuleSet/item[cidrIpv4='" + officeRange + "']/"
 		group := c.account.Do(public+"groupId", "ec2:DescribeSecurityGroupRules")[0]
 		rule := c.account.Do(public+"securityGroupRuleId", "ec2:DescribeSecurityGroupRules")[0]
 		c.account.Do("", "ec2:RevokeSecurityGroupIngress", "GroupId", group, "SecurityGroupRuleId.1", rule)
-		testrig.Contains(t, c.converge(), "203.0.113.0/24", "1 to create")
+		testrig.Contains(t, c.converge(), officeRange, "1 to create")
 	})
 
 	c.step("a setting makes a version of the template, and can be held back from the machines", func(t *testing.T) {
@@ -210,7 +216,7 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 	c.smallNodeup()
 	c.firstApply()
 	for _, size := range []struct{ groups, limit int }{{3, 70}, {50, 120}} {
-		c.write("cluster.yaml", strings.ReplaceAll(privateCluster(size.groups), "NAME", c.name))
+		c.write("cluster.yaml", c.filledIn(privateCluster(size.groups)))
 		c.ok(c.args("apply", "--yes")...)
 		requests := c.expectNoChanges()
 		t.Logf("%d groups: %d requests", size.groups, len(requests))

@@ -16,28 +16,26 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// realChartsVariable names a folder of the real charts, which then take the place of those in testdata/presets.
-const realChartsVariable = "PLANNER_TEST_CHARTS"
-
-const repositoryIndex = `apiVersion: v1
-entries:
-  %[1]s: [{apiVersion: v2, name: %[1]s, version: %[2]s, urls: [chart.tgz]}]
-`
+const indexEntry = "  - {apiVersion: v2, name: %s, version: %s, urls: [%[2]s.tgz]}\n"
 
 // sites serves the hash of every download, and a chart for each preset at the preset's own address.
 func sites(t *testing.T) http.Handler {
 	served := registry{}
-	publish := func(repository, name, version string, contents map[string]string) {
-		served[repository+"/index.yaml"] = fmt.Sprintf(repositoryIndex, name, version)
-		served[repository+"/chart.tgz"] = packChart(t, name, version, contents)
+	publish := func(repository, name string, versions ...string) {
+		served[repository+"/index.yaml"] = "apiVersion: v1\nentries:\n  " + name + ":\n"
+		for _, version := range versions {
+			served[repository+"/index.yaml"] += fmt.Sprintf(indexEntry, name, version)
+			served[repository+"/"+version+".tgz"] = packChart(t, name, version, readPresetChart(t, name, version))
+		}
 	}
-	publish("", "cilium", "1.18.6", nil)
-	publish("/autoscaler", "cluster-autoscaler", "9.52.1", nil)
-	publish("/cloud-provider-aws", "aws-cloud-controller-manager", "0.0.9", readPresetChart(t, "aws-cloud-controller-manager"))
-	publish("/aws-ebs-csi-driver", "aws-ebs-csi-driver", "2.55.1", readPresetChart(t, "aws-ebs-csi-driver"))
+	publish("", "cilium", "1.18.6")
+	publish("/helm-charts", "flux2", "2.17.2")
+	publish("/autoscaler", "cluster-autoscaler", "9.52.1", "9.54.0")
+	publish("/cloud-provider-aws", "aws-cloud-controller-manager", "0.0.9")
+	publish("/aws-ebs-csi-driver", "aws-ebs-csi-driver", "2.55.1")
 
 	config := blob{"application/vnd.cncf.helm.config.v1+json", `{"apiVersion": "v2", "name": "karpenter", "version": "1.13.0"}`}
-	karpenter := packChart(t, "karpenter", "1.13.0", readPresetChart(t, "karpenter"))
+	karpenter := packChart(t, "karpenter", "1.13.0", readPresetChart(t, "karpenter", "1.13.0"))
 	served.push("karpenter/karpenter", "1.13.0", config, blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", karpenter})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -49,14 +47,15 @@ func sites(t *testing.T) http.Handler {
 	})
 }
 
-// readPresetChart returns the files of a chart, by their paths in it.
-func readPresetChart(t *testing.T, name string) map[string]string {
+// readPresetChart returns the files of a chart, by their paths in it. A chart with no stand-in in testdata has none.
+// A real chart takes a stand-in's place, if there is a folder of those.
+func readPresetChart(t *testing.T, name, version string) map[string]string {
 	dir := testrig.Root("internal/testing/e2e/testdata/presets", name)
-	if folder := os.Getenv(realChartsVariable); folder != "" {
-		dir = filepath.Join(folder, name)
+	if _, err := os.Stat(dir); err != nil {
+		return nil
 	}
-	if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err != nil {
-		t.Fatalf("%v; `make test-charts` without %s says what its folder must hold", err, realChartsVariable)
+	if os.Getenv(testrig.ChartsVariable) != "" {
+		dir = testrig.RealChart(t, name, version)
 	}
 	contents := map[string]string{}
 	testrig.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {

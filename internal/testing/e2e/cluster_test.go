@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"io"
@@ -25,6 +26,8 @@ type cluster struct {
 	name, dir string
 	// These, if set, are the commands that planner and kubectl are run under.
 	wrapper, kubectlWrapper []string
+	// program, if set, is the build of planner to run in place of the present one.
+	program string
 	// plane is the server of an existing cluster.
 	plane *testrig.ControlPlane
 	// transcript is all that planner has printed, its kubeconfig aside.
@@ -101,7 +104,7 @@ func (c *cluster) command(args ...string) *exec.Cmd {
 	if c.beforeCommand != nil {
 		c.beforeCommand()
 	}
-	args = slices.Concat(c.wrapper, []string{testrig.Tool(c.t, "bin/planner")}, args)
+	args = slices.Concat(c.wrapper, []string{cmp.Or(c.program, testrig.Tool(c.t, "bin/planner"))}, args)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = c.dir
 	cmd.Env = []string{

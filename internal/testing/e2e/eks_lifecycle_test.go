@@ -177,10 +177,10 @@ func TestAnEksctlFile(t *testing.T) {
 	})
 }
 
-// TestTheAWSExampleOnEKS changes its provider, and drops its control planes.
+// TestTheAWSExampleOnEKS changes its provider, and drops its control planes and its autoscaler.
 func TestTheAWSExampleOnEKS(t *testing.T) {
 	t.Parallel()
-	input := storeField.ReplaceAllString(readFile(t, testrig.Root("examples/aws.yaml")), "")
+	input := regexp.MustCompile(`(?m)^ +clusterAutoscaler: .*\n`).ReplaceAllString(awsExampleOnBothArchitectures(t), "")
 	input = regexp.MustCompile(`(?s)    - name: control.*?(    - name: )`).ReplaceAllString(input, "$1")
 	c := newAWSCluster(t, awsrig.Start(t), strings.Replace(input, "aws:", "eks:", 1))
 	c.name = "shop"

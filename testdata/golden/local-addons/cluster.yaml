@@ -5,13 +5,13 @@ spec:
   provider:
     local: {}
   kubernetes: {version: 1.34.3}
-  network: {cni: cilium, podCIDR: 172.20.0.0/16}
+  network: {cni: flannel, podCIDR: 172.20.0.0/16}
   nodeGroups:
     - {name: control, role: control-plane}
     - {name: workers}
   addons:
-    - name: cilium
-      values: {hubble: {enabled: false}}
+    - name: flannel
+      values: {flannel: {backend: host-gw}}
     - name: web
       chart: ./web
       secretValues: {auth.password: {fromEnv: WEB_PASSWORD}}

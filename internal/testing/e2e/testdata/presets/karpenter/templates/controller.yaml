@@ -7,6 +7,9 @@ spec:
   template:
     metadata: {labels: {app: karpenter}}
     spec:
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       nodeSelector: {{ toJson (.Values.nodeSelector | default dict) }}
       tolerations: {{ toJson (.Values.tolerations | default list) }}
       volumes: {{ toJson (.Values.extraVolumes | default list) }}
