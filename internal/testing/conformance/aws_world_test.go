@@ -118,6 +118,7 @@ func (a *account) lendFixtures() {
 	}
 	a.Grant(iampolicy.Allow("*", "*", fixtures...))
 	a.Grant(iampolicy.Allow("ec2", "RunInstances", "*").If("ArnLike", "ec2:LaunchTemplate", fixtures...))
+	a.Grant(iampolicy.Allow("events", "PutTargets", "*:rule/planner-*").If("ArnLike", "events:TargetArn", "*:one", "*:two"))
 	const unbounded = "AttachRolePolicy CreateRole DeleteRolePermissionsBoundary " +
 		"PutRolePermissionsBoundary PutRolePolicy UpdateAssumeRolePolicy"
 	a.Grant(iampolicy.Allow("iam", unbounded, "arn:aws:iam::*:role/planner/*"))
