@@ -23,7 +23,7 @@ type Hetzner struct {
 	WireGuardCIDR    netip.Prefix     `json:"wireguardCIDR" doc:"The range of addresses inside the WireGuard mesh. It must be at least as large as network.cidr." default:"172.29.0.0/16" change:"Refused"`
 	SSHKeys          []string         `json:"sshKeys" doc:"SSH public keys that may log in to the servers as root. planner never adds them to the Hetzner project." change:"Applied in place"`
 	LoadBalancerType string           `json:"loadBalancerType" doc:"The type of the API server's load balancer." default:"lb11"`
-	CloudController  *bool            `json:"cloudController" doc:"Installs Hetzner's cloud controller as a preset add-on. It cannot be used with WireGuard." default:"true; with WireGuard, false" change:"Replaces machines"`
+	CloudController  *bool            `json:"cloudController" doc:"Installs Hetzner's cloud controller as a preset add-on. It cannot be used with WireGuard. On k3s it cannot change." default:"true; with WireGuard, false" change:"Replaces machines"`
 	CSIDriver        *bool            `json:"csiDriver" doc:"Installs Hetzner's CSI driver as a preset add-on." default:"true"`
 	ControllerToken  *Secret          `json:"controllerToken" doc:"Says where to read the API token that the cloud controller and the CSI driver use." default:"the token that planner has when it first sets them up"`
 }

@@ -133,9 +133,15 @@ func (NodeupConfig) Delete(ctx context.Context, s *store.Store, object nodeupCon
 }
 
 // Review implements engine.Reviewer.
-func (NodeupConfig) Review(p engine.Proposal[NodeupConfig, struct{}]) (verdict engine.Verdict) {
+func (c NodeupConfig) Review(p engine.Proposal[NodeupConfig, struct{}]) (verdict engine.Verdict) {
 	if p.Action == engine.Replace && p.Current.Spec.SHA256.Get() != string(p.Current.ID) {
 		verdict.Notes = []string{"the stored file does not match the hash in its name: it has been tampered with or damaged"}
+		return verdict
+	}
+	had := p.Current.Spec
+	// k3s's servers must agree on whether its own cloud controller runs, or a new one exits as it joins.
+	if p.Action == engine.Replace && had.K3s && had.Role == nodeconfig.ControlPlane && had.Cloud != c.Cloud {
+		verdict.Refusal = "on k3s, cloudController cannot change, since a new control plane could not join the others; put it back"
 	}
 	return verdict
 }

@@ -109,6 +109,7 @@ func systemOf(cluster *models.Cluster, provider System) *system.Cluster {
 	spec := cluster.Spec
 	usesKubeadm := !provider.Hosted && !spec.Kubernetes.IsK3s()
 	wanted := &system.Cluster{Groups: map[string]kubeapi.LabelsAndTaints{}, HasPodNetwork: spec.Network.CNI != nodeconfig.NoCNI}
+	wanted.K3s = spec.Kubernetes.IsK3s()
 	for _, group := range spec.NodeGroups {
 		switch {
 		case group.Role == nodeconfig.ControlPlane:

@@ -62,7 +62,7 @@ func (own OwnMachines[M]) describe(cluster *models.Cluster, all []M, runOptions 
 			Group:   own.GroupOf(listed),
 			Stays:   m.Phase == rollout.Joined && staying[m.Name],
 			Running: m.Running,
-			Remedy:  system.LoginRemedy(m.Name),
+			Remedy:  system.LoginRemedy(m.Name, cluster.Spec.Kubernetes.IsK3s()),
 		})
 	}
 	return machines

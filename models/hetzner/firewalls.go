@@ -3,6 +3,8 @@ package hetzner
 import (
 	"strconv"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/remote"
@@ -11,7 +13,17 @@ import (
 	"github.com/planner/planner/tasks/hetzner"
 )
 
-const nodePorts = "30000-32767"
+// nodePorts returns the range of ports that the API server gives to Services.
+func (b *builder) nodePorts() string {
+	ports, err := utilnet.ParsePortRange(b.Cluster.Spec.Kubernetes.APIServer.Args["service-node-port-range"])
+	if err != nil || ports.Size == 0 { // The API server checks its own flags.
+		return "30000-32767"
+	}
+	if ports.Size == 1 {
+		return strconv.Itoa(ports.Base)
+	}
+	return ports.String()
+}
 
 // A ruleSet is a firewall's rules and their origins.
 type ruleSet struct {
@@ -50,8 +62,8 @@ func (b *builder) nodeRules(peers engine.Value[[]nodeconfig.Peer]) ruleSet {
 	network := b.Cluster.Spec.Network
 	set := newRuleSet()
 	set.open("ssh", "tcp", strconv.Itoa(remote.Port), "spec.network.sshAccess", network.SSHAccess)
-	set.open("node-ports-tcp", "tcp", nodePorts, "spec.network.nodePortAccess", network.NodePortAccess)
-	set.open("node-ports-udp", "udp", nodePorts, "spec.network.nodePortAccess", network.NodePortAccess)
+	set.open("node-ports-tcp", "tcp", b.nodePorts(), "spec.network.nodePortAccess", network.NodePortAccess)
+	set.open("node-ports-udp", "udp", b.nodePorts(), "spec.network.nodePortAccess", network.NodePortAccess)
 	if b.spec.Communication != nodeconfig.Public {
 		return set
 	}

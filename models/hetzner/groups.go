@@ -216,8 +216,9 @@ func (b *builder) addDocuments(
 		return b.Cluster.ErrorAt(path+".userData", checkUserDataSize(document, parts))
 	}
 	return b.AddDocuments(config, data, engine.Origins{
-		"mesh": engine.At(providerPath + ".communication"),
-		"os":   engine.At(providerPath + ".os"),
+		"cloud": engine.At(providerPath + ".cloudController"),
+		"mesh":  engine.At(providerPath + ".communication"),
+		"os":    engine.At(providerPath + ".os"),
 	}), nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/mesh"
+	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/state/store"
@@ -94,6 +95,10 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b.catalog = nodes.LookupOnce(b.cloud, "server types, images and prices", readCatalog)
 	b.addKeysets()
 	b.addCost()
+	if b.spec.OS == nodeconfig.MicroOS {
+		// These fixes are in nodeup itself, so there is only the wait to tell of.
+		cluster.SafeDefault("mending MicroOS's SELinux policy for the CSI driver and for updates")
+	}
 	network := engine.Add(b.cloud, hetzner.NetworkName, hetzner.Network{CIDR: b.layout.Nodes, Zone: b.spec.Zone()}).
 		From(engine.At("spec.network.cidr").With(engine.Origins{
 			"zone":         engine.At(providerPath + ".location"),

@@ -26,6 +26,8 @@ type Cluster struct {
 	Groups map[string]kubeapi.LabelsAndTaints
 	// RestartKubelet is nil where planner cannot log in to a machine.
 	RestartKubelet func(ctx context.Context, machine string) error
+	// K3s says that the kubelet is a part of k3s.
+	K3s bool
 	// HasPodNetwork is false where the user is to bring one, so that waiting for a Node would be in vain.
 	HasPodNetwork bool
 

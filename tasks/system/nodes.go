@@ -150,14 +150,18 @@ func (c *Cluster) restartKubelet(ctx context.Context, api *kubeapi.Client, name 
 		return engine.Transient(errors.New("its Node is " + string(statusOf(node))))
 	})
 	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w; %s", err, LoginRemedy(name))
+		return fmt.Errorf("%w; %s", err, LoginRemedy(name, c.K3s))
 	}
 	return err
 }
 
 // LoginRemedy is what a user can do about the Node of a machine that planner can log in to.
-func LoginRemedy(machine string) string {
-	return fmt.Sprintf("read `planner logs %[1]s --unit kubelet`, or replace the machine with `planner apply --replace %[1]s`", machine)
+func LoginRemedy(machine string, k3s bool) string {
+	unit := "kubelet"
+	if k3s { // Its kubelet has no unit of its own.
+		unit = "k3s"
+	}
+	return fmt.Sprintf("read `planner logs %[1]s --unit %s`, or replace the machine with `planner apply --replace %[1]s`", machine, unit)
 }
 
 // Review implements engine.Reviewer.

@@ -4,10 +4,12 @@ import "net/netip"
 
 // Where a machine that cannot read the store finds what planner delivers, and the unit that acts on it.
 const (
-	Inbox       = "/var/lib/planner/inbox"
-	PlacePath   = "/etc/planner/place.json"
-	SharedPath  = "/etc/planner/shared.json"
-	NetworkUnit = "planner-network.service"
+	Inbox      = "/var/lib/planner/inbox"
+	PlacePath  = "/etc/planner/place.json"
+	SharedPath = "/etc/planner/shared.json"
+	// PrivateMACPath holds the MAC address of the private interface. It is not in the Place, where an older nodeup would refuse it.
+	PrivateMACPath = "/etc/planner/private-mac"
+	NetworkUnit    = "planner-network.service"
 )
 
 // InboxURL returns where a machine finds a delivered asset.

@@ -103,8 +103,10 @@ func k3sMachine(t *testing.T, role nodeconfig.Role, reach nodeconfig.Reach, init
 	m.write(nodeconfig.BootPath, toJSON(t, boot))
 	m.write(nodeconfig.SharedPath, toJSON(t, shared))
 	m.write(nodeconfig.Inbox+"/k3s", "k3s")
-	m.write("/sys/class/net/eth0/address", "")
-	m.write("/sys/class/net/eth1/address", "")
+	m.write(nodeconfig.PrivateMACPath, "86:00:00:00:00:02\n")
+	m.write("/sys/class/net/eth0/address", "96:00:00:00:00:01\n")
+	m.write("/sys/class/net/eth1/address", "86:00:00:00:00:09\n") // This one is in another network.
+	m.write("/sys/class/net/eth2/address", "86:00:00:00:00:02\n")
 	return m
 }
 

@@ -66,21 +66,22 @@ func (n *nodeup) link(ctx context.Context, peers []nodeconfig.Peer) error {
 	return writeJSON(n.FS, linkedPath, nodeconfig.Shared{FormatVersion: nodeconfig.FormatVersion, Peers: peers})
 }
 
-// publicLink has this name in every image. The private link is eth1, ens10 or enp7s0, depending on the image and the server's type.
-const publicLink = "eth0"
-
-func (n *nodeup) privateInterface(ctx context.Context) (name string, err error) {
+// privateInterface goes by MAC address. The name depends on the image and the server's type, and on what other networks it is in.
+func (n *nodeup) privateInterface(ctx context.Context) (name string, _ error) {
+	delivered, err := afero.ReadFile(n.FS, nodeconfig.PrivateMACPath)
+	if err != nil {
+		return "", err
+	}
+	mac := strings.TrimSpace(string(delivered))
 	err = engine.Wait(ctx, "the private network's interface", time.Minute, func(context.Context) error {
-		for _, pattern := range []string{"eth[0-9]", "en[ps][0-9]*"} {
-			paths, _ := afero.Glob(n.FS, "/sys/class/net/"+pattern) // only a malformed pattern fails
-			for _, file := range paths {
-				name = path.Base(file)
-				if name != publicLink {
-					return nil
-				}
+		paths, _ := afero.Glob(n.FS, "/sys/class/net/*/address") // only a malformed pattern fails
+		for _, file := range paths {
+			if address, _ := afero.ReadFile(n.FS, file); strings.TrimSpace(string(address)) == mac {
+				name = path.Base(path.Dir(file))
+				return nil
 			}
 		}
-		return engine.Transient(errors.New("the machine has none"))
+		return engine.Transient(fmt.Errorf("none has the MAC address %s", mac))
 	})
 	return name, err
 }

@@ -97,6 +97,10 @@ const (
 	// transactionPath names the packages that the last reboot was for.
 	transactionPath = stateDir + "/transaction"
 	shutdownLimit   = 30 * time.Second
+
+	// probePolicy lets a container answer on a connection that the kernel has accepted for it, as a CSI driver's health probe does.
+	probePolicy     = "(allow container_t kernel_t (tcp_socket (read write)))\n"
+	probePolicyPath = stateDir + "/planner-probes.cil"
 )
 
 // provide always adds k3s's policy, so that one reboot serves all.
@@ -115,6 +119,8 @@ func (m microOS) provide(ctx context.Context, wanted ...software) error {
 		return fmt.Errorf("the machine has rebooted into a new snapshot, and still lacks %s", names)
 	}
 	script := "rpm --import " + k3sPolicyKey + " && zypper --non-interactive install " + names
+	// The policy comes from no repository, so the nightly distribution upgrade could otherwise drop it.
+	script += " && zypper --non-interactive addlock k3s-selinux"
 	if err := m.Exec(ctx, "transactional-update", "--non-interactive", "--continue", "run", "sh", "-c", script); err != nil {
 		return err
 	}
@@ -135,6 +141,12 @@ func (m microOS) provide(ctx context.Context, wanted ...software) error {
 // harden keeps updates from rebooting every node in the same night, undrained. They leave a flag for kured.
 func (m microOS) harden(ctx context.Context) (bool, error) {
 	if err := files.Write(m.FS, "/etc/transactional-update.conf", []byte("REBOOT_METHOD=kured\n"), 0o644); err != nil {
+		return true, err
+	}
+	if err := files.Write(m.FS, probePolicyPath, []byte(probePolicy), 0o644); err != nil {
+		return true, err
+	}
+	if err := m.Exec(ctx, "semodule", "--install", probePolicyPath); err != nil {
 		return true, err
 	}
 	// cloud-init has grown the partition, and would resize only the root's file system.

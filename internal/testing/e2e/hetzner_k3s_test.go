@@ -53,7 +53,7 @@ exec sleep infinity
 cd /usr/local/sbin
 echo 'test -e /var/lib/snapshot && test "$(cat /var/lib/snapshot)" != "$(cat /proc/sys/kernel/random/boot_id)"' >rpm
 echo 'cat /proc/sys/kernel/random/boot_id >/var/lib/snapshot; curl -fsS -d "$*" %[1]s/$(hostname)/transaction' >transactional-update
-echo true | tee btrfs >restorecon
+echo true | tee btrfs semodule >restorecon
 cat >systemctl <<'END'
 test "$*" = "disable k3s" || exec /usr/bin/systemctl "$@"
 /usr/bin/systemctl "$@" && systemctl kill --signal KILL k3s && sleep 1 # as k3s exits when it loses its member

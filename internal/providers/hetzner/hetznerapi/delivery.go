@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -68,7 +69,16 @@ func (a *Access) deliver(ctx context.Context, client *remote.Client, s Server, d
 	if err != nil {
 		return err
 	}
-	for target, data := range map[string][]byte{nodeconfig.PlacePath: place, nodeconfig.SharedPath: shared} {
+	mac, err := a.Project.PrivateMAC(ctx, s)
+	if err != nil {
+		return err
+	}
+	delivered := map[string][]byte{
+		nodeconfig.PlacePath:      place,
+		nodeconfig.SharedPath:     shared,
+		nodeconfig.PrivateMACPath: []byte(mac.String()),
+	}
+	for target, data := range delivered {
 		if _, err := client.Output(ctx, receive(target, len(data), "cat"), bytes.NewReader(data)); err != nil {
 			return err
 		}
@@ -168,6 +178,9 @@ func (a *Access) Share(ctx context.Context, s Server, peers []nodeconfig.Peer, p
 		limit = loginLimit
 	}
 	command := receive(nodeconfig.SharedPath, len(data), "cat") + " && systemctl reload-or-restart " + nodeconfig.NetworkUnit
+	if mac, err := net.ParseMAC(s.mac); err == nil { // It changes if someone detaches the server, and attaches it again.
+		command = fmt.Sprintf("echo %s >%s && %s", mac, nodeconfig.PrivateMACPath, command)
+	}
 	if _, err := a.run(ctx, s, limit, command, string(data)); err != nil {
 		return fmt.Errorf(failure, s.Name, err)
 	}
