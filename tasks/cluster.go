@@ -8,6 +8,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/node/schedule"
 	"github.com/planner/planner/internal/state/store"
 )
 
@@ -79,6 +80,7 @@ func (Cluster) Delete(ctx context.Context, s *store.Store, object clusterObject)
 		contentsRecord.Delete(ctx, s),
 		begunStage.Delete(ctx, s),
 		rollout.DropSnapshots(ctx, s, 0),
+		schedule.Forget(ctx, s),
 	)
 	if err != nil {
 		return err

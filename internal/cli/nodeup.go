@@ -36,6 +36,10 @@ func (a *app) nodeupCommand() *cobra.Command {
 			func(ctx context.Context) error { return nodeup.Control(ctx, a.thisMachine(), *boot, a.logger()) }),
 		serviceCommand("network", "Connect this machine to the cluster's others (run by systemd)",
 			func(ctx context.Context) error { return nodeup.Network(ctx, a.thisMachine(), *boot, a.logger()) }),
+		serviceCommand("snapshot", "Take or copy a snapshot of etcd, if one is due (run by systemd)",
+			func(ctx context.Context) error { return nodeup.KeepSnapshots(ctx, a.thisMachine(), *boot, a.logger()) }),
+		serviceCommand("serve-snapshots", "Let the other machines copy this one's sealed snapshots (run by systemd)",
+			func(ctx context.Context) error { return nodeup.ServeSnapshots(ctx, a.thisMachine(), *boot, a.logger()) }),
 		serviceCommand("registry-login", "Log in to the cloud's image registry (run by the kubelet)",
 			func(ctx context.Context) error {
 				return nodeup.LogInToRegistry(ctx, a.thisMachine(), a.stdin, a.stdout)

@@ -14,7 +14,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "snapshot", Short: "Save etcd's data to the store", Example: "  sudo planner snapshot", Args: cobra.NoArgs}
 	var in input
 	in.clusterFlags(cmd)
-	list := cmd.Flags().Bool("list", false, "print the names of those that the store has, oldest first, and take none")
+	list := cmd.Flags().Bool("list", false, "print the names of those that can be restored, oldest first, and take none")
 	cmd.RunE = a.withCluster(&in, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 		if *list {
 			names, err := c.Snapshots(ctx)

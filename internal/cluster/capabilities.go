@@ -12,6 +12,7 @@ import (
 	"github.com/planner/planner/internal/node/controlplane"
 	"github.com/planner/planner/internal/node/remote"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/node/schedule"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/models"
 )
@@ -87,6 +88,11 @@ type RestorePreparer interface {
 	PrepareRestore(ctx context.Context, snapshot string) (begin func(context.Context) error, err error)
 	// EndRestore has the next model plan the cluster as it is.
 	EndRestore()
+}
+
+// A SnapshotKeeper is a [ControlPlaneOwner] whose machines cannot write their scheduled snapshots to the store.
+type SnapshotKeeper interface {
+	ScheduledSnapshots() schedule.Source
 }
 
 // A MachineReplacer is a [Backend] whose machines planner makes, so that the rollout options apply to it.

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/planner/planner/internal/node/rollout"
-	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/targets/cloud"
 )
 
@@ -31,11 +30,15 @@ func (c *Cluster) Restore(ctx context.Context, snapshot string, approval Approva
 		preparer = plainRestore{owner}
 	}
 	return r.locked(ctx, Restoring, func() error {
-		chosen, err := chooseSnapshot(ctx, owner.Store(), snapshot)
+		set, err := r.findSnapshots(ctx, owner.Store())
 		if err != nil {
 			return err
 		}
-		return r.restore(ctx, preparer, chosen, approval)
+		chosen, err := chooseSnapshot(ctx, set, snapshot)
+		if err != nil {
+			return err
+		}
+		return r.restore(ctx, preparer, set, chosen, approval)
 	})
 }
 
@@ -48,7 +51,7 @@ func (p plainRestore) PrepareRestore(_ context.Context, snapshot string) (func(c
 
 func (plainRestore) EndRestore() {}
 
-func (r *run) restore(ctx context.Context, preparer RestorePreparer, snapshot string, approval Approval) error {
+func (r *run) restore(ctx context.Context, preparer RestorePreparer, set snapshotSet, snapshot string, approval Approval) error {
 	if err := r.backend.CheckClaim(ctx); err != nil {
 		return err
 	}
@@ -63,6 +66,9 @@ func (r *run) restore(ctx context.Context, preparer RestorePreparer, snapshot st
 	}
 	begun := false
 	err = r.applyPlan(ctx, plan, approval, func(ctx context.Context) error {
+		if err := set.ensureStored(ctx, snapshot); err != nil {
+			return err
+		}
 		err := begin(ctx)
 		begun = err == nil
 		return err
@@ -85,18 +91,15 @@ func (r *run) restore(ctx context.Context, preparer RestorePreparer, snapshot st
 }
 
 // chooseSnapshot returns one that can be read, since a restore deletes the present data before it uses the snapshot.
-func chooseSnapshot(ctx context.Context, s *store.Store, name string) (string, error) {
-	state, err := rollout.ReadControlPlaneState(ctx, s, "")
+func chooseSnapshot(ctx context.Context, set snapshotSet, name string) (string, error) {
+	state, err := rollout.ReadControlPlaneState(ctx, set.store, "")
 	if err != nil {
 		return "", err
 	}
 	if !state.Serving && !state.Restore.Begun {
 		return "", rollout.ErrNothingToRestore
 	}
-	names, err := rollout.Snapshots(ctx, s)
-	if err != nil {
-		return "", err
-	}
+	names := set.names()
 	if len(names) == 0 {
 		return "", errors.New("the store has no snapshot to go back to; if the control plane is lost, `planner destroy` clears the rest")
 	}
@@ -108,11 +111,11 @@ func chooseSnapshot(ctx context.Context, s *store.Store, name string) (string, e
 	if !slices.Contains(names, name) {
 		return "", fmt.Errorf("the store has no snapshot %q; `planner snapshot --list` prints their names", name)
 	}
-	return name, checkSnapshot(ctx, s, name)
+	return name, checkSnapshot(ctx, set, name)
 }
 
-func checkSnapshot(ctx context.Context, s *store.Store, name string) error {
-	compressed, err := s.Get(ctx, rollout.SnapshotKey(name))
+func checkSnapshot(ctx context.Context, set snapshotSet, name string) error {
+	compressed, err := set.get(ctx, name)
 	if err != nil {
 		return err
 	}

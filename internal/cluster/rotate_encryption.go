@@ -17,6 +17,9 @@ func (r *rotator) reencrypt(ctx context.Context, step pki.Rotation) (*controlpla
 			return nil, err
 		}
 	}
+	if err := r.run.collectScheduled(ctx, r.owner.Store()); err != nil {
+		return nil, err
+	}
 	snapshots, err := controlplane.NewReencrypter(ctx, r.owner.Store())
 	if err != nil {
 		return nil, err

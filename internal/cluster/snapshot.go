@@ -2,8 +2,6 @@ package cluster
 
 import (
 	"context"
-
-	"github.com/planner/planner/internal/node/rollout"
 )
 
 // Snapshot saves etcd's data to the store, and returns the snapshot's name.
@@ -23,11 +21,12 @@ func (c *Cluster) Snapshot(ctx context.Context) (name string, _ error) {
 	return name, err
 }
 
-// Snapshots returns the names of those that the store has, oldest first.
+// Snapshots returns the names of those that can be restored, oldest first.
 func (c *Cluster) Snapshots(ctx context.Context) ([]string, error) {
-	owner, err := Connect[ControlPlaneOwner](ctx, c, ControlPlaneFeature)
+	r, owner, err := connectAs[ControlPlaneOwner](ctx, c, ControlPlaneFeature)
 	if err != nil {
 		return nil, err
 	}
-	return rollout.Snapshots(ctx, owner.Store())
+	set, err := r.findSnapshots(ctx, owner.Store())
+	return set.names(), err
 }

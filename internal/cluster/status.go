@@ -82,12 +82,12 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 		status.Machines = []MachineStatus{}
 	}
 	if owner, ok := r.backend.(StoreOwner); ok {
-		err = status.readStore(ctx, owner.Store())
+		err = r.addStoreStatus(ctx, &status, owner.Store())
 	}
 	return status, err
 }
 
-func (s *Status) readStore(ctx context.Context, from *store.Store) error {
+func (r *run) addStoreStatus(ctx context.Context, s *Status, from *store.Store) error {
 	s.Store = from.String()
 	keysets, err := pki.Keysets.ReadAll(ctx, from)
 	if err != nil {
@@ -97,8 +97,8 @@ func (s *Status) readStore(ctx context.Context, from *store.Store) error {
 		bundle, _ := keysets[name].Bundle() // A plan says what is wrong with a keyset that has none.
 		s.Keysets = append(s.Keysets, KeysetStatus{Name: name, Stage: keysets[name].Stage(), Expires: pki.Expiry(bundle)})
 	}
-	snapshots, err := rollout.Snapshots(ctx, from)
-	if len(snapshots) > 0 {
+	set, err := r.findSnapshots(ctx, from)
+	if snapshots := set.names(); len(snapshots) > 0 {
 		s.LastSnapshot = rollout.SnapshotTime(snapshots[len(snapshots)-1])
 	}
 	return err

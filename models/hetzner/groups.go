@@ -201,6 +201,7 @@ func (b *builder) addDocuments(
 	settings.K3s = b.Cluster.Spec.Kubernetes.IsK3s()
 	settings.OS = b.spec.OS
 	settings.Mesh = b.layout.Mesh
+	settings.Snapshots = b.snapshots()
 	if *b.spec.CloudController {
 		settings.Cloud = hetzner.Provider
 	}
@@ -220,6 +221,24 @@ func (b *builder) addDocuments(
 		"mesh":  engine.At(providerPath + ".communication"),
 		"os":    engine.At(providerPath + ".os"),
 	}), nil
+}
+
+// snapshotServers is how many control planes the servers copy snapshots from.
+// It does not follow their count, so that a change of that replaces no server.
+const snapshotServers = 3
+
+// snapshots has every server keep sealed copies of the control planes' snapshots.
+func (b *builder) snapshots() (wanted nodeconfig.Snapshots) {
+	wanted.Scheduled = b.SchedulesSnapshots()
+	for _, group := range b.Groups {
+		if !wanted.Scheduled || group.Role != nodeconfig.ControlPlane {
+			continue
+		}
+		for i := range snapshotServers {
+			wanted.CopyFrom = append(wanted.CopyFrom, b.shapeOf(group).Slot(i+1).Private)
+		}
+	}
+	return wanted
 }
 
 // delivered returns the hashes of the assets that come from this host. nodeup is last, since it expects the others.

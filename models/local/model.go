@@ -149,6 +149,7 @@ func (b *builder) addGroup(path string, group models.NodeGroup) (groupRef, error
 		return groupRef{}, err
 	}
 	settings.SharedKernel = true
+	settings.Snapshots.Scheduled = group.Role == nodeconfig.ControlPlane && b.SchedulesSnapshots()
 	// Labels and taints stay out of the config, so that they change without replacing machines.
 	settings.Labels, settings.Taints = nil, nil
 	config := tasks.NodeupConfig{Settings: settings, APIServers: b.apiServers, Assets: b.assets.ForRole(group.Role, b.archs)}

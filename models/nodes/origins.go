@@ -76,6 +76,7 @@ func configOrigin(group string) engine.Origin {
 		"network":         engine.Under("spec.network"),
 		"registryMirrors": engine.Under("spec.registryMirrors"),
 		"assets":          FromPins(),
+		"snapshots":       engine.Described("not the spec: planner's schedule of snapshots"),
 		"rotating":        fromRotation(),
 		"trust":           fromRotation(),
 		"sha256":          FromDrift(),

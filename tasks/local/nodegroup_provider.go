@@ -107,7 +107,7 @@ func (p groupProvider) Destroy(ctx context.Context, members []machines.Machine) 
 			return err
 		}
 	}
-	return nil
+	return p.Host.DestroySnapshots(ctx)
 }
 
 // ConnectForSurvey reads no key for a cluster that is stopped, as after a reboot of the host.

@@ -28,6 +28,8 @@ const requestLimit = 10 * time.Second
 // An Etcd implements rollout.Etcd.
 type Etcd struct {
 	Store *store.Store
+	// CA is etcd's, for a caller that has no Store.
+	CA pki.Signer
 	// Hosts returns the control planes, and Dial a connection to one's etcd.LocalAddress.
 	Hosts func(context.Context) ([]Host, error)
 	Dial  func(ctx context.Context, host string) (net.Conn, error)
@@ -39,9 +41,16 @@ type member struct {
 	all []*etcdserverpb.Member
 }
 
+func (e Etcd) signer(ctx context.Context) (pki.Signer, error) {
+	if e.Store == nil {
+		return e.CA, nil
+	}
+	return pki.LoadSigner(ctx, e.Store, pki.EtcdCA)
+}
+
 // ask calls f on a host's member, if that is part of a quorum. The error is Transient.
 func (e Etcd) ask(ctx context.Context, host Host, f func(member) error) (answered bool, _ error) {
-	ca, err := pki.LoadSigner(ctx, e.Store, pki.EtcdCA)
+	ca, err := e.signer(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -165,9 +174,18 @@ func (m member) handOver(ctx context.Context, own Host) error {
 
 // Snapshot implements rollout.Etcd.
 func (e Etcd) Snapshot(ctx context.Context) (string, error) {
-	hosts, err := e.Hosts(ctx)
+	compressed, err := e.Dump(ctx)
 	if err != nil {
 		return "", err
+	}
+	return rollout.SaveSnapshot(ctx, e.Store, compressed)
+}
+
+// Dump returns a snapshot, compressed with gzip.
+func (e Etcd) Dump(ctx context.Context) ([]byte, error) {
+	hosts, err := e.Hosts(ctx)
+	if err != nil {
+		return nil, err
 	}
 	var compressed bytes.Buffer
 	err = e.askAny(ctx, hosts, func(m member) error {
@@ -180,8 +198,5 @@ func (e Etcd) Snapshot(ctx context.Context) (string, error) {
 		_, err = io.Copy(writer, data)
 		return errors.Join(err, writer.Close())
 	})
-	if err != nil {
-		return "", err
-	}
-	return rollout.SaveSnapshot(ctx, e.Store, compressed.Bytes())
+	return compressed.Bytes(), err
 }

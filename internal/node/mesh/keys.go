@@ -38,6 +38,9 @@ func (k Keys) BootKey(seed string) Keypair { return hostKey(k.derive("boot-key",
 // HostKey returns the one that takes its place before the machine joins.
 func (k Keys) HostKey(seed string) Keypair { return hostKey(k.derive("host-key", seed)) }
 
+// Snapshots returns the key with which control planes seal their scheduled snapshots.
+func (k Keys) Snapshots() []byte { return k.derive("snapshots", "") }
+
 func hostKey(seed []byte) Keypair {
 	private := ed25519.NewKeyFromSeed(seed)
 	block, _ := ssh.MarshalPrivateKey(private, "")

@@ -83,6 +83,8 @@ type Settings struct {
 	// OS and Mesh are set for a machine that planner gives a Place.
 	OS   OS   `json:"os,omitempty"`
 	Mesh Mesh `json:"mesh,omitzero" plan:"mesh,detail,omitempty"`
+	// Snapshots is zero where control planes can write to the store.
+	Snapshots Snapshots `json:"snapshots,omitzero" plan:"snapshots,detail,omitempty"`
 }
 
 // Network holds the cluster's ranges.

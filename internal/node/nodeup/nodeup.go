@@ -155,6 +155,9 @@ func (n *nodeup) joinWithCredentials(ctx context.Context, address netip.Addr) er
 	if err := n.distribution().join(ctx, address, credentials); err != nil {
 		return err
 	}
+	if err := n.scheduleSnapshots(ctx); err != nil {
+		return err
+	}
 	return n.startPolicies(ctx)
 }
 

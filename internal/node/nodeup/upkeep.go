@@ -20,21 +20,24 @@ func (n *nodeup) takeDueSnapshot(ctx context.Context) error {
 	if isDue, err := rollout.SnapshotIsDue(ctx, n.store); err != nil || !isDue {
 		return err
 	}
-	member := controlplane.Etcd{
-		Store: n.store,
-		Hosts: func(context.Context) ([]controlplane.Host, error) {
-			return []controlplane.Host{{Name: n.instance.ID()}}, nil
-		},
-		Dial: func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", etcd.LocalAddress)
-		},
-	}
+	member := ownMember(n.instance.ID())
+	member.Store = n.store
 	name, err := member.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
 	n.log.Info("saved a snapshot", "name", name)
 	return nil
+}
+
+// ownMember returns the member of etcd on this machine. It still needs a store or a CA.
+func ownMember(name string) controlplane.Etcd {
+	return controlplane.Etcd{
+		Hosts: func(context.Context) ([]controlplane.Host, error) { return []controlplane.Host{{Name: name}}, nil },
+		Dial: func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", etcd.LocalAddress)
+		},
+	}
 }
 
 // upgradeAddons moves CoreDNS and kube-proxy to this machine's version, once every control plane has that version.

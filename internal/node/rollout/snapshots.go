@@ -41,12 +41,20 @@ func Snapshots(ctx context.Context, s *store.Store) (names []string, _ error) {
 // SnapshotIsDue reports whether the newest snapshot is older than the schedule allows.
 func SnapshotIsDue(ctx context.Context, s *store.Store) (bool, error) {
 	names, err := Snapshots(ctx, s)
-	return len(names) == 0 || time.Since(SnapshotTime(names[len(names)-1])) > snapshotInterval, err
+	return IsDueAfter(names), err
 }
+
+// IsDueAfter is SnapshotIsDue for some names, oldest first.
+func IsDueAfter(names []string) bool {
+	return len(names) == 0 || time.Since(SnapshotTime(names[len(names)-1])) > snapshotInterval
+}
+
+// SnapshotName returns the name of a snapshot that is taken at a time.
+func SnapshotName(taken time.Time) string { return taken.UTC().Format(snapshotTime) }
 
 // SaveSnapshot stores a snapshot, and then drops the oldest ones.
 func SaveSnapshot(ctx context.Context, s *store.Store, compressed []byte) (name string, _ error) {
-	name = time.Now().UTC().Format(snapshotTime)
+	name = SnapshotName(time.Now())
 	if err := s.Put(ctx, SnapshotKey(name), compressed); err != nil {
 		return "", err
 	}

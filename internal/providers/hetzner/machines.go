@@ -9,6 +9,7 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/remote"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/node/schedule"
 	"github.com/planner/planner/internal/providers/hetzner/hetznerapi"
 	"github.com/planner/planner/models"
 	hetznertasks "github.com/planner/planner/tasks/hetzner"
@@ -79,6 +80,10 @@ func (b *backend) ControlPlane(ctx context.Context) (cluster.ControlPlane, error
 		return cluster.ControlPlane{}, err
 	}
 	return cluster.ControlPlane{Etcd: b.access.ControlPlane(), Config: b.access.Config}, nil
+}
+
+func (b *backend) ScheduledSnapshots() schedule.Source {
+	return &hetznerapi.Copies{Access: b.access, Servers: b.client.ListServers}
 }
 
 func (b *backend) Login(ctx context.Context, machine string) (*remote.Client, error) {

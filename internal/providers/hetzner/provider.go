@@ -46,6 +46,7 @@ var (
 	_ cluster.MachineReplacer   = (*backend)(nil)
 	_ cluster.MachineAccessor   = (*backend)(nil)
 	_ cluster.SecretReader      = (*backend)(nil)
+	_ cluster.SnapshotKeeper    = (*backend)(nil)
 	_ cluster.Checker           = (*backend)(nil)
 )
 

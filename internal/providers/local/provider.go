@@ -15,6 +15,7 @@ import (
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/node/assets"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/node/schedule"
 	"github.com/planner/planner/internal/providers/local/machines"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/models"
@@ -69,6 +70,7 @@ var (
 	_ cluster.KubeconfigIssuer  = (*backend)(nil)
 	_ cluster.MachineReplacer   = (*backend)(nil)
 	_ cluster.MachineAccessor   = (*backend)(nil)
+	_ cluster.SnapshotKeeper    = (*backend)(nil)
 	_ cluster.Checker           = (*backend)(nil)
 )
 
@@ -149,6 +151,8 @@ func (b *backend) PrepareDestroy(context.Context) (cluster.Destruction, error) {
 func (b *backend) ControlPlane(context.Context) (cluster.ControlPlane, error) {
 	return cluster.ControlPlane{Etcd: b.access.ControlPlane(), Config: b.access.Config}, nil
 }
+
+func (b *backend) ScheduledSnapshots() schedule.Source { return b.access.Host.Snapshots() }
 
 func (b *backend) Kubeconfig(ctx context.Context, login kubeapi.Login) ([]byte, error) {
 	server, _, err := b.access.Server(ctx)

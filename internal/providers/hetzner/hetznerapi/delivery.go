@@ -78,6 +78,13 @@ func (a *Access) deliver(ctx context.Context, client *remote.Client, s Server, d
 		nodeconfig.SharedPath:     shared,
 		nodeconfig.PrivateMACPath: []byte(mac.String()),
 	}
+	if s.Role == nodeconfig.ControlPlane {
+		keys, err := a.Keys(ctx)
+		if err != nil {
+			return err
+		}
+		delivered[nodeconfig.SealingKeyPath] = keys.Snapshots()
+	}
 	for target, data := range delivered {
 		if _, err := client.Output(ctx, receive(target, len(data), "cat"), bytes.NewReader(data)); err != nil {
 			return err

@@ -34,9 +34,11 @@ var droppedCapabilities = []uintptr{unix.CAP_SYS_TIME, unix.CAP_SYS_MODULE, unix
 type machineInput struct {
 	Name                string
 	Image, Disk, Mirror string
-	Address             netip.Prefix
-	Gateway             netip.Addr
-	Hierarchies         []hierarchy
+	// Snapshots is set for a control plane.
+	Snapshots   string
+	Address     netip.Prefix
+	Gateway     netip.Addr
+	Hierarchies []hierarchy
 }
 
 func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
@@ -57,6 +59,7 @@ func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
 			Name:        m.Name,
 			Image:       h.imagePath(m.Image),
 			Disk:        h.diskPath(m.Name),
+			Snapshots:   h.snapshotsOf(m),
 			Mirror:      h.mirrorPath(""),
 			Address:     netip.PrefixFrom(m.Address, network.CIDR.Bits()),
 			Gateway:     network.Gateway(),

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
 // volumes are real folders, because containers' overlays cannot stack on the root's.
@@ -77,6 +79,9 @@ func enterRoot(input machineInput) error {
 	}
 	m.bindFolder(input.Mirror, mirrorMount)
 	m.readOnly(mirrorMount)
+	if input.Snapshots != "" {
+		m.bindFolder(input.Snapshots, nodeconfig.ScheduledFolder)
+	}
 	m.mount("tmpfs", "/run", unix.MS_NOSUID|unix.MS_NODEV, "mode=755")
 	m.proc(filepath.Join(input.Disk, privateSysctlDir))
 	m.sys(input.Hierarchies)
