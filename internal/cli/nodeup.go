@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/netip"
+	"time"
 
+	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
@@ -29,7 +32,14 @@ func (a *app) nodeupCommand() *cobra.Command {
 	}
 	boot := cmd.PersistentFlags().String("boot-config", nodeconfig.BootPath, "the boot config that the user data wrote")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return nodeup.Run(cmd.Context(), a.thisMachine(), *boot, a.logger())
+		screen := nodeup.OpenConsole(afero.NewOsFs(), *boot)
+		defer screen.Close()
+		log := io.MultiWriter(a.stderr, screen)
+		err := nodeup.Run(cmd.Context(), nodeup.ThisMachine(log, nodeClouds()...), *boot, slog.New(slog.NewTextHandler(log, nil)))
+		if err != nil {
+			screen.ReportFailure(time.Now(), err)
+		}
+		return err
 	}
 	cmd.AddCommand(
 		serviceCommand("control", "Admit workers and find the members of etcd (run by systemd on a cloud's control planes)",

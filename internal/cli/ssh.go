@@ -49,13 +49,13 @@ func (a *app) logsCommand() *cobra.Command {
 		if *follow && *unit == "" {
 			return errors.New("--follow needs --unit")
 		}
-		machine, err := c.Machine(ctx, args[0])
-		if err != nil {
+		if *unit == "" {
+			log, err := c.BootLog(ctx, args[0])
+			fmt.Fprint(a.stdout, log)
 			return err
 		}
-		if *unit == "" {
-			log, err := machine.BootLog(ctx)
-			fmt.Fprint(a.stdout, log)
+		machine, err := c.Machine(ctx, args[0])
+		if err != nil {
 			return err
 		}
 		command := "journalctl --no-pager --unit=" + userdata.ShellQuote(*unit)

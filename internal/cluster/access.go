@@ -112,5 +112,18 @@ func (m Machine) Login(ctx context.Context) (*remote.Client, error) {
 	return m.accessor.Login(ctx, m.name)
 }
 
-// BootLog returns what the machine printed as it booted.
-func (m Machine) BootLog(ctx context.Context) (string, error) { return m.accessor.BootLog(ctx, m.name) }
+// BootLog returns what a machine printed as it booted.
+func (c *Cluster) BootLog(ctx context.Context, name string) (string, error) {
+	r := c.newRun()
+	if reader, ok := r.backend.(ConsoleReader); ok {
+		if err := r.connectToRead(ctx); err != nil {
+			return "", err
+		}
+		return reader.Console(ctx, name)
+	}
+	machine, err := c.Machine(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	return machine.accessor.BootLog(ctx, name)
+}

@@ -111,6 +111,11 @@ type MachineAccessor interface {
 	BootLog(ctx context.Context, machine string) (string, error)
 }
 
+// A ConsoleReader is a [Backend] that can read a machine's boot log from its console, with no login.
+type ConsoleReader interface {
+	Console(ctx context.Context, machine string) (string, error)
+}
+
 // A SecretReader is a [Backend] whose own part of the spec names secrets.
 type SecretReader interface {
 	Secrets() []models.Secret

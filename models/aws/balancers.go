@@ -87,7 +87,7 @@ func (b *builder) addBalancer(name, path string, role nodeconfig.Role, balancer 
 	balancer.Listeners = map[int32]targetGroupID{}
 	for _, l := range listeners {
 		targets := aws.TargetGroup{VPC: b.VPC, Port: l.targetPort, Tags: b.Tags()}
-		if l.targetPort == aws.APIPort {
+		if l.targetPort == aws.APIPort && b.answersHealthChecks() {
 			targets.HealthPath = "/readyz"
 		}
 		id := engine.Add(b.Cloud, l.targetGroup, targets).From(b.TaggedAt(path)).ID()
@@ -101,6 +101,13 @@ func (b *builder) addBalancer(name, path string, role nodeconfig.Role, balancer 
 	b.balancerTasks[role] = append(b.balancerTasks[role], added)
 	b.balancerTasks[role] = append(b.balancerTasks[role], b.rules[name]...)
 	return added
+}
+
+// answersHealthChecks reports whether a balancer can ask the API server for /readyz. It has no credentials, and stops at TLS 1.2.
+// If it cannot, it checks only that the port is open.
+func (b *builder) answersHealthChecks() bool {
+	server := b.Cluster.Spec.Kubernetes.APIServer
+	return !server.RefusesAnonymous() && server.Args["tls-min-version"] != "VersionTLS13"
 }
 
 // balancerSubnets returns a subnet in each zone that a role's machines may be in, since a balancer reaches no other zone.

@@ -94,6 +94,9 @@ func (b *builder) machinePolicies(role nodeconfig.Role) []Policy {
 		return policies
 	}
 	policies = append(policies, engine.Known(b.etcdPolicy()), engine.Known(b.cloudControllerPolicy()))
+	if b.drainsBeforeTermination() {
+		policies = append(policies, engine.Known(b.terminationPolicy()))
+	}
 	if b.spec.Issuer == nil {
 		for _, c := range b.controllers() {
 			policies = append(policies, c.policy)

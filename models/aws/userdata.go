@@ -50,6 +50,7 @@ func (b *builder) addUserData(path string, group models.NodeGroup) (userData, er
 	settings.CloudRegistry = b.spec.IAM.ContainerRegistry
 	if group.Role == nodeconfig.ControlPlane {
 		b.completeAPIServer(&settings.Components.APIServer)
+		settings.DrainBeforeTermination = b.drainsBeforeTermination()
 	}
 	var room ec2userdata.Room
 	if IsKarpenter(group) {
@@ -65,7 +66,10 @@ func (b *builder) addUserData(path string, group models.NodeGroup) (userData, er
 		Parts:  group.UserData,
 		Check:  func(document string) error { return b.CheckUserData(path, group, room, document) },
 	}
-	documents := b.AddDocuments(config, data, engine.Origins{"cloudRegistry": engine.At(b.Path + ".iam.containerRegistry")})
+	documents := b.AddDocuments(config, data, engine.Origins{
+		"cloudRegistry":          engine.At(b.Path + ".iam.containerRegistry"),
+		"drainBeforeTermination": engine.Described("not the spec: one of planner's defaults, which a running cluster gets with --upgrade"),
+	})
 	return userData{id: documents.UserData.ID, content: documents.UserData.Contents}, nil
 }
 

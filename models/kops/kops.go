@@ -161,7 +161,7 @@ var remedies = map[string]string{
 	"spec.hooks":                     "use additionalUserData",
 	"spec.metricsServer":             asAddon,
 	"spec.nodeProblemDetector":       asAddon,
-	"spec.nodeTerminationHandler":    asAddon,
+	"spec.nodeTerminationHandler":    "remove it, since the control planes drain the machines that EC2 ends",
 	"spec.podIdentityWebhook":        asAddon,
 	"spec.snapshotController":        asAddon,
 	"spec.target":                    "planner applies its own plans",

@@ -104,7 +104,7 @@ const (
 	// replaceTag is on a machine that someone has asked to have replaced.
 	replaceTag      = "planner/replace"
 	desiredTag      = "planner/desired"
-	drainTimeoutTag = "planner/drain-timeout"
+	drainTimeoutTag = awsapi.DrainTimeoutTag
 )
 
 type groupObject = engine.Object[AutoScalingGroup, Members]

@@ -16,6 +16,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
 const joinLimit = 20 * time.Minute
@@ -47,43 +48,77 @@ func (g AutoScalingGroup) Ready(ctx context.Context, c *Client, object groupObje
 	if err != nil {
 		return err
 	}
+	restoring, err := g.isRestoring(ctx, c)
+	if err != nil {
+		return err
+	}
+	boots := new(bootWatch)
 	err = engine.Wait(ctx, "its machines to join", joinLimit, func(ctx context.Context) error {
-		return g.checkJoined(ctx, c, api, object.ID)
+		working, err := g.checkJoined(ctx, c, api, object.ID)
+		if err == nil {
+			return nil
+		}
+		return cmp.Or(g.checkBoots(ctx, c, boots, object.ID, working), err)
 	})
 	switch {
-	case err == nil || ctx.Err() != nil:
+	case err == nil && restoring:
+		return c.resync(ctx)
+	case err == nil || ctx.Err() != nil || errors.As(err, new(bootFailure)):
 		return err
 	case c.OnEKS():
 		return fmt.Errorf("%w; check that network.apiAccess and an access entry let this run in, and a machine's console output", err)
 	}
-	return fmt.Errorf("%w; check that network.apiAccess lets this host in, and a machine's %s", err, nodeconfig.LogPath)
+	return fmt.Errorf("%w; check that network.apiAccess lets this host in, and `planner logs MACHINE`%s", err, boots.lastWords())
 }
 
-// checkJoined returns a Transient error while too few machines have a working Node.
-func (g AutoScalingGroup) checkJoined(ctx context.Context, c *Client, api *kubeapi.Client, id engine.ID[AutoScalingGroup]) error {
+// checkBoots returns an error once so many machines keep failing to boot that the group cannot reach its size.
+func (g AutoScalingGroup) checkBoots(ctx context.Context, c *Client, boots *bootWatch, id engine.ID[AutoScalingGroup], up []string) error {
+	if c.OnEKS() || !boots.isDue() {
+		return nil
+	}
+	// Until the cluster is initialised, every group waits for the control planes.
+	initialised, err := c.initialised(ctx)
+	if err == nil && !initialised {
+		if failures := boots.read(ctx, c, c.controlPlaneInstances(ctx)); len(failures) > 0 {
+			return failures[0]
+		}
+	}
+	inService, _ := g.inService(ctx, c, id) // The wait reports what keeps this from being read.
+	failures := boots.read(ctx, c, awsapi.Without(inService, up))
+	if len(failures) > 0 && len(inService)-len(failures) < int(g.MinSize) {
+		return failures[0]
+	}
+	return nil
+}
+
+// checkJoined returns the machines that have a working Node, and a Transient error while those are too few.
+func (g AutoScalingGroup) checkJoined(
+	ctx context.Context, c *Client, api *kubeapi.Client, id engine.ID[AutoScalingGroup],
+) (working []string, _ error) {
 	inService, err := g.inService(ctx, c, id)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	initialised, err := c.initialised(ctx)
 	if !initialised {
-		return engine.Transient(cmp.Or(err, errors.New("no control plane has initialised the cluster")))
+		return nil, engine.Transient(cmp.Or(err, errors.New("no control plane has initialised the cluster")))
 	}
 	if err := api.Ready(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	nodes, err := nodesByInstance(ctx, api)
 	if err != nil {
-		return engine.Transient(err)
+		return nil, engine.Transient(err)
 	}
 	waiting := slices.DeleteFunc(slices.Clone(inService), func(id string) bool {
 		node, joined := nodes[id]
 		return joined && g.works(node)
 	})
-	if len(inService)-len(waiting) >= int(g.MinSize) {
-		return nil
+	working = awsapi.Without(inService, waiting)
+	if len(working) >= int(g.MinSize) {
+		return working, nil
 	}
-	return engine.Transient(fmt.Errorf("there is no working Node for %s", strings.Join(waiting, ", ")))
+	return working, engine.Transient(fmt.Errorf("there is no working Node for %s", strings.Join(waiting, ", ")))
 }
 
 func (g AutoScalingGroup) works(node kubeapi.Node) bool {

@@ -89,7 +89,11 @@ func (c *Client) terminate(ctx context.Context, instance string, shrink bool) er
 		InstanceId:                     &instance,
 		ShouldDecrementDesiredCapacity: &shrink,
 	})
-	return awsapi.UnlessMissing(err)
+	if err != nil || c.OnEKS() {
+		return awsapi.UnlessMissing(err)
+	}
+	// The tag comes second, so that it is never left on a machine that stays.
+	return awsapi.UnlessMissing(c.tagEC2(ctx, instance, AllTags{awsapi.TerminatedTag: "true"}))
 }
 
 // drain tags the group first, so that its Nodes are not left cordoned if the change is given up. It notes the tag in group.
@@ -109,7 +113,7 @@ func (c *Client) drain(ctx context.Context, group *groupObject, instances []stri
 		return err
 	}
 	if group.Out.draining { // An earlier run may have chosen other machines.
-		if err := c.uncordon(ctx, awsapi.Without(group.Out.ids(), instances)); err != nil {
+		if err := c.uncordon(ctx, *group, awsapi.Without(group.Out.ids(), instances)); err != nil {
 			return err
 		}
 	}
@@ -119,6 +123,7 @@ func (c *Client) drain(ctx context.Context, group *groupObject, instances []stri
 		return err
 	}
 	drainer := rollout.Drainer{API: api, Limit: timeout.Limit(), Force: c.Run.ForceDrain, Survey: group.Out.survey}
+	drainer.LeaveBalancers = c.leavingBalancers(c.attachedTo(*group), instances)
 	return drainer.Drain(ctx, nodes)
 }
 
@@ -128,14 +133,14 @@ func (c *Client) endDrain(ctx context.Context, group groupObject, terminated []s
 		return nil
 	}
 	if len(terminated) == 0 {
-		if err := c.uncordon(ctx, group.Out.ids()); err != nil {
+		if err := c.uncordon(ctx, group, group.Out.ids()); err != nil {
 			return err
 		}
 	}
 	return c.untagGroup(ctx, group.ID, AllTags{drainingTag: "true"})
 }
 
-func (c *Client) uncordon(ctx context.Context, instances []string) error {
+func (c *Client) uncordon(ctx context.Context, group groupObject, instances []string) error {
 	if c.CloudOnly {
 		return nil
 	}
@@ -152,7 +157,7 @@ func (c *Client) uncordon(ctx context.Context, instances []string) error {
 			return err
 		}
 	}
-	return nil
+	return c.rejoinBalancers(ctx, c.attachedTo(group), instances)
 }
 
 // Delete drains the group's machines, unless the whole cluster is going.

@@ -80,6 +80,7 @@ type pool struct {
 	current groupObject
 	// drained is the last batch of machines, and terminated has all that this run has terminated.
 	drained, terminated []string
+	boots               bootWatch
 }
 
 // replace replaces the outdated machines. It returns the group's size, raised by what an autoscaler has added meanwhile.
@@ -148,11 +149,12 @@ func (p *pool) Survey(ctx context.Context) (members []rollout.Member, size int, 
 	if err := p.read(ctx); err != nil {
 		return nil, 0, err
 	}
+	going, _ := p.wanted.outdated(p.current.Out)
 	nodes, err := p.nodes(ctx)
-	if err != nil {
+	// The API server may be away because its own new machine cannot boot, so the consoles are read even then.
+	if err := cmp.Or(p.checkBoots(ctx, nodes), err); err != nil {
 		return nil, 0, err
 	}
-	going, _ := p.wanted.outdated(p.current.Out)
 	for _, m := range p.current.Out.instances {
 		member := rollout.Member{Instance: m.Name, Zone: m.zone, Outdated: slices.Contains(going, m.Name)}
 		node, joined := nodes[m.Name]
@@ -167,6 +169,22 @@ func (p *pool) Survey(ctx context.Context) (members []rollout.Member, size int, 
 		members = append(members, member)
 	}
 	return members, int(p.current.Out.desired), nil
+}
+
+// checkBoots returns an error if a machine that is up to date, and has no Node, keeps failing to boot.
+func (p *pool) checkBoots(ctx context.Context, nodes map[string]kubeapi.Node) error {
+	if p.c.OnEKS() || p.wanted.Role == nodeconfig.Bastion || !p.boots.isDue() {
+		return nil
+	}
+	going, held := p.wanted.outdated(p.current.Out)
+	booting := slices.DeleteFunc(awsapi.Without(p.current.Out.ids(), slices.Concat(going, held)), func(id string) bool {
+		_, joined := nodes[id]
+		return joined
+	})
+	if failures := p.boots.read(ctx, p.c, booting); len(failures) > 0 {
+		return failures[0]
+	}
+	return nil
 }
 
 func (p *pool) nodes(ctx context.Context) (map[string]kubeapi.Node, error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -25,7 +26,11 @@ const requestLimit = 40 * time.Second // an admission webhook may take 30
 const ProbeLimit = 10 * time.Second
 
 // A Client makes the requests that planner needs of one API server. It implements rollout.API.
-type Client struct{ kube kubernetes.Interface }
+type Client struct {
+	kube kubernetes.Interface
+	// drains has the UIDs of the pods that each Node had when this client began to drain it, by the Node's UID.
+	drains sync.Map
+}
 
 // Config returns the settings for a server, with a credential of planner's own that never leaves this process.
 func Config(server string, ca pki.Signer) (*rest.Config, error) {
@@ -56,7 +61,7 @@ func tuned(config *rest.Config) *rest.Config {
 // Connect returns a client of a server.
 func Connect(config *rest.Config) (*Client, error) {
 	kube, err := kubernetes.NewForConfig(config)
-	return &Client{kube}, err
+	return &Client{kube: kube}, err
 }
 
 // Ready returns nil if the API server answers /readyz.

@@ -5,19 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"path"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
@@ -122,12 +116,6 @@ func (c *Client) Label(ctx context.Context, name string, labels map[string]strin
 	return Classify(c.patch(ctx, name, new(corev1apply.NodeApplyConfiguration).WithLabels(labels)))
 }
 
-// Cordon sets whether new pods are kept off a Node.
-func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) error {
-	change := new(corev1apply.NodeApplyConfiguration).WithSpec(corev1apply.NodeSpec().WithUnschedulable(cordoned))
-	return unlessMissing(c.patch(ctx, name, change))
-}
-
 // patch merges rather than applies, because an apply would create a Node that is missing.
 func (c *Client) patch(ctx context.Context, name string, change *corev1apply.NodeApplyConfiguration) error {
 	patch, err := json.Marshal(change)
@@ -136,46 +124,6 @@ func (c *Client) patch(ctx context.Context, name string, change *corev1apply.Nod
 	}
 	_, err = c.kube.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "planner"})
 	return err
-}
-
-// Drain asks for the eviction of a Node's pods, and returns a Transient error that names those that remain.
-func (c *Client) Drain(ctx context.Context, name string) error {
-	helper := &drain.Helper{
-		Ctx: ctx, Client: c.kube, Out: io.Discard, ErrOut: io.Discard,
-		// The machine is going, and with it any bare pod or emptyDir.
-		Force: true, DeleteEmptyDirData: true, IgnoreAllDaemonSets: true,
-		GracePeriodSeconds: -1, // each pod's own
-		// A pod whose kubelet is dead never finishes terminating.
-		SkipWaitForDeleteTimeoutSeconds: int(time.Minute.Seconds()),
-	}
-	list, errs := helper.GetPodsForDeletion(name)
-	if len(errs) > 0 {
-		return Classify(errors.Join(errs...))
-	}
-	var remaining []string
-	for _, pod := range list.Pods() {
-		remaining = append(remaining, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, evict(helper, pod)))
-	}
-	if len(remaining) > 0 {
-		return engine.Transient(errors.New(strings.Join(remaining, "; ")))
-	}
-	return nil
-}
-
-// evict asks for a pod's eviction, unless it is terminating already, and returns why it is still there.
-func evict(helper *drain.Helper, pod corev1.Pod) string {
-	const terminating = "is terminating"
-	if pod.DeletionTimestamp != nil {
-		return terminating
-	}
-	err := helper.EvictPod(pod, policyv1.SchemeGroupVersion)
-	if err == nil || apierrors.IsNotFound(err) {
-		return terminating
-	}
-	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-		return "cannot be evicted: " + cause.Message
-	}
-	return "cannot be evicted: " + err.Error()
 }
 
 // DeleteNode deletes a Node, if there is one, and its pods, which a new machine of that name would otherwise run.

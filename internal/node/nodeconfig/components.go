@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -76,6 +77,12 @@ type Resources struct {
 type Amounts struct {
 	CPU    string `json:"cpu,omitempty" doc:"An amount of CPU, such as 500m."`
 	Memory string `json:"memory,omitempty" doc:"An amount of memory, such as 1Gi."`
+}
+
+// RefusesAnonymous reports whether the API server turns away a request that has no credentials, even one for its health.
+func (s APIServer) RefusesAnonymous() bool {
+	allowed, err := strconv.ParseBool(s.Args["anonymous-auth"])
+	return err == nil && !allowed
 }
 
 // Programs returns each Component, by the name of its program.

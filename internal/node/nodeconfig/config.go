@@ -78,6 +78,8 @@ type Settings struct {
 	Cloud string `json:"cloud,omitempty" plan:"cloud,detail,omitempty"`
 	// CloudRegistry has the kubelet log in to that provider's image registry.
 	CloudRegistry bool `json:"cloudRegistry,omitempty"`
+	// DrainBeforeTermination has a control plane drain the machines that their cloud is about to end.
+	DrainBeforeTermination bool `json:"drainBeforeTermination,omitempty"`
 	// K3s takes the place of kubeadm.
 	K3s bool `json:"k3s,omitempty"`
 	// OS and Mesh are set for a machine that planner gives a Place.

@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/join"
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/termination"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/state/store"
@@ -52,6 +53,8 @@ type Instance interface {
 	IsGone(ctx context.Context, instance string) (bool, error)
 	// Identify returns the machine that made a proof, or a join.Refusal.
 	Identify(ctx context.Context, binding string, proof join.Proof) (join.Caller, error)
+	// Terminations returns the cloud's notices that it is about to end machines of the cluster.
+	Terminations() termination.Cloud
 }
 
 const (

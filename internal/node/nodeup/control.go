@@ -140,5 +140,8 @@ func (n *nodeup) admitWorkers(ctx context.Context) error {
 	go n.repeat(ctx, controlPause, api.FinishJoins)
 	go n.repeat(ctx, 2*controlPause, func(ctx context.Context) error { return n.upgradeAddons(ctx, api) })
 	go n.repeat(ctx, snapshotPause, n.takeDueSnapshot)
+	if n.config.DrainBeforeTermination {
+		n.drainBeforeTermination(ctx, api)
+	}
 	return join.Service{Identify: n.instance.Identify, Store: n.store, Tokens: api, Log: n.log}.Serve(ctx, listener, ca)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/etcd"
 	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/controlplane"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/state/files"
@@ -65,6 +66,9 @@ func (n *nodeup) becomeControlPlane(ctx context.Context, address netip.Addr) err
 		return nil
 	}
 
+	if err := n.resync(ctx, ca); err != nil {
+		return err
+	}
 	if err := candidate.Finish(ctx); err != nil {
 		return err
 	}
@@ -102,6 +106,20 @@ func (n *nodeup) announceControlPlane(ctx context.Context, ca pki.Signer) error 
 		publishErr := n.publish(ctx, api)
 		guardErr := api.GuardDNS(ctx)
 		return cmp.Or(publishErr, guardErr)
+	})
+}
+
+// resync deletes the Nodes that a snapshot has brought back, while the restore is still on record.
+func (n *nodeup) resync(ctx context.Context, ca pki.Signer) error {
+	if n.member.snapshot == "" {
+		return nil
+	}
+	api, err := connect(localAPIServer, ca)
+	if err != nil {
+		return err
+	}
+	return n.poll(ctx, "the Nodes to match the machines", func(ctx context.Context) error {
+		return controlplane.DeleteNodesOfGoneMachines(ctx, api, n.instance.IsGone)
 	})
 }
 

@@ -42,7 +42,7 @@ func (n *nodeup) configureKernel(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := files.Write(n.FS, sysctlPath, []byte(sysctls), 0o644); err != nil {
+	if err := files.Write(n.FS, sysctlPath, []byte(sysctls+n.inotifyLimits()), 0o644); err != nil {
 		return err
 	}
 	return n.Exec(ctx, "sysctl", "--quiet", "--ignore", "--load="+sysctlPath)

@@ -6,6 +6,7 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/files"
 )
 
 // writePodPatches gives the control plane's pods what kubeadm has no setting for.
@@ -15,8 +16,20 @@ func (n *nodeup) writePodPatches() error {
 			return err
 		}
 	}
-	return nil
+	if !n.config.Components.APIServer.RefusesAnonymous() {
+		return nil
+	}
+	return files.Write(n.FS, patchDir+"/kube-apiserver-probes+strategic.json", []byte(portProbes), 0o644)
 }
+
+// portProbes replace kubeadm's, which have no credentials. If those were turned away, the kubelet would restart the server for ever.
+const portProbes = `{"spec": {"containers": [{
+  "name": "kube-apiserver",
+  "startupProbe": {"httpGet": null, "tcpSocket": {"port": 6443}},
+  "livenessProbe": {"httpGet": null, "tcpSocket": {"port": 6443}},
+  "readinessProbe": {"httpGet": null, "tcpSocket": {"port": 6443}}
+}]}}
+`
 
 func (n *nodeup) writePodPatch(program string, resources nodeconfig.Resources) error {
 	hasResources := resources != nodeconfig.Resources{}

@@ -10,10 +10,19 @@ import (
 	"github.com/planner/planner/internal/node/controlplane"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/node/termination"
 )
 
 // snapshotPause is how often a cloud's control plane looks whether a snapshot is due.
 const snapshotPause = 10 * time.Minute
+
+// drainBeforeTermination starts the jobs that drain the machines which the cloud is about to end. Every control plane runs them.
+func (n *nodeup) drainBeforeTermination(ctx context.Context, api *kubeapi.Client) {
+	cloud := n.instance.Terminations()
+	handler := &termination.Handler{Cloud: cloud, API: api, Log: n.log}
+	go n.repeat(ctx, controlPause, handler.Handle)
+	go n.repeat(ctx, 3*controlPause, cloud.Subscribe)
+}
 
 // takeDueSnapshot runs on every control plane. The first to look takes it, and two at once do no harm.
 func (n *nodeup) takeDueSnapshot(ctx context.Context) error {

@@ -22,12 +22,19 @@ type Drainer struct {
 	Force bool
 	// Survey is what the plan knew of the Nodes.
 	Survey Survey
+	// LeaveBalancers, if set, runs between the cordon and the first eviction. It waits for no longer than the limit.
+	LeaveBalancers func(ctx context.Context, limit time.Duration) error
 }
 
 // Drain empties several Nodes. All are cordoned first, so that no pod moves twice.
 func (d Drainer) Drain(ctx context.Context, nodes []string) error {
 	for _, name := range nodes {
 		if err := d.cordon(ctx, name); err != nil {
+			return err
+		}
+	}
+	if d.LeaveBalancers != nil {
+		if err := d.LeaveBalancers(ctx, min(d.limit(), balancerLimit)); err != nil {
 			return err
 		}
 	}
@@ -39,6 +46,14 @@ func (d Drainer) Drain(ctx context.Context, nodes []string) error {
 	return nil
 }
 
+func (d Drainer) limit() time.Duration {
+	limit := cmp.Or(d.Limit, drainLimit)
+	if d.Force {
+		return min(limit, forcedDrainLimit)
+	}
+	return limit
+}
+
 func (d Drainer) cordon(ctx context.Context, name string) error {
 	return call(ctx, "cordon "+name, func(ctx context.Context) error { return d.API.Cordon(ctx, name, true) })
 }
@@ -48,11 +63,7 @@ func (d Drainer) drain(ctx context.Context, name string) error {
 	if err := d.awaitOnlyPlannedLosses(ctx, name); err != nil {
 		return err
 	}
-	limit := cmp.Or(d.Limit, drainLimit)
-	if d.Force {
-		limit = min(limit, forcedDrainLimit)
-	}
-	err := engine.Wait(ctx, name+" to drain", limit, func(ctx context.Context) error { return d.API.Drain(ctx, name) })
+	err := engine.Wait(ctx, name+" to drain", d.limit(), func(ctx context.Context) error { return d.API.Drain(ctx, name) })
 	switch {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err

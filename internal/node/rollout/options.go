@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -60,6 +61,9 @@ func (t DrainTimeout) Limit() time.Duration {
 	limit, _ := time.ParseDuration(string(t)) // Policy.DrainTimeout made it.
 	return limit
 }
+
+// LimitOrDefault returns the time that a drain gets.
+func (t DrainTimeout) LimitOrDefault() time.Duration { return cmp.Or(t.Limit(), drainLimit) }
 
 // GroupSettings are what a provider's group takes from the model, for its rollout.
 type GroupSettings struct {

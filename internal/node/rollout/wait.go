@@ -17,6 +17,9 @@ const (
 	callLimit  = 2 * time.Minute
 )
 
+// balancerLimit is how long the connections through a load balancer get to end before their Node is drained.
+const balancerLimit = 2 * time.Minute
+
 // forcedDrainLimit is how long pods get to leave by themselves when a drain is forced.
 const forcedDrainLimit = 30 * time.Second
 

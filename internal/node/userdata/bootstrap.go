@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
+	"github.com/planner/planner/internal/node/console"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/store"
 )
@@ -27,6 +28,8 @@ type scriptData struct {
 	// BootPath, Program, Unit and Log say where things go on the machine.
 	BootPath, Program, Unit, Log string
 	Builds                       []nodeconfig.Asset
+	// Console is where a failure is reported, in a line that starts with Failed.
+	Console, Failed string
 	// Bucket is set if nodeup comes from the store, and Delivered if it comes over SSH.
 	Bucket    *bucket
 	Delivered bool
@@ -60,6 +63,8 @@ func Bootstrap(boot nodeconfig.Boot, nodeup map[string]nodeconfig.Asset) ([]Part
 		Program:   nodeconfig.ProgramPath,
 		Unit:      nodeconfig.Unit,
 		Log:       nodeconfig.LogPath,
+		Console:   console.Path,
+		Failed:    console.FailurePrefix,
 		Delivered: boot.Delivered,
 	}
 	if boot.Store != "" {

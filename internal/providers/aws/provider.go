@@ -37,6 +37,7 @@ var (
 	_ cluster.MachineReplacer   = (*backend)(nil)
 	_ cluster.PlanChecker       = (*backend)(nil)
 	_ cluster.Checker           = (*backend)(nil)
+	_ cluster.ConsoleReader     = (*backend)(nil)
 	_ cluster.Explainer         = (*backend)(nil)
 )
 

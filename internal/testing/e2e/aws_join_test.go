@@ -156,7 +156,7 @@ func TestOneControlPlaneBootsFromItsUserData(t *testing.T) {
 	c := newBootedCluster(t, "1.34.3", `
     - {name: control, role: control-plane, machineType: TYPE}
     - {name: workers, count: 2, machineType: TYPE}
-    - {name: others, count: 1, machineType: TYPE}`)
+    - {name: others, count: 1, machineType: TYPE, spot: {}}`)
 	plane, workers := c.instances("control")[0], c.instances("workers")
 
 	c.step("a worker with the wrong role is turned away", func(t *testing.T) {
@@ -216,6 +216,8 @@ func TestOneControlPlaneBootsFromItsUserData(t *testing.T) {
 		c.fleet.Reboot(plane)
 		c.expectData()
 	})
+
+	c.expectDrainsBeforeTermination(workers[1], c.instances("others")[0])
 }
 
 // proverOf signs as an instance does.

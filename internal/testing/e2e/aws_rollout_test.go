@@ -147,5 +147,6 @@ func TestRestoreOverAControlPlaneOnAWS(t *testing.T) {
 	testrig.Lacks(t, c.kubectl("get", "configmaps"), "later")
 	testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 2)
 	c.expectNewEtcdVolume(volumes)
+	testrig.Lacks(t, c.kubectl("get", "nodes"), before[0].ID)
 	c.expectJoined(c.account.Instances()...)
 }

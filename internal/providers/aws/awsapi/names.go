@@ -18,6 +18,10 @@ const (
 	GroupTag    = "planner/group"
 	MemberTag   = "planner/member"
 	UserDataTag = "planner/user-data"
+	// TerminatedTag is on a machine that planner itself has terminated, which no lifecycle hook is to hold.
+	TerminatedTag = "planner/terminated"
+	// DrainTimeoutTag is on a scaling group whose drains have a limit of their own.
+	DrainTimeoutTag = "planner/drain-timeout"
 
 	// ScalingGroupTag is AWS's own, and cannot be forged. NodePoolTag is Karpenter's.
 	ScalingGroupTag = "aws:autoscaling:groupName"

@@ -112,19 +112,24 @@ type Account struct {
 	permissions
 	identities
 	standIns
+	terminations
+	// consoles give what each instance has printed.
+	consoles map[string]func() string
 }
 
 // NewAccount returns an empty account, which is served until the test ends.
 func (m *Moto) NewAccount(t testing.TB) *Account {
 	a := &Account{
-		ID:          strconv.FormatInt(200_000_000_000+m.accounts.Add(1), 10),
-		t:           t,
-		moto:        m,
-		luck:        rand.New(rand.NewPCG(1, 2)),
-		rules:       newRules(),
-		permissions: newPermissions(t),
-		identities:  newIdentities(),
-		standIns:    newStandIns(),
+		ID:           strconv.FormatInt(200_000_000_000+m.accounts.Add(1), 10),
+		t:            t,
+		moto:         m,
+		luck:         rand.New(rand.NewPCG(1, 2)),
+		rules:        newRules(),
+		permissions:  newPermissions(t),
+		identities:   newIdentities(),
+		standIns:     newStandIns(),
+		consoles:     map[string]func() string{},
+		terminations: newTerminations(),
 	}
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)

@@ -102,6 +102,14 @@ func (f *Fleet) dial(t target) (net.Conn, error) {
 	return f.host.Dial(ctx, t.address)
 }
 
+// HealthyTargets counts the machines behind a port of the internal balancer that pass its health check.
+func (f *Fleet) HealthyTargets(port int) int {
+	f.mutex.Lock()
+	targets := slices.Clone(f.targets[port])
+	f.mutex.Unlock()
+	return len(slices.DeleteFunc(targets, func(t target) bool { return !f.isHealthy(t) }))
+}
+
 func (f *Fleet) isHealthy(t target) bool {
 	conn, err := f.dial(t)
 	if err != nil {
@@ -112,8 +120,9 @@ func (f *Fleet) isHealthy(t target) bool {
 		return true
 	}
 	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{
-		DialContext:     func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // a load balancer checks no certificate
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		// A load balancer's health check takes any certificate, and has no TLS 1.3.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true, MaxVersion: tls.VersionTLS12},
 	}}
 	response, err := client.Get("https://" + t.address.String() + t.healthPath)
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK

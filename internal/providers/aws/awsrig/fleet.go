@@ -141,6 +141,7 @@ func (f *Fleet) create(i Instance) {
 		"etc/hosts":                          f.read(m, "etc/hosts") + fmt.Sprintln(f.network.Gateway(), f.balancer),
 		"etc/systemd/system.conf.d/aws.conf": fmt.Sprintf(environment, f.Endpoint(), f.serve(0, f.account.Metadata(i))),
 	})
+	f.attachConsole(i, m)
 	if i.Member != "" {
 		testrig.Must(f.t, os.MkdirAll(f.Volume(i.Member), 0o700))
 		testrig.Must(f.t, os.MkdirAll(f.disk(m, "volumes"), 0o700))

@@ -79,6 +79,7 @@ func (a *Account) read(c call) reply {
 	return a.forward(c).edited(func(root *etree.Element) {
 		a.correct(c, root)
 		a.showSettings(c, root)
+		a.showHeld(c, root)
 		var shown int
 		for _, id := range root.FindElements(cmp.Or(listedIDs[c.action], "none")) {
 			item := id.Parent()

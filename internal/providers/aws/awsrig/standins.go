@@ -35,6 +35,10 @@ func (a *Account) standIn(c call) (reply, bool) {
 	switch {
 	case c.service == "eks":
 		return a.serveEKS(c), true
+	case c.action == "GetConsoleOutput":
+		return a.serveConsole(c), true
+	case a.concernsTermination(c):
+		return a.serveTermination(c), true
 	case c.service == "ssm":
 		return imageParameter(c), true
 	case strings.Contains(c.action, "PlacementGroup"):
