@@ -14,7 +14,7 @@ type EKS struct {
 	AWSSettings
 	API           EKSAPI      `json:"api" doc:"Sets the API server's addresses and subnets."`
 	ClusterRole   ClusterRole `json:"clusterRole" doc:"The control plane's IAM role. For an existing role you may write just its ARN." default:"a role that planner creates"`
-	Logging       Logging     `json:"logging" doc:"Sends the control plane's logs to CloudWatch. The log group is deleted with the cluster, unless it existed before the cluster did." change:"Applied in place"`
+	Logging       Logging     `json:"logging" doc:"Sends the control plane's logs to CloudWatch. The log group outlives a destroy." change:"Applied in place"`
 	SecretsKey    string      `json:"secretsKey" doc:"The ARN of a KMS key that encrypts Secrets. planner needs kms:DescribeKey and kms:CreateGrant on it." change:"It can be added, and not changed or removed"`
 	UpgradePolicy string      `json:"upgradePolicy" doc:"Whether the cluster may stay on its version after standard support ends (extended), or AWS upgrades it then (standard)." default:"extended" enum:"extended,standard" change:"Applied in place"`
 	ScalingTier   string      `json:"scalingTier" doc:"The control plane's capacity tier." default:"standard" enum:"standard,tier-xl,tier-2xl,tier-4xl,tier-8xl" change:"Applied in place"`
@@ -102,7 +102,7 @@ type EKSAddon struct {
 	Name          string          `json:"name" doc:"The add-on's name in EKS, such as aws-ebs-csi-driver." default:"required"`
 	Version       string          `json:"version" doc:"The add-on's version: a full version, the start of one, or latest." default:"the version that EKS chooses"`
 	Configuration json.RawMessage `json:"configuration" doc:"The add-on's configuration values."`
-	Conflicts     string          `json:"conflicts" doc:"What EKS does about the add-on's fields that someone has edited in the cluster." default:"overwrite" enum:"fail,overwrite,preserve"`
+	Conflicts     string          `json:"conflicts" doc:"What EKS does about the add-on's fields that someone has edited in the cluster." default:"overwrite when the add-on is installed, and preserve when it is updated" enum:"fail,overwrite,preserve"`
 	Role
 	PodIdentities map[string]Role   `json:"podIdentities" doc:"Maps each of the add-on's ServiceAccounts to a role that it gets through EKS Pod Identity. Use it instead of a role through OIDC."`
 	Tags          map[string]string `json:"tags" doc:"Tags for the add-on."`
@@ -152,7 +152,7 @@ type EKSGroup struct {
 // ManagedOnly holds the fields that only a managed group has a place for.
 type ManagedOnly struct {
 	LaunchTemplate *LaunchTemplate `json:"launchTemplate" doc:"For a managed group: an existing launch template to use. The plan refuses one that EKS would refuse." default:"a template that planner creates"`
-	ReleaseVersion string          `json:"releaseVersion" doc:"For a managed group: the release of EKS's image." default:"the newest release at the time when the group is created or upgraded" change:"Replaces machines"`
+	ReleaseVersion string          `json:"releaseVersion" doc:"For a managed group: the release of EKS's image." default:"the newest release at the time when the group is created, or moves to another version, or gets --upgrade" change:"Replaces machines"`
 	Repair         bool            `json:"repair" doc:"For a managed group: enables EKS's node auto repair." default:"false" change:"Applied in place"`
 }
 

@@ -83,6 +83,12 @@ func (a *app) printStatus(status cluster.Status) error {
 	for _, role := range status.Roles {
 		t.row(role.ServiceAccount, role.ARN)
 	}
+	if len(status.Addons) > 0 {
+		t.row("\nADD-ON", "VERSION", "STATE", "ISSUES")
+	}
+	for _, addon := range status.Addons {
+		t.row(addon.Name, addon.Version, addon.State, strings.Join(addon.Issues, "; "))
+	}
 	a.addNetworks(t, status.Machines)
 	return t.Flush()
 }

@@ -104,7 +104,7 @@ func (c *Cluster) checkRolloutOptions() error {
 	var groups []string
 	groupOf := map[string]string{}
 	for _, group := range c.Spec.Spec.NodeGroups {
-		if group.ReplacesItself() && slices.Contains(options.Replace, group.Name) {
+		if group.Manager == models.Karpenter && slices.Contains(options.Replace, group.Name) {
 			return fmt.Errorf("--replace: the manager of %s, and not planner, replaces its machines", group.Name)
 		}
 		groups = append(groups, group.Name)

@@ -30,6 +30,7 @@ type Status struct {
 	ServerError  string          `json:"serverError,omitempty"`
 	Machines     []MachineStatus `json:"machines"`
 	Roles        []RoleStatus    `json:"roles,omitempty"`
+	Addons       []AddonStatus   `json:"addons,omitempty"`
 	Keysets      []KeysetStatus  `json:"keysets,omitempty"`
 	LastSnapshot time.Time       `json:"lastSnapshot,omitzero"`
 }
@@ -57,6 +58,14 @@ type MachineStatus struct {
 type RoleStatus struct {
 	ServiceAccount string `json:"serviceAccount"`
 	ARN            string `json:"arn"`
+}
+
+// An AddonStatus is what the cloud reports of an add-on that it installs.
+type AddonStatus struct {
+	Name    string   `json:"name"`
+	Version string   `json:"version"`
+	State   string   `json:"state"`
+	Issues  []string `json:"issues,omitempty"`
 }
 
 // A KeysetStatus says how far a keyset's rotation has come, and when its certificate ends.

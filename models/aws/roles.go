@@ -54,11 +54,18 @@ func (b *Base) TrustMachines() Policy {
 
 // TrustServiceAccount returns the trust policy of a role for a service account. The ID of an OIDC provider is its ARN.
 func TrustServiceAccount[R any](provider engine.Value[engine.ID[R]], namespace, name string) Policy {
-	return nodes.Pick(provider, func(arn engine.ID[R]) iampolicy.Policy {
-		_, issuer, _ := strings.Cut(string(arn), "/")
-		return iampolicy.Policy{"ServiceAccount": allow("sts", "AssumeRoleWithWebIdentity").
-			For("Federated", string(arn)).
-			If("StringLike", issuer+":sub", "system:serviceaccount:"+namespace+":"+name).
-			If(equals, issuer+":aud", aws.Audience)}
-	})
+	return nodes.Pick(provider, func(arn engine.ID[R]) iampolicy.Policy { return ServiceAccountsTrust(string(arn), namespace, name) })
+}
+
+// ServiceAccountsTrust returns the trust policy of a role for some service accounts, given the ARN of their OIDC provider.
+func ServiceAccountsTrust(provider, namespace string, names ...string) iampolicy.Policy {
+	var subjects []string
+	for _, name := range names {
+		subjects = append(subjects, "system:serviceaccount:"+namespace+":"+name)
+	}
+	_, issuer, _ := strings.Cut(provider, "/")
+	return iampolicy.Policy{"ServiceAccount": allow("sts", "AssumeRoleWithWebIdentity").
+		For("Federated", provider).
+		If("StringLike", issuer+":sub", subjects...).
+		If(equals, issuer+":aud", aws.Audience)}
 }

@@ -25,7 +25,7 @@ func (b *Base) FindScalingGroups() {
 		if err != nil {
 			return nil, err
 		}
-		return groups, b.checkReplaceFlag(groups)
+		return groups, b.checkReplaceFlag(ctx, c, groups)
 	})
 	b.Rollouts = b.AddRollouts(nodes.Pick(b.scaling, controlPlaneMachines), b.CloudOnly)
 	b.WarnOfHeld(nodes.Pick(b.scaling, heldMachines))
@@ -67,9 +67,22 @@ func (b *Base) checkVersionSkew(group models.NodeGroup) {
 	}))
 }
 
-// checkReplaceFlag refuses to replace an instance that is in none of the cluster's scaling groups.
-func (b *Base) checkReplaceFlag(groups []foundGroup) error {
-	for _, name := range b.Cluster.RunOptions.Replace {
+// checkReplaceFlag refuses to replace an instance that is in none of the cluster's scaling groups or managed groups.
+func (b *Base) checkReplaceFlag(ctx context.Context, c *aws.Client, groups []foundGroup) error {
+	named := slices.Clone(b.Cluster.RunOptions.Replace)
+	if len(named) == 0 {
+		return nil
+	}
+	managed, err := c.ManagedMachines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, machines := range managed {
+		for _, machine := range machines {
+			named = awsapi.Without(named, []string{*machine.InstanceId})
+		}
+	}
+	for _, name := range named {
 		hasIt := func(g foundGroup) bool {
 			return slices.ContainsFunc(g.Out.Machines(), func(m rollout.Machine) bool { return m.Name == name })
 		}

@@ -79,6 +79,9 @@ func (b *builder) order(addon models.Addon, wanted *kube.Addon) {
 	if !addon.Bootstrap {
 		needs = append(needs, b.Workers...)
 	}
+	if b.Needs != nil {
+		needs = append(needs, b.Needs(addon)...)
+	}
 	for _, other := range b.cluster.Spec.Addons {
 		around.Releases = append(around.Releases, nameOf(other))
 		isNamed := slices.Contains(addon.DependsOn, other.Name)

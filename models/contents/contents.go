@@ -26,6 +26,8 @@ type Options struct {
 	Upgrade bool
 	// Workers has a value for each group of workers, which is unknown while the group has a change pending.
 	Workers []engine.Value[struct{}]
+	// Needs, if set, returns what else of the provider's an add-on must wait for.
+	Needs func(models.Addon) []engine.Value[struct{}]
 	// NoClusterYet, if set, is given what to check of an add-on while there is no cluster to try it on.
 	NoClusterYet func(addon string, check func() error)
 	// Values are the provider's values for its add-ons, by name. The spec's own are laid over them.

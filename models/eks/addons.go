@@ -9,6 +9,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/helm"
+	"github.com/planner/planner/internal/providers/aws/iampolicy"
 	"github.com/planner/planner/internal/providers/eks/eksboot"
 	"github.com/planner/planner/models"
 	awsmodel "github.com/planner/planner/models/aws"
@@ -22,14 +23,15 @@ func isNodeAddon(addon models.EKSAddon) bool {
 	return slices.Contains([]string{models.PodIdentityAddon, models.ProxyAddon, models.VPCAddon}, addon.Name)
 }
 
-// serviceAccountOf returns the service account that an add-on's role trusts, as a pattern.
-// The role of an add-on that is not known here trusts every service account in the cluster, as it does with eksctl.
+type addonRef = engine.Ref[eks.Addon, eks.AddonStatus]
+
+// serviceAccountOf returns the service account that an add-on's role trusts, as a pattern, or nothing if EKS must be asked.
 func serviceAccountOf(addon string) (namespace, name string) {
 	switch addon {
 	case models.VPCAddon:
 		return "kube-system", "aws-node"
-	case "aws-ebs-csi-driver":
-		return "kube-system", "ebs-csi-controller-sa"
+	case ebsAddon:
+		return "kube-system", ebsAccount
 	case "aws-efs-csi-driver":
 		return "kube-system", "efs-csi-*"
 	case "aws-mountpoint-s3-csi-driver":
@@ -37,7 +39,22 @@ func serviceAccountOf(addon string) (namespace, name string) {
 	case "amazon-cloudwatch-observability":
 		return "amazon-cloudwatch", "cloudwatch-agent"
 	}
-	return "*", "*"
+	return "", ""
+}
+
+// trustAddon returns the trust policy of an add-on's role.
+func (b *builder) trustAddon(path string, addon models.EKSAddon, version engine.Value[string]) awsmodel.Policy {
+	if namespace, name := serviceAccountOf(addon.Name); name != "" {
+		return awsmodel.TrustServiceAccount(b.oidcProvider, namespace, name)
+	}
+	find := func(ctx context.Context, c *aws.Client, version string) (eks.AddonAccounts, error) {
+		accounts, err := eks.FindAddonAccounts(ctx, c, addon.Name, version)
+		return accounts, b.Cluster.ErrorAt(path, err)
+	}
+	accounts := nodes.LookupOnceWith(b.Cloud, "the service accounts of "+addon.Name, version, find)
+	return engine.Map2(b.oidcProvider, accounts, func(arn engine.ID[eks.OIDCProvider], found eks.AddonAccounts) (iampolicy.Policy, error) {
+		return awsmodel.ServiceAccountsTrust(string(arn), found.Namespace, found.Names...), nil
+	})
 }
 
 // addNodeAddons declares the add-ons that come before the nodes.
@@ -45,6 +62,12 @@ func (b *builder) addNodeAddons() {
 	for i, addon := range b.spec.Addons {
 		if isNodeAddon(addon) {
 			b.nodeAddons = append(b.nodeAddons, b.addAddon(i, addon))
+		}
+	}
+	// The others come after the groups, and so after the agent.
+	for _, addon := range b.spec.Addons {
+		if isNodeAddon(addon) && addon.Name != models.PodIdentityAddon && len(addon.PodIdentities) > 0 {
+			b.addons[addon.Name].DependsOn(b.addons[models.PodIdentityAddon])
 		}
 	}
 }
@@ -71,9 +94,11 @@ func (b *builder) addAddon(index int, addon models.EKSAddon, needs ...engine.Tas
 		// Both are mappings, so this cannot fail.
 		wanted.Configuration, _ = helm.Merge(json.RawMessage(`{"enableWindowsIpam": "true"}`), addon.Configuration, nil)
 	}
-	if addon.Grants() {
-		namespace, name := serviceAccountOf(addon.Name)
-		wanted.Role = b.role("addon-"+addon.Name, path, addon.Role, awsmodel.TrustServiceAccount(b.oidcProvider, namespace, name))
+	switch {
+	case addon.ARN != "":
+		wanted.Role = engine.Known(addon.ARN)
+	case addon.Grants():
+		wanted.Role = b.role("addon-"+addon.Name, path, addon.Role, b.trustAddon(path, addon, wanted.Version))
 	}
 	for _, account := range slices.Sorted(maps.Keys(addon.PodIdentities)) {
 		task := "addon-" + addon.Name + "-" + account
@@ -81,6 +106,7 @@ func (b *builder) addAddon(index int, addon models.EKSAddon, needs ...engine.Tas
 	}
 	added := engine.Add(b.Cloud, addon.Name, wanted).From(b.addonOrigin(path, addon))
 	added.DependsOn(b.cluster)
+	b.addons[addon.Name] = added
 	return nodes.After(added, needs...)
 }
 

@@ -38,7 +38,12 @@ func (b *builder) addContents(groups *addedGroups) error {
 	if err != nil || b.CloudOnly {
 		return err
 	}
-	server := contents.FindServer(b.Graph, engine.After(b.ClientValue, b.cluster), b.apiConfig)
+	options.Needs = b.awaitDNS()
+	admitted := engine.After(b.ClientValue, b.cluster)
+	for _, task := range b.access {
+		admitted = engine.After(admitted, task)
+	}
+	server := contents.FindServer(b.Graph, admitted, b.apiConfig)
 	if b.Client != nil {
 		contents.AddSystem(b.Builder, server, &cluster, b.system(groups.settled))
 	}
@@ -60,8 +65,15 @@ func (b *builder) apiConfig(ctx context.Context) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = kubeapi.Probe(ctx, config)
-	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+	isRefused := func() bool { return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) }
+	login := func(ctx context.Context) (refused bool) {
+		err = kubeapi.Probe(ctx, config)
+		return isRefused()
+	}
+	if failure := eks.AwaitAccess(ctx, b.Client, login); failure != nil {
+		return nil, failure
+	}
+	if isRefused() {
 		err = engine.Unreachable(err)
 	}
 	if err != nil {
@@ -117,10 +129,12 @@ func serviceAccountObject(account models.EKSServiceAccount) *objects.Object {
 }
 
 // karpenterValues declares Karpenter's role, and returns the values of its chart.
+// They give the region, since its pods cannot ask the metadata service.
 func (b *builder) karpenterValues(groups *addedGroups) engine.Value[json.RawMessage] {
 	const format = `{
 		"replicas": %d,
 		"dnsPolicy": "Default",
+		"controller": {"env": [{"name": "AWS_REGION", "value": %q}]},
 		"settings": {"clusterName": %q, "eksControlPlane": true, "interruptionQueue": %q, "featureGates": {"staticCapacity": true}}
 	}`
 	account := models.EKSServiceAccount{Namespace: metav1.NamespaceSystem, Name: "karpenter", PodIdentity: true}
@@ -138,6 +152,6 @@ func (b *builder) karpenterValues(groups *addedGroups) engine.Value[json.RawMess
 	replicas := min(max(hosts, 1), 2)
 	// The values wait for the role, because a pod gets its identity only if that is there when it starts.
 	return nodes.Pick(role, func(string) json.RawMessage {
-		return fmt.Appendf(nil, format, replicas, b.Names.Cluster, aws.QueueName(b.Names, models.KarpenterAddon))
+		return fmt.Appendf(nil, format, replicas, b.Names.Region, b.Names.Cluster, aws.QueueName(b.Names, models.KarpenterAddon))
 	})
 }

@@ -70,6 +70,8 @@ func (b *builder) wantedCluster() eks.Cluster {
 		ScalingTier:    b.spec.ScalingTier,
 		ZonalShift:     b.spec.ZonalShift,
 		Tags:           b.Tags(),
+
+		DeletionProtection: b.Cluster.Spec.DeletionProtection,
 	}
 	if services := b.Cluster.Spec.Network.ServiceCIDR; services.IsValid() {
 		wanted.ServiceCIDR = services.String()
@@ -88,6 +90,8 @@ func (b *builder) clusterOrigin() engine.Origin {
 		"serviceCIDR":     engine.At("spec.network.serviceCIDR"),
 		"authentication":  engine.At(b.Path + ".access.mode"),
 		"creatorAdmin":    engine.At(b.Path + ".access.creatorAdmin"),
+
+		"deletionProtection": engine.At("spec.deletionProtection"),
 	})
 }
 

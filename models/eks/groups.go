@@ -79,7 +79,7 @@ func (b *builder) addGroup(added *addedGroups, path string, group models.NodeGro
 	template := engine.Add(b.Cloud, g.Name, aws.LaunchTemplate{Machine: machine, Tags: b.Tags(g.Tags), Managed: isManaged(group)}).
 		From(b.TemplateOrigin(path).With(engine.Origins{"keyPair": engine.At(path + ".ssh")}))
 	if isManaged(group) {
-		track(added, g, b.addManaged(g, b.withTemplate(g, template)))
+		track(added, g, b.addManaged(g, b.withTemplate(g, template, machine)))
 		return err
 	}
 	wanted := b.NewScalingGroup(g.Name, group, template, machine)
@@ -111,10 +111,11 @@ func (b *builder) karpenterGroup(g plannedGroup) awsmodel.KarpenterGroup {
 }
 
 // withTemplate returns the fields of a managed group that follow from the launch template that planner makes for it.
-func (b *builder) withTemplate(g plannedGroup, template awsmodel.TemplateRef) eks.NodeGroup {
+func (b *builder) withTemplate(g plannedGroup, template awsmodel.TemplateRef, machine aws.Machine) eks.NodeGroup {
 	wanted := eks.NodeGroup{
 		Template:        template.ID(),
-		TemplateVersion: awsmodel.LatestVersion(template),
+		TemplateVersion: b.templateVersion(g, template, machine),
+		NewestVersion:   awsmodel.LatestVersion(template),
 		InstanceTypes:   engine.Known(g.Types()),
 	}
 	if !g.HasOwnImage() {
@@ -154,7 +155,7 @@ func (b *builder) addManaged(g plannedGroup, wanted eks.NodeGroup) engine.Ref[ek
 	wanted.Subnets = b.SubnetIDs(g.Subnets)
 	wanted.Spot = g.Spot != nil
 	wanted.AMIType = nodes.Pick(b.hardware[g.Name], func(h hardware) string { return h.amiType })
-	wanted.Release = engine.Known(g.ReleaseVersion)
+	wanted.Release = b.release(g)
 	wanted.MinSize = int32(*g.Min)
 	wanted.MaxSize = int32(*g.Max)
 	wanted.Desired = awsmodel.DesiredSize(g.NodeGroup)

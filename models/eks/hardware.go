@@ -22,6 +22,8 @@ type hardware struct {
 	types []instancetype.Type
 	// amiType is eks.CustomImage where the launch template names the image.
 	amiType string
+	// releaseParameter names the newest release of a stock image, if AWS publishes that.
+	releaseParameter string
 	// images are the names of the images that planner chooses, one for each architecture.
 	images []string
 	// template is zero unless the user supplies the group's launch template.
@@ -165,6 +167,7 @@ func (b *builder) hardwareOf(path string, group models.NodeGroup, types machineT
 			h.images = append(h.images, "ssm:"+stock.Parameter)
 		} else {
 			h.amiType = stock.AMIType
+			h.releaseParameter = stock.ReleaseParameter()
 		}
 	}
 	return h, nil

@@ -26,13 +26,14 @@ func (b *builder) addAccess() {
 			policies[policy.Name] = eks.AccessScope{Cluster: len(policy.Namespaces) == 0, Namespaces: policy.Namespaces}
 		}
 		origin := b.TaggedAt(models.ItemPath(b.Path+".access.entries", i)).WithSame("principal", "type", "username", "groups", "policies")
-		b.addAccessEntry(entry.Principal, origin, eks.AccessEntry{
+		added := b.addAccessEntry(entry.Principal, origin, eks.AccessEntry{
 			Principal: engine.Known(entry.Principal),
 			Type:      entry.Type,
 			Username:  entry.Username,
 			Groups:    entry.Groups,
 			Policies:  policies,
 		})
+		b.access = append(b.access, added)
 	}
 }
 
@@ -103,12 +104,29 @@ func (b *builder) nodeRole(groupPath string, group models.NodeGroup) (role nodeR
 	wanted := group.IAM.Role
 	wanted.Policies = append(b.nodePolicies(group), wanted.Policies...)
 	made := b.addRole(task, groupPath+".iam", wanted, b.TrustMachines()).From(b.roleOrigin(groupPath+".iam", groupPath))
-	// It comes after the add-ons, so that the VPC CNI has its own role before it loses the node's.
-	nodes.After(made, b.nodeAddons...)
+	b.orderWithCNI(made)
 	role.Role = made.ID()
 	role.RoleARN = b.Measurable(b.RoleARN(task, wanted.RoleName, made), task, wanted.RoleName)
 	role.uniqueID = nodes.Pick(made.Out(), func(r aws.RoleIdentity) string { return r.UniqueID })
 	return role
+}
+
+func (b *builder) cniHasRole() bool {
+	return slices.ContainsFunc(b.spec.Addons, func(a models.EKSAddon) bool {
+		return a.Name == models.VPCAddon && (a.Grants() || len(a.PodIdentities) > 0)
+	})
+}
+
+// orderWithCNI has whichever of the VPC CNI's role and the node's is to have the CNI's policy get it before the other loses it.
+func (b *builder) orderWithCNI(nodeRole awsmodel.RoleRef) {
+	cni, isInstalled := b.addons[models.VPCAddon]
+	switch {
+	case !isInstalled:
+	case b.cniHasRole():
+		nodeRole.DependsOn(cni)
+	default:
+		cni.DependsOn(nodeRole)
+	}
 }
 
 // nodePolicies returns the policies of AWS's that planner gives a group's machines.
@@ -119,10 +137,7 @@ func (b *builder) nodePolicies(group models.NodeGroup) (arns []string) {
 	if !*group.IAM.DefaultPolicies {
 		return arns
 	}
-	cniHasRole := slices.ContainsFunc(b.spec.Addons, func(a models.EKSAddon) bool {
-		return a.Name == models.VPCAddon && (a.Grants() || len(a.PodIdentities) > 0)
-	})
-	if b.Cluster.Spec.Network.CNI == models.VPCCNI && !cniHasRole {
+	if b.Cluster.Spec.Network.CNI == models.VPCCNI && !b.cniHasRole() {
 		arns = append(arns, b.awsPolicies("AmazonEKS_CNI_Policy")...)
 	}
 	return append(arns, b.awsPolicies("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly")...)

@@ -24,6 +24,11 @@ type builder struct {
 	shared securityGroup
 	// nodeAddons are the add-ons that a node needs to become Ready.
 	nodeAddons []engine.Task
+	// addons are all of EKS's add-ons, by name.
+	addons map[string]addonRef
+	// access are the tasks that let planner, or the pods that it starts, in: access entries and pod identities.
+	access  []engine.Task
+	running engine.Value[eks.RunningGroups]
 	// identities are by the name of their tasks. Groups that name the same role or instance profile share one.
 	identities map[string]*nodeIdentity
 	hardware   map[string]engine.Value[hardware] // by group
@@ -32,6 +37,7 @@ type builder struct {
 
 func newBuilder(cluster *models.Cluster, options awsmodel.Options) *builder {
 	b := &builder{Base: awsmodel.NewBase(cluster, options), spec: cluster.Spec.Provider.EKS, identities: map[string]*nodeIdentity{}}
+	b.addons = map[string]addonRef{}
 	eks.Manage(b.Cloud)
 	return b
 }
@@ -43,8 +49,12 @@ func Empty(cluster *models.Cluster, client *aws.Client) models.Model {
 
 // Build returns the model of a spec whose provider is eks.
 func Build(cluster *models.Cluster, options awsmodel.Options) (models.Model, error) {
+	if err := setSafeDefaults(cluster); err != nil {
+		return models.Model{}, err
+	}
 	b := newBuilder(cluster, options)
 	b.FindScalingGroups()
+	b.findRunningGroups()
 	b.AddNetwork(awsmodel.NetworkOptions{PublicIPs: true}) // A managed group in a public subnet requires them.
 	b.addControlPlane()
 	b.addAccess()
@@ -57,5 +67,6 @@ func Build(cluster *models.Cluster, options awsmodel.Options) (models.Model, err
 	}
 	b.addOtherAddons(groups.tasks)
 	err = b.addContents(groups)
+	b.watchAddons()
 	return b.Model, err
 }

@@ -85,6 +85,8 @@ func (b *builder) serviceAccountRole(path string, account models.EKSServiceAccou
 		TargetRole:         account.TargetRole,
 		DisableSessionTags: account.DisableSessionTags,
 		Tags:               b.Tags(),
+		Awaited:            !b.CloudOnly && len(b.Cluster.Spec.Addons)+len(b.Cluster.Manifests) > 0,
 	}).From(b.TaggedAt(path))
+	b.access = append(b.access, identity)
 	return engine.After(role, nodes.After(identity, b.cluster))
 }

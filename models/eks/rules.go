@@ -77,8 +77,7 @@ func setNetworkDefaults(spec *models.Spec) {
 }
 
 func setGroupDefaults(g *models.NodeGroup, e *models.EKS) {
-	// Two hops let a pod that has no role of its own use its node's.
-	defaults := aws.GroupDefaults{Manager: models.Managed, RootVolumeSize: 80, MetadataHopLimit: 2}
+	defaults := aws.GroupDefaults{Manager: models.Managed, RootVolumeSize: 80, MetadataHopLimit: 1}
 	defaults.Apply(g, &e.AWSSettings)
 	g.Family = cmp.Or(g.Family, eksboot.AL2023)
 	g.IAM.DefaultPolicies = cmp.Or(g.IAM.DefaultPolicies, new(true))
@@ -98,7 +97,7 @@ func setAddonDefaults(spec *models.Spec) {
 		if spec.Network.CNI == models.VPCCNI {
 			needed = append(needed, models.VPCAddon)
 		}
-		needed = append(needed, models.ProxyAddon, "coredns")
+		needed = append(needed, models.ProxyAddon, dnsAddon)
 	}
 	if needsPodIdentityAgent(spec) {
 		needed = append(needed, models.PodIdentityAddon)
@@ -107,9 +106,6 @@ func setAddonDefaults(spec *models.Spec) {
 		if !listsAddon(e, name) {
 			e.Addons = append(e.Addons, models.EKSAddon{Name: name})
 		}
-	}
-	for i := range e.Addons {
-		e.Addons[i].Conflicts = cmp.Or(e.Addons[i].Conflicts, "overwrite")
 	}
 }
 

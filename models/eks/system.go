@@ -15,9 +15,6 @@ import (
 	"github.com/planner/planner/tasks/system"
 )
 
-// managedGroupTag is the tag that EKS gives the machines of a managed group.
-const managedGroupTag = "eks:nodegroup-name"
-
 // system returns what it takes to read back the Nodes of both the scaling groups and the managed groups.
 func (b *builder) system(settled map[string][]engine.Value[struct{}]) contents.System {
 	scaling := b.System(settled)
@@ -45,17 +42,17 @@ func (b *builder) managedMachines(ctx context.Context, c *aws.Client) (machines 
 	instances, err := c.Machines(ctx)
 	for _, instance := range instances {
 		tags := awsapi.EC2Tags(instance.Tags)
-		if tags[managedGroupTag] == "" {
+		if tags[aws.ManagedGroupTag] == "" {
 			continue
 		}
 		id := *instance.InstanceId
 		machines = append(machines, system.Machine{
 			Name:     id,
-			Group:    cmp.Or(tags[awsapi.GroupTag], tags[managedGroupTag]), // The user's own launch template lacks planner's tag.
+			Group:    cmp.Or(tags[awsapi.GroupTag], tags[aws.ManagedGroupTag]), // The user's own launch template lacks planner's tag.
 			Stays:    true,
 			Running:  instance.State.Name == ec2types.InstanceStateNameRunning,
 			Launched: sdk.ToTime(instance.LaunchTime),
-			Remedy:   "terminate " + id + ", and EKS launches another",
+			Remedy:   "`planner apply --replace " + id + "` replaces it",
 		})
 	}
 	return machines, err

@@ -190,7 +190,7 @@ func (v validator) addons() {
 		if len(addon.Configuration) > 0 && addon.Configuration[0] != '{' {
 			v.Errorf(path+".configuration", "expected a mapping of names to values")
 		}
-		models.OneOf(v, path+".conflicts", addon.Conflicts, "fail", "overwrite", "preserve")
+		models.OneOf(v, path+".conflicts", cmp.Or(addon.Conflicts, "preserve"), "fail", "overwrite", "preserve")
 		v.CheckTags(path+".tags", addon.Tags, v.settings.Tags)
 		v.role(path, addon.Role)
 		switch {

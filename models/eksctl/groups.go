@@ -105,6 +105,9 @@ func (s groupSource) managed(in managedGroup) models.NodeGroup {
 		MaxUnavailablePercent: in.UpdateConfig.MaxUnavailablePercentage,
 	}
 	s.checkSelector(in.group, in.InstanceTypes)
+	if g.LaunchTemplate != nil && !in.DisablePodIMDS { // The template has its own limit.
+		g.MetadataHopLimit = 0
+	}
 	if g.LaunchTemplate != nil && in.namesInstances() {
 		s.Unsupported(s.origin+".instanceName", "the group's own launch template names its machines")
 	}
@@ -198,6 +201,7 @@ func (s groupSource) group(in group, manager models.Manager) models.NodeGroup {
 	g.Tags = s.tags(in)
 	s.securityGroups(in.SecurityGroups, &g)
 	s.Always(s.origin+".disableIMDSv1", in.DisableIMDSv1, "machines always use IMDSv2")
+	g.MetadataHopLimit = 2 // As in eksctl, pods can reach their node's role.
 	if in.DisablePodIMDS {
 		g.MetadataHopLimit = 1
 	}

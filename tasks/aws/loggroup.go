@@ -132,9 +132,9 @@ func (g LogGroup) setRetention(ctx context.Context, c *Client) error {
 	return err
 }
 
-// Delete implements engine.Kind.
+// Delete only gives up a group that stays. A later cluster of the same name then borrows it.
 func (g LogGroup) Delete(ctx context.Context, c *Client, object logGroupObject) error {
-	if object.Out.isBorrowed() {
+	if object.Out.isBorrowed() || c.Destroying {
 		keys := slices.Sorted(maps.Keys(c.TagsFor(object.Name, g.Tags)))
 		return awsapi.UnlessMissing(c.untagLogs(ctx, append(keys, borrowedTag)))
 	}
@@ -148,6 +148,9 @@ func (g LogGroup) Review(p engine.Proposal[LogGroup, LogGroupStatus]) (verdict e
 	case p.Action == engine.Delete && p.Current.Out.isBorrowed():
 		verdict.Orphan = true
 		verdict.Notes = []string{"it was there before the cluster, so it stays"}
+	case p.Action == engine.Delete && p.Destroy:
+		verdict.Orphan = true
+		verdict.Notes = []string{"it stays, so that the control plane's logs outlive the cluster"}
 	case p.Action == engine.Delete:
 		verdict.Losses = []engine.Loss{loss.LogGroup(p.Name)}
 	case p.Action == engine.Create && g.Present.IsKnown() && g.Present.Get():

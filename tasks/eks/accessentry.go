@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -23,7 +24,7 @@ type AccessEntry struct {
 	// EKS binds an entry to that ID, so a role that is made again needs a new entry.
 	RoleID engine.Value[string] `plan:"roleID,replace,detail,omitempty"`
 	Type   string               `plan:"type,replace"`
-	// Username is read back only if a tag says that it was given. Otherwise EKS fills in its own, and no update can bring that back.
+	// Username is empty for the one that EKS fills in, which no update can bring back.
 	Username string   `plan:"username,replace"`
 	Groups   []string `plan:"groups,update,set"`
 	// Policies are EKS's access policies, by name.
@@ -81,7 +82,7 @@ func readEntry(ctx context.Context, c *aws.Client, principal string) (entryObjec
 		Type:      sdk.ToString(found.Type),
 		Tags:      tags.Wanted(),
 	}
-	if tags[usernameTag] != "" {
+	if tags[usernameTag] != "" || (e.Type == standardEntry && !isDefaultUsername(principal, sdk.ToString(found.Username))) {
 		e.Username = sdk.ToString(found.Username)
 	}
 	// EKS chooses the rights of the other types, which are for nodes.
@@ -101,12 +102,22 @@ func readEntry(ctx context.Context, c *aws.Client, principal string) (entryObjec
 	}, tags, nil
 }
 
-func readPolicies(ctx context.Context, c *aws.Client, principal string) (map[string]AccessScope, error) {
+// isDefaultUsername reports whether a name is the one that EKS gives a user, which is its ARN, or a role, which is that of its session.
+func isDefaultUsername(principal, username string) bool {
+	account, _, _ := strings.Cut(strings.Replace(principal, ":iam::", ":sts::", 1), ":role/")
+	return username == principal || username == account+":assumed-role/"+path.Base(principal)+"/{{SessionName}}"
+}
+
+func associatedPolicies(ctx context.Context, c *aws.Client, principal string) ([]types.AssociatedAccessPolicy, error) {
 	in := &ekssdk.ListAssociatedAccessPoliciesInput{ClusterName: &c.Cluster, PrincipalArn: &principal}
-	found, err := awsapi.Pages(ctx, api(c).ListAssociatedAccessPolicies, in, &in.NextToken,
+	return awsapi.Pages(ctx, api(c).ListAssociatedAccessPolicies, in, &in.NextToken,
 		func(page *ekssdk.ListAssociatedAccessPoliciesOutput) ([]types.AssociatedAccessPolicy, *string) {
 			return page.AssociatedAccessPolicies, page.NextToken
 		})
+}
+
+func readPolicies(ctx context.Context, c *aws.Client, principal string) (map[string]AccessScope, error) {
+	found, err := associatedPolicies(ctx, c, principal)
 	if err != nil {
 		return nil, err
 	}
@@ -152,6 +163,12 @@ func (e AccessEntry) adopt(ctx context.Context, c *aws.Client, tags aws.AllTags)
 	if found.Spec.Type != e.Type {
 		return fmt.Errorf("it has an entry of the type %s already, which planner did not make; delete that, or use another role",
 			found.Spec.Type)
+	}
+	if e.Username == "" && found.Spec.Username != "" {
+		if err := e.Delete(ctx, c, found); err != nil {
+			return err
+		}
+		return engine.Transient(fmt.Errorf("its entry had the username %s, so it is made again", found.Spec.Username))
 	}
 	if e.Username != "" {
 		in := &ekssdk.UpdateAccessEntryInput{ClusterName: &c.Cluster, PrincipalArn: awsapi.Text(e.Principal), Username: &e.Username}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -28,12 +29,15 @@ type Addon struct {
 	Role          engine.Value[string]            `plan:"role,update"`
 	PodIdentities map[string]engine.Value[string] `plan:"podIdentities,update"`
 	// Conflicts says what becomes of a field that someone has changed in the cluster: overwrite, preserve or fail.
+	// If it is empty, a create takes over what it finds, and an update preserves edits.
 	Conflicts string   `plan:"conflicts,writeonly,detail"`
 	Tags      aws.Tags `plan:"tags,update,detail"`
 }
 
 // AddonStatus is an Addon's output.
 type AddonStatus struct{ status }
+
+func (AddonStatus) limit() time.Duration { return addonLimit }
 
 type addonObject = engine.Object[Addon, AddonStatus]
 
@@ -97,12 +101,10 @@ func (a Addon) resolveConflicts() types.ResolveConflicts {
 	switch a.Conflicts {
 	case "overwrite":
 		return types.ResolveConflictsOverwrite
-	case "preserve":
-		return types.ResolveConflictsPreserve
 	case "fail":
 		return types.ResolveConflictsNone
 	}
-	return ""
+	return types.ResolveConflictsPreserve
 }
 
 // Create implements engine.Kind.
@@ -117,7 +119,7 @@ func (a Addon) Create(ctx context.Context, c *aws.Client, request engine.Request
 		Tags:                    c.TagsFor(request.Name, a.Tags),
 	}
 	// A create has nothing to preserve, and fails on a conflict by default.
-	if a.resolveConflicts() == types.ResolveConflictsOverwrite {
+	if a.Conflicts == "" || a.resolveConflicts() == types.ResolveConflictsOverwrite {
 		in.ResolveConflicts = types.ResolveConflictsOverwrite
 	}
 	_, err := api(c).CreateAddon(ctx, in)
@@ -196,8 +198,6 @@ func (Addon) Review(p engine.Proposal[Addon, AddonStatus]) (verdict engine.Verdi
 		return verdict
 	}
 	verdict.DeleteFirst = p.Action == engine.Replace
-	if len(p.Current.Unfinished) > 0 {
-		verdict.Notes = p.Current.Out.issues
-	}
+	verdict.Notes = p.Current.Out.issues
 	return verdict
 }

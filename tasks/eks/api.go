@@ -73,12 +73,14 @@ func addTags(ctx context.Context, c *aws.Client, arn string, tags aws.AllTags) e
 	return err
 }
 
+func removeTags(ctx context.Context, c *aws.Client, arn string, keys ...string) error {
+	_, err := api(c).UntagResource(ctx, &ekssdk.UntagResourceInput{ResourceArn: &arn, TagKeys: keys})
+	return err
+}
+
 // retag changes the tags of the resource with an ARN. name is that of its task.
 func retag(ctx context.Context, c *aws.Client, arn, name string, current, wanted aws.Tags) error {
-	remove := func(keys []string) error {
-		_, err := api(c).UntagResource(ctx, &ekssdk.UntagResourceInput{ResourceArn: &arn, TagKeys: keys})
-		return err
-	}
+	remove := func(keys []string) error { return removeTags(ctx, c, arn, keys...) }
 	add := func(tags aws.AllTags) error { return addTags(ctx, c, arn, tags) }
 	return c.Retag(name, current, wanted, remove, add)
 }

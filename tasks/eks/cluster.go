@@ -33,11 +33,13 @@ type Cluster struct {
 	SecretsKey     string                                       `plan:"secretsKey,update"`
 	Authentication string                                       `plan:"authentication,update"`
 	// CreatorAdmin is kept in a tag, since EKS does not give it back.
-	CreatorAdmin  bool     `plan:"creatorAdmin,immutable"`
-	UpgradePolicy string   `plan:"upgradePolicy,update"`
-	ScalingTier   string   `plan:"scalingTier,update"`
-	ZonalShift    bool     `plan:"zonalShift,update,omitempty"`
-	Tags          aws.Tags `plan:"tags,update,detail"`
+	CreatorAdmin  bool   `plan:"creatorAdmin,immutable"`
+	UpgradePolicy string `plan:"upgradePolicy,update"`
+	ScalingTier   string `plan:"scalingTier,update"`
+	ZonalShift    bool   `plan:"zonalShift,update,omitempty"`
+	// DeletionProtection has EKS refuse to delete the cluster, whoever asks.
+	DeletionProtection bool     `plan:"deletionProtection,update,omitempty"`
+	Tags               aws.Tags `plan:"tags,update,detail"`
 }
 
 // EndpointAccess says from where the API server can be reached. Ranges limit who can reach the public endpoint.
@@ -90,7 +92,7 @@ func clusterObjectOf(c *aws.Client, found *types.Cluster) clusterObject {
 		Spec:       clusterOf(found),
 		Out:        out,
 		Uses:       []engine.Reference{aws.RoleReference(found.RoleArn), engine.ID[tasks.Cluster](c.Cluster)},
-		Unfinished: out.unfinished(),
+		Unfinished: append(out.unfinished(), unwantedFeatures(found)...),
 	}
 	if len(object.Spec.Logging) > 0 { // EKS would make a deleted log group again
 		object.Uses = append(object.Uses, engine.ID[aws.LogGroup](c.LogGroupName()))
@@ -117,6 +119,8 @@ func clusterOf(found *types.Cluster) Cluster {
 		ScalingTier:    string(tier),
 		ZonalShift:     sdk.ToBool(awsapi.OrZero(found.ZonalShiftConfig).Enabled),
 		Tags:           tags.Wanted(),
+
+		DeletionProtection: sdk.ToBool(found.DeletionProtection),
 	}
 	if k.Endpoint.Public {
 		k.Endpoint.Ranges = network.PublicAccessCidrs
@@ -196,6 +200,7 @@ func (k Cluster) Create(ctx context.Context, c *aws.Client, request engine.Reque
 			BootstrapClusterCreatorAdminPermissions: &k.CreatorAdmin,
 		},
 		BootstrapSelfManagedAddons: new(false),
+		DeletionProtection:         awsapi.Optional(k.DeletionProtection),
 	}
 	// Not every region knows these two settings, so their defaults are not sent.
 	if k.scaling().Tier != types.ProvisionedControlPlaneTierStandard {

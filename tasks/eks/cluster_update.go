@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/tasks/aws"
 )
@@ -22,7 +23,7 @@ func (k Cluster) Update(ctx context.Context, c *aws.Client, listed clusterObject
 	if err != nil {
 		return current, err
 	}
-	for _, request := range k.updates(c, current.Spec) {
+	for _, request := range k.updates(c, current) {
 		if err := runUpdate(ctx, c, ekssdk.DescribeUpdateInput{}, request); err != nil {
 			return current, err
 		}
@@ -33,9 +34,10 @@ func (k Cluster) Update(ctx context.Context, c *aws.Client, listed clusterObject
 	return awaitIdle(ctx, c, readCluster, listed.ID)
 }
 
-// updates returns the requests that take a cluster from had to k, in their order.
-func (k Cluster) updates(c *aws.Client, had Cluster) (requests []updateRequest) {
-	for _, change := range k.configChanges(had) {
+// updates returns the requests that take a cluster from what it is to k, in their order.
+func (k Cluster) updates(c *aws.Client, current clusterObject) (requests []updateRequest) {
+	had := current.Spec
+	for _, change := range append(k.configChanges(had), featureChanges(current)...) {
 		requests = append(requests, configUpdate(c, change))
 	}
 	if k.SecretsKey != had.SecretsKey {
@@ -96,6 +98,9 @@ func (k Cluster) configChanges(had Cluster) (changes []configChange) {
 	if k.ZonalShift != had.ZonalShift {
 		changes = append(changes, configChange{ZonalShiftConfig: &types.ZonalShiftConfigRequest{Enabled: &k.ZonalShift}})
 	}
+	if k.DeletionProtection != had.DeletionProtection {
+		changes = append(changes, configChange{DeletionProtection: &k.DeletionProtection})
+	}
 	return changes
 }
 
@@ -110,8 +115,14 @@ func minorOf(version string) int {
 
 // Review refuses what EKS would refuse, and whatever would take a new cluster.
 func (k Cluster) Review(p engine.Proposal[Cluster, ClusterStatus]) (verdict engine.Verdict) {
+	if p.Action == engine.Delete && p.Current.Spec.DeletionProtection {
+		verdict.Refusal = "EKS's deletion protection is on; set deletionProtection to false and apply, or turn it off in EKS"
+	}
 	if p.Action == engine.Create || p.Action == engine.Delete {
 		return verdict
+	}
+	if p.Current.HasUnfinished(autoModeWork) {
+		verdict.Losses = []engine.Loss{loss.AutoMode(p.Name)}
 	}
 	had, status := p.Current.Spec, p.Current.Out
 	step := minorOf(k.Version) - minorOf(had.Version)

@@ -84,3 +84,11 @@ func TestATaintWhoseValueChangesIsNotRemoved(t *testing.T) {
 	expect(t, "added", taintTexts(change.AddOrUpdateTaints), []string{"value=2:NoSchedule", "effect:NoExecute"})
 	expect(t, "removed", taintTexts(change.RemoveTaints), []string{"effect:NoSchedule"})
 }
+
+func TestAUsernameThatEKSDidNotChooseIsNoticed(t *testing.T) {
+	const role, user = "arn:aws:iam::111122223333:role/teams/ci", "arn:aws:iam::111122223333:user/ann"
+	expect(t, "a role's", isDefaultUsername(role, "arn:aws:sts::111122223333:assumed-role/ci/{{SessionName}}"), true)
+	expect(t, "a user's", isDefaultUsername(user, user), true)
+	expect(t, "another role's", isDefaultUsername(role, "arn:aws:sts::111122223333:assumed-role/admin/{{SessionName}}"), false)
+	expect(t, "a chosen one", isDefaultUsername(user, "admin"), false)
+}

@@ -26,13 +26,15 @@ type NodeGroup struct {
 	InstanceTypes engine.Value[[]string] `plan:"instanceTypes,replace"`
 	Spot          bool                   `plan:"spot,replace,omitempty"`
 	// AMIType is CustomImage if the template names an image. Version and Release are then empty.
-	AMIType         engine.Value[string]                        `plan:"amiType,replace"`
-	Template        engine.Value[engine.ID[aws.LaunchTemplate]] `plan:"launchTemplate,replace"`
-	TemplateVersion engine.Value[string]                        `plan:"launchTemplateVersion,update"`
-	Version         engine.Value[string]                        `plan:"version,update"`
-	Release         engine.Value[string]                        `plan:"releaseVersion,update,default"`
-	MinSize         int32                                       `plan:"minSize,update"`
-	MaxSize         int32                                       `plan:"maxSize,update"`
+	AMIType  engine.Value[string]                        `plan:"amiType,replace"`
+	Template engine.Value[engine.ID[aws.LaunchTemplate]] `plan:"launchTemplate,replace"`
+	// TemplateVersion is empty if the group can stay on its own. It gets NewestVersion if its nodes are new anyway.
+	TemplateVersion engine.Value[string] `plan:"launchTemplateVersion,update,default"`
+	NewestVersion   engine.Value[string] `plan:"-"`
+	Version         engine.Value[string] `plan:"version,update"`
+	Release         engine.Value[string] `plan:"releaseVersion,update,default"`
+	MinSize         int32                `plan:"minSize,update"`
+	MaxSize         int32                `plan:"maxSize,update"`
 	// Desired takes effect when it changes. It is kept in a tag, so that an autoscaler's choice is no drift.
 	Desired *int32            `plan:"desired,update"`
 	Labels  map[string]string `plan:"labels,update"`
@@ -44,6 +46,9 @@ type NodeGroup struct {
 	MaxPods engine.Value[string] `plan:"-"`
 	// LastWorkers says that the spec keeps no other machines that could take its pods.
 	LastWorkers bool `plan:"-"`
+
+	// predecessor is the ARN of the group that --replace has this one take the place of.
+	predecessor string
 }
 
 // CustomImage is the AMIType of a group whose template names its image.
@@ -62,6 +67,11 @@ type NodeGroupStatus struct {
 	token  string
 	size   int32
 	survey rollout.Survey
+	// superseded says that --replace has named the group, and leaving are those of its machines that it has named.
+	superseded bool
+	leaving    []string
+	// undrained says that the run leaves the API server alone.
+	undrained bool
 }
 
 const (
@@ -80,9 +90,17 @@ func (NodeGroup) List(ctx context.Context, c *aws.Client) ([]nodeGroupObject, er
 	if err != nil || len(groups) == 0 {
 		return nil, err
 	}
+	machines, err := c.ManagedMachines(ctx)
+	if err != nil {
+		return nil, err
+	}
 	survey := c.Survey(ctx)
 	for i := range groups {
-		groups[i].Out.survey = survey
+		group := &groups[i]
+		group.Out.survey = survey
+		group.Out.undrained = c.CloudOnly
+		noteReplacements(c, group, machines[string(group.ID)])
+		noteMachineTags(c, group, machines[string(group.ID)])
 	}
 	return groups, nil
 }
@@ -105,12 +123,18 @@ func readNodeGroup(ctx context.Context, c *aws.Client, name string) (nodeGroupOb
 	}
 	found := answer.Nodegroup
 	out := NodeGroupStatus{
-		status: statusOf(found.NodegroupArn, found.Status),
-		token:  found.Tags[tokenTag],
-		size:   sdk.ToInt32(awsapi.OrZero(found.ScalingConfig).DesiredSize),
+		status:     statusOf(found.NodegroupArn, found.Status),
+		token:      found.Tags[tokenTag],
+		size:       sdk.ToInt32(awsapi.OrZero(found.ScalingConfig).DesiredSize),
+		superseded: found.Tags[replaceTag] != "",
+		leaving:    markedMachines(found.Tags),
 	}
 	for _, issue := range awsapi.OrZero(found.Health).Issues {
 		out.issues = append(out.issues, fmt.Sprintf("%s: %s", issue.Code, sdk.ToString(issue.Message)))
+	}
+	unfinished := append(out.unfinished(), unwantedSettings(found)...)
+	if found.Tags[drainingTag] != "" {
+		unfinished = append(unfinished, engine.NeedsUpdate(drainingWork, true))
 	}
 	return nodeGroupObject{
 		ID:         engine.ID[NodeGroup](name),
@@ -118,7 +142,7 @@ func readNodeGroup(ctx context.Context, c *aws.Client, name string) (nodeGroupOb
 		Spec:       nodeGroupOf(found),
 		Out:        out,
 		Uses:       []engine.Reference{aws.RoleReference(found.NodeRole), awsapi.IDOf[AccessEntry](found.NodeRole)},
-		Unfinished: out.unfinished(),
+		Unfinished: unfinished,
 	}, found.Tags, nil
 }
 
@@ -183,7 +207,8 @@ func taintTexts(taints []types.Taint) (texts []string) {
 }
 
 func (g NodeGroup) template() *types.LaunchTemplateSpecification {
-	return &types.LaunchTemplateSpecification{Id: awsapi.Text(g.Template), Version: awsapi.Text(g.TemplateVersion)}
+	version := cmp.Or(awsapi.Text(g.TemplateVersion), awsapi.Text(g.NewestVersion))
+	return &types.LaunchTemplateSpecification{Id: awsapi.Text(g.Template), Version: version}
 }
 
 func (g NodeGroup) updateConfig() *types.NodegroupUpdateConfig {
@@ -200,14 +225,20 @@ func (g NodeGroup) nextSize(current nodeGroupObject) int32 {
 
 // Create finds the group of an earlier attempt by its token. A replacement starts as large as the group that it replaces.
 func (g NodeGroup) Create(ctx context.Context, c *aws.Client, request engine.Request) (nodeGroupObject, error) {
+	if g.predecessor != "" {
+		if err := addTags(ctx, c, g.predecessor, aws.AllTags{replaceTag: "true"}); err != nil {
+			return nodeGroupObject{}, err
+		}
+	}
 	existing, err := listNodeGroups(ctx, c)
 	if err != nil {
 		return nodeGroupObject{}, err
 	}
 	size := *cmp.Or(g.Desired, &g.MinSize)
 	for _, other := range existing {
+		isSpent := other.Out.failure != "" || other.Out.superseded || other.Out.arn == g.predecessor
 		switch {
-		case other.Out.token == request.Token && other.Out.failure != "":
+		case other.Out.token == request.Token && isSpent:
 			return other, engine.ErrTokenSpent
 		case other.Out.token == request.Token:
 			return other, nil
@@ -260,12 +291,4 @@ func freeName(ctx context.Context, c *aws.Client, request engine.Request) (strin
 	}
 	suffix := "-" + request.Token[:8]
 	return name[:min(len(name), maxNodeGroupName-len(suffix))] + suffix, nil
-}
-
-// Delete has EKS drain the nodes.
-func (NodeGroup) Delete(ctx context.Context, c *aws.Client, object nodeGroupObject) error {
-	return deleteAndWait(ctx, c, readNodeGroup, object, func(ctx context.Context) error {
-		_, err := api(c).DeleteNodegroup(ctx, &ekssdk.DeleteNodegroupInput{ClusterName: &c.Cluster, NodegroupName: new(string(object.ID))})
-		return err
-	})
 }

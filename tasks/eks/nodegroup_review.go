@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -18,12 +19,17 @@ func (g NodeGroup) Review(p nodeGroupProposal) (verdict engine.Verdict) {
 	had, status := p.Current.Spec, p.Current.Out
 	launchesNodes := true
 	switch {
+	case p.Action == engine.Delete && (p.Destroy || status.undrained):
+		launchesNodes = false
+		verdict.Notes = []string{fmt.Sprintf("EKS terminates its nodes (%d), and does not wait for disruption budgets", status.size)}
 	case p.Action == engine.Delete:
 		launchesNodes = false
-		verdict.Notes = []string{fmt.Sprintf("EKS drains and terminates its nodes (%d)", status.size)}
+		verdict.Notes = []string{fmt.Sprintf("drains its nodes (%d) within their disruption budgets, and then deletes it", status.size)}
 	case p.Action == engine.Replace && status.failure != "":
 		verdict.DeleteFirst = true
 		verdict.Notes = slices.Clone(status.issues)
+	case p.Action == engine.Replace && p.Current.HasUnfinished(replaceWork):
+		verdict.Notes = []string{"--replace names it, so a new group comes first"}
 	case p.Action == engine.Replace:
 		verdict.Notes = []string{"EKS cannot change this in place, so a new group comes first"}
 	case p.Action == engine.Update && g.Release.IsKnown() && isEarlierRelease(g.Release.Get(), had.Release.Get()):
@@ -43,9 +49,17 @@ func (g NodeGroup) Review(p nodeGroupProposal) (verdict engine.Verdict) {
 
 func (g NodeGroup) updateNotes(current nodeGroupObject) (notes []string) {
 	size, next := current.Out.size, g.nextSize(current)
-	if next < size {
-		const shrinks = "goes from %d nodes to %d; when it scales in, EKS does not wait for disruption budgets"
-		notes = append(notes, fmt.Sprintf(shrinks, size, next))
+	switch {
+	case next < size && current.Out.undrained:
+		notes = append(notes, fmt.Sprintf("goes from %d nodes to %d; EKS does not wait for disruption budgets", size, next))
+	case next < size:
+		notes = append(notes, fmt.Sprintf("goes from %d nodes to %d, and drains those that go", size, next))
+	}
+	if current.HasUnfinished(drainingWork) {
+		notes = append(notes, "an earlier run began to drain it; its nodes are uncordoned")
+	}
+	if leaving := current.Out.leaving; len(leaving) > 0 {
+		notes = append(notes, "replaces "+strings.Join(leaving, ", ")+", one at a time and with no spare")
 	}
 	switch {
 	case g.replacesNodes(current.Spec):
@@ -59,7 +73,7 @@ func (g NodeGroup) updateNotes(current nodeGroupObject) (notes []string) {
 // nodeGroupLabel is on each Node of a managed group, with the group's name in EKS.
 const nodeGroupLabel = "eks.amazonaws.com/nodegroup"
 
-// reviewLosses counts every node of a group that shrinks, since EKS chooses which go.
+// reviewLosses counts every node of a group that shrinks, since which go is chosen only then.
 func (g NodeGroup) reviewLosses(p nodeGroupProposal, verdict *engine.Verdict) {
 	size, next := p.Current.Out.size, g.nextSize(p.Current)
 	switch {
@@ -71,7 +85,8 @@ func (g NodeGroup) reviewLosses(p nodeGroupProposal, verdict *engine.Verdict) {
 	// A replacement that does not delete first is followed by a delete, which has a review of its own.
 	isDeleted := p.Action == engine.Delete || verdict.DeleteFirst
 	losesNodes := p.Action == engine.Update && (next < size || g.replacesNodes(p.Current.Spec))
-	if size == 0 || (!isDeleted && !losesNodes) {
+	losesSome := p.Action == engine.Update && len(p.Current.Out.leaving) > 0
+	if size == 0 || (!isDeleted && !losesNodes && !losesSome) {
 		return
 	}
 	survey := p.Current.Out.survey
@@ -80,6 +95,9 @@ func (g NodeGroup) reviewLosses(p nodeGroupProposal, verdict *engine.Verdict) {
 		if node.Labels[nodeGroupLabel] == string(p.Current.ID) {
 			nodes = append(nodes, node.Name)
 		}
+	}
+	if !isDeleted && !losesNodes {
+		nodes = survey.NodesOf(p.Current.Out.leaving)
 	}
 	// EKS goes ahead without planner, so what cannot be read now cannot be checked later.
 	// A group that counts as a loss already needs no second consent.

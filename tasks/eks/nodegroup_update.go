@@ -2,8 +2,10 @@ package eks
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -16,6 +18,15 @@ import (
 // Update changes the group's settings before it replaces the nodes, so that the new settings govern the replacement.
 func (g NodeGroup) Update(ctx context.Context, c *aws.Client, listed nodeGroupObject) (nodeGroupObject, error) {
 	current, err := awaitIdle(ctx, c, readNodeGroup, listed.ID)
+	if err != nil {
+		return current, err
+	}
+	if current.HasUnfinished(drainingWork) {
+		if err := abandonDrain(ctx, c, current); err != nil {
+			return current, err
+		}
+	}
+	current, err = g.shrink(ctx, c, listed, current)
 	if err != nil {
 		return current, err
 	}
@@ -33,10 +44,24 @@ func (g NodeGroup) Update(ctx context.Context, c *aws.Client, listed nodeGroupOb
 			return current, err
 		}
 	}
+	if err := replaceMachines(ctx, c, listed); err != nil {
+		return current, err
+	}
+	if err := g.retagMachines(ctx, c, listed); err != nil {
+		return current, err
+	}
 	if err := retag(ctx, c, current.Out.arn, current.Name, had.Tags, g.Tags); err != nil {
 		return current, err
 	}
 	return awaitIdle(ctx, c, readNodeGroup, listed.ID)
+}
+
+// retagMachines gives the machines their tags in place. It also follows a replacement, whose template may have earlier tags.
+func (g NodeGroup) retagMachines(ctx context.Context, c *aws.Client, listed nodeGroupObject) error {
+	if maps.Equal(listed.Spec.Tags, g.Tags) && !listed.HasUnfinished(machineTagsWork) && len(listed.Out.leaving) == 0 {
+		return nil
+	}
+	return c.RetagMachines(ctx, listed.Name, machineTags(c, g.Tags))
 }
 
 func (g NodeGroup) updateSettings(ctx context.Context, c *aws.Client, current nodeGroupObject) error {
@@ -68,10 +93,14 @@ func (g NodeGroup) settingsChange(current nodeGroupObject) (in ekssdk.UpdateNode
 	if !awsapi.SameSet(g.Taints, had.Taints) {
 		in.Taints = taintsChange(had.Taints, g.Taints)
 	}
-	if g.Rollout != had.Rollout {
+	if g.Rollout != had.Rollout || current.HasUnfinished(strategyWork) {
 		in.UpdateConfig = g.updateConfig()
+		in.UpdateConfig.UpdateStrategy = types.NodegroupUpdateStrategiesDefault
 	}
-	if g.Repair != had.Repair {
+	if current.HasUnfinished(warmPoolWork) {
+		in.WarmPoolConfig = &types.WarmPoolConfig{Enabled: new(false)}
+	}
+	if g.Repair != had.Repair || current.HasUnfinished(repairLimitsWork) {
 		in.NodeRepairConfig = &types.NodeRepairConfig{Enabled: &g.Repair}
 	}
 	return in
@@ -103,14 +132,19 @@ func (g NodeGroup) replaceNodes(ctx context.Context, c *aws.Client, current node
 	if release == nil && g.Version.Get() == current.Spec.Version.Get() {
 		release = awsapi.Text(current.Spec.Release)
 	}
-	return runUpdate(ctx, c, ekssdk.DescribeUpdateInput{NodegroupName: name}, func(ctx context.Context) (*types.Update, error) {
+	err := runUpdate(ctx, c, ekssdk.DescribeUpdateInput{NodegroupName: name}, func(ctx context.Context) (*types.Update, error) {
 		started, err := api(c).UpdateNodegroupVersion(ctx, &ekssdk.UpdateNodegroupVersionInput{
 			ClusterName:    &c.Cluster,
 			NodegroupName:  name,
 			LaunchTemplate: g.template(),
 			Version:        awsapi.Text(g.Version),
 			ReleaseVersion: release,
+			Force:          c.Run.ForceDrain,
 		})
 		return awsapi.OrZero(started).Update, err
 	})
+	if err != nil && strings.Contains(err.Error(), string(types.ErrorCodePodEvictionFailure)) {
+		return fmt.Errorf("%w; apply again once those pods can go, or pass --force-drain", err)
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package eks
 
 import (
 	"context"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -11,7 +12,7 @@ import (
 	"github.com/planner/planner/tasks/aws"
 )
 
-// A PodIdentity gives a service account's pods a role. EKS calls it an association. Its output is its ARN.
+// A PodIdentity gives a service account's pods a role. EKS calls it an association.
 type PodIdentity struct {
 	Namespace      string               `plan:"namespace,replace"`
 	ServiceAccount string               `plan:"serviceAccount,replace"`
@@ -20,9 +21,20 @@ type PodIdentity struct {
 	TargetRole         string   `plan:"targetRole,update"`
 	DisableSessionTags bool     `plan:"disableSessionTags,update,omitempty"`
 	Tags               aws.Tags `plan:"tags,update,detail"`
+	// Awaited says that the run goes on to start pods, which must wait until it has taken effect.
+	Awaited bool `plan:"-"`
 }
 
-type podIdentityObject = engine.Object[PodIdentity, string]
+// PodIdentityStatus is a PodIdentity's output.
+type PodIdentityStatus struct {
+	arn      string
+	modified time.Time
+}
+
+// sessionPolicyWork names a policy that narrows the role, which no spec asks for.
+const sessionPolicyWork = "sessionPolicy"
+
+type podIdentityObject = engine.Object[PodIdentity, PodIdentityStatus]
 
 // Kind implements engine.Kind.
 func (PodIdentity) Kind() string { return "eks.PodIdentity" }
@@ -54,6 +66,10 @@ func readPodIdentity(ctx context.Context, c *aws.Client, id string) (podIdentity
 	}
 	found := answer.Association
 	tags := aws.AllTags(found.Tags)
+	var unwanted []engine.Work
+	if policy := sdk.ToString(found.Policy); policy != "" {
+		unwanted = append(unwanted, engine.NeedsUpdate(sessionPolicyWork, policy))
+	}
 	return podIdentityObject{
 		ID: engine.ID[PodIdentity](id),
 		Spec: PodIdentity{
@@ -64,8 +80,9 @@ func readPodIdentity(ctx context.Context, c *aws.Client, id string) (podIdentity
 			DisableSessionTags: sdk.ToBool(found.DisableSessionTags),
 			Tags:               tags.Wanted(),
 		},
-		Out:  *found.AssociationArn,
-		Uses: []engine.Reference{aws.RoleReference(found.RoleArn)},
+		Out:        PodIdentityStatus{arn: *found.AssociationArn, modified: sdk.ToTime(found.ModifiedAt)},
+		Unfinished: unwanted,
+		Uses:       []engine.Reference{aws.RoleReference(found.RoleArn)},
 	}, tags, nil
 }
 
@@ -87,7 +104,8 @@ func (p PodIdentity) Create(ctx context.Context, c *aws.Client, request engine.R
 // Update implements engine.Updater.
 func (p PodIdentity) Update(ctx context.Context, c *aws.Client, current podIdentityObject) (podIdentityObject, error) {
 	had := current.Spec
-	if p.Role.Get() != had.Role.Get() || p.TargetRole != had.TargetRole || p.DisableSessionTags != had.DisableSessionTags {
+	hasPolicy := current.HasUnfinished(sessionPolicyWork)
+	if hasPolicy || p.Role.Get() != had.Role.Get() || p.TargetRole != had.TargetRole || p.DisableSessionTags != had.DisableSessionTags {
 		in := &ekssdk.UpdatePodIdentityAssociationInput{
 			ClusterName:        &c.Cluster,
 			AssociationId:      new(string(current.ID)),
@@ -97,12 +115,17 @@ func (p PodIdentity) Update(ctx context.Context, c *aws.Client, current podIdent
 		if p.TargetRole != "" || had.TargetRole != "" { // an empty one removes it
 			in.TargetRoleArn = &p.TargetRole
 		}
+		if hasPolicy {
+			in.Policy = new("")
+		}
 		if _, err := api(c).UpdatePodIdentityAssociation(ctx, in); err != nil {
 			return current, err
 		}
+		current.Out.modified = time.Now()
 	}
 	current.Spec = p
-	return current, retag(ctx, c, current.Out, current.Name, had.Tags, p.Tags)
+	current.Unfinished = nil
+	return current, retag(ctx, c, current.Out.arn, current.Name, had.Tags, p.Tags)
 }
 
 // Delete implements engine.Kind.

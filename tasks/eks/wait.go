@@ -26,7 +26,8 @@ type reader[R, O any] func(ctx context.Context, c *aws.Client, id string) (engin
 // awaitIdle returns an object once EKS has stopped working on it.
 func awaitIdle[R any, O hasStatus](ctx context.Context, c *aws.Client, read reader[R, O], id engine.ID[R]) (engine.Object[R, O], error) {
 	var object engine.Object[R, O]
-	err := engine.Wait(ctx, "EKS to finish", waitLimit, func(ctx context.Context) (err error) {
+	report := issueReporter()
+	err := engine.Wait(ctx, "EKS to finish", object.Out.limit(), func(ctx context.Context) (err error) {
 		object, _, err = read(ctx, c, string(id))
 		if err != nil {
 			return err
@@ -36,7 +37,7 @@ func awaitIdle[R any, O hasStatus](ctx context.Context, c *aws.Client, read read
 			return now.withIssues("EKS reports: " + now.failure)
 		}
 		if now.state != "" && now.state != updateFailed {
-			return engine.Transient(errors.New("it is " + now.state))
+			return engine.Transient(report(ctx, now))
 		}
 		return nil
 	})
@@ -71,12 +72,26 @@ func runUpdate(ctx context.Context, c *aws.Client, subject ekssdk.DescribeUpdate
 	if err != nil {
 		return err
 	}
-	return engine.Wait(ctx, "EKS to finish the update", waitLimit, func(ctx context.Context) error {
+	limit := waitLimit
+	if subject.AddonName != nil {
+		limit = addonLimit
+	}
+	report := issueReporter()
+	return engine.Wait(ctx, "EKS to finish the update", limit, func(ctx context.Context) error {
 		found, err := api(c).DescribeUpdate(ctx, &subject)
 		if err != nil {
 			return err
 		}
-		return updateResult(awsapi.OrZero(found.Update))
+		result := updateResult(awsapi.OrZero(found.Update))
+		if result == nil || subject.AddonName == nil {
+			return result
+		}
+		// An update does not say what holds it up, and its add-on does.
+		addon, _, err := readAddon(ctx, c, *subject.AddonName)
+		if err != nil || len(addon.Out.issues) == 0 {
+			return cmp.Or(err, result)
+		}
+		return fmt.Errorf("%w; %s", result, report(ctx, addon.Out.status).Error())
 	})
 }
 
@@ -104,7 +119,7 @@ func deleteAndWait[R any, O hasStatus](
 			return awsapi.UnlessMissing(err)
 		}
 	}
-	return engine.Wait(ctx, "EKS to delete it", waitLimit, func(ctx context.Context) error {
+	return engine.Wait(ctx, "EKS to delete it", object.Out.limit(), func(ctx context.Context) error {
 		left, _, err := read(ctx, c, string(object.ID))
 		if err != nil {
 			return awsapi.UnlessMissing(err)

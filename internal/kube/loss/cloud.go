@@ -21,3 +21,8 @@ func LogGroup(name string) engine.Loss {
 func ManagedAddon(name string) engine.Loss {
 	return engine.Loss{Subject: "ManagedAddon/" + name, Reason: "is removed, with its objects in the cluster"}
 }
+
+// AutoMode returns what goes when the cloud stops running machines and load balancers of its own for a cluster.
+func AutoMode(cluster string) engine.Loss {
+	return engine.Loss{Subject: "AutoMode/" + cluster, Reason: "is turned off, which ends the machines and load balancers that it runs"}
+}

@@ -42,6 +42,9 @@ type Part struct {
 const (
 	maxLineLength    = 998 // RFC 5322
 	base64LineLength = 76
+
+	// mergeType appends lists. By default a later part's list, such as runcmd, replaces an earlier one's.
+	mergeType = "list(append)+dict(no_replace,recurse_list)+str()"
 )
 
 // Check returns why cloud-init would not run the part.
@@ -104,13 +107,12 @@ func writePart(writer *multipart.Writer, index int, part Part) error {
 	filename := fmt.Sprintf("%03d-%s", index, part.Name)
 	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
 	if part.Type == CloudConfig {
-		// By default a later part's list, such as runcmd, replaces an earlier one's.
-		header.Set("Merge-Type", "list(append)+dict(no_replace,recurse_list)+str()")
+		header.Set("Merge-Type", mergeType)
 	}
 	content := part.Content
 	// An application's part is not read by cloud-init, and its reader, such as nodeadm, ignores the encoding header.
 	isForApplication := strings.HasPrefix(string(part.Type), "application/")
-	if !isForApplication && !survivesAsText(content) {
+	if !isForApplication && !survivesAsText(content) && !isPlainConfig(content) {
 		header.Set("Content-Transfer-Encoding", "base64")
 		content = wrappedBase64(content)
 	}
@@ -138,6 +140,10 @@ func survivesAsText(content string) bool {
 			return false
 		}
 	}
+	return isPlainText(content)
+}
+
+func isPlainText(content string) bool {
 	return !strings.ContainsFunc(content, func(r rune) bool { return r > '~' || (r < ' ' && r != '\n' && r != '\t') })
 }
 

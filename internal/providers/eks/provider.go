@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/planner/planner/internal/cluster"
 	"github.com/planner/planner/internal/providers/aws"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 	"github.com/planner/planner/models"
 	eksmodel "github.com/planner/planner/models/eks"
+	awstasks "github.com/planner/planner/tasks/aws"
 	ekstasks "github.com/planner/planner/tasks/eks"
 )
 
@@ -35,9 +37,6 @@ var (
 	_ cluster.Checker          = (*backend)(nil)
 	_ cluster.Explainer        = (*backend)(nil)
 )
-
-// managedGroupTag is what EKS puts on the machines of a managed group.
-const managedGroupTag = "eks:nodegroup-name"
 
 func (b *backend) Connect(ctx context.Context) (cluster.Location, error) {
 	location, err := b.Request.StoreOrDefault()
@@ -64,11 +63,27 @@ func (b *backend) Model() (models.Model, error) {
 }
 
 func (b *backend) PrepareDestroy(ctx context.Context) (cluster.Destruction, error) {
-	return b.Destruction(ctx, eksmodel.Empty)
+	destruction, err := b.Destruction(ctx, eksmodel.Empty)
+	if err != nil {
+		return destruction, err
+	}
+	hasLogs, err := awstasks.HasLogGroup(ctx, b.Client)
+	if hasLogs {
+		const logs = "the log group %[1]s, with the control plane's logs; `aws logs delete-log-group --log-group-name %[1]s` deletes it"
+		destruction.Leftovers = append(destruction.Leftovers, fmt.Sprintf(logs, b.Client.LogGroupName()))
+	}
+	return destruction, err
 }
 
 func (b *backend) Status(ctx context.Context) (cluster.Status, error) {
-	status, err := b.MachineStatus(ctx, awsapi.GroupTag, managedGroupTag)
+	status, err := b.MachineStatus(ctx, awsapi.GroupTag, awstasks.ManagedGroupTag)
+	if err != nil {
+		return status, err
+	}
+	addons, err := ekstasks.FindAddonHealth(ctx, b.Client)
+	for _, addon := range addons {
+		status.Addons = append(status.Addons, cluster.AddonStatus(addon))
+	}
 	for _, account := range b.Request.Spec.Spec.Provider.EKS.ServiceAccounts {
 		name := account.Namespace + "/" + account.Name
 		arn := cmp.Or(account.ARN, b.Client.RoleARN(name, account.RoleName))

@@ -152,6 +152,8 @@ type awsWorld struct {
 	client aws.Client
 	manage func(*engine.Scope[*aws.Client])
 	scope  *engine.Scope[*aws.Client]
+	// prunesOnly is for a kind whose objects a destroy keeps, so that they are deleted as when the spec drops them.
+	prunesOnly bool
 }
 
 func newAWSWorld(t *testing.T, pool *accounts, manage func(*engine.Scope[*aws.Client])) *awsWorld {
@@ -174,7 +176,7 @@ func (w *awsWorld) Fuse() *testrig.Fuse { return &w.Account.Fuse }
 
 func (w *awsWorld) Start(destroy bool) *engine.Graph {
 	g, client := engine.NewGraph(w.client.Cluster), w.client
-	client.Destroying, client.DeleteVolumes = destroy, destroy
+	client.Destroying, client.DeleteVolumes = destroy && !w.prunesOnly, destroy
 	w.scope = engine.NewScope(g, "aws", engine.Known(&client))
 	w.manage(w.scope)
 	return g

@@ -24,7 +24,7 @@ func onEKS[O any, R engine.Kind[*aws.Client, R, O]](
 	conformance.Run(t, conformance.Entry[*awsWorld, R]{
 		Slow: true,
 		Base: base, Changed: changed, Fixed: fixed,
-		Drifts: eksDrifts(base.Kind()),
+		Drifts: eksDrifts(base),
 		World: func(t *testing.T) *awsWorld {
 			w := newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) {
 				engine.Manage(scope, base)
@@ -33,6 +33,7 @@ func onEKS[O any, R engine.Kind[*aws.Client, R, O]](
 				}
 			})
 			w.client.EKS = eks.Service{}
+			w.prunesOnly = base.Kind() == (aws.LogGroup{}).Kind()
 			if inCluster {
 				w.plantCluster()
 			}
@@ -94,7 +95,7 @@ func eksKinds(t *testing.T, pool *accounts) {
 	}, func(w *awsWorld, k *eks.Cluster) {
 		resolve(w, &k.Role)
 		k.Subnets, k.SecurityGroups = resolveAll(w, k.Subnets), resolveAll(w, k.SecurityGroups)
-	})
+	}, "DeletionProtection") // A protected cluster could not be destroyed at the scenario's end. Its drift turns the flag on and off.
 	// A group can only catch up with its cluster, which the end-to-end test does.
 	onEKS(t, pool, true, "subject", eks.NodeGroup{
 		Role:            role1,

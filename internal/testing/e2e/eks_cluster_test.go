@@ -36,6 +36,7 @@ func (c *awsCluster) serveEKS() {
 	dir := testrig.WriteFiles(t, t.TempDir(), map[string]string{"certificate": certificate, "key": key, "webhook": kubeconfig})
 	c.plane = testrig.StartAPIServer(t, signingKey,
 		"--disable-admission-plugins=ServiceAccount", "--authentication-token-webhook-version=v1",
+		"--authentication-token-webhook-cache-ttl=0",
 		"--authentication-token-webhook-config-file="+filepath.Join(dir, "webhook"),
 		"--tls-sni-cert-key="+filepath.Join(dir, "certificate")+","+filepath.Join(dir, "key")+":"+awsrig.EKSHost)
 	c.internet.Balancers.Store(new(strings.TrimPrefix(c.plane.Config.Host, "https://")))
@@ -86,3 +87,17 @@ func (c *awsCluster) expectRefusal(from, to, why string) {
 	testrig.Equal(c.t, "the account", c.account.Inventory(), before)
 	c.write("cluster.yaml", input)
 }
+
+// withLogGroup adds the control plane's log group, which a destroy keeps, to an inventory.
+func (c *awsCluster) withLogGroup(inventory []string) []string {
+	isLogGroup := func(id string) bool { return strings.Contains(id, ":log-group:/aws/eks/"+c.name+"/cluster") }
+	now := c.account.Inventory()
+	i := slices.IndexFunc(now, isLogGroup)
+	if i < 0 {
+		c.t.Fatal("the log group has gone")
+	}
+	return slices.Sorted(slices.Values(append(slices.Clone(inventory), now[i])))
+}
+
+// useFolderStore is for a test that kills its applies, since a folder's lock is free at once.
+func (c *awsCluster) useFolderStore() { c.wrapper = append(c.wrapper, "PLANNER_STORE=") }

@@ -160,7 +160,7 @@ func TestAnEksctlFile(t *testing.T) {
 		c.expectNoChanges()
 	})
 
-	c.step("destroy leaves nothing, of what the VPC CNI and the controllers made either", func(t *testing.T) {
+	c.step("destroy leaves only the logs, and nothing of what the VPC CNI and the controllers made either", func(t *testing.T) {
 		cluster, err := c.eks().DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: &c.name})
 		testrig.Must(t, err)
 		network := cluster.Cluster.ResourcesVpcConfig
@@ -173,7 +173,7 @@ func TestAnEksctlFile(t *testing.T) {
 		testrig.Contains(t, c.refused("destroy", "--yes", "--delete-volumes"), "Fargate", "delete them first")
 		c.account.SetFaults(awsrig.Faults{})
 		c.ok("destroy", "--yes", "--delete-volumes")
-		c.expectDestroyed(empty)
+		c.expectDestroyed(c.withLogGroup(empty))
 	})
 }
 
@@ -258,7 +258,7 @@ ls
 		c.converge()
 		testrig.Equal(t, "the version", *c.managedGroups()["theirs"].LaunchTemplate.Version, "1")
 		c.ok("destroy", "--yes")
-		testrig.Equal(t, "the account", c.account.Inventory(), slices.Sorted(slices.Values(append(made, empty...))))
+		testrig.Equal(t, "the account", c.account.Inventory(), c.withLogGroup(append(made, empty...)))
 	})
 
 	c.step("a cluster of eksctl's is left alone", func(t *testing.T) {

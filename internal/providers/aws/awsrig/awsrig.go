@@ -86,6 +86,12 @@ type Faults struct {
 	Deny string
 	// FailNodes is why EKS fails to make or to replace a group's nodes.
 	FailNodes string
+	// BlockEvictions has a budget stop EKS's own drains, unless they are forced.
+	BlockEvictions bool
+	// DegradedAddon and StuckAddon name add-ons whose pods do not start. The second stays in its creation.
+	DegradedAddon, StuckAddon string
+	// AccessLag is how long an access policy takes to reach the API server.
+	AccessLag time.Duration
 	// Fargate gives every EKS cluster a profile.
 	Fargate bool
 }

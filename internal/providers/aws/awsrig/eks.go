@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -45,12 +46,13 @@ var eksRoutes = map[string]string{
 	"POST clusters/*/node-groups/*/update-config":  "UpdateNodegroupConfig",
 	"POST clusters/*/node-groups/*/update-version": "UpdateNodegroupVersion",
 
-	"GET addons/supported-versions":   "DescribeAddonVersions",
-	"POST clusters/*/addons":          "CreateAddon",
-	"GET clusters/*/addons":           "ListAddons",
-	"GET clusters/*/addons/*":         "DescribeAddon",
-	"DELETE clusters/*/addons/*":      "DeleteAddon",
-	"POST clusters/*/addons/*/update": "UpdateAddon",
+	"GET addons/supported-versions":    "DescribeAddonVersions",
+	"GET addons/configuration-schemas": "DescribeAddonConfiguration",
+	"POST clusters/*/addons":           "CreateAddon",
+	"GET clusters/*/addons":            "ListAddons",
+	"GET clusters/*/addons/*":          "DescribeAddon",
+	"DELETE clusters/*/addons/*":       "DeleteAddon",
+	"POST clusters/*/addons/*/update":  "UpdateAddon",
 
 	"POST clusters/*/access-entries":                       "CreateAccessEntry",
 	"GET clusters/*/access-entries":                        "ListAccessEntries",
@@ -140,6 +142,16 @@ type eksUpdate struct {
 	job *job
 }
 
+const (
+	evictionFailure = "Reached max retries while trying to evict pods from nodes in node group"
+	conflictFailure = "Conflicts found when trying to apply. Will not continue due to resolve conflicts mode."
+)
+
+var failureCodes = map[string]types.ErrorCode{
+	evictionFailure: types.ErrorCodePodEvictionFailure,
+	conflictFailure: types.ErrorCodeConfigurationConflict,
+}
+
 // update starts an update. change returns why it has failed, or "".
 func (k *eksCluster) update(j *job, kind types.UpdateType, change func() string) reply {
 	u := &eksUpdate{types.Update{Id: new(strconv.Itoa(len(k.updates))), Type: kind, Status: types.UpdateStatusInProgress}, j}
@@ -147,7 +159,7 @@ func (k *eksCluster) update(j *job, kind types.UpdateType, change func() string)
 		u.Status = types.UpdateStatusSuccessful
 		if why := change(); why != "" {
 			u.Status = types.UpdateStatusFailed
-			u.Errors = []types.ErrorDetail{{ErrorCode: types.ErrorCodeUnknown, ErrorMessage: &why}}
+			u.Errors = []types.ErrorDetail{{ErrorCode: cmp.Or(failureCodes[why], types.ErrorCodeUnknown), ErrorMessage: &why}}
 		}
 	})
 	k.updates[*u.Id] = u
@@ -171,6 +183,8 @@ func (a *Account) serveEKS(c call) (answer reply) {
 		return answerWith("clusterVersions", offeredVersions())
 	case "DescribeAddonVersions":
 		return answerWith("addons", addonVersions(c.URL.Query().Get("addonName"), c.URL.Query().Get("kubernetesVersion")))
+	case "DescribeAddonConfiguration":
+		return answerWith("podIdentityConfiguration", addonAccounts(c.URL.Query().Get("addonName")))
 	case "TagResource":
 		maps.Copy(a.tagsOf(c.names[0]), input[eks.TagResourceInput](c).Tags)
 		return answerWith("tags", "")
@@ -247,8 +261,12 @@ func answerWith[T any](field string, value T) reply {
 
 // wire returns one of the SDK's types as EKS sends it, whose names start in lower case.
 func wire(v reflect.Value) json.RawMessage {
+	v = reflect.Indirect(v)
+	if at, isTime := v.Interface().(time.Time); isTime {
+		return fmt.Appendf(nil, "%.3f", float64(at.UnixMilli())/1000)
+	}
 	var data []byte
-	switch v = reflect.Indirect(v); v.Kind() {
+	switch v.Kind() {
 	case reflect.Struct:
 		members := map[string]json.RawMessage{}
 		for field, value := range v.Fields() {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ const clusterAdmin = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdm
 type eksEntry struct {
 	types.AccessEntry
 	policies map[string]types.AccessScope
+	// associated is when its policies last changed.
+	associated time.Time
 }
 
 // PlannerARN returns the ARN of the user who has PlannerKey.
@@ -41,9 +44,14 @@ func (a *Account) addEntry(k *eksCluster, in eks.CreateAccessEntryInput) *eksEnt
 		a.requireRole(&principal, "ec2.amazonaws.com")
 		in.KubernetesGroups = []string{"system:nodes"}
 	}
+	username := principal
+	if account, role, isRole := strings.Cut(principal, ":role/"); isRole {
+		username = strings.Replace(account, ":iam:", ":sts:", 1) + ":assumed-role/" + path.Base(role) + "/{{SessionName}}"
+	}
 	k.entries[principal] = &eksEntry{policies: map[string]types.AccessScope{}, AccessEntry: types.AccessEntry{
 		PrincipalArn: &principal, AccessEntryArn: a.eksARN("access-entry", *k.Name, files.Hash([]byte(principal))), Type: &kind,
-		Username: cmp.Or(in.Username, &principal), KubernetesGroups: in.KubernetesGroups, Tags: ownCopy(in.Tags),
+		ModifiedAt: new(time.Now()),
+		Username:   cmp.Or(in.Username, &username), KubernetesGroups: in.KubernetesGroups, Tags: ownCopy(in.Tags),
 	}}
 	return k.entries[principal]
 }
@@ -61,13 +69,16 @@ func (a *Account) serveEntries(c call, k *eksCluster) reply {
 	case "ListAssociatedAccessPolicies":
 		var list []types.AssociatedAccessPolicy
 		for _, arn := range slices.Sorted(maps.Keys(entry.policies)) {
-			list = append(list, types.AssociatedAccessPolicy{PolicyArn: &arn, AccessScope: new(entry.policies[arn])})
+			list = append(list, types.AssociatedAccessPolicy{
+				PolicyArn: &arn, AccessScope: new(entry.policies[arn]), ModifiedAt: new(entry.associated),
+			})
 		}
 		return page(a, c, "associatedAccessPolicies", list)
 	case "AssociateAccessPolicy":
 		in := input[eks.AssociateAccessPolicyInput](c)
 		invalidIf(*entry.Type != "STANDARD", "This operation can only be performed on Access Entries with a type of STANDARD.")
 		entry.policies[*in.PolicyArn] = *in.AccessScope
+		entry.associated = time.Now()
 	case "DisassociateAccessPolicy":
 		delete(entry.policies, c.names[2])
 	case "UpdateAccessEntry":
@@ -95,7 +106,9 @@ func (a *Account) Authenticator(cluster, authority string) http.Handler {
 		k := a.clusters[cluster]
 		err := json.NewDecoder(r.Body).Decode(&review)
 		if err == nil && k != nil && isTokenFor(cluster, review.Spec.Token) {
-			if entry := k.entries[a.PlannerARN()]; entry != nil && entry.policies[clusterAdmin].Type == types.AccessScopeTypeCluster {
+			entry := orZero(k.entries[a.PlannerARN()])
+			hasSpread := time.Since(entry.associated) >= a.faults.AccessLag
+			if hasSpread && entry.policies[clusterAdmin].Type == types.AccessScopeTypeCluster {
 				user := authv1.UserInfo{Username: *entry.Username, Groups: []string{"system:masters"}}
 				review.Status = authv1.TokenReviewStatus{Authenticated: true, User: user}
 			}

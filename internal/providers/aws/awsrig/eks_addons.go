@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -17,12 +18,61 @@ import (
 type eksAddon struct {
 	types.Addon
 	job
+	// edited says that someone has changed one of its objects in the cluster.
+	edited bool
+}
+
+var offeredAddons = []string{
+	"vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent", "aws-ebs-csi-driver", "aws-fsx-csi-driver", "metrics-server",
+}
+
+// addonAccounts returns the service accounts of an add-on that take a role.
+func addonAccounts(name string) []types.AddonPodIdentityConfiguration {
+	accounts := map[string]string{
+		"vpc-cni": "aws-node", "aws-ebs-csi-driver": "ebs-csi-controller-sa", "aws-fsx-csi-driver": "fsx-csi-controller-sa",
+	}
+	if accounts[name] == "" {
+		return nil
+	}
+	return []types.AddonPodIdentityConfiguration{{ServiceAccount: new(accounts[name])}}
+}
+
+// EditAddon changes one of an add-on's objects by hand. It returns a function that reports whether the edit is still there.
+func (a *Account) EditAddon(cluster, name string) (remains func() bool) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	addon := a.clusters[cluster].addons[name]
+	addon.edited = true
+	return func() bool {
+		a.mutex.Lock()
+		defer a.mutex.Unlock()
+		return addon.edited
+	}
+}
+
+// withHealth returns an add-on as the account's faults have it.
+func (a *Account) withHealth(addon types.Addon) types.Addon {
+	switch name := *addon.AddonName; {
+	case addon.Status != types.AddonStatusActive:
+		return addon
+	case name == a.faults.DegradedAddon:
+		addon.Status = types.AddonStatusDegraded
+	case name == a.faults.StuckAddon:
+		addon.Status = types.AddonStatusCreating
+	default:
+		return addon
+	}
+	addon.Health = &types.AddonHealth{Issues: []types.AddonIssue{{
+		Code:    types.AddonIssueCodeInsufficientNumberOfReplicas,
+		Message: new("The add-on is unhealthy because it doesn't have the desired number of replicas."),
+	}}}
+	return addon
 }
 
 // addonVersions gives each add-on three versions for a minor release of Kubernetes, of which the second is the default.
 // It adds a fourth, which the release before has too.
 func addonVersions(name, kubernetes string) []types.AddonInfo {
-	if !slices.Contains([]string{"vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent", "aws-ebs-csi-driver"}, name) {
+	if !slices.Contains(offeredAddons, name) {
 		return nil
 	}
 	minor := minorOf(&kubernetes)
@@ -32,7 +82,7 @@ func addonVersions(name, kubernetes string) []types.AddonInfo {
 		fmt.Sprintf("v1.%d.0-eksbuild.10", minor),
 		fmt.Sprintf("v1.%d.0-eksbuild.10", minor-1),
 	}
-	info := types.AddonInfo{AddonName: &name}
+	info := types.AddonInfo{AddonName: &name, DefaultNamespace: new("kube-system")}
 	for i, version := range versions {
 		info.AddonVersions = append(info.AddonVersions, types.AddonVersionInfo{
 			AddonVersion:    &version,
@@ -96,6 +146,11 @@ func (a *Account) serveAddons(c call, k *eksCluster) reply {
 		in := input[eks.UpdateAddonInput](c)
 		k.checkAddon(*addon.AddonName, in.AddonVersion)
 		answer := k.update(&addon.job, types.UpdateTypeAddonUpdate, func() string {
+			addon.edited = addon.edited && in.ResolveConflicts != types.ResolveConflictsOverwrite
+			if addon.edited && in.ResolveConflicts != types.ResolveConflictsPreserve {
+				addon.Status = types.AddonStatusUpdateFailed
+				return conflictFailure
+			}
 			addon.Status, addon.AddonVersion = types.AddonStatusActive, in.AddonVersion
 			addon.ConfigurationValues = cmp.Or(in.ConfigurationValues, addon.ConfigurationValues)
 			addon.ServiceAccountRoleArn = cmp.Or(in.ServiceAccountRoleArn, addon.ServiceAccountRoleArn)
@@ -114,7 +169,7 @@ func (a *Account) serveAddons(c call, k *eksCluster) reply {
 		})
 		addon.Status = types.AddonStatusDeleting
 	}
-	return answerWith("addon", found(k.addons, c.names[1]).Addon)
+	return answerWith("addon", a.withHealth(found(k.addons, c.names[1]).Addon))
 }
 
 func (a *Account) addPodIdentity(k *eksCluster, in eks.CreatePodIdentityAssociationInput) *types.PodIdentityAssociation {
@@ -132,6 +187,8 @@ func (a *Account) addPodIdentity(k *eksCluster, in eks.CreatePodIdentityAssociat
 		RoleArn:            in.RoleArn,
 		TargetRoleArn:      in.TargetRoleArn,
 		DisableSessionTags: in.DisableSessionTags,
+		Policy:             in.Policy,
+		ModifiedAt:         new(time.Now()),
 		Tags:               ownCopy(in.Tags),
 	}
 	return k.identities[id]
@@ -152,8 +209,10 @@ func (a *Account) servePodIdentities(c call, k *eksCluster) reply {
 	switch c.action {
 	case "UpdatePodIdentityAssociation":
 		in := input[eks.UpdatePodIdentityAssociationInput](c)
-		a.requireRole(in.RoleArn, "pods.eks.amazonaws.com")
-		identity.RoleArn = in.RoleArn
+		a.requireRole(cmp.Or(in.RoleArn, identity.RoleArn), "pods.eks.amazonaws.com")
+		identity.RoleArn = cmp.Or(in.RoleArn, identity.RoleArn)
+		identity.Policy = cmp.Or(in.Policy, identity.Policy)
+		identity.ModifiedAt = new(time.Now())
 		identity.TargetRoleArn = cmp.Or(in.TargetRoleArn, identity.TargetRoleArn)
 		identity.DisableSessionTags = cmp.Or(in.DisableSessionTags, identity.DisableSessionTags)
 	case "DeletePodIdentityAssociation":

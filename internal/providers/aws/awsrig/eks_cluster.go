@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"path"
 	"reflect"
@@ -98,6 +99,7 @@ func (a *Account) createCluster(c call) reply {
 			Logging:                   in.Logging,
 			EncryptionConfig:          in.EncryptionConfig,
 			ControlPlaneScalingConfig: in.ControlPlaneScalingConfig,
+			DeletionProtection:        in.DeletionProtection,
 			ResourcesVpcConfig: &types.VpcConfigResponse{
 				VpcId:             &vpc,
 				SubnetIds:         network.SubnetIds,
@@ -184,6 +186,7 @@ func (a *Account) serveCluster(c call, k *eksCluster) reply {
 	case "UpdateClusterConfig":
 		return change(types.UpdateTypeConfigUpdate, a.configure(k, input[eks.UpdateClusterConfigInput](c)))
 	}
+	refuseIf(aws.ToBool(k.DeletionProtection), http.StatusBadRequest, "InvalidRequestException", "The cluster has deletion protection.")
 	inUseIf(len(k.groups) > 0, "Cluster has nodegroups attached")
 	inUseIf(a.faults.Fargate, "Cluster has Fargate Profiles in ACTIVE/CREATING state")
 	k.look()
@@ -229,6 +232,25 @@ func (a *Account) configure(k *eksCluster, in eks.UpdateClusterConfigInput) func
 	one(in.ControlPlaneScalingConfig != nil, func() { next.ControlPlaneScalingConfig = in.ControlPlaneScalingConfig })
 	one(in.ZonalShiftConfig != nil, func() {
 		next.ZonalShiftConfig = &types.ZonalShiftConfigResponse{Enabled: in.ZonalShiftConfig.Enabled}
+	})
+	one(in.DeletionProtection != nil, func() { next.DeletionProtection = in.DeletionProtection })
+	one(in.RemoteNetworkConfig != nil, func() {
+		remote := orZero(next.RemoteNetworkConfig)
+		if in.RemoteNetworkConfig.RemoteNodeNetworks != nil {
+			remote.RemoteNodeNetworks = in.RemoteNetworkConfig.RemoteNodeNetworks
+		}
+		if in.RemoteNetworkConfig.RemotePodNetworks != nil {
+			remote.RemotePodNetworks = in.RemoteNetworkConfig.RemotePodNetworks
+		}
+		next.RemoteNetworkConfig = &remote
+	})
+	one(in.ComputeConfig != nil, func() {
+		storage := orZero(orZero(in.StorageConfig).BlockStorage).Enabled
+		balancing := orZero(orZero(in.KubernetesNetworkConfig).ElasticLoadBalancing).Enabled
+		compute := in.ComputeConfig.Enabled
+		invalidIf(!reflect.DeepEqual(compute, storage) || !reflect.DeepEqual(compute, balancing),
+			"For EKS Auto Mode, compute, load balancing and block storage must all be either enabled or disabled.")
+		next.ComputeConfig = &types.ComputeConfigResponse{Enabled: compute}
 	})
 	invalidIf(kinds != 1, "Only one type of update can be allowed.")
 	invalidIf(reflect.DeepEqual(next, k.Cluster), "No changes needed for the config provided")

@@ -5,8 +5,11 @@ package awsrig
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"maps"
+	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +23,7 @@ import (
 type eksGroup struct {
 	types.Nodegroup
 	job
+	machines []string
 }
 
 func (a *Account) templateData(template *types.LaunchTemplateSpecification) *etree.Element {
@@ -55,7 +59,20 @@ func checkSize(size types.NodegroupScalingConfig) {
 // newestRelease moves on with each write, so that a client that lets EKS choose is found out.
 func (a *Account) newestRelease(version string) *string {
 	a.releases++
-	return new(version + ".0-" + strconv.Itoa(20260100+a.releases))
+	return new(a.publishedRelease(version))
+}
+
+func (a *Account) publishedRelease(version string) string {
+	return version + ".0-" + strconv.Itoa(20260100+a.releases)
+}
+
+// releaseParameters matches the names of the public parameters that give an image's newest release, and finds the version in them.
+var releaseParameters = regexp.MustCompile(`"/aws/service/(?:eks/optimized-ami/(1\.\d+)/[\w/-]+/recommended/release_version|` +
+	`bottlerocket/aws-k8s-(1\.\d+)[\w/-]+/latest/image_version)"`)
+
+func (a *Account) releaseParameter(c call) reply {
+	match := releaseParameters.FindStringSubmatch(string(c.body))
+	return reply{status: http.StatusOK, body: fmt.Appendf(nil, `{"Parameter": {"Value": %q}}`, a.publishedRelease(match[1]+match[2]))}
 }
 
 func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
@@ -73,10 +90,15 @@ func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
 	change := func(kind types.UpdateType, next types.Nodegroup, failure string) reply {
 		answer := k.update(&g.job, kind, func() string {
 			g.Status = types.NodegroupStatusActive
-			if failure == "" {
-				g.Nodegroup = next
+			if failure != "" {
+				return failure
 			}
-			return failure
+			g.Nodegroup = next
+			if kind == types.UpdateTypeVersionUpdate {
+				a.resize(k, g, 0)
+			}
+			a.resize(k, g, *g.ScalingConfig.DesiredSize)
+			return ""
 		})
 		g.Status = types.NodegroupStatusUpdating
 		return answer
@@ -97,11 +119,18 @@ func (a *Account) serveNodeGroups(c call, k *eksCluster) reply {
 		invalidIf(custom != (stock == ""), "You cannot switch between a custom AMI and one of EKS's")
 		next.LaunchTemplate, next.Version = in.LaunchTemplate, cmp.Or(in.Version, k.Version)
 		invalidIf(minorOf(next.Version) > minorOf(k.Version), "Nodegroup Kubernetes version cannot be newer than the cluster's")
-		next.ReleaseVersion = cmp.Or(in.ReleaseVersion, a.newestRelease(*next.Version))
+		next.ReleaseVersion = in.ReleaseVersion
+		if next.ReleaseVersion == nil {
+			next.ReleaseVersion = a.newestRelease(*next.Version)
+		}
+		if a.faults.BlockEvictions && !in.Force {
+			return change(types.UpdateTypeVersionUpdate, next, evictionFailure)
+		}
 		return change(types.UpdateTypeVersionUpdate, next, a.faults.FailNodes)
 	}
 	g.look()
 	g.start(func() {
+		a.resize(k, g, 0)
 		delete(k.groups, *g.NodegroupName)
 		a.forward(c) // its access entry stays
 	})
@@ -161,6 +190,7 @@ func (a *Account) createNodeGroup(c call, k *eksCluster) reply {
 	}
 	g.start(func() {
 		g.Status = types.NodegroupStatusActive
+		a.resize(k, g, *g.ScalingConfig.DesiredSize)
 		if failure != "" {
 			issue := types.Issue{Code: types.NodegroupIssueCodeNodeCreationFailure, Message: &failure}
 			g.Status = types.NodegroupStatusCreateFailed
@@ -194,7 +224,11 @@ func configureGroup(g types.Nodegroup, in eks.UpdateNodegroupConfigInput) types.
 		})
 		g.Taints = slices.Concat(kept, in.Taints.AddOrUpdateTaints)
 	}
-	g.UpdateConfig = cmp.Or(in.UpdateConfig, g.UpdateConfig)
+	if in.UpdateConfig != nil {
+		in.UpdateConfig.UpdateStrategy = cmp.Or(in.UpdateConfig.UpdateStrategy, orZero(g.UpdateConfig).UpdateStrategy)
+		g.UpdateConfig = in.UpdateConfig
+	}
+	g.WarmPoolConfig = cmp.Or(in.WarmPoolConfig, g.WarmPoolConfig)
 	g.NodeRepairConfig = cmp.Or(in.NodeRepairConfig, g.NodeRepairConfig)
 	invalidIf(reflect.DeepEqual(before, g), "No changes needed for the config provided")
 	return g

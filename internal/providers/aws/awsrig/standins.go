@@ -16,9 +16,10 @@ import (
 
 // standIns hold what moto has no calls for, or would take minutes to load.
 type standIns struct {
-	clusters  map[string]*eksCluster
-	authority string
-	releases  int
+	clusters        map[string]*eksCluster
+	authority       string
+	releases        int
+	launchesManaged bool
 	// attached are AWS's own policies, by role.
 	attached   map[string][]string
 	placements map[string]*etree.Element
@@ -33,6 +34,10 @@ func (a *Account) standIn(c call) (reply, bool) {
 	role, policy := c.form.Get("RoleName"), c.form.Get("PolicyArn")
 	done := reply{status: http.StatusOK, body: fmt.Appendf(nil, "<%[1]sResponse></%[1]sResponse>", c.action)}
 	switch {
+	case c.action == "TerminateInstanceInAutoScalingGroup":
+		return a.terminateManaged(c)
+	case c.service == "ssm" && releaseParameters.Match(c.body):
+		return a.releaseParameter(c), true
 	case c.service == "eks":
 		return a.serveEKS(c), true
 	case c.action == "GetConsoleOutput":

@@ -15,6 +15,18 @@ const amazonImage = "/aws/service/eks/optimized-ami/%s/%s/recommended/image_id"
 // A Stock image is known to EKS by its type, and to SSM by its parameter. Ubuntu has no type.
 type Stock struct{ AMIType, Parameter string }
 
+// ReleaseParameter returns the SSM parameter that has the image's newest release, as a managed group names it. Windows has none.
+func (s Stock) ReleaseParameter() string {
+	folder := strings.TrimSuffix(s.Parameter, "image_id")
+	switch {
+	case strings.HasPrefix(s.AMIType, "AL2"):
+		return folder + "release_version"
+	case strings.HasPrefix(s.AMIType, "BOTTLEROCKET"):
+		return folder + "image_version"
+	}
+	return ""
+}
+
 // Stock returns the family's image for a minor version of Kubernetes and some hardware.
 func (f Family) Stock(version, arch string, accelerator instancetype.Accelerator) (Stock, error) {
 	switch f.System() {
