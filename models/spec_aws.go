@@ -29,6 +29,9 @@ type AWSSettings struct {
 	SingleNAT bool              `json:"singleNAT" doc:"Makes all the zones share one NAT gateway." default:"false"`
 	Tags      map[string]string `json:"tags" doc:"Tags for every AWS resource that planner creates." change:"Applied in place"`
 
+	Ingress []Ingress `json:"ingress,omitempty" doc:"More rules for the security groups that planner makes for machines. planner revokes a rule that the spec lacks." change:"Applied in place"`
+	Routes  []Route   `json:"routes,omitempty" doc:"More routes for every subnet that planner makes. planner deletes a route that the spec lacks." change:"Applied in place"`
+
 	PermissionsBoundary string `json:"permissionsBoundary" doc:"The ARN of a policy that is the permissions boundary of every role that planner creates." default:"the policy planner-boundary-CLUSTER, if the account has it"`
 }
 
@@ -72,8 +75,26 @@ const NoEgress = "none"
 
 // A Route sends a range through a gateway or an instance that already exists.
 type Route struct {
-	CIDR   netip.Prefix `json:"cidr" doc:"The route's destination range." default:"required"`
-	Target string       `json:"target" doc:"The ID of the gateway, peering connection or instance that the traffic goes through." default:"required"`
+	CIDR       netip.Prefix `json:"cidr" doc:"The route's destination range. Give either this or prefixList."`
+	PrefixList string       `json:"prefixList,omitempty" doc:"The ID of a prefix list whose ranges are the route's destination."`
+	Target     string       `json:"target" doc:"The ID of the gateway, peering connection, instance or Gateway Load Balancer endpoint that the traffic goes through." default:"required"`
+}
+
+// Destination returns the route's range or prefix list.
+func (r Route) Destination() string {
+	if r.PrefixList != "" {
+		return r.PrefixList
+	}
+	return r.CIDR.String()
+}
+
+// An Ingress lets more traffic reach the machines of a role.
+type Ingress struct {
+	Role     nodeconfig.Role `json:"role" doc:"The role of the machines that the traffic may reach." default:"worker" enum:"control-plane,worker,bastion"`
+	Protocol string          `json:"protocol" doc:"The traffic's protocol." default:"tcp" enum:"tcp,udp,icmp,all"`
+	Port     int32           `json:"port" doc:"The port, or the first of a range. tcp and udp need it."`
+	ToPort   int32           `json:"toPort" doc:"The last port of a range." default:"port"`
+	From     []string        `json:"from" doc:"Where the traffic may come from: address ranges, and the IDs of prefix lists and security groups." default:"required"`
 }
 
 // API says how people reach the API server.

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -17,6 +16,8 @@ type firewall struct {
 	securityGroups map[string]securityGroup
 	// rules are by the name of their security group.
 	rules map[string][]engine.Task
+	// ruleNames are those of the rules so far, since two parts of the spec may ask for the same one.
+	ruleNames []string
 }
 
 type securityGroup struct {
@@ -46,6 +47,7 @@ func (b *builder) addFirewall() {
 		b.allowRanges(worker, b.NodePorts(protocol), "spec.network.nodePortAccess", b.Cluster.Spec.Network.NodePortAccess)
 	}
 	b.allowSSH()
+	b.allowIngress()
 
 	named := map[string][]string{b.Path + ".api.securityGroups": b.spec.API.SecurityGroups}
 	if balancer := b.spec.SSH.LoadBalancer; balancer != nil {
@@ -122,11 +124,12 @@ func (b *builder) allowSSH() {
 // addRule adds nothing to a security group that is not planner's own.
 func (b *builder) addRule(group, source, path string, rule aws.SecurityGroupRule) {
 	own, isOwn := b.securityGroups[group]
-	if !isOwn {
+	name := rule.TaskName(group, source)
+	if !isOwn || slices.Contains(b.ruleNames, name) {
 		return
 	}
 	rule.Group = own.id
-	name := fmt.Sprintf("%s-%s-from-%s", group, rule.Ports, source)
+	b.ruleNames = append(b.ruleNames, name)
 	b.rules[group] = append(b.rules[group], engine.Add(b.Cloud, name, rule).From(engine.At(path)))
 }
 

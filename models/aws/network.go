@@ -153,10 +153,14 @@ func (b *Base) addRouteTable(s *Subnet) {
 	if s.Spec.Egress != "" {
 		origins[routeField(everywhere)] = engine.At(s.path + ".egress")
 	}
-	for i, route := range s.Spec.Routes {
-		routes[route.CIDR.String()] = aws.RouteTo(route.Target)
-		origins[routeField(route.CIDR.String())] = engine.At(models.ItemPath(s.path+".routes", i))
+	addRoutes := func(path string, list []models.Route) {
+		for i, route := range list {
+			routes[route.Destination()] = aws.RouteTo(route.Target)
+			origins[routeField(route.Destination())] = engine.At(models.ItemPath(path, i))
+		}
 	}
+	addRoutes(b.Path+".routes", b.AWS.Routes)
+	addRoutes(s.path+".routes", s.Spec.Routes) // A subnet's own route to a destination wins.
 	table := aws.RouteTable{VPC: b.VPC, Subnet: s.ID, Routes: routes, Tags: b.Tags()}
 	s.table = engine.Add(b.Cloud, s.Spec.Name, table).From(b.TaggedAt(s.path).With(origins))
 }

@@ -41,6 +41,8 @@ func (v Validator) CheckSettings() {
 		v.Errorf(v.ProviderPath+".region", "%q is not a region, such as eu-west-1", v.settings.Region)
 	}
 	v.vpc()
+	v.sharedRoutes()
+	v.ingress()
 	access := v.Cluster.Spec.Network
 	v.CheckSources("spec.network.apiAccess", access.APIAccess)
 	v.CheckSources("spec.network.sshAccess", access.SSHAccess)

@@ -140,7 +140,7 @@ func (v Validator) listedSubnet(i int) {
 	if s.NeedsNAT() {
 		v.natGateway(path, s)
 	}
-	v.routes(path+".routes", s)
+	v.routes(path+".routes", s.Routes, s.Egress == models.NoEgress)
 }
 
 func (v Validator) existingSubnet(path string, s models.Subnet) {
@@ -191,15 +191,30 @@ func (v Validator) natGateway(path string, s models.Subnet) {
 	}
 }
 
-func (v Validator) routes(path string, s models.Subnet) {
-	for i, route := range s.Routes {
+// sharedRoutes checks the routes that every subnet of planner's gets.
+func (v Validator) sharedRoutes() {
+	path, subnets := v.ProviderPath+".routes", v.settings.Subnets
+	makesNone := len(subnets) > 0 && !slices.ContainsFunc(subnets, func(s models.Subnet) bool { return !s.Exists() })
+	if len(v.settings.Routes) > 0 && makesNone {
+		v.Errorf(path, "planner never changes a subnet that exists, so these routes would do nothing; remove them")
+	}
+	v.routes(path, v.settings.Routes, false)
+}
+
+func (v Validator) routes(path string, routes []models.Route, mayBeDefault bool) {
+	for i, route := range routes {
 		at := fmt.Sprintf("%s[%d]", path, i)
-		v.CheckID(at+".target", route.Target, "tgw", "pcx", "nat", "igw", "vgw", "i")
-		isRange := route.CIDR.Addr().Is4() && route.CIDR == route.CIDR.Masked()
-		takenByEgress := route.CIDR.Bits() == 0 && s.Egress != models.NoEgress
-		takenByRoute := slices.ContainsFunc(s.Routes[:i], func(other models.Route) bool { return other.CIDR == route.CIDR })
-		if !isRange || takenByEgress || takenByRoute {
-			v.Errorf(at+".cidr", "an IPv4 range that the subnet has no other route for is required; the default route follows from egress")
+		v.CheckID(at+".target", route.Target, "tgw", "pcx", "nat", "igw", "vgw", "i", "eigw", "vpce")
+		v.optionalID(at+".prefixList", route.PrefixList, "pl")
+		isRange := route.CIDR.IsValid() && route.CIDR == route.CIDR.Masked()
+		takenByEgress := route.Destination() == everywhere && !mayBeDefault
+		switch {
+		case route.PrefixList != "" && route.CIDR.IsValid():
+			v.Errorf(at+".prefixList", "a route has either cidr or prefixList; keep one")
+		case slices.ContainsFunc(routes[:i], func(other models.Route) bool { return other.Destination() == route.Destination() }):
+			v.Errorf(at, "there is a route to %s already; keep one", route.Destination())
+		case route.PrefixList == "" && (!isRange || takenByEgress):
+			v.Errorf(at+".cidr", "a range such as 10.9.0.0/16 is required; the default route follows from a subnet's egress")
 		}
 	}
 }

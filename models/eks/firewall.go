@@ -2,7 +2,6 @@ package eks
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -42,6 +41,7 @@ func rulesFor(ports aws.Ports, path string, sources []string) (rules []rule) {
 
 func (b *builder) addSecurityGroup(name, path string, rules []rule) (added securityGroup) {
 	added.id = engine.Add(b.Cloud, name, aws.SecurityGroup{VPC: b.VPC, Tags: b.Tags()}).From(b.TaggedAt(path)).ID()
+	var tasks []string
 	for _, r := range rules {
 		r.Group = added.id
 		source := cmp.Or(r.Source, string(r.SourceGroup.Get()))
@@ -49,14 +49,21 @@ func (b *builder) addSecurityGroup(name, path string, rules []rule) (added secur
 			source = name
 			r.SourceGroup = added.id
 		}
-		direction := "from"
-		if r.Egress {
-			direction = "to"
+		task := r.TaskName(name, source)
+		if slices.Contains(tasks, task) { // Two parts of the spec may ask for the same rule.
+			continue
 		}
-		task := fmt.Sprintf("%s-%s-%s-%s", name, r.Ports, direction, source)
+		tasks = append(tasks, task)
 		added.rules = append(added.rules, engine.Add(b.Cloud, task, r.SecurityGroupRule).From(engine.At(r.path)))
 	}
 	return added
+}
+
+func (b *builder) ingressRules() (rules []rule) {
+	for i, ingress := range b.AWS.Ingress {
+		rules = append(rules, rulesFor(awsmodel.PortsOf(ingress), models.ItemPath(b.Path+".ingress", i)+".from", ingress.From)...)
+	}
+	return rules
 }
 
 func (b *builder) addSharedFirewall() {
@@ -65,6 +72,7 @@ func (b *builder) addSharedFirewall() {
 		rulesFor(awsmodel.TCP(awsmodel.SSHPort), "spec.network.sshAccess", network.SSHAccess),
 		rulesFor(b.NodePorts("tcp"), "spec.network.nodePortAccess", network.NodePortAccess),
 		rulesFor(b.NodePorts("udp"), "spec.network.nodePortAccess", network.NodePortAccess),
+		b.ingressRules(),
 	))
 	b.CheckSecurityGroups(map[string][]string{b.Path + ".api.securityGroups": b.spec.API.SecurityGroups})
 }

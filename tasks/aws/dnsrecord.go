@@ -53,32 +53,37 @@ func (c *Client) addressRecord(ctx context.Context, zone, name string) (*types.R
 	return nil, nil
 }
 
-// isInZone reports whether the zone has the name as an alias of the target.
-func (i recordIntent) isInZone(ctx context.Context, c *Client, name string) (bool, error) {
+// find returns the zone's record of a name if that is an alias of the target, and else nil.
+func (i recordIntent) find(ctx context.Context, c *Client, name string) (*types.ResourceRecordSet, error) {
 	record, err := c.addressRecord(ctx, i.Zone, name)
 	if err != nil || record == nil || record.AliasTarget == nil {
-		return false, err
+		return nil, err
 	}
-	return strings.EqualFold(strings.TrimSuffix(*record.AliasTarget.DNSName, "."), i.Target.Host), nil
+	if !strings.EqualFold(strings.TrimSuffix(*record.AliasTarget.DNSName, "."), i.Target.Host) {
+		return nil, nil
+	}
+	return record, nil
 }
 
-// change creates or deletes the record. It is no error if an earlier attempt has done so.
-func (i recordIntent) change(ctx context.Context, c *Client, action types.ChangeAction, name string) error {
-	record := &types.ResourceRecordSet{
-		Name:        &name,
-		Type:        types.RRTypeA,
-		AliasTarget: &types.AliasTarget{DNSName: &i.Target.Host, HostedZoneId: &i.Target.Zone},
-	}
+// evaluatesHealth is the work of a record that someone has made to depend on its balancer's health.
+const evaluatesHealth = "evaluateTargetHealth"
+
+// change writes or deletes the record. It is no error if an earlier attempt has created or deleted it.
+func (i recordIntent) change(ctx context.Context, c *Client, action types.ChangeAction, object recordObject) error {
+	alias := &types.AliasTarget{DNSName: &i.Target.Host, HostedZoneId: &i.Target.Zone}
+	// A delete must give the record as it is.
+	alias.EvaluateTargetHealth = action == types.ChangeActionDelete && object.HasUnfinished(evaluatesHealth)
+	record := &types.ResourceRecordSet{Name: &object.Name, Type: types.RRTypeA, AliasTarget: alias}
 	_, err := c.route53().ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{
 		HostedZoneId: &i.Zone,
 		ChangeBatch:  &types.ChangeBatch{Changes: []types.Change{{Action: action, ResourceRecordSet: record}}},
 	})
-	if err == nil {
-		return nil
+	if err == nil || action == types.ChangeActionUpsert {
+		return err
 	}
 	shouldExist := action == types.ChangeActionCreate
-	exists, readErr := i.isInZone(ctx, c, name)
-	if readErr == nil && exists == shouldExist {
+	found, readErr := i.find(ctx, c, object.Name)
+	if readErr == nil && (found != nil) == shouldExist {
 		return nil
 	}
 	return err
@@ -107,11 +112,15 @@ func (DNSRecord) List(ctx context.Context, c *Client) ([]recordObject, error) {
 	}
 	var objects []recordObject
 	for name, intent := range stored {
-		exists, err := intent.isInZone(ctx, c, name)
+		record, err := intent.find(ctx, c, name)
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, intent.object(name, exists))
+		object := intent.object(name, record != nil)
+		if record != nil && record.AliasTarget.EvaluateTargetHealth {
+			object.Unfinished = []engine.Work{engine.NeedsUpdate(evaluatesHealth, true)}
+		}
+		objects = append(objects, object)
 	}
 	return objects, nil
 }
@@ -121,15 +130,19 @@ func (r DNSRecord) Create(ctx context.Context, c *Client, request engine.Request
 	return r.intent().object(request.Name, false), recordIntents.Row(request.Name).Write(ctx, c.Store, r.intent())
 }
 
-// Update makes the record, and never overwrites one.
+// Update makes the record, and overwrites none but the cluster's own.
 func (r DNSRecord) Update(ctx context.Context, c *Client, current recordObject) (recordObject, error) {
-	return r.intent().object(current.Name, true), r.intent().change(ctx, c, types.ChangeActionCreate, current.Name)
+	action := types.ChangeActionCreate
+	if current.Spec.Exists {
+		action = types.ChangeActionUpsert
+	}
+	return r.intent().object(current.Name, true), r.intent().change(ctx, c, action, current)
 }
 
 // Delete implements engine.Kind.
 func (r DNSRecord) Delete(ctx context.Context, c *Client, object recordObject) error {
 	if r.Exists {
-		if err := r.intent().change(ctx, c, types.ChangeActionDelete, object.Name); err != nil {
+		if err := r.intent().change(ctx, c, types.ChangeActionDelete, object); err != nil {
 			return err
 		}
 	}

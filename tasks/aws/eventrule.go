@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
@@ -26,8 +27,14 @@ type EventPattern struct {
 	Types   []string `json:"detail-type" plan:"types,set"`
 }
 
-// queueTarget is the ID of the one target that planner gives a rule.
-const queueTarget = "queue"
+const (
+	// queueTarget is the ID of the one target that planner gives a rule.
+	queueTarget = "queue"
+	// addedTargets is where a plan shows the others.
+	addedTargets = "addedTargets"
+)
+
+var eventRuleSettings = settings{"State": string(types.RuleStateEnabled), "ScheduleExpression": "", "RoleArn": ""}
 
 type eventRuleObject = engine.Object[EventRule, struct{}]
 
@@ -45,32 +52,47 @@ func (EventRule) List(ctx context.Context, c *Client) ([]eventRuleObject, error)
 	}
 	var objects []eventRuleObject
 	for _, rule := range rules {
-		spec, err := readEventRule(ctx, c, rule)
-		if err != nil {
-			return nil, err
-		}
-		name := strings.TrimPrefix(*rule.Name, prefix)
-		objects = append(objects, eventRuleObject{ID: awsapi.IDOf[EventRule](rule.Name), Name: name, Spec: spec})
+		object := readEventRule(rule)
+		object.Name = strings.TrimPrefix(*rule.Name, prefix)
+		objects = append(objects, object)
 	}
-	return objects, nil
+	return objects, forEach(objects, func(object *eventRuleObject) error { return readTargets(ctx, c, object) })
 }
 
-func readEventRule(ctx context.Context, c *Client, rule types.Rule) (EventRule, error) {
-	var r EventRule
-	// A disabled rule matches no events. A pattern of another shape reads as one that differs, so the error is not needed.
-	if rule.State != types.RuleStateDisabled {
-		_ = json.Unmarshal([]byte(sdk.ToString(rule.EventPattern)), &r.Events)
+func readEventRule(rule types.Rule) eventRuleObject {
+	object := eventRuleObject{ID: awsapi.IDOf[EventRule](rule.Name)}
+	object.Unfinished = eventRuleSettings.drift(settings{
+		"State":              string(rule.State),
+		"ScheduleExpression": sdk.ToString(rule.ScheduleExpression),
+		"RoleArn":            sdk.ToString(rule.RoleArn),
+	})
+	pattern := json.NewDecoder(strings.NewReader(sdk.ToString(rule.EventPattern)))
+	pattern.DisallowUnknownFields() // Each further field would narrow what matches.
+	if err := pattern.Decode(&object.Spec.Events); err != nil {
+		object.Unfinished = append(object.Unfinished, engine.NeedsUpdate("pattern", shown(sdk.ToString(rule.EventPattern))))
 	}
-	found, err := c.events().ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: rule.Name})
+	return object
+}
+
+func readTargets(ctx context.Context, c *Client, object *eventRuleObject) error {
+	found, err := c.events().ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: new(string(object.ID))})
 	if err != nil {
-		return r, err
+		return err
 	}
 	for _, target := range found.Targets {
-		if *target.Id == queueTarget {
-			r.Queue = engine.Known(engine.ID[Queue](strings.TrimPrefix(*target.Arn, c.arn("sqs", ""))))
+		if *target.Id != queueTarget {
+			object.Unfinished = append(object.Unfinished, stray(addedTargets, *target.Id, *target.Arn))
+			continue
+		}
+		object.Spec.Queue = engine.Known(engine.ID[Queue](strings.TrimPrefix(*target.Arn, c.arn("sqs", ""))))
+		if target.Input != nil || target.InputPath != nil || target.InputTransformer != nil {
+			object.Unfinished = append(object.Unfinished, engine.NeedsUpdate("input", "rewritten instead of the whole event"))
+		}
+		if target.RoleArn != nil {
+			object.Unfinished = append(object.Unfinished, engine.NeedsUpdate("targetRole", *target.RoleArn))
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // put creates or overwrites a task's rule, without its target.
@@ -107,17 +129,39 @@ func (r EventRule) Update(ctx context.Context, c *Client, current eventRuleObjec
 	if len(answer.FailedEntries) > 0 {
 		return current, errors.New("the rule did not take its target: " + sdk.ToString(answer.FailedEntries[0].ErrorMessage))
 	}
+	if err := c.removeTargets(ctx, current, strays(current.Unfinished, addedTargets)); err != nil {
+		return current, err
+	}
 	current.Spec = r
+	current.Unfinished = nil
 	return current, nil
+}
+
+func (c *Client) removeTargets(ctx context.Context, rule eventRuleObject, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	answer, err := c.events().RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: new(string(rule.ID)), Ids: ids})
+	if err == nil && len(answer.FailedEntries) > 0 {
+		return errors.New("the rule did not give up a target: " + sdk.ToString(answer.FailedEntries[0].ErrorMessage))
+	}
+	return err
+}
+
+// Review implements engine.Reviewer.
+func (EventRule) Review(p engine.Proposal[EventRule, struct{}]) engine.Verdict {
+	return engine.Verdict{Losses: strayLosses(p, addedTargets, loss.AddedTarget)}
 }
 
 // Delete implements engine.Kind.
 func (r EventRule) Delete(ctx context.Context, c *Client, object eventRuleObject) error {
 	name := new(string(object.ID))
+	targets := strays(object.Unfinished, addedTargets)
 	if r.Queue.Get() != "" {
-		if _, err := c.events().RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: name, Ids: []string{queueTarget}}); err != nil {
-			return awsapi.UnlessMissing(err)
-		}
+		targets = append(targets, queueTarget)
+	}
+	if err := c.removeTargets(ctx, object, targets); err != nil {
+		return awsapi.UnlessMissing(err)
 	}
 	_, err := c.events().DeleteRule(ctx, &eventbridge.DeleteRuleInput{Name: name})
 	return awsapi.UnlessMissing(err)

@@ -56,7 +56,11 @@ func (Endpoint) LongestAddress() string {
 	return strings.Repeat("x", maxELBName) + "-0123456789abcdef.elb.cn-northwest-1.amazonaws.com.cn:6443"
 }
 
-func readListeners(ctx context.Context, c *Client, object *balancerObject) error {
+// listenerProtocols is where a plan shows the listeners that no longer pass TCP through.
+const listenerProtocols = "listenerProtocols"
+
+// readListeners sets the object's listeners, and returns the drift of their protocols.
+func readListeners(ctx context.Context, c *Client, object *balancerObject) (drift []engine.Work, _ error) {
 	in := &elb.DescribeListenersInput{LoadBalancerArn: new(string(object.ID))}
 	listeners, err := awsapi.Pages(ctx, c.elb().DescribeListeners, in, &in.Marker,
 		func(page *elb.DescribeListenersOutput) ([]types.Listener, *string) {
@@ -69,8 +73,11 @@ func readListeners(ctx context.Context, c *Client, object *balancerObject) error
 		for _, action := range listener.DefaultActions {
 			object.Spec.Listeners[*listener.Port] = awsapi.Known[TargetGroup](action.TargetGroupArn)
 		}
+		if listener.Protocol != types.ProtocolEnumTcp {
+			drift = append(drift, stray(listenerProtocols, numberText(listener.Port), string(listener.Protocol)+" instead of TCP"))
+		}
 	}
-	return err
+	return drift, err
 }
 
 func (b LoadBalancer) setListeners(ctx context.Context, c *Client, current balancerObject) error {
@@ -101,9 +108,11 @@ func (b LoadBalancer) setListener(ctx context.Context, c *Client, current balanc
 		})
 		return err
 	}
-	if b.Listeners[port].Get() == current.Spec.Listeners[port].Get() {
+	isTCP := !slices.Contains(strays(current.Unfinished, listenerProtocols), numberText(&port))
+	if isTCP && b.Listeners[port].Get() == current.Spec.Listeners[port].Get() {
 		return nil
 	}
-	_, err := c.elb().ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: &arn, DefaultActions: actions})
+	in := &elb.ModifyListenerInput{ListenerArn: &arn, Protocol: types.ProtocolEnumTcp, DefaultActions: actions}
+	_, err := c.elb().ModifyListener(ctx, in)
 	return err
 }

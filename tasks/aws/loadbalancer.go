@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
@@ -26,8 +28,6 @@ type LoadBalancer struct {
 	// InUse says that machines know its address.
 	InUse engine.Value[bool] `plan:"-"`
 }
-
-const crossZoneAttribute = "load_balancing.cross_zone.enabled"
 
 type balancerObject = engine.Object[LoadBalancer, Endpoint]
 
@@ -63,10 +63,19 @@ func (LoadBalancer) List(ctx context.Context, c *Client) ([]balancerObject, erro
 		return nil, err
 	}
 	return objects, forEach(objects, func(object *balancerObject) error {
-		return together(
-			func() error { return readCrossZone(ctx, c, object) },
-			func() error { return readListeners(ctx, c, object) },
+		var ofAttributes, ofListeners []engine.Work
+		err := together(
+			func() (err error) {
+				ofAttributes, err = readBalancerAttributes(ctx, c, object)
+				return err
+			},
+			func() (err error) {
+				ofListeners, err = readListeners(ctx, c, object)
+				return err
+			},
 		)
+		object.Unfinished = slices.Concat(object.Unfinished, ofAttributes, ofListeners)
+		return err
 	})
 }
 
@@ -85,18 +94,11 @@ func readBalancer(found types.LoadBalancer, tags AllTags) balancerObject {
 			Tags:           tags.Wanted(),
 		},
 		Out: Endpoint{Alias: Alias{Host: sdk.ToString(found.DNSName), Zone: sdk.ToString(found.CanonicalHostedZoneId)}, public: public},
+		Unfinished: balancerSettings.drift(settings{
+			addressTypeSetting: string(found.IpAddressType),
+			privateLinkSetting: sdk.ToString(found.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic),
+		}),
 	}
-}
-
-func readCrossZone(ctx context.Context, c *Client, object *balancerObject) error {
-	in := &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: new(string(object.ID))}
-	found, err := c.elb().DescribeLoadBalancerAttributes(ctx, in)
-	if err != nil {
-		return err
-	}
-	attributes := tagMap(found.Attributes, func(a types.LoadBalancerAttribute) (*string, *string) { return a.Key, a.Value })
-	object.Spec.CrossZone = attributes[crossZoneAttribute] == "true"
-	return nil
 }
 
 func (b LoadBalancer) subnets() (ids []string) {
@@ -132,23 +134,19 @@ func (b LoadBalancer) Update(ctx context.Context, c *Client, current balancerObj
 			return current, err
 		}
 	}
-	if groups := awsapi.Texts(b.SecurityGroups); !awsapi.SameSet(groups, awsapi.Texts(had.SecurityGroups)) {
-		if _, err := c.elb().SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: arn, SecurityGroups: groups}); err != nil {
-			return current, err
-		}
+	if err := b.setSecurityGroups(ctx, c, current); err != nil {
+		return current, err
 	}
-	if b.CrossZone != had.CrossZone {
-		_, err := c.elb().ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
-			LoadBalancerArn: arn,
-			Attributes:      []types.LoadBalancerAttribute{{Key: new(crossZoneAttribute), Value: new(strconv.FormatBool(b.CrossZone))}},
-		})
-		if err != nil {
-			return current, err
-		}
+	if err := restoreAddressType(ctx, c, current); err != nil {
+		return current, err
+	}
+	if err := b.setAttributes(ctx, c, current); err != nil {
+		return current, err
 	}
 	if err := b.setListeners(ctx, c, current); err != nil {
 		return current, err
 	}
+	current.Unfinished = nil
 	return updateELB(ctx, c, current, b, had.Tags, b.Tags)
 }
 
@@ -160,6 +158,11 @@ func (LoadBalancer) Delete(ctx context.Context, c *Client, object balancerObject
 
 // Review implements engine.Reviewer.
 func (b LoadBalancer) Review(p engine.Proposal[LoadBalancer, Endpoint]) (verdict engine.Verdict) {
+	if p.Action == engine.Update {
+		for _, port := range awsapi.KeysWithout(p.Current.Out.listeners, b.Listeners) {
+			verdict.Losses = append(verdict.Losses, loss.AddedListener(p.Name, strconv.Itoa(int(port))))
+		}
+	}
 	if p.Action == engine.Create && b.InUse.IsKnown() && b.InUse.Get() {
 		verdict.Refusal = "the cluster's machines know their API server by this balancer's name, which a new one would not have; " +
 			"`planner destroy` clears the rest"

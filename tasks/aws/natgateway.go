@@ -51,8 +51,10 @@ func (NATGateway) List(ctx context.Context, c *Client) ([]natObject, error) {
 	return Collect(c, gateways, err, func(gateway types.NatGateway) (natObject, AllTags) {
 		tags := ec2Tags(gateway.Tags)
 		spec := NATGateway{Subnet: awsapi.Known[Subnet](gateway.SubnetId), Tags: tags.Wanted()}
-		if len(gateway.NatGatewayAddresses) > 0 {
-			spec.Address = awsapi.Known[ElasticIP](gateway.NatGatewayAddresses[0].AllocationId)
+		for i, address := range gateway.NatGatewayAddresses {
+			if i == 0 || sdk.ToBool(address.IsPrimary) { // Someone may have given it more, which come in any order.
+				spec.Address = awsapi.Known[ElasticIP](address.AllocationId)
+			}
 		}
 		return natObject{ID: awsapi.IDOf[NATGateway](gateway.NatGatewayId), Spec: spec}, tags
 	})

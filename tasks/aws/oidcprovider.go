@@ -38,6 +38,9 @@ func (OIDCProvider) Kind() string { return "aws.OIDCProvider" }
 type FoundIssuer struct {
 	ARN, URL string
 	Tags     AllTags
+	// Audiences are those whose tokens it takes.
+	Audiences   []string
+	thumbprints []string
 }
 
 // FindIssuers returns the account's OpenID Connect providers whose ARN keep accepts.
@@ -59,7 +62,13 @@ func (c *Client) FindIssuers(ctx context.Context, keep func(arn string) bool) ([
 			return nil, err
 		}
 		url := "https://" + strings.TrimPrefix(*found.Url, "https://")
-		all = append(all, FoundIssuer{ARN: *entry.Arn, URL: url, Tags: iamTags(found.Tags)})
+		all = append(all, FoundIssuer{
+			ARN:         *entry.Arn,
+			URL:         url,
+			Tags:        iamTags(found.Tags),
+			Audiences:   found.ClientIDList,
+			thumbprints: found.ThumbprintList,
+		})
 	}
 	return all, nil
 }
@@ -77,7 +86,8 @@ func (c *Client) DeleteIssuer(ctx context.Context, arn string) error {
 func (OIDCProvider) List(ctx context.Context, c *Client) ([]providerObject, error) {
 	found, err := c.FindIssuers(ctx, func(arn string) bool { return strings.HasSuffix(arn, "/"+c.Stem()) })
 	objects, err := Collect(c, found, err, func(i FoundIssuer) (providerObject, AllTags) {
-		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{URL: i.URL}}, i.Tags
+		drift := append(i.AudienceDrift(), issuerSettings.drift(settings{"Thumbprints": strings.Join(i.thumbprints, " ")})...)
+		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{URL: i.URL}, Unfinished: drift}, i.Tags
 	})
 	if err != nil {
 		return nil, err
@@ -135,8 +145,20 @@ func (p OIDCProvider) Update(ctx context.Context, c *Client, current providerObj
 			return current, err
 		}
 	}
+	if err := c.restoreThumbprint(ctx, current); err != nil {
+		return current, err
+	}
+	if err := c.RestoreAudience(ctx, string(current.ID), current.Unfinished); err != nil {
+		return current, err
+	}
 	current.Spec = p
+	current.Unfinished = nil
 	return current, nil
+}
+
+// Review implements engine.Reviewer.
+func (OIDCProvider) Review(p engine.Proposal[OIDCProvider, struct{}]) engine.Verdict {
+	return engine.Verdict{Losses: AudienceLosses(p)}
 }
 
 // Ready reads the keys as STS will, with no credentials.

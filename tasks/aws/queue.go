@@ -7,11 +7,9 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
-	"github.com/planner/planner/internal/providers/aws/iampolicy"
 )
 
 // A Queue is where Karpenter hears that a machine is about to go. Its ID is its name.
@@ -69,34 +67,36 @@ func readQueue(ctx context.Context, c *Client, address string) (_ queueObject, o
 	if err != nil {
 		return queueObject{}, false, err
 	}
+	drift, err := c.readQueueDrift(ctx, address)
+	if err != nil {
+		return queueObject{}, false, awsapi.UnlessMissing(err)
+	}
 	return queueObject{
 		ID:   engine.ID[Queue](path.Base(address)),
 		Name: tags[awsapi.NameTag],
 		Spec: Queue{Tags: tags.Wanted()},
 		Out:  QueueStatus{url: address, machines: len(machines)},
+
+		Unfinished: drift,
 	}, true, nil
 }
 
-// Create lets only the cluster's own event rules send to the queue.
+// Create implements engine.Kind.
 func (q Queue) Create(ctx context.Context, c *Client, request engine.Request) (queueObject, error) {
 	name := QueueName(c.Names, request.Name)
-	ownRules := iampolicy.Allow("sqs", "SendMessage", c.arn("sqs", name)).
-		For("Service", "events.amazonaws.com").
-		If("ArnLike", "aws:SourceArn", c.arn("events", "rule/"+c.Stem()+"-*"))
 	_, err := c.sqs().CreateQueue(ctx, &sqs.CreateQueueInput{
-		QueueName: &name,
-		Tags:      c.TagsFor(request.Name, q.Tags),
-		Attributes: map[string]string{
-			string(types.QueueAttributeNamePolicy):                 iampolicy.Policy{"OwnRules": ownRules}.String(),
-			string(types.QueueAttributeNameMessageRetentionPeriod): "300",
-			string(types.QueueAttributeNameSqsManagedSseEnabled):   "true",
-		},
+		QueueName:  &name,
+		Tags:       c.TagsFor(request.Name, q.Tags),
+		Attributes: c.newQueueAttributes(name),
 	})
 	return CreatedByName(ctx, c, q, request.Name, "", err, "QueueAlreadyExists", "QueueNameExists")
 }
 
 // Update implements engine.Updater.
 func (q Queue) Update(ctx context.Context, c *Client, current queueObject) (queueObject, error) {
+	if err := c.undoQueueDrift(ctx, current); err != nil {
+		return current, err
+	}
 	remove := func(keys []string) error {
 		_, err := c.sqs().UntagQueue(ctx, &sqs.UntagQueueInput{QueueUrl: &current.Out.url, TagKeys: keys})
 		return err
@@ -107,6 +107,7 @@ func (q Queue) Update(ctx context.Context, c *Client, current queueObject) (queu
 	}
 	had := current.Spec
 	current.Spec = q
+	current.Unfinished = nil
 	return current, c.Retag(current.Name, had.Tags, q.Tags, remove, add)
 }
 

@@ -56,6 +56,7 @@ func (Role) List(ctx context.Context, c *Client) ([]roleObject, error) {
 		return together(
 			func() error { return object.Spec.readInline(ctx, c, name) },
 			func() error { return object.Spec.readAttached(ctx, c, name) },
+			func() error { return readAddedPolicies(ctx, c, object) },
 		)
 	})
 }
@@ -88,7 +89,8 @@ func (c *Client) readRole(role types.Role) (roleObject, AllTags) {
 		spec.Name = *role.RoleName
 	}
 	out := RoleIdentity{ARN: *role.Arn, UniqueID: sdk.ToString(role.RoleId)}
-	return roleObject{ID: awsapi.IDOf[Role](role.RoleName), Spec: spec, Out: out}, tags
+	drift := roleSettings.drift(settings{"MaxSessionDuration": numberText(role.MaxSessionDuration)})
+	return roleObject{ID: awsapi.IDOf[Role](role.RoleName), Spec: spec, Out: out, Unfinished: drift}, tags
 }
 
 func (r *Role) readInline(ctx context.Context, c *Client, name *string) error {
@@ -153,12 +155,16 @@ func (r Role) Update(ctx context.Context, c *Client, current roleObject) (roleOb
 	if err := r.setPolicies(ctx, c, name, had); err != nil {
 		return current, r.explainDenial(c, err)
 	}
+	if err := undoRoleDrift(ctx, c, current); err != nil {
+		return current, err
+	}
 	remove := func(keys []string) error {
 		_, err := c.iam().UntagRole(ctx, &iam.UntagRoleInput{RoleName: name, TagKeys: keys})
 		return err
 	}
 	add := func(tags AllTags) error { return c.tagRole(ctx, name, tags) }
 	current.Spec = r
+	current.Unfinished = nil
 	return current, c.Retag(current.Name, had.Tags, r.Tags, remove, add)
 }
 
@@ -226,9 +232,7 @@ func (r Role) remove(ctx context.Context, c *Client, name *string) error {
 	if err := (Role{}).setPolicies(ctx, c, name, r); err != nil {
 		return err
 	}
-	in := &iam.ListRolePoliciesInput{RoleName: name}
-	others, err := awsapi.Pages(ctx, c.iam().ListRolePolicies, in, &in.Marker,
-		func(page *iam.ListRolePoliciesOutput) ([]string, *string) { return page.PolicyNames, page.Marker })
+	others, err := c.inlinePolicies(ctx, name)
 	if err != nil {
 		return awsapi.UnlessMissing(err)
 	}

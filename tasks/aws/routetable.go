@@ -12,10 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/loss"
 	"github.com/planner/planner/internal/providers/aws/awsapi"
 )
 
-// A RouteTable belongs to one subnet. A route that someone else has added is left alone.
+// A RouteTable belongs to one subnet. It has no routes but the VPC's own, its Routes, and those that isLeftAlone accepts.
 type RouteTable struct {
 	VPC    engine.Value[engine.ID[VPC]]    `plan:"vpc,immutable"`
 	Subnet engine.Value[engine.ID[Subnet]] `plan:"subnet,update"`
@@ -24,42 +25,13 @@ type RouteTable struct {
 	Tags   Tags             `plan:"tags,update,detail"`
 }
 
-// A Route has one of its fields set, which is its target.
-type Route struct {
-	Gateway engine.Value[engine.ID[InternetGateway]] `plan:"gateway"`
-	NAT     engine.Value[engine.ID[NATGateway]]      `plan:"nat"`
-	Other   string                                   `plan:"target"`
-}
-
-// idPrefix returns the part of an EC2 ID that says what it is of, such as "igw".
-func idPrefix(id string) string {
-	prefix, _, _ := strings.Cut(id, "-")
-	return prefix
-}
-
-// RouteTo returns the route to something that exists.
-func RouteTo(id string) Route {
-	switch idPrefix(id) {
-	case "igw":
-		return Route{Gateway: awsapi.Known[InternetGateway](&id)}
-	case "nat":
-		return Route{NAT: awsapi.Known[NATGateway](&id)}
-	}
-	return Route{Other: id}
-}
-
-func (r Route) target() string { return cmp.Or(string(r.Gateway.Get()), string(r.NAT.Get()), r.Other) }
-
-// targetIf returns the target if its ID has one of the prefixes, and else nil.
-func (r Route) targetIf(prefixes ...string) *string {
-	if slices.Contains(prefixes, idPrefix(r.target())) {
-		return new(r.target())
-	}
-	return nil
-}
-
-// routesMark is the mark of a table's Routes.
-const routesMark = "planner/routes"
+const (
+	// routesMark is the mark of a table's Routes.
+	routesMark = "planner/routes"
+	// A plan shows under these paths the routes that others have added, and the VPC's own routes that they have led elsewhere.
+	addedRoutes    = "addedRoutes"
+	divertedRoutes = "divertedRoutes"
+)
 
 // Associations are a RouteTable's output.
 type Associations struct{ bySubnet map[string]string }
@@ -76,30 +48,39 @@ func (RouteTable) List(ctx context.Context, c *Client) ([]routeTableObject, erro
 		func(page *ec2.DescribeRouteTablesOutput) ([]types.RouteTable, *string) {
 			return page.RouteTables, page.NextToken
 		})
-	return Collect(c, tables, err, readRouteTable)
+	return Collect(c, tables, err, c.readRouteTable)
 }
 
-func readRouteTable(table types.RouteTable) (routeTableObject, AllTags) {
+func (c *Client) readRouteTable(table types.RouteTable) (routeTableObject, AllTags) {
 	tags := ec2Tags(table.Tags)
 	associations := map[string]string{}
 	for _, association := range table.Associations {
-		if association.SubnetId != nil {
-			associations[*association.SubnetId] = *association.RouteTableAssociationId
+		if user := cmp.Or(association.SubnetId, association.GatewayId); user != nil {
+			associations[*user] = *association.RouteTableAssociationId
 		}
 	}
-	// If someone has given the table a second subnet, the plan shows both.
+	// If someone has given the table a second subnet or a gateway, the plan shows both.
 	subnets := strings.Join(slices.Sorted(maps.Keys(associations)), ", ")
 	routes := map[string]Route{}
+	var drift []engine.Work
 	for _, r := range table.Routes {
-		if destination := sdk.ToString(r.DestinationCidrBlock); tags.isMarked(routesMark, destination) {
-			target := cmp.Or(r.NatGatewayId, r.GatewayId, r.TransitGatewayId, r.VpcPeeringConnectionId, r.InstanceId, r.NetworkInterfaceId)
-			routes[destination] = RouteTo(sdk.ToString(target))
+		destination, target := readRoute(r)
+		switch {
+		case target == localTarget:
+		case tags.isMarked(routesMark, destination):
+			routes[destination] = RouteTo(target)
+		case isLocal(r):
+			drift = append(drift, stray(divertedRoutes, destination, target+" instead of "+localTarget))
+		case !c.isLeftAlone(r, tags):
+			drift = append(drift, stray(addedRoutes, destination, target))
 		}
 	}
 	return routeTableObject{
 		ID:   awsapi.IDOf[RouteTable](table.RouteTableId),
 		Spec: RouteTable{VPC: awsapi.Known[VPC](table.VpcId), Subnet: awsapi.Known[Subnet](&subnets), Routes: routes, Tags: tags.Wanted()},
 		Out:  Associations{bySubnet: associations},
+
+		Unfinished: drift,
 	}, tags
 }
 
@@ -124,15 +105,19 @@ func (t RouteTable) Update(ctx context.Context, c *Client, current routeTableObj
 	if err := t.setRoutes(ctx, c, id, current.Spec.Routes); err != nil {
 		return current, err
 	}
+	if err := t.undoRoutes(ctx, c, current); err != nil {
+		return current, err
+	}
 	subnet := string(t.Subnet.Get())
 	if err := current.Out.disassociateExcept(ctx, c, subnet); err != nil {
 		return current, err
 	}
 	if current.Out.bySubnet[subnet] == "" {
-		if _, err := c.ec2().AssociateRouteTable(ctx, &ec2.AssociateRouteTableInput{RouteTableId: &id, SubnetId: &subnet}); err != nil {
+		if err := c.associate(ctx, id, subnet); err != nil {
 			return current, err
 		}
 	}
+	current.Unfinished = nil
 	return updateEC2(ctx, c, current, t, current.Spec.Tags, t.Tags)
 }
 
@@ -140,8 +125,7 @@ func (t RouteTable) Update(ctx context.Context, c *Client, current routeTableObj
 func (t RouteTable) setRoutes(ctx context.Context, c *Client, id string, had map[string]Route) error {
 	removed, added := awsapi.KeysWithout(had, t.Routes), awsapi.KeysWithout(t.Routes, had)
 	for _, destination := range removed {
-		_, err := c.ec2().DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: &id, DestinationCidrBlock: &destination})
-		if awsapi.UnlessMissing(err) != nil {
+		if err := c.deleteRoute(ctx, id, destination); err != nil {
 			return err
 		}
 	}
@@ -162,32 +146,48 @@ func (t RouteTable) setRoutes(ctx context.Context, c *Client, id string, had map
 	return nil
 }
 
-// put replaces the table's route to a destination. If isNew, it first tries to create one.
-func (r Route) put(ctx context.Context, c *Client, table, destination string, isNew bool) error {
-	in := &ec2.ReplaceRouteInput{
-		RouteTableId:           &table,
-		DestinationCidrBlock:   &destination,
-		GatewayId:              r.targetIf("igw", "vgw"),
-		NatGatewayId:           r.targetIf("nat"),
-		TransitGatewayId:       r.targetIf("tgw"),
-		VpcPeeringConnectionId: r.targetIf("pcx"),
-		InstanceId:             r.targetIf("i"),
-	}
-	if isNew {
-		_, err := c.ec2().CreateRoute(ctx, &ec2.CreateRouteInput{
-			RouteTableId:           in.RouteTableId,
-			DestinationCidrBlock:   in.DestinationCidrBlock,
-			GatewayId:              in.GatewayId,
-			NatGatewayId:           in.NatGatewayId,
-			TransitGatewayId:       in.TransitGatewayId,
-			VpcPeeringConnectionId: in.VpcPeeringConnectionId,
-			InstanceId:             in.InstanceId,
-		})
-		if awsapi.Code(err) != "RouteAlreadyExists" {
+// undeclared returns the destinations under a path of a table's drift that Routes does not take over.
+func (t RouteTable) undeclared(current routeTableObject, path string) []string {
+	return awsapi.Without(strays(current.Unfinished, path), slices.Collect(maps.Keys(t.Routes)))
+}
+
+func (t RouteTable) undoRoutes(ctx context.Context, c *Client, current routeTableObject) error {
+	for _, destination := range t.undeclared(current, addedRoutes) {
+		if err := c.deleteRoute(ctx, string(current.ID), destination); err != nil {
 			return err
 		}
 	}
-	_, err := c.ec2().ReplaceRoute(ctx, in)
+	for _, destination := range t.undeclared(current, divertedRoutes) {
+		if err := RouteTo(localTarget).put(ctx, c, string(current.ID), destination, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// associate gives a subnet a table. If someone has given it another, it swaps the two in one step.
+func (c *Client) associate(ctx context.Context, table, subnet string) error {
+	in := &ec2.DescribeRouteTablesInput{Filters: []types.Filter{awsapi.Filter("association.subnet-id", subnet)}}
+	found, err := c.ec2().DescribeRouteTables(ctx, in)
+	if err != nil {
+		return err
+	}
+	for _, other := range found.RouteTables {
+		for _, association := range other.Associations {
+			if sdk.ToString(association.SubnetId) == subnet {
+				return c.replaceAssociation(ctx, table, association.RouteTableAssociationId)
+			}
+		}
+	}
+	_, err = c.ec2().AssociateRouteTable(ctx, &ec2.AssociateRouteTableInput{RouteTableId: &table, SubnetId: &subnet})
+	return err
+}
+
+func (c *Client) replaceAssociation(ctx context.Context, table string, id *string) error {
+	_, err := c.ec2().ReplaceRouteTableAssociation(ctx, &ec2.ReplaceRouteTableAssociationInput{RouteTableId: &table, AssociationId: id})
+	if awsapi.Code(err) == "InvalidAssociationID.NotFound" { // the other table's task has just ended it
+		return engine.Transient(err)
+	}
 	return err
 }
 
@@ -215,4 +215,25 @@ func (RouteTable) Delete(ctx context.Context, c *Client, object routeTableObject
 	}
 	_, err := c.ec2().DeleteRouteTable(ctx, &ec2.DeleteRouteTableInput{RouteTableId: new(string(object.ID))})
 	return awsapi.UnlessMissing(err)
+}
+
+// Review implements engine.Reviewer.
+func (t RouteTable) Review(p engine.Proposal[RouteTable, Associations]) (verdict engine.Verdict) {
+	if p.Action != engine.Update {
+		return verdict
+	}
+	for _, destination := range slices.Concat(t.undeclared(p.Current, addedRoutes), t.undeclared(p.Current, divertedRoutes)) {
+		verdict.Losses = append(verdict.Losses, loss.AddedRoute(p.Name, destination))
+		verdict.Notes = []string{"to keep a route that someone else added, declare it in the routes of the provider or of the subnet"}
+	}
+	users := p.Current.Out.bySubnet
+	if len(users) < 2 {
+		return verdict
+	}
+	for _, id := range slices.Sorted(maps.Keys(users)) {
+		if !t.Subnet.IsKnown() || id != string(t.Subnet.Get()) {
+			verdict.Losses = append(verdict.Losses, loss.AddedAssociation(p.Name, id))
+		}
+	}
+	return verdict
 }

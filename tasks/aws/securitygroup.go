@@ -2,7 +2,9 @@ package aws
 
 import (
 	"context"
+	"slices"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -35,8 +37,20 @@ func (SecurityGroup) List(ctx context.Context, c *Client) ([]securityGroupObject
 	return Collect(c, groups, err, func(group types.SecurityGroup) (securityGroupObject, AllTags) {
 		tags := ec2Tags(group.Tags)
 		spec := SecurityGroup{VPC: awsapi.Known[VPC](group.VpcId), Tags: tags.Wanted()}
-		return securityGroupObject{ID: awsapi.IDOf[SecurityGroup](group.GroupId), Spec: spec}, tags
+		object := securityGroupObject{ID: awsapi.IDOf[SecurityGroup](group.GroupId), Spec: spec}
+		if !slices.ContainsFunc(group.IpPermissionsEgress, letsEverythingOut) {
+			object.Unfinished = []engine.Work{engine.NeedsUpdate(egressPath, "restricted instead of open")}
+		}
+		return object, tags
 	})
+}
+
+// egressPath is where a plan shows that the rule which EC2 gives each new group has been revoked.
+const egressPath = "egress"
+
+func letsEverythingOut(permission types.IpPermission) bool {
+	isAnywhere := func(r types.IpRange) bool { return sdk.ToString(r.CidrIp) == anywhere }
+	return sdk.ToString(permission.IpProtocol) == anyProtocol && slices.ContainsFunc(permission.IpRanges, isAnywhere)
 }
 
 // Create implements engine.Kind.
@@ -52,6 +66,14 @@ func (g SecurityGroup) Create(ctx context.Context, c *Client, request engine.Req
 
 // Update implements engine.Updater.
 func (g SecurityGroup) Update(ctx context.Context, c *Client, current securityGroupObject) (securityGroupObject, error) {
+	if current.HasUnfinished(egressPath) {
+		egress := SecurityGroupRule{Group: engine.Known(current.ID), Source: anywhere, Egress: true}
+		_, err := egress.authorize(ctx, c, nil)
+		if err != nil && awsapi.Code(err) != duplicateRule {
+			return current, err
+		}
+	}
+	current.Unfinished = nil
 	return updateEC2(ctx, c, current, g, current.Spec.Tags, g.Tags)
 }
 

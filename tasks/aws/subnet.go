@@ -48,7 +48,7 @@ func (Subnet) List(ctx context.Context, c *Client) ([]subnetObject, error) {
 			Tags:      tags.Wanted(),
 			PublicIPs: sdk.ToBool(subnet.MapPublicIpOnLaunch),
 		}
-		return subnetObject{ID: awsapi.IDOf[Subnet](subnet.SubnetId), Spec: spec}, tags
+		return subnetObject{ID: awsapi.IDOf[Subnet](subnet.SubnetId), Spec: spec, Unfinished: subnetDrift(subnet)}, tags
 	})
 }
 
@@ -77,6 +77,10 @@ func (s Subnet) Update(ctx context.Context, c *Client, current subnetObject) (su
 			return current, err
 		}
 	}
+	if err := undoSubnetDrift(ctx, c, current); err != nil {
+		return current, err
+	}
+	current.Unfinished = nil
 	return updateEC2(ctx, c, current, s, current.Spec.Tags, s.Tags)
 }
 

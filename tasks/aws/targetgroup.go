@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"strconv"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -23,8 +22,6 @@ type TargetGroup struct {
 	PreserveClientIP bool `plan:"preserveClientIP,update"`
 	Tags             Tags `plan:"tags,update,detail"`
 }
-
-const preserveClientIPAttribute = "preserve_client_ip.enabled"
 
 type targetGroupObject = engine.Object[TargetGroup, struct{}]
 
@@ -53,7 +50,8 @@ func (TargetGroup) List(ctx context.Context, c *Client) ([]targetGroupObject, er
 		if group.HealthCheckProtocol != types.ProtocolEnumTcp {
 			spec.HealthPath = sdk.ToString(group.HealthCheckPath)
 		}
-		return targetGroupObject{ID: awsapi.IDOf[TargetGroup](group.TargetGroupArn), Spec: spec}, tags
+		drift := spec.healthSettings().drift(readHealthCheck(group))
+		return targetGroupObject{ID: awsapi.IDOf[TargetGroup](group.TargetGroupArn), Spec: spec, Unfinished: drift}, tags
 	})
 	if err != nil {
 		return nil, err
@@ -61,25 +59,7 @@ func (TargetGroup) List(ctx context.Context, c *Client) ([]targetGroupObject, er
 	return objects, forEach(objects, func(object *targetGroupObject) error { return readTargetAttributes(ctx, c, object) })
 }
 
-func readTargetAttributes(ctx context.Context, c *Client, object *targetGroupObject) error {
-	in := &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: new(string(object.ID))}
-	found, err := c.elb().DescribeTargetGroupAttributes(ctx, in)
-	if err != nil {
-		return err
-	}
-	attributes := tagMap(found.Attributes, func(a types.TargetGroupAttribute) (*string, *string) { return a.Key, a.Value })
-	object.Spec.PreserveClientIP = attributes[preserveClientIPAttribute] != "false"
-	return nil
-}
-
-func (g TargetGroup) healthProtocol() types.ProtocolEnum {
-	if g.HealthPath == "" {
-		return types.ProtocolEnumTcp
-	}
-	return types.ProtocolEnumHttps
-}
-
-// Create leaves PreserveClientIP to Update.
+// Create leaves the attributes to Update.
 func (g TargetGroup) Create(ctx context.Context, c *Client, request engine.Request) (targetGroupObject, error) {
 	_, err := c.elb().CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
 		Name:                       new(c.Short(request.Name, maxELBName)),
@@ -89,10 +69,10 @@ func (g TargetGroup) Create(ctx context.Context, c *Client, request engine.Reque
 		TargetType:                 types.TargetTypeEnumInstance,
 		HealthCheckProtocol:        g.healthProtocol(),
 		HealthCheckPath:            awsapi.Optional(g.HealthPath),
-		HealthCheckIntervalSeconds: sdk.Int32(10),
-		HealthCheckTimeoutSeconds:  sdk.Int32(6),
-		HealthyThresholdCount:      sdk.Int32(2),
-		UnhealthyThresholdCount:    sdk.Int32(2),
+		HealthCheckIntervalSeconds: sdk.Int32(healthInterval),
+		HealthCheckTimeoutSeconds:  sdk.Int32(healthTimeout),
+		HealthyThresholdCount:      sdk.Int32(healthThreshold),
+		UnhealthyThresholdCount:    sdk.Int32(healthThreshold),
 		Tags:                       c.TagsFor(request.Name, g.Tags).forELB(),
 	})
 	return CreatedByName(ctx, c, g, request.Name, "", err, "DuplicateTargetGroupName")
@@ -100,32 +80,14 @@ func (g TargetGroup) Create(ctx context.Context, c *Client, request engine.Reque
 
 // Update implements engine.Updater.
 func (g TargetGroup) Update(ctx context.Context, c *Client, current targetGroupObject) (targetGroupObject, error) {
-	arn := new(string(current.ID))
-	had := current.Spec
-	if g.HealthPath != had.HealthPath {
-		_, err := c.elb().ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{
-			TargetGroupArn:      arn,
-			HealthCheckProtocol: g.healthProtocol(),
-			HealthCheckPath:     awsapi.Optional(g.HealthPath),
-		})
-		if err != nil {
-			return current, err
-		}
+	if err := g.setHealthCheck(ctx, c, current); err != nil {
+		return current, err
 	}
-	if g.PreserveClientIP != had.PreserveClientIP {
-		_, err := c.elb().ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{
-			TargetGroupArn: arn,
-			Attributes: []types.TargetGroupAttribute{
-				{Key: new(preserveClientIPAttribute), Value: new(strconv.FormatBool(g.PreserveClientIP))},
-				// The default of five minutes would hold up every replacement of a control plane.
-				{Key: new("deregistration_delay.timeout_seconds"), Value: new("30")},
-			},
-		})
-		if err != nil {
-			return current, err
-		}
+	if err := g.setAttributes(ctx, c, current); err != nil {
+		return current, err
 	}
-	return updateELB(ctx, c, current, g, had.Tags, g.Tags)
+	current.Unfinished = nil
+	return updateELB(ctx, c, current, g, current.Spec.Tags, g.Tags)
 }
 
 // Delete implements engine.Kind.

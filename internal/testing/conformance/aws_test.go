@@ -30,7 +30,12 @@ func onAWS[O any, R engine.Kind[*aws.Client, R, O]](
 		Base: base, Changed: changed, Fixed: fixed,
 		Drifts: awsDrifts(base.Kind()),
 		World: func(t *testing.T) *awsWorld {
-			return newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) { engine.Manage(scope, base) })
+			return newAWSWorld(t, pool, func(scope *engine.Scope[*aws.Client]) {
+				engine.Manage(scope, base)
+				if base.Kind() == (aws.SecurityGroup{}).Kind() {
+					engine.Manage(scope, aws.SecurityGroupRule{})
+				}
+			})
 		},
 		Declare: func(w *awsWorld, wanted R) {
 			if prepare != nil {
@@ -132,7 +137,7 @@ func networkKinds(t *testing.T, pool *accounts) {
 	type groups = []engine.Value[engine.ID[aws.SecurityGroup]]
 	onAWS(t, pool,
 		aws.LoadBalancer{
-			Subnets:        engine.Known([]engine.ID[aws.Subnet]{"subnet1"}),
+			Subnets:        engine.Known([]engine.ID[aws.Subnet]{"subnet1", "subnet2"}),
 			SecurityGroups: groups{group1},
 			Listeners:      listeners{80: named[aws.TargetGroup]("targets1")},
 			CrossZone:      true,
@@ -140,7 +145,7 @@ func networkKinds(t *testing.T, pool *accounts) {
 		},
 		aws.LoadBalancer{
 			Public:         true,
-			Subnets:        engine.Known([]engine.ID[aws.Subnet]{"subnet2", "subnet1"}),
+			Subnets:        engine.Known([]engine.ID[aws.Subnet]{"subnet4", "subnet2", "subnet1"}),
 			SecurityGroups: groups{group2},
 			Listeners:      listeners{81: named[aws.TargetGroup]("targets2")},
 			Tags:           otherTags,
@@ -161,7 +166,10 @@ func networkKinds(t *testing.T, pool *accounts) {
 	onAWS(t, pool,
 		aws.DNSRecord{Zone: engine.Known("zone1"), Target: engine.Known(aws.Alias{Host: "one.elb.test", Zone: "Z1"}), Exists: true},
 		aws.DNSRecord{Zone: engine.Known("zone2"), Target: engine.Known(aws.Alias{Host: "two.elb.test", Zone: "Z1"})},
-		func(w *awsWorld, r *aws.DNSRecord) { resolve(w, &r.Zone) }, "Exists")
+		func(w *awsWorld, r *aws.DNSRecord) {
+			resolve(w, &r.Zone)
+			r.Taken = engine.Known(hasRecord(w, r.Zone.Get()))
+		}, "Exists")
 }
 
 func identityKinds(t *testing.T, pool *accounts) {
@@ -195,8 +203,9 @@ func identityKinds(t *testing.T, pool *accounts) {
 		func(w *awsWorld, _ *aws.Admission) { w.client.CloudOnly = false })
 	onAWS(t, pool, aws.Queue{Tags: tags}, aws.Queue{Tags: otherTags}, nil)
 	onAWS(t, pool,
-		aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.ec2"}, Types: []string{"a"}}, Queue: named[aws.Queue]("one")},
-		aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.health"}, Types: []string{"b"}}, Queue: named[aws.Queue]("two")}, nil)
+		aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.ec2"}, Types: []string{"a"}}, Queue: named[aws.Queue](ownQueue)},
+		aws.EventRule{Events: aws.EventPattern{Sources: []string{"aws.health"}, Types: []string{"b"}}, Queue: named[aws.Queue](otherQueue)},
+		nil)
 }
 
 func machineKinds(t *testing.T, pool *accounts) {

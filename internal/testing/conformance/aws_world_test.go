@@ -98,6 +98,7 @@ func newAccount(t *testing.T, rig *awsrig.Account) *account {
 		a.ids["zone"+n] = strings.TrimPrefix(*zone.HostedZone.Id, "/hostedzone/")
 	}
 	addSubnet("3", "b")
+	addSubnet("4", "c")
 	add("gateway", "//internetGatewayId", "ec2:CreateInternetGateway")
 	a.Do("", elb+"CreateLoadBalancer",
 		"Version", "2012-06-01", "LoadBalancerName", "classic", "AvailabilityZones.member.1", awsrig.Region+"a",
@@ -118,7 +119,6 @@ func (a *account) lendFixtures() {
 	}
 	a.Grant(iampolicy.Allow("*", "*", fixtures...))
 	a.Grant(iampolicy.Allow("ec2", "RunInstances", "*").If("ArnLike", "ec2:LaunchTemplate", fixtures...))
-	a.Grant(iampolicy.Allow("events", "PutTargets", "*:rule/planner-*").If("ArnLike", "events:TargetArn", "*:one", "*:two"))
 	const unbounded = "AttachRolePolicy CreateRole DeleteRolePermissionsBoundary " +
 		"PutRolePermissionsBoundary PutRolePolicy UpdateAssumeRolePolicy"
 	a.Grant(iampolicy.Allow("iam", unbounded, "arn:aws:iam::*:role/planner/*"))

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/planner/planner/engine"
@@ -28,6 +29,7 @@ type Drift[W World] struct {
 	Change  func(w W, id string)
 	Outcome Outcome
 	// Path is the field that the plan must show, or one that holds it. Only a Repaired drift must have one.
+	// Where the repair deletes an object, it is the start of that object's address.
 	Path string
 	// Destructive says that the repair needs consent.
 	Destructive bool
@@ -156,6 +158,9 @@ func (s scenario[W, R]) expectRefusal(drift Drift[W]) {
 
 func shows(changes []engine.Change, path string) bool {
 	return path != "" && slices.ContainsFunc(changes, func(change engine.Change) bool {
+		if change.Action == engine.Delete && strings.HasPrefix(string(change.Address), path) {
+			return true
+		}
 		return slices.ContainsFunc(change.Fields, func(field engine.FieldChange) bool { return field.Overlaps(path) })
 	})
 }

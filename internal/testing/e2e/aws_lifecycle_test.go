@@ -215,13 +215,14 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 	c := newAWSCluster(t, awsrig.Start(t), privateCluster(3))
 	c.smallNodeup()
 	c.firstApply()
-	for _, size := range []struct{ groups, limit int }{{3, 70}, {50, 120}} {
-		c.write("cluster.yaml", c.filledIn(privateCluster(size.groups)))
+	const limit = 70
+	for _, groups := range []int{3, 50} {
+		c.write("cluster.yaml", c.filledIn(privateCluster(groups)))
 		c.ok(c.args("apply", "--yes")...)
 		requests := c.expectNoChanges()
-		t.Logf("%d groups: %d requests", size.groups, len(requests))
-		if len(requests) > size.limit {
-			t.Errorf("the limit is %d: %s", size.limit, requests)
+		t.Logf("%d groups: %d requests", groups, len(requests))
+		if len(requests) > limit {
+			t.Errorf("the limit is %d: %s", limit, requests)
 		}
 		if os.Getenv("SOAK") != "" { // a busy host could raise it
 			c.account.SetFaults(awsrig.Faults{InWaves: true})

@@ -68,6 +68,9 @@ func Start(t testing.TB) *Moto {
 	return &Moto{url: testrig.StartMoto(t, "MOTO_AMIS_PATH="+filepath.Join(dir, "images.json"))}
 }
 
+// URL returns the address of moto itself, which has none of the rig's checks.
+func (m *Moto) URL() string { return m.url.String() }
+
 // Faults are how an account misbehaves. The zero value does not.
 type Faults struct {
 	// PageSize cuts every list of EC2's into pages of at most this.

@@ -46,6 +46,8 @@ func (a *Account) standIn(c call) (reply, bool) {
 		return a.serveTermination(c), true
 	case c.service == "ssm":
 		return imageParameter(c), true
+	case strings.Contains(c.action, "ClientID"):
+		return a.changeAudience(c, done), true
 	case strings.Contains(c.action, "PlacementGroup"):
 		return a.servePlacements(c, done), true
 	case strings.Contains(policy, ":iam::aws:policy/"):

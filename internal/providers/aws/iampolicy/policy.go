@@ -130,5 +130,9 @@ func Parse(text string) Policy {
 	if err != nil {
 		return unreadable
 	}
-	return Of(statements)
+	policy := Of(statements)
+	if len(policy) < len(statements) { // One statement would hide another of the same name.
+		return unreadable
+	}
+	return policy
 }
