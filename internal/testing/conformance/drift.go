@@ -49,6 +49,10 @@ type Drifts[W World] struct {
 // drift makes the object once, and then each change to it in turn.
 // Those that are left alone come first and stay to the end, so that they must also outlast the repairs.
 func (e Entry[W, R]) drift(t *testing.T) {
+	ofProvider := strings.Contains(e.Base.Kind(), ".") // Only a provider's kinds have a prefix.
+	if ofProvider && (len(e.Drifts.List) == 0) == (e.Drifts.None == "") {
+		t.Error("the entry must either list its drifts, or say in None why it has none")
+	}
 	if len(e.Drifts.List) == 0 {
 		return
 	}

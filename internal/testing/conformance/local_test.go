@@ -86,6 +86,7 @@ func onHost[R interface{ Kind() string }](base, changed R, fixed []string, decla
 	return conformance.Entry[*localWorld, R]{
 		World:   newLocalWorld,
 		Slow:    base.Kind() == local.NodeGroup{}.Kind(),
+		Drifts:  conformance.Drifts[*localWorld]{None: "there is no cloud, and so no API that others share"},
 		Declare: declare,
 		Base:    base,
 		Changed: changed,
