@@ -29,7 +29,7 @@ func FromKubeconfig(path, context string) (*rest.Config, string, error) {
 	}
 	where := strings.Join(rules.GetLoadingPrecedence(), ", ")
 	if len(kubeconfig.Contexts) == 0 {
-		return nil, "", fmt.Errorf("there is no context in the kubeconfig (%s); set KUBECONFIG, or the provider's kubeconfig field", where)
+		return nil, "", fmt.Errorf("there is no context in the kubeconfig (%s); set KUBECONFIG, or provider.existing.kubeconfig", where)
 	}
 	context = cmp.Or(context, kubeconfig.CurrentContext)
 	if kubeconfig.Contexts[context] == nil {
