@@ -28,7 +28,8 @@ func (OIDCProvider) List(ctx context.Context, c *aws.Client) ([]providerObject, 
 	}
 	found, err := c.FindIssuers(ctx, func(arn string) bool { return strings.Contains(arn, "eks."+c.Region+".") })
 	return aws.Collect(c, found, err, func(i aws.FoundIssuer) (providerObject, aws.AllTags) {
-		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: OIDCProvider{URL: engine.Known(i.URL)}}, i.Tags
+		found := OIDCProvider{URL: engine.Known(i.URL)}
+		return providerObject{ID: engine.ID[OIDCProvider](i.ARN), Spec: found, Unfinished: i.AudienceDrift()}, i.Tags
 	})
 }
 
@@ -41,6 +42,18 @@ func (p OIDCProvider) Create(ctx context.Context, c *aws.Client, request engine.
 	})
 	arn := "arn:" + c.Partition() + ":iam::" + c.Account + ":oidc-provider/" + strings.TrimPrefix(p.URL.Get(), "https://")
 	return aws.CreatedByName(ctx, c, p, request.Name, arn, err, "EntityAlreadyExists")
+}
+
+// Update undoes what others have done to its audiences.
+func (OIDCProvider) Update(ctx context.Context, c *aws.Client, current providerObject) (providerObject, error) {
+	err := c.RestoreAudience(ctx, string(current.ID), current.Unfinished)
+	current.Unfinished = nil
+	return current, err
+}
+
+// Review implements engine.Reviewer.
+func (OIDCProvider) Review(p engine.Proposal[OIDCProvider, struct{}]) engine.Verdict {
+	return engine.Verdict{Losses: aws.AudienceLosses(p)}
 }
 
 // Delete implements engine.Kind.

@@ -61,10 +61,17 @@ func roleDrifts() []awsDrift {
 	}
 }
 
-func providerDrifts() []awsDrift {
-	const arn = "OpenIDConnectProviderArn"
-	added := byRequest("another audience", "addedAudiences", "iam:AddClientIDToOpenIDConnectProvider", arn, "ClientID", "other")
+// providerARN is the parameter that names an OIDC provider.
+const providerARN = "OpenIDConnectProviderArn"
+
+func audienceDrifts() []awsDrift {
+	added := byRequest("another audience", "addedAudiences", "iam:AddClientIDToOpenIDConnectProvider", providerARN, "ClientID", "other")
 	added.Destructive = true
+	removed := byRequest("no audience", "audience", "iam:RemoveClientIDFromOpenIDConnectProvider", providerARN, "ClientID", aws.Audience)
+	return []awsDrift{added, removed}
+}
+
+func providerDrifts() []awsDrift {
 	overwrite := func(path string) func(*awsWorld, string) {
 		return func(w *awsWorld, _ string) {
 			bucket, folder := issuer.Locate(issuer.URL(w.client.Names, w.ids["bucket"], "one"))
@@ -73,14 +80,12 @@ func providerDrifts() []awsDrift {
 			testrig.Must(w.t, err)
 		}
 	}
-	return []awsDrift{
-		added,
-		byRequest("no audience", "audience", "iam:RemoveClientIDFromOpenIDConnectProvider", arn, "ClientID", aws.Audience),
-		byRequest("another thumbprint", setting("Thumbprints"), "iam:UpdateOpenIDConnectProviderThumbprint", arn,
+	return append(audienceDrifts(),
+		byRequest("another thumbprint", setting("Thumbprints"), "iam:UpdateOpenIDConnectProviderThumbprint", providerARN,
 			"ThumbprintList.member.1", strings.Repeat("a", 40)),
-		{Name: "other keys", Path: "keys", Change: overwrite(issuer.KeysPath)},
-		{Name: "another discovery document", Path: "discovery", Change: overwrite(issuer.DiscoveryPath)},
-	}
+		awsDrift{Name: "other keys", Path: "keys", Change: overwrite(issuer.KeysPath)},
+		awsDrift{Name: "another discovery document", Path: "discovery", Change: overwrite(issuer.DiscoveryPath)},
+	)
 }
 
 func queueDrifts() []awsDrift {

@@ -22,11 +22,12 @@ func eksDrifts(base engine.Named) conformance.Drifts[*awsWorld] {
 	}
 	kind := base.Kind()
 	table := awsDriftTable{
-		eks.Cluster{}.Kind():     {List: eksClusterDrifts()},
-		eks.NodeGroup{}.Kind():   {List: eksGroupDrifts()},
-		eks.Addon{}.Kind():       {List: eksAddonDrifts()},
-		eks.AccessEntry{}.Kind(): {List: eksEntryDrifts()},
-		eks.PodIdentity{}.Kind(): {List: eksIdentityDrifts()},
+		eks.Cluster{}.Kind():      {List: eksClusterDrifts()},
+		eks.NodeGroup{}.Kind():    {List: eksGroupDrifts()},
+		eks.Addon{}.Kind():        {List: eksAddonDrifts()},
+		eks.AccessEntry{}.Kind():  {List: eksEntryDrifts()},
+		eks.PodIdentity{}.Kind():  {List: eksIdentityDrifts()},
+		eks.OIDCProvider{}.Kind(): {List: audienceDrifts()},
 	}
 	if drifts, ok := table[kind]; ok {
 		return drifts

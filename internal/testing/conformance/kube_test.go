@@ -90,6 +90,7 @@ func TestKubeKinds(t *testing.T) {
 		Changed: kube.Addon{
 			Chart: "two", Version: "2.0.0", Digest: "2", Values: engine.Known(json.RawMessage(`{"name":"two"}`)), Needs: []string{"a/b"},
 			SecretValues: map[string]engine.Value[string]{"auth.key": engine.Known("secret")},
+			Patches:      helm.Patches{"ConfigMap/one": json.RawMessage(`{"data":{"patched":"yes"}}`)},
 		},
 		Declare: func(w *kubeWorld, a kube.Addon) { engine.Add(w.scope, w.name+"/subject", a) },
 	})

@@ -98,6 +98,9 @@ func TestStoreKinds(t *testing.T) {
 				RegistryMirrors: map[string][]string{"docker.io": {"https://a.test"}},
 				Components:      nodeconfig.Components{APIServer: nodeconfig.APIServer{Audit: audit}},
 				PlainSecrets:    nodeconfig.ReadPlain,
+				Snapshots:       nodeconfig.Snapshots{Scheduled: true},
+
+				DrainBeforeTermination: true,
 			},
 			APIServers: engine.Known([]string{"a:1", "b:1"}),
 			Trust:      map[string]engine.Value[string]{"ca": engine.Known("two\n")},
