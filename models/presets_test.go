@@ -3,6 +3,7 @@ package models_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -158,7 +159,8 @@ func TestFluxRunsOnTheControlPlanesIfItMust(t *testing.T) {
 func TestAPresetThatCannotStartIsRefused(t *testing.T) {
 	noNetwork := append(awsLines("1.34.3", withAutoscaler, "cni: none", plainWorkers), "flux: {}")
 	testrig.Contains(t, mustPlan(t, noNetwork...).change(flux).Refusal, "c.yaml:9:", "spec.flux", "cni: none")
-	ownNetwork := append(noNetwork, "addons: [{name: net, chart: 'oci://charts.example/net', version: 1.0.0, bootstrap: true}]")
+	ownNetwork := append(slices.Clone(noNetwork),
+		"addons: [{name: net, chart: 'oci://charts.example/net', version: 1.0.0, bootstrap: true}]")
 	testrig.Equal(t, "the refusal with the user's network", mustPlan(t, ownNetwork...).change(flux).Refusal, "")
 
 	allTainted := []string{
@@ -168,7 +170,8 @@ func TestAPresetThatCannotStartIsRefused(t *testing.T) {
 		"flux: {}",
 	}
 	testrig.Contains(t, mustPlan(t, allTainted...).change(flux).Refusal, "c.yaml:8:", "untainted")
-	tolerant := append(allTainted, "addons: [{name: flux, values: {cli: {tolerations: [{key: a, operator: Exists}]}}}]")
+	tolerant := append(slices.Clone(allTainted),
+		"addons: [{name: flux, values: {cli: {tolerations: [{key: a, operator: Exists}]}}}]")
 	testrig.Equal(t, "the refusal with tolerations", mustPlan(t, tolerant...).change(flux).Refusal, "")
 
 	onLocal := mustPlan(t, "kubernetes: {version: 1.34.3}", "provider: {local: {}}", "network: {cni: cilium}",

@@ -31,8 +31,9 @@ type Role struct {
 
 const (
 	maxIAMName = 64
-	// inlinePolicy is the name of the only inline policy that planner writes, and MaxInlinePolicy IAM's limit on its size.
-	inlinePolicy    = "planner"
+	// inlinePolicy is the name of the only inline policy that planner writes.
+	inlinePolicy = "planner"
+	// MaxInlinePolicy is IAM's limit on the size of a role's inline policies.
 	MaxInlinePolicy = 10_240
 )
 

@@ -29,7 +29,7 @@ onload = async () => {
   const seen = { tasks: lit().length, edges: all("path").length, before: diff() };
   seen.fill = frame.getComputedStyle(all("a.create rect")[0]).stroke;
   const filter = page.querySelector("#filter");
-  filter.value = "launchtemplate m7g.xlarge";
+  filter.value = "launchtemplate m7i.xlarge";
   filter.dispatchEvent(new Event("input", { bubbles: true }));
   seen.filtered = lit();
   const moved = new Promise((done) => frame.addEventListener("hashchange", done));
@@ -86,7 +86,7 @@ func TestTheHTMLPlanInABrowser(t *testing.T) {
 	testrig.Equal(t, "the colour of a create", seen.Fill, "rgb(26, 127, 55)")
 	testrig.Equal(t, "what the filter leaves", seen.Filtered, []string{"aws.LaunchTemplate/general"})
 	testrig.Equal(t, "the diff before a click", seen.Before, "")
-	testrig.Contains(t, seen.After, "+ aws.LaunchTemplate/general", `"m7g.xlarge"`)
+	testrig.Contains(t, seen.After, "+ aws.LaunchTemplate/general", `"m7i.xlarge"`)
 	testrig.Equal(t, "whether its edges stand out", seen.ChosenEdges > 0, true)
 	testrig.Equal(t, "the tasks with creates hidden", seen.WithoutCreates, 0)
 	testrig.Contains(t, seen.Text, "<img src=x>", "document.title='obeyed'")

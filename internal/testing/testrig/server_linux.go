@@ -2,14 +2,15 @@ package testrig
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
-	"net/netip"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -44,11 +45,18 @@ func startServer(t testing.TB, dir string, environment []string, program string,
 }
 
 // FreePort returns a port on loopback that nothing listens on.
+// It is below the range that the kernel chooses from, so no outgoing connection takes it before the test does.
 func FreePort(t testing.TB) uint16 {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	Must(t, err)
-	defer listener.Close()
-	return netip.MustParseAddrPort(listener.Addr().String()).Port()
+	const first, count = 10_000, 20_000
+	for range 100 {
+		port := first + rand.N(count)
+		if listener, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			Must(t, listener.Close())
+			return uint16(port)
+		}
+	}
+	t.Fatal("no port is free")
+	return 0
 }
 
 // StartMoto returns the address of the AWS emulator, once it answers.

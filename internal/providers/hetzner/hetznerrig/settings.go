@@ -65,10 +65,10 @@ func (p *Project) serveNetworkSettings() {
 		invalidIf(!netip.MustParsePrefix(n.IPRange).Contains(netip.MustParseAddr(in.Gateway)), "the gateway is outside the network")
 		taken := slices.ContainsFunc(n.Routes, func(route schema.NetworkRoute) bool { return route.Destination == in.Destination })
 		invalidIf(taken, "the destination has a route")
-		n.Routes = append(n.Routes, schema.NetworkRoute{Destination: in.Destination, Gateway: in.Gateway})
+		n.Routes = append(n.Routes, schema.NetworkRoute(in))
 	})
 	onRow(p, &p.networks, "networks", "delete_route", func(n *schema.Network, in schema.NetworkActionDeleteRouteRequest) {
-		i := slices.Index(n.Routes, schema.NetworkRoute{Destination: in.Destination, Gateway: in.Gateway})
+		i := slices.Index(n.Routes, schema.NetworkRoute(in))
 		refuseIf(i < 0, "not_found", "there is no such route")
 		n.Routes = slices.Delete(n.Routes, i, i+1)
 	})
