@@ -47,6 +47,8 @@ type Cluster struct {
 	Environment environment.Variables `json:"-"`
 	// OldDefaults is set for a running cluster that has not had --upgrade since the defaults became safer. See SafeDefault.
 	OldDefaults bool `json:"-"`
+	// RaisesDefaults is set in the run with --upgrade that gives such a cluster the safer defaults.
+	RaisesDefaults bool `json:"-"`
 	// Encryption is what the run has found of the cluster's Secrets. See EncryptsSecrets.
 	Encryption FoundEncryption `json:"-"`
 

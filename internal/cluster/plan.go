@@ -81,7 +81,9 @@ func (r *run) findDefaults(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Spec.OldDefaults = !r.Upgrade && record.Provider != "" && record.Defaults < models.DefaultsVersion
+	isOld := record.Provider != "" && record.Defaults < models.DefaultsVersion
+	r.Spec.OldDefaults = isOld && !r.Upgrade
+	r.Spec.RaisesDefaults = isOld && r.Upgrade
 	if _, runsControlPlane := r.backend.(ControlPlaneOwner); runsControlPlane {
 		r.Spec.Encryption, err = nodes.FindEncryption(ctx, s, record)
 	}

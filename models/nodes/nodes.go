@@ -24,6 +24,9 @@ type Builder struct {
 	store *store.Store
 	// nodeups are the builds of the groups that have been added, by name.
 	nodeups map[string]engine.Value[builds]
+	// record and pins are nil until they are declared.
+	record *engine.Ref[tasks.Cluster, struct{}]
+	pins   engine.Task
 }
 
 // New returns the builder of an empty model. s is nil offline, and for a store that is lost.
@@ -51,7 +54,17 @@ func (b *Builder) AddRecord(record tasks.Cluster, origins engine.Origins) engine
 	record.EncryptionStage = string(b.Cluster.EncryptionStage())
 	record.DeletionProtection = spec.DeletionProtection
 	record.Defaults = b.Cluster.RecordedDefaults()
-	return engine.Add(b.Store, b.Cluster.Metadata.Name, record).From(RecordOrigin().With(origins))
+	b.record = new(engine.Add(b.Store, b.Cluster.Metadata.Name, record).From(RecordOrigin().With(origins)))
+	b.raiseDefaultsAfterPins()
+	return *b.record
+}
+
+// raiseDefaultsAfterPins adds its edge once both tasks are declared. With a kill between the two in the other order,
+// the next apply would give the new defaults to the old nodeup, which refuses them, and no new machine would boot.
+func (b *Builder) raiseDefaultsAfterPins() {
+	if b.Cluster.RaisesDefaults && b.record != nil && b.pins != nil {
+		b.record.DependsOn(b.pins)
+	}
 }
 
 // Warn adds warnings that come from what a run finds. While that is unknown there are none.

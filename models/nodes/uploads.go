@@ -45,6 +45,8 @@ func (b *Builder) AddUploads(host Host, archs map[string]engine.Value[[]string],
 func (b *Builder) AddPins(set engine.Value[assets.Set], copies ...engine.Task) engine.Value[Pins] {
 	pins := Pick(set, func(s assets.Set) Pins { return s.Pins })
 	pinned := engine.Add(b.Store, tasks.PinsName, tasks.Pins{Assets: pins}).From(pinsOrigin())
+	b.pins = pinned
+	b.raiseDefaultsAfterPins()
 	return engine.After(pins, After(pinned, copies...))
 }
 
