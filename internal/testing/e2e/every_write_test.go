@@ -27,6 +27,8 @@ type fusedCluster struct {
 	unlock bool
 	// change is pairs of old and new text.
 	change []string
+	// kept is what a destroy is meant to leave.
+	kept []string
 }
 
 // lifecycleCounts has the figures of a create, a change and a destroy.
@@ -56,7 +58,8 @@ func (v fusedCluster) runLifecycle(halfWrite int) (l lifecycleCounts) {
 			testrig.Contains(v.t, v.ok(append([]string{"plan", "--detailed-exitcode"}, v.flags...)...), "No changes")
 		}
 	}
-	testrig.Equal(v.t, "what is left", v.inventory(), empty)
+	left := slices.Sorted(slices.Values(v.inventory()))
+	testrig.Equal(v.t, "what is left", left, slices.Sorted(slices.Values(slices.Concat(empty, v.kept))))
 	return l
 }
 
@@ -157,7 +160,7 @@ func TestKilledAtEveryWriteOnAWS(t *testing.T) {
 		c := newAWSCluster(t, moto, smallOnAWS, "--cloud-only")
 		c.smallNodeup()
 		inventory := func() []string { return append(c.account.Inventory(), c.keysIn(c.bucket)...) }
-		return fusedCluster{c.cluster, &c.account.Fuse, c.flags, inventory, true, changeOnAWS}
+		return fusedCluster{c.cluster, &c.account.Fuse, c.flags, inventory, true, changeOnAWS, nil}
 	})
 }
 
@@ -167,7 +170,9 @@ func TestKilledAtEveryWriteOnEKS(t *testing.T) {
 	killAtEveryWrite(t, func(t *testing.T) fusedCluster {
 		c := newAWSCluster(t, moto, readFile(t, testrig.Root("examples/eks.yaml")), "--cloud-only")
 		c.name, c.wrapper = "shop", append(c.wrapper, "PLANNER_STORE="+c.path("store"))
-		return fusedCluster{c.cluster, &c.account.Fuse, c.flags, withStore(c.account.Inventory, c.path("store")), false, changeOnEKS}
+		auditLogs := "arn:aws:logs:eu-west-1:" + c.account.ID + ":log-group:/aws/eks/shop/cluster:*"
+		inventory := withStore(c.account.Inventory, c.path("store"))
+		return fusedCluster{c.cluster, &c.account.Fuse, c.flags, inventory, false, changeOnEKS, []string{auditLogs}}
 	})
 }
 
@@ -183,6 +188,6 @@ func TestKilledAtEveryWriteOnHetzner(t *testing.T) {
 		return fusedCluster{c.cluster, &c.fuse, nil, withStore(c.Inventory, c.path("store")), false, []string{
 			"apiAccess: [0.0.0.0/0]", "apiAccess: [0.0.0.0/0], nodePortAccess: [198.51.100.0/24]",
 			"cx23}", "cx23}\n    - {name: web, machineType: cx23}",
-		}}
+		}, nil}
 	})
 }
