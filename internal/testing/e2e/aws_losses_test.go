@@ -97,6 +97,8 @@ func TestWhatGoesWithAManagedGroup(t *testing.T) {
 	c.expectConsent("echo one", "echo two", nil, holdings...)
 	c.expectConsent("desiredCapacity: 2", "desiredCapacity: 1", nil, holdings...)
 	c.expectConsent("m5.large", "m7g.large", nil, holdings...)
+	// The old group is drained only once its successor has Nodes, and the planted budget would block that drain.
+	c.playManagedNodes()
 	c.edit("m5.large", "m7g.large")
-	c.converge("--allow-delete")
+	c.converge("--allow-delete", "--force-drain")
 }

@@ -96,9 +96,9 @@ func TestEKSAddonsAndWhatWaitsForThem(t *testing.T) {
 		c.account.SetFaults(awsrig.Faults{DegradedAddon: "aws-ebs-csi-driver"})
 		testrig.Contains(t, c.stderrOf("plan"), "the add-on aws-ebs-csi-driver is degraded; "+issue)
 		testrig.Contains(t, c.ok("status"), "degraded", issue)
-		c.killAt("it to be ready: the add-on aws-ebs-csi-driver is degraded")
+		c.killApplyAt("it to be ready: the add-on aws-ebs-csi-driver is degraded")
 		c.account.SetFaults(awsrig.Faults{StuckAddon: "aws-ebs-csi-driver"})
-		c.killAt("it is creating; " + issue)
+		c.killApplyAt("it is creating; " + issue)
 		c.account.SetFaults(awsrig.Faults{})
 	})
 

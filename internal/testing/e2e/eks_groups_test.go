@@ -79,7 +79,7 @@ func (c *awsCluster) guardPodOn(node, name string) (release func()) {
 }
 
 // killAt kills an apply once it has reported some progress.
-func (c *awsCluster) killAt(progress string, flags ...string) {
+func (c *awsCluster) killApplyAt(progress string, flags ...string) {
 	c.t.Helper()
 	apply, _ := c.applyUntil(progress, flags...)
 	testrig.Must(c.t, apply.Process.Kill())
@@ -121,11 +121,11 @@ func TestAManagedGroupsMachines(t *testing.T) {
 		release := c.guardPodOn(old[0], "guarded")
 		c.edit("m5.large", "m6i.large")
 		paused.Store(true)
-		c.killAt("the new group's nodes to be Ready", "--allow-delete")
+		c.killApplyAt("the new group's nodes to be Ready", "--allow-delete")
 		testrig.Equal(t, "the cordoned Nodes", len(c.cordoned()), 0)
 		paused.Store(false)
 
-		c.killAt(old[0]+" to drain", "--allow-delete")
+		c.killApplyAt(old[0]+" to drain", "--allow-delete")
 		testrig.Equal(t, "the pods", c.pods(), "guarded")
 		testrig.Equal(t, "the cordoned Nodes", c.cordoned(), slices.Sorted(slices.Values(old)))
 		group := c.managedGroups()["web"]
@@ -157,7 +157,7 @@ func TestAManagedGroupsMachines(t *testing.T) {
 	c.step("--replace takes one machine, and the next apply finishes that after a kill", func(t *testing.T) {
 		_, before := c.onlyManagedGroup()
 		release := c.guardPodOn(before[0], "second")
-		c.killAt(before[0]+" to drain", "--allow-delete", "--replace", before[0])
+		c.killApplyAt(before[0]+" to drain", "--allow-delete", "--replace", before[0])
 		release()
 		testrig.Contains(t, c.converge("--allow-delete"), "replaces "+before[0])
 		_, after := c.onlyManagedGroup()
@@ -169,7 +169,7 @@ func TestAManagedGroupsMachines(t *testing.T) {
 	c.step("--replace takes a whole group, and the next apply finishes that after a kill", func(t *testing.T) {
 		old, _ := c.onlyManagedGroup()
 		paused.Store(true)
-		c.killAt("the new group's nodes to be Ready", "--replace", "web")
+		c.killApplyAt("the new group's nodes to be Ready", "--replace", "web")
 		paused.Store(false)
 		c.converge()
 		name, machines := c.onlyManagedGroup()
