@@ -20,3 +20,14 @@ func TestTheNewDefaultsAreRecordedOnlyOnceNodeupHasMoved(t *testing.T) {
 		testrig.Equal(t, "what the record on "+golden+" waits for", tasks[record].DependsOn, []engine.Address{"Pins/assets"})
 	}
 }
+
+func TestEveryControllerFitsInTheControlPlanesPolicy(t *testing.T) {
+	mustPlan(t,
+		"provider: {aws: {region: eu-west-1, zones: [eu-west-1a], clusterAutoscaler: true}}",
+		"kubernetes: {version: 1.35.0}",
+		"nodeGroups:",
+		"  - {name: control, role: control-plane, machineType: m7i.large}",
+		"  - {name: web, machineType: m7i.large}",
+		"  - {name: burst, manager: karpenter}",
+	)
+}

@@ -2,6 +2,9 @@ package aws
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/planner/planner/engine"
@@ -16,11 +19,10 @@ import (
 // MergePolicies returns a role's policy: the statements that the spec has under a path, and planner's own. It fails if that is too large.
 func (b *Base) MergePolicies(role, at string, statements []iampolicy.Statement, own []Policy) Policy {
 	return engine.Map(engine.All(own), func(parts []iampolicy.Policy) (iampolicy.Policy, error) {
-		merged := iampolicy.Of(statements)
-		for _, part := range parts {
-			for sid, statement := range part {
-				merged["Planner"+sid] = statement
-			}
+		merged := merge(statements, parts, func(sid string, _ int) string { return sid })
+		if len(merged.String()) > aws.MaxInlinePolicy {
+			// The names of planner's own statements are only for the reader, so they give way to numbers first.
+			merged = merge(statements, parts, func(_ string, number int) string { return strconv.Itoa(number) })
 		}
 		size := len(merged.String())
 		if size <= aws.MaxInlinePolicy {
@@ -33,6 +35,19 @@ func (b *Base) MergePolicies(role, at string, statements []iampolicy.Statement, 
 		const remedy = "give the controllers roles of their own, or use shorter names for the cluster and its store"
 		return nil, b.Cluster.ErrorAt(at, fmt.Errorf("%w; %s", err, remedy))
 	})
+}
+
+// merge adds planner's own statements to the spec's. name gives each one's Sid, from its usual one and its number among them.
+func merge(statements []iampolicy.Statement, parts []iampolicy.Policy, name func(sid string, number int) string) iampolicy.Policy {
+	own := iampolicy.Policy{}
+	for _, part := range parts {
+		maps.Copy(own, part)
+	}
+	merged := iampolicy.Of(statements)
+	for i, sid := range slices.Sorted(maps.Keys(own)) {
+		merged["Planner"+name(sid, i+1)] = own[sid]
+	}
+	return merged
 }
 
 // Measure returns a Role's Measured. It works the policy out from stand-ins while it is not known, and the plan shows none of them.
