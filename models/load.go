@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/afero"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -20,6 +21,11 @@ type Loader struct {
 	Providers []Rules
 	// Translators turn other tools' files into a spec. They run in order.
 	Translators []Translator
+	// FS has the files that a spec names. If it is nil, there are none.
+	FS afero.Fs
+
+	// named reads them. Load sets it on its own copy of the Loader.
+	named *namedFiles
 }
 
 // A Translator finds another tool's files among the documents. It reports their mistakes on those documents.
@@ -38,6 +44,7 @@ type Translation struct {
 // Load returns the one Cluster in the sources, with every other document as its
 // manifests. Its error lists every mistake, each with its file and line.
 func (l Loader) Load(sources []Source) (*Cluster, error) {
+	l.named = newNamedFiles(l.FS)
 	documents, problems := splitSources(sources)
 	// Mistakes are recorded on the documents, so those that a translation replaces are kept too.
 	everything := slices.Clone(documents)
@@ -187,6 +194,8 @@ func (l Loader) loadSpec(document sourced) (*Cluster, []manifest) {
 	cluster.specDir = document.source.Dir
 	cluster.document = document.Document
 	cluster.Locate = func(path string) string { return document.Position(path).String() }
+	cluster.named = l.named
+	cluster.Digest = l.named.digest(cluster)
 
 	rules := l.rulesFor(cluster.ProviderName())
 	cluster.Spec.setDefaults(rules)

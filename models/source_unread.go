@@ -67,8 +67,11 @@ func (c *Cluster) Unread(sources []Source) (warnings []string) {
 	return warnings
 }
 
-// namesFolderOf reports whether the spec has another use for a file: it is in a local chart, the store or the assets.
+// namesFolderOf reports whether the spec has another use for a file: it names it, or a chart, store or assets that hold it.
 func (c *Cluster) namesFolderOf(file string) bool {
+	if c.named.seen.Has(absolute(file)) {
+		return true
+	}
 	named := []string{c.Spec.Store, c.Spec.Assets.Folder}
 	for _, addon := range c.Spec.Addons {
 		if addon.IsLocal() {

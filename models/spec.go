@@ -38,6 +38,8 @@ type Cluster struct {
 	Dir string `json:"-"`
 	// Manifests are the input's other documents, and those that spec.flux stands for.
 	Manifests []Manifest `json:"-"`
+	// Digest identifies a spec that has taken values from other files. It is empty for any other.
+	Digest string `json:"-"`
 	// Warnings are about what is allowed, but probably not meant.
 	Warnings []string `json:"-"`
 	// Locate returns file:line:column for a path such as spec.store.
@@ -55,6 +57,8 @@ type Cluster struct {
 
 	// document is the spec as it was read.
 	document *decode.Document
+	// named has the files that loading has read, beyond its sources.
+	named *namedFiles
 	// corrections are those of the translator that made the spec.
 	corrections []Correction
 	// specDir is the folder of the spec's own file. It differs from Dir where the input has Additions.

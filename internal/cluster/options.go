@@ -65,7 +65,7 @@ type Format func(ignoreUnsupported bool, newName string) models.Translator
 
 // Loader returns the reader of specs for these providers and formats. newName, if set, renames a cluster of another tool's.
 func (o Options) Loader(newName string) models.Loader {
-	var loader models.Loader
+	loader := models.Loader{FS: o.FS}
 	for _, provider := range o.Providers {
 		loader.Providers = append(loader.Providers, provider)
 	}

@@ -44,6 +44,7 @@ func (r *run) savedInput() (savedplan.Input, error) {
 		Replace:           r.Rollout.Replace,
 		ForceDrain:        r.Rollout.ForceDrain,
 		Server:            r.location.Server,
+		Digest:            r.Spec.Digest,
 	}
 	sources, err := r.Spec.WithoutSecrets(r.cluster.sources)
 	if err != nil {
@@ -109,6 +110,10 @@ func OpenSaved(file savedplan.File, options Options) (*Saved, error) {
 	c, err := Open(sources, options)
 	if err != nil {
 		return nil, err
+	}
+	// A plan shows no value that depends on an unknown one, so its changes alone would not tell.
+	if c.Spec.Digest != input.Digest {
+		return nil, errors.New("the saved plan is stale: a file that its spec takes values from has changed; make a new plan")
 	}
 	return &Saved{Cluster: c, file: file}, nil
 }

@@ -41,6 +41,8 @@ type Input struct {
 	ForceDrain        bool     `json:"forceDrain,omitempty"`
 	// Server is the API server of a cluster that has no store to identify it.
 	Server string `json:"server,omitempty"`
+	// Digest identifies a spec that takes values from other files, of which the plan has no copy.
+	Digest string `json:"digest,omitempty"`
 }
 
 // A Source is one input file.
