@@ -11,6 +11,7 @@ import (
 type managedKind interface {
 	relist(context.Context, *run) error
 	existing(*run) []existing
+	describe(Change) Description
 }
 
 // boundKind is a kind in its scope.

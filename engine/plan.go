@@ -39,6 +39,8 @@ type Change struct {
 	Verdict
 	// Causes are where the fields of Because began to differ. A dry run fills them in.
 	Causes []Cause `json:"causes,omitempty"`
+	// Description is what a [Describer] says of the change. A dry run fills it in.
+	Description Description `json:"-"`
 }
 
 // A Cause is a field of a task.
@@ -104,6 +106,8 @@ type FieldChange struct {
 	SensitiveBefore bool `json:"sensitiveBefore,omitempty"`
 	// Item is the key of the list's item that the field is in, which its path gives only by number.
 	Item string `json:"item,omitempty"`
+	// Unfinished says that this is an object's unfinished [Work]. It has no After, although it may remove nothing.
+	Unfinished bool `json:"-"`
 
 	// digest lets a secret be compared within one process. Written out, it could be guessed against.
 	digest [sha256.Size]byte

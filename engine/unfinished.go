@@ -30,9 +30,13 @@ func (o Object[R, O]) HasUnfinished(name string) bool {
 // differenceFrom compares an object with what is wanted. Its unfinished work counts as fields that are to go.
 func (o *Object[R, O]) differenceFrom(wanted []leaf) difference {
 	diff := compare(flatten(o.Spec), wanted)
+	compared := len(diff.fields)
 	for _, work := range o.Unfinished {
 		gone := leaf{path: work.Name, traits: traits{mode: work.mode}}
 		diff.add(leaf{path: work.Name, json: work.state}, gone)
+	}
+	for i := compared; i < len(diff.fields); i++ {
+		diff.fields[i].Unfinished = true
 	}
 	return diff
 }

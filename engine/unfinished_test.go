@@ -3,12 +3,14 @@ package engine_test
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/targets/dryrun"
 )
 
 // A job has no field that could differ, so only its unfinished work can call for a change.
@@ -44,6 +46,10 @@ func (job) Update(_ context.Context, q *jobQueue, current jobObject) (jobObject,
 
 func (job) Delete(context.Context, *jobQueue, jobObject) error { return nil }
 
+func (job) Describe(change engine.Change) engine.Description {
+	return engine.Description{Brief: "job " + change.Name}
+}
+
 func jobGraph(q *jobQueue) *engine.Graph {
 	g := engine.NewGraph("test")
 	engine.Add(engine.NewScope(g, "queue", engine.Known(q)), "a", job{})
@@ -54,10 +60,13 @@ func TestUnfinishedWorkIsPlannedAndDone(t *testing.T) {
 	g := jobGraph(&jobQueue{unfinished: []engine.Work{engine.NeedsUpdate("draining", true)}})
 	plan := mustPlan(t, g)
 	equal(t, actions(plan), []string{"update Job/a"})
-	want := []engine.FieldChange{{Path: "draining", Before: json.RawMessage("true")}}
+	want := []engine.FieldChange{{Path: "draining", Before: json.RawMessage("true"), Unfinished: true}}
 	if diff := cmp.Diff(want, plan.Changes[0].Fields, cmpopts.IgnoreUnexported(engine.FieldChange{})); diff != "" {
 		t.Fatal(diff)
 	}
+	var text strings.Builder
+	equal(t, dryrun.Report{Plan: plan}.WriteText(&text, dryrun.TextOptions{}), nil)
+	equal(t, strings.Contains(text.String(), "draining = true -> (corrected)\n"), true)
 	mustApply(t, g)
 }
 
@@ -69,4 +78,10 @@ func TestAnUpdateThatLeavesItsWorkUndoneFails(t *testing.T) {
 func TestWorkThatNoUpdateFinishesReplacesTheObject(t *testing.T) {
 	g := jobGraph(&jobQueue{unfinished: []engine.Work{engine.NeedsReplacement("failure", "create failed")}})
 	equal(t, actions(mustPlan(t, g)), []string{"replace Job/a"})
+}
+
+func TestAPlanHasWhatAKindSaysOfItsChange(t *testing.T) {
+	g := jobGraph(&jobQueue{unfinished: []engine.Work{engine.NeedsUpdate("draining", true)}})
+	equal(t, mustPlan(t, g).Changes[0].Description.Brief, "job a")
+	equal(t, g.Describe(engine.Change{Kind: "Other", Name: "a"}).Brief, "")
 }

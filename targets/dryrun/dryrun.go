@@ -17,7 +17,16 @@ func Plan(ctx context.Context, g *engine.Graph, options engine.Options) (engine.
 	if err != nil {
 		return engine.Plan{}, nil, err
 	}
-	return engine.Plan{Changes: traceCauses(target.sorted()), Unreachable: result.Unreachable, Deferred: result.Deferred}, result, nil
+	changes := traceCauses(target.sorted())
+	describe(g, changes)
+	return engine.Plan{Changes: changes, Unreachable: result.Unreachable, Deferred: result.Deferred}, result, nil
+}
+
+func describe(g *engine.Graph, changes []engine.Change) {
+	for i := range changes {
+		changes[i].Description = g.Describe(changes[i])
+		describe(g, changes[i].Parts)
+	}
 }
 
 type recorder struct {

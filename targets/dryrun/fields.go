@@ -111,6 +111,9 @@ func (p *printer) value(field engine.FieldChange, creating bool) string {
 		if preview, isLong := multiline(field.Preview); isLong {
 			after += p.paint(faint, fmt.Sprintf(" at most %d bytes,", len(preview)))
 		}
+	case field.Unfinished:
+		// The kind may remove the value, put a setting back, or finish a job, so "(none)" would mislead.
+		after = "(corrected)"
 	case field.Removed:
 		return p.paint(faint, "(sensitive)") + " -> (none)"
 	case field.Sensitive:
