@@ -52,6 +52,9 @@ type Cluster struct {
 	OldDefaults bool `json:"-"`
 	// RaisesDefaults is set in the run with --upgrade that gives such a cluster the safer defaults.
 	RaisesDefaults bool `json:"-"`
+	// OldSavedPlan is set for the input of a plan that the first release saved. That plan lacks the tasks that a model
+	// has come to declare unasked, so the model leaves them to the next apply.
+	OldSavedPlan bool `json:"-"`
 	// Encryption is what the run has found of the cluster's Secrets. See EncryptsSecrets.
 	Encryption FoundEncryption `json:"-"`
 

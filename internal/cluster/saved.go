@@ -43,6 +43,7 @@ func (r *run) savedInput() (savedplan.Input, error) {
 		NoRollout:         r.Rollout.NoRollout,
 		Replace:           r.Rollout.Replace,
 		ForceDrain:        r.Rollout.ForceDrain,
+		Revision:          savedplan.Revision,
 		Server:            r.location.Server,
 		Digest:            r.Spec.Digest,
 	}
@@ -115,6 +116,7 @@ func OpenSaved(file savedplan.File, options Options) (*Saved, error) {
 	if c.Spec.Digest != input.Digest {
 		return nil, errors.New("the saved plan is stale: a file that its spec takes values from has changed; make a new plan")
 	}
+	c.Spec.OldSavedPlan = input.Revision == 0
 	return &Saved{Cluster: c, file: file}, nil
 }
 

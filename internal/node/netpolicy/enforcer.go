@@ -13,6 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/planner/planner/internal/kube/mirror"
 )
 
 // rewritePause is how long the table can stay wrong after something else has changed or flushed it.
@@ -35,19 +38,14 @@ func (e Enforcer) Run(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	changes := make(chan struct{}, 1)
-	changed := func() {
-		select {
-		case changes <- struct{}{}:
-		default: // a signal that is already waiting covers this change too
-		}
-	}
+	changes := mirror.NewChanges()
+	changed := changes.Signal
 	if err := watchFolder(ctx, ResultsDir, changed); err != nil {
 		return fmt.Errorf("watching %s: %w", ResultsDir, err)
 	}
-	policies := startMirror[*networkingv1.NetworkPolicy](ctx, e.Kube.NetworkingV1().RESTClient(), "networkpolicies", changed)
-	namespaces := startMirror[*corev1.Namespace](ctx, e.Kube.CoreV1().RESTClient(), "namespaces", changed)
-	pods := startMirror[*corev1.Pod](ctx, e.Kube.CoreV1().RESTClient(), "pods", changed)
+	policies := mirror.Start[*networkingv1.NetworkPolicy](ctx, e.Kube.NetworkingV1().RESTClient(), "networkpolicies", changed)
+	namespaces := mirror.Start[*corev1.Namespace](ctx, e.Kube.CoreV1().RESTClient(), "namespaces", changed)
+	pods := mirror.Start[*corev1.Pod](ctx, e.Kube.CoreV1().RESTClient(), "pods", changed, cache.WithTransformer(trim))
 
 	rewrite := time.NewTicker(rewritePause)
 	defer rewrite.Stop()
@@ -62,7 +60,7 @@ func (e Enforcer) Run(ctx context.Context) error {
 			isDue = true
 		}
 		// A list that has not arrived is not an empty one, which would open every pod.
-		if !policies.filled.Load() || !namespaces.filled.Load() || !pods.filled.Load() {
+		if !policies.Filled() || !namespaces.Filled() || !pods.Filled() {
 			continue
 		}
 		started := time.Now()
@@ -70,7 +68,7 @@ func (e Enforcer) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		state := State{Policies: policies.objects(), Namespaces: namespaces.objects(), Pods: pods.objects(), Attached: attached}
+		state := State{Policies: policies.Objects(), Namespaces: namespaces.Objects(), Pods: pods.Objects(), Attached: attached}
 		rules := Compile(e.Subnet, state)
 		isNew := !reflect.DeepEqual(rules, installed)
 		if isNew || isDue {

@@ -16,6 +16,9 @@ const (
 	savedVersion = 1
 )
 
+// Revision tells a plan that has the tasks which planner declares unasked from one that was saved before there were any.
+const Revision = 1
+
 // A File is a plan with the input that it was made from. It holds no secret.
 type File struct {
 	Input   Input           `json:"input"`
@@ -39,6 +42,8 @@ type Input struct {
 	NoRollout         bool     `json:"noRollout,omitempty"`
 	Replace           []string `json:"replace,omitempty"`
 	ForceDrain        bool     `json:"forceDrain,omitempty"`
+	// Revision is zero in a plan of the first release, and otherwise [Revision].
+	Revision int `json:"revision,omitempty"`
 	// Server is the API server of a cluster that has no store to identify it.
 	Server string `json:"server,omitempty"`
 	// Digest identifies a spec that takes values from other files, of which the plan has no copy.
