@@ -95,6 +95,7 @@ type Spec struct {
 	Assets             Assets              `json:"assets" doc:"Says where to look for the programs that machines install, before the official download sites are tried."`
 	RegistryMirrors    map[string][]string `json:"registryMirrors" doc:"Maps a registry, such as docker.io, to the URLs of mirrors that machines try first, in order. A URL that contains /v2/ is taken as the full path of the registry's API." change:"Replaces machines"`
 	NodeGroups         []NodeGroup         `json:"nodeGroups" doc:"Lists the groups of identical machines. A cluster needs a control-plane group, except on eks and existing."`
+	Rollout            ClusterRollout      `json:"rollout,omitzero" doc:"Sets how the groups' rollouts go together. Each group sets its own pace."`
 
 	Objects        Objects        `json:"objects" doc:"Sets how planner adopts, waits for and removes the objects in the input."`
 	Kustomizations Kustomizations `json:"kustomizations" doc:"Sets how planner treats Flux's Kustomizations."`
@@ -151,6 +152,7 @@ func (c *Cluster) Policy(group NodeGroup) rollout.Policy {
 		MaxSurge:       *cmp.Or(r.MaxSurge, new(1)),
 		MaxUnavailable: r.MaxUnavailable,
 		DrainLimit:     r.DrainTimeout.Duration,
+		MaxGroups:      c.maxGroups(group),
 		Hold:           c.RunOptions.Holds(group.Name),
 	}
 }

@@ -53,6 +53,7 @@ func (v Validator) validate(providerKeys []string) {
 	v.addons()
 	if !traits.ContentsOnly {
 		v.store()
+		v.clusterRollout()
 		v.refuseOtherProvidersFields()
 	}
 	v.rules.Validate(v)

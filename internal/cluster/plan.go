@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
@@ -111,6 +112,7 @@ func (r *run) plan(ctx context.Context) (*Plan, error) {
 	if err := r.checkPlan(ctx, changes); err != nil {
 		return nil, err
 	}
+	rollout.NameGroupsThatRollTogether(changes.Changes, r.Spec.Spec.Rollout.MaxGroups)
 	found, _, err := engine.Peek(result, model.Warnings)
 	if err != nil {
 		return nil, err

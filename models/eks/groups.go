@@ -188,6 +188,7 @@ func (b *builder) addManaged(g plannedGroup, wanted eks.NodeGroup) engine.Ref[ek
 	wanted.Rollout = managedRollout(g.Rollout)
 	wanted.Tags = b.Tags(g.Tags)
 	wanted.MaxPods = b.maxPods(g.NodeGroup)
+	wanted.MaxGroups = b.Cluster.Policy(g.NodeGroup).MaxGroups
 	wanted.LastWorkers = b.Rollouts.GroupSettings(g.NodeGroup).LastWorkers
 	for _, taint := range nodes.ParsedTaints(g.NodeGroup) {
 		wanted.Taints = append(wanted.Taints, taint.ToString())

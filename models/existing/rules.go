@@ -26,7 +26,7 @@ func (Rules) Validate(v models.Validator) {
 	spec := v.Cluster.Spec
 	v.CheckNamespace(v.ProviderPath+".namespace", spec.Provider.Existing.Namespace)
 	v.Refuse("spec", "the existing provider makes no machines and has no store",
-		"store", "network", "assets", "registryMirrors", "nodeGroups", "kubernetes.distribution", "kubernetes.snapshots",
+		"store", "network", "assets", "registryMirrors", "nodeGroups", "rollout", "kubernetes.distribution", "kubernetes.snapshots",
 		"kubernetes.apiServer", "kubernetes.controllerManager", "kubernetes.scheduler", "kubernetes.etcd", "kubernetes.encryptSecrets")
 	v.RefuseSystemAddons("the existing provider installs no Kubernetes")
 	if spec.Kubernetes.Version == "" {

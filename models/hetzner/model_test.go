@@ -122,6 +122,7 @@ func (w *world) plan() string {
 	client, model := w.start()
 	plan, err := checkedPlan(w.t.Context(), client, model)
 	testrig.Must(w.t, err)
+	rollout.NameGroupsThatRollTogether(plan.Changes, w.load().Spec.Rollout.MaxGroups)
 	var text strings.Builder
 	testrig.Must(w.t, dryrun.Report{Cluster: "edge", Plan: plan}.WriteText(&text, dryrun.TextOptions{}))
 	return text.String()

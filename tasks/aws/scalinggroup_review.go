@@ -167,7 +167,7 @@ func (g AutoScalingGroup) replacementNotes(current groupObject, going []string) 
 			members = append(members, rollout.Member{Instance: id, Outdated: true, Joined: true, Working: true})
 		}
 		state := rollout.PoolState(g.GroupSettings.Policy, int(g.size(current)), members)
-		return []string{state.ReplacementNote(going)}
+		return append([]string{state.ReplacementNote(going)}, g.GroupSettings.TogetherNotes()...)
 	case !g.serving():
 		return []string{"replaces " + names + ", which has no cluster to serve yet"}
 	}

@@ -88,6 +88,9 @@ func (p *pool) replace(ctx context.Context, size int32) (int32, error) {
 	c, g := p.c, p.wanted
 	going, _ := g.outdated(p.current.Out)
 	serving, err := c.initialised(ctx)
+	if err == nil && serving {
+		err = p.steerPods(ctx, going)
+	}
 	if err != nil || len(going) == 0 {
 		return size, err
 	}
@@ -106,6 +109,28 @@ func (p *pool) replace(ctx context.Context, size int32) (int32, error) {
 	}
 	err = refresh.Workers(ctx)
 	return min(int32(refresh.Size), g.MaxSize), err
+}
+
+// steerPods also runs when no machine is going, since the change that an earlier run tainted Nodes for may have been reverted.
+func (p *pool) steerPods(ctx context.Context, going []string) error {
+	steering := rollout.Steering{Policy: p.wanted.GroupSettings.Policy, Survey: p.current.Out.survey}
+	if p.c.CloudOnly || p.wanted.Role != nodeconfig.Worker || !steering.IsNeeded() {
+		return nil
+	}
+	api, err := p.c.api(ctx)
+	if err != nil {
+		return err
+	}
+	nodes, err := nodesOf(ctx, api, p.current.Out.ids())
+	if err != nil {
+		return err
+	}
+	outdated, err := nodesOf(ctx, api, going)
+	if err != nil {
+		return err
+	}
+	steering.API = api
+	return steering.Apply(ctx, nodes, outdated)
 }
 
 func (p *pool) replaceControlPlane(ctx context.Context, refresh *rollout.Refresh) error {

@@ -56,6 +56,8 @@ type NodeGroup struct {
 	Lags bool `plan:"-"`
 	// LastWorkers says that the spec keeps no other machines that could take its pods.
 	LastWorkers bool `plan:"-"`
+	// MaxGroups is how many groups may replace machines at once. With zero, the group waits for no other.
+	MaxGroups int `plan:"-"`
 
 	// predecessor is the ARN of the group that --replace has this one take the place of.
 	predecessor string

@@ -10,6 +10,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/loss"
+	"github.com/planner/planner/internal/node/rollout"
 )
 
 type nodeGroupProposal = engine.Proposal[NodeGroup, NodeGroupStatus]
@@ -70,6 +71,9 @@ func (g NodeGroup) updateNotes(current nodeGroupObject) (notes []string) {
 		notes = append(notes, "EKS drains and replaces every node")
 	case current.Out.state != "":
 		notes = append(notes, "waits for EKS to finish")
+	}
+	if g.replacesNodes(current.Spec) || len(current.Out.leaving) > 0 {
+		notes = append(notes, rollout.Policy{MaxGroups: g.MaxGroups}.TogetherNotes()...)
 	}
 	return notes
 }

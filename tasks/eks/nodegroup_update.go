@@ -17,7 +17,7 @@ import (
 
 // Update changes the group's settings before it replaces the nodes, so that the new settings govern the replacement.
 func (g NodeGroup) Update(ctx context.Context, c *aws.Client, listed nodeGroupObject) (nodeGroupObject, error) {
-	current, err := awaitIdle(ctx, c, readNodeGroup, listed.ID)
+	current, err := g.awaitEarlierUpdate(ctx, c, listed)
 	if err != nil {
 		return current, err
 	}
@@ -42,12 +42,7 @@ func (g NodeGroup) Update(ctx context.Context, c *aws.Client, listed nodeGroupOb
 	if err := g.retagScalingGroup(ctx, c, current); err != nil {
 		return current, err
 	}
-	if g.replacesNodes(had) {
-		if err := g.replaceNodes(ctx, c, current); err != nil {
-			return current, err
-		}
-	}
-	if err := replaceMachines(ctx, c, listed); err != nil {
+	if err := g.roll(ctx, c, listed, current); err != nil {
 		return current, err
 	}
 	if err := g.retagMachines(ctx, c, listed); err != nil {
@@ -57,6 +52,35 @@ func (g NodeGroup) Update(ctx context.Context, c *aws.Client, listed nodeGroupOb
 		return current, err
 	}
 	return awaitIdle(ctx, c, readNodeGroup, listed.ID)
+}
+
+// roll replaces the nodes that are outdated or named, in the group's turn if the spec limits the groups that roll at once.
+func (g NodeGroup) roll(ctx context.Context, c *aws.Client, listed, current nodeGroupObject) error {
+	replace := func(ctx context.Context) error {
+		if g.replacesNodes(current.Spec) {
+			if err := g.replaceNodes(ctx, c, current); err != nil {
+				return err
+			}
+		}
+		return replaceMachines(ctx, c, listed)
+	}
+	hasWork := g.replacesNodes(current.Spec) || len(listed.Out.leaving) > 0
+	if g.MaxGroups == 0 || !hasWork {
+		return replace(ctx)
+	}
+	return c.Run.InSharedTurn(ctx, g.MaxGroups, replace)
+}
+
+// awaitEarlierUpdate counts an update that a killed run left going among the groups that roll.
+func (g NodeGroup) awaitEarlierUpdate(ctx context.Context, c *aws.Client, listed nodeGroupObject) (current nodeGroupObject, err error) {
+	if g.MaxGroups == 0 || listed.Out.state == "" {
+		return awaitIdle(ctx, c, readNodeGroup, listed.ID)
+	}
+	err = c.Run.InSharedTurn(ctx, g.MaxGroups, func(ctx context.Context) (err error) {
+		current, err = awaitIdle(ctx, c, readNodeGroup, listed.ID)
+		return err
+	})
+	return current, err
 }
 
 // retagMachines gives the machines their tags in place. It also follows a replacement, whose template may have earlier tags.

@@ -126,6 +126,7 @@ func (f Forecast) Verdict(action engine.Action, destroy bool) engine.Verdict {
 	}
 	if len(outcome.Replaced) > 0 {
 		verdict.Notes = append(verdict.Notes, state.ReplacementNote(slices.Sorted(slices.Values(outcome.Replaced))))
+		verdict.Notes = append(verdict.Notes, f.TogetherNotes()...)
 		verdict.Because = append(slices.Clone(f.Causes), "replace")
 	}
 	addNote(&verdict, "drains and removes %s", outcome.Drained)

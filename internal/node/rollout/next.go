@@ -17,7 +17,7 @@ const (
 	ForgetLost Action = "forget lost members"
 	// BringUp makes a node under each name: it launches a machine, resumes one, or takes back one that was being drained.
 	BringUp Action = "bring up"
-	// BeginReplacing waits until no other group replaces machines. For control planes it also finds the dead, and takes a snapshot.
+	// BeginReplacing waits for the group's turn to replace machines. For control planes it also finds the dead, and takes a snapshot.
 	BeginReplacing Action = "begin replacing"
 	// Grow raises a pool's capacity.
 	Grow Action = "grow"

@@ -41,6 +41,8 @@ type Policy struct {
 	// MaxSurge spares join before the first machine goes, and leave after the last. MaxUnavailable more may be away beyond those.
 	MaxSurge, MaxUnavailable int
 	DrainLimit               time.Duration
+	// MaxGroups is how many groups may replace machines at once, this one included. Below two, it goes alone.
+	MaxGroups int
 	// Hold leaves the outdated machines as they are.
 	Hold bool
 }

@@ -64,7 +64,7 @@ type Refresh struct {
 
 // Workers replaces a pool of workers. It may leave spares, where that keeps the zones even; the caller removes those.
 func (r *Refresh) Workers(ctx context.Context) error {
-	return r.Run.InTurn(ctx, r.takeSteps)
+	return r.Run.InSharedTurn(ctx, r.MaxGroups, r.takeSteps)
 }
 
 // ControlPlane replaces the one machine of a pool in its slot, where the new one takes over the old one's member of etcd.
@@ -149,7 +149,8 @@ func (r *Refresh) observe(ctx context.Context) (GroupState, error) {
 }
 
 func (r *Refresh) replace(ctx context.Context, step Step) error {
-	if err := r.Pool.Drain(ctx, step.Machines); err != nil {
+	drain := func() error { return r.Pool.Drain(ctx, step.Machines) }
+	if err := r.Run.drainAlone(ctx, r.Policy, drain); err != nil {
 		return err
 	}
 	for _, instance := range step.Machines {

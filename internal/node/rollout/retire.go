@@ -25,7 +25,7 @@ func (r *Rollout) retireNamed(ctx context.Context, names []string) error {
 		}
 	}
 	if !r.isControlPlane() {
-		return r.retire(ctx, machines)
+		return r.Run.drainAlone(ctx, r.Policy, func() error { return r.retire(ctx, machines) })
 	}
 	for _, m := range machines {
 		if err := r.protectEtcd(ctx, m); err != nil {

@@ -41,6 +41,9 @@ func (r *Rollout) Converge(ctx context.Context) error {
 	if err := r.clearForRestore(ctx); err != nil {
 		return err
 	}
+	if err := r.steerPods(ctx); err != nil {
+		return err
+	}
 	if err := r.takeSteps(ctx); err != nil {
 		return err
 	}
@@ -149,7 +152,7 @@ func (r *Rollout) forgetLost(ctx context.Context, state GroupState) error {
 
 // beginReplacing takes the turn, and notes in the state that it has it and which control planes are dead.
 func (r *Rollout) beginReplacing(ctx context.Context, state *GroupState) error {
-	if err := r.Run.takeTurn(ctx); err != nil {
+	if err := r.Run.takeTurn(ctx, r.MaxGroups); err != nil {
 		return err
 	}
 	state.Replacing = true

@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,25 +18,27 @@ const (
 // A Run is what the groups of one apply share.
 type Run struct {
 	RunOptions
-	// turn lets one group at a time replace machines, since a workload may span several.
-	turn        sync.Mutex
+	// replacing limits how many groups replace machines at once, since a workload may span several.
+	replacing turns
+	// draining lets one of those drain at a time.
+	draining    turns
 	hasSnapshot atomic.Bool
 }
 
-func (run *Run) takeTurn(ctx context.Context) error {
-	return engine.Wait(ctx, "another group's rollout", 7*24*time.Hour, func(context.Context) error {
-		if !run.turn.TryLock() {
-			return engine.Transient(errors.New("it is still going"))
-		}
-		return nil
-	})
+func (run *Run) takeTurn(ctx context.Context, maxGroups int) error {
+	return run.replacing.take(ctx, "another group's rollout", maxGroups)
 }
 
-func (run *Run) endTurn() { run.turn.Unlock() }
+func (run *Run) endTurn() { run.replacing.end() }
 
 // InTurn runs f while no other group replaces machines.
 func (run *Run) InTurn(ctx context.Context, f func(context.Context) error) error {
-	if err := run.takeTurn(ctx); err != nil {
+	return run.InSharedTurn(ctx, 1, f)
+}
+
+// InSharedTurn runs f as one of at most maxGroups groups of workers that replace machines.
+func (run *Run) InSharedTurn(ctx context.Context, maxGroups int, f func(context.Context) error) error {
+	if err := run.takeTurn(ctx, maxGroups); err != nil {
 		return err
 	}
 	defer run.endTurn()
@@ -61,7 +61,7 @@ func (run *Run) WithoutMember(ctx context.Context, etcd Etcd, member string, f f
 func (run *Run) takeTurnWithout(ctx context.Context, etcd Etcd, member string) error {
 	var waited time.Duration
 	for {
-		if err := run.takeTurn(ctx); err != nil {
+		if err := run.takeTurn(ctx, 1); err != nil {
 			return err
 		}
 		began := time.Now()

@@ -30,6 +30,8 @@ type Cluster struct {
 	Unbound  []string
 	// Exists, if set, reports whether there is a machine of a name.
 	Exists func(name string) bool
+	// OnDrain, if set, sees the Nodes at each attempt to drain one, and may hold the drain up with an error.
+	OnDrain func(name string, nodes map[string]Node) error
 
 	mutex   sync.Mutex
 	nodes   map[string]*Node
@@ -48,6 +50,7 @@ type Cluster struct {
 type Node struct {
 	Cordoned, Drained bool
 	Labels            map[string]string
+	Taints            []string
 }
 
 // NewCluster returns a cluster that is yet to be initialised.
@@ -135,7 +138,24 @@ func (c *Cluster) Drain(_ context.Context, name string) error {
 	if name == c.Undrainable {
 		return engine.Transient(errors.New("pod default/db cannot be evicted"))
 	}
+	if c.OnDrain != nil {
+		if err := c.OnDrain(name, c.copyNodes()); err != nil {
+			return err
+		}
+	}
 	return c.editNode(name, func(n *Node) { n.Drained = n.Cordoned })
+}
+
+func (c *Cluster) copyNodes() map[string]Node {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	nodes := map[string]Node{}
+	for name, node := range c.nodes {
+		copied := *node
+		copied.Taints = slices.Clone(node.Taints)
+		nodes[name] = copied
+	}
+	return nodes
 }
 
 // DeleteNode implements rollout.API.
@@ -255,6 +275,17 @@ func (a agent) KubeletError(context.Context) (string, error) {
 func (agent) Close() error { return nil }
 
 // Mark implements rollout.API.
-func (c *Cluster) Mark(_ context.Context, name string, _, wanted kubeapi.LabelsAndTaints) error {
-	return c.editNode(name, func(n *Node) { n.Labels = wanted.Labels })
+func (c *Cluster) Mark(_ context.Context, name string, earlier, wanted kubeapi.LabelsAndTaints) error {
+	return c.editNode(name, func(n *Node) {
+		labels := map[string]string{}
+		maps.Copy(labels, n.Labels)
+		for key := range earlier.Labels {
+			delete(labels, key)
+		}
+		maps.Copy(labels, wanted.Labels)
+		n.Labels = labels
+		replaced := slices.Concat(earlier.Taints, wanted.Taints)
+		n.Taints = slices.DeleteFunc(n.Taints, func(taint string) bool { return slices.Contains(replaced, taint) })
+		n.Taints = append(n.Taints, wanted.Taints...)
+	})
 }
