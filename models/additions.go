@@ -13,7 +13,7 @@ type additions struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Spec       struct {
-		Store          string         `json:"store"`
+		Store          string         `json:"store" path:"true"`
 		Objects        Objects        `json:"objects"`
 		Kustomizations Kustomizations `json:"kustomizations"`
 		Addons         []Addon        `json:"addons"`
@@ -41,14 +41,15 @@ func takeAdditions(documents []sourced) (rest []sourced, found sourced) {
 	return rest, found
 }
 
-// add makes the fields of an Additions document a part of this spec.
-func (d sourced) add(other sourced) {
+// with returns this spec with the fields of an Additions document. Its paths then start at the folder of that document.
+func (d sourced) with(other sourced) sourced {
 	if !d.IsDerived() {
 		other.Errorf("", "%s go beside another tool's files; put these fields in the spec at %s", additionsKind, d.Position(""))
-		return
+		return d
 	}
+	spec := decode.ReadLayer(d.Document, &Cluster{}, decode.LayerOptions{Dir: d.source.Dir})
 	var read additions
-	decode.Into(other.Document, &read)
+	more := decode.ReadLayer(other.Document, &read, decode.LayerOptions{Dir: other.source.Dir, Omit: []string{"apiVersion", "kind"}})
 	OneOf(other, "apiVersion", read.APIVersion, apiVersion)
-	d.Graft(other.Document, "spec", "store", "objects", "kustomizations", "addons", "flux")
+	return sourced{more.Beside(spec).Document(other.source.Dir), other.source}
 }

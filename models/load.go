@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -46,6 +45,8 @@ type Translation struct {
 func (l Loader) Load(sources []Source) (*Cluster, error) {
 	l.named = newNamedFiles(l.FS)
 	documents, problems := splitSources(sources)
+	documents, inBases := l.extend(documents)
+	problems = append(problems, inBases...)
 	// Mistakes are recorded on the documents, so those that a translation replaces are kept too.
 	everything := slices.Clone(documents)
 	var warnings []string
@@ -61,11 +62,12 @@ func (l Loader) Load(sources []Source) (*Cluster, error) {
 
 	specIndex := findSpec(documents)
 	if specIndex >= 0 && additions.Document != nil {
-		documents[specIndex].add(additions)
-		warnings = append(warnings, additions.Warnings()...)
+		documents[specIndex] = documents[specIndex].with(additions)
+		everything = append(everything, documents[specIndex])
 	}
 	var cluster *Cluster
 	var manifests []manifest
+	var beside []*decode.Document
 	for i, document := range documents {
 		switch {
 		case i == specIndex:
@@ -78,6 +80,7 @@ func (l Loader) Load(sources []Source) (*Cluster, error) {
 		case document.isSpec():
 			document.Errorf("", "a second %s; the first is at %s, and an input holds one", clusterKind, cluster.Locate(""))
 		default:
+			beside = append(beside, document.Document)
 			if m, ok := readManifest(document); ok {
 				manifests = append(manifests, m)
 			}
@@ -86,7 +89,7 @@ func (l Loader) Load(sources []Source) (*Cluster, error) {
 	}
 	if cluster != nil {
 		cluster.corrections = corrections
-		cluster.Dir = cmp.Or(additions.source.Dir, cluster.Dir)
+		cluster.beside = beside
 		cluster.addManifests(manifests)
 		cluster.Warnings = slices.Concat(cluster.Unread(sources), warnings, cluster.Warnings)
 	}
@@ -191,7 +194,6 @@ func itemsOf(d *decode.Document) []*decode.Document {
 func (l Loader) loadSpec(document sourced) (*Cluster, []manifest) {
 	cluster := l.decodeCluster(document.Document)
 	cluster.Dir = document.source.Dir
-	cluster.specDir = document.source.Dir
 	cluster.document = document.Document
 	cluster.Locate = func(path string) string { return document.Position(path).String() }
 	cluster.named = l.named
@@ -215,11 +217,9 @@ func (c *Cluster) ErrorAt(path string, err error) error {
 // Sets reports whether the spec sets a path itself, and does not leave it to a default.
 func (c *Cluster) Sets(path string) bool { return c.document.Has(path) }
 
-// Path resolves a file's path that the spec gives, which is relative to the spec's folder.
+// Path resolves the value of a field with the tag `path:"true"`. Loading has rewritten such a value to start at Dir,
+// if a file in another folder has set it.
 func (c *Cluster) Path(path string) string { return resolve(c.Dir, path) }
-
-// GroupFile is Path for a file that a node group names, which never comes from Additions.
-func (c *Cluster) GroupFile(path string) string { return resolve(c.specDir, path) }
 
 func resolve(dir, path string) string {
 	if filepath.IsAbs(path) {

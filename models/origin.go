@@ -37,8 +37,7 @@ func (c *Cluster) describeOrigin(origin engine.Origin) string {
 	}
 	path := paths[max(0, slices.IndexFunc(paths, c.Sets))]
 	written := c.document.Origin(path)
-	isTranslated := written.Document != c.document
-	if isTranslated && (written.Path == "" || !written.Document.Has(written.Path)) {
+	if c.document.IsDerived() && (written.Path == "" || !written.Document.Has(written.Path)) {
 		return c.Locate(path) + ": a default, which no field here sets"
 	}
 	return c.Locate(path) + ": " + written.Path

@@ -73,20 +73,25 @@ func (p Provider) fieldInUse() string {
 	return inUse
 }
 
-// decodeCluster reads a spec, with the settings of a provider that has no field in Provider.
-func (l Loader) decodeCluster(document *decode.Document) *Cluster {
+// extraProviders returns a new place for the settings of each provider that has no field in Provider.
+func (l Loader) extraProviders() []decode.ExtraField {
 	var extras []decode.ExtraField
 	for _, rules := range l.Providers {
 		if slices.Contains(decode.Fields[Provider](), rules.Name()) {
 			continue
 		}
-		extra := decode.ExtraField{Parent: providerPath, Name: rules.Name(), Target: &struct{}{}}
+		extra := decode.ExtraField{Parent: providerPath, Name: rules.Name(), Target: &struct{}{}, Tag: `oneOf:"provider"`}
 		if withSettings, ok := rules.(SettingsRules); ok {
 			extra.Target = withSettings.NewSettings()
 		}
 		extras = append(extras, extra)
 	}
+	return extras
+}
 
+// decodeCluster reads a spec, with the settings of a provider that has no field in Provider.
+func (l Loader) decodeCluster(document *decode.Document) *Cluster {
+	extras := l.extraProviders()
 	cluster := &Cluster{}
 	decode.Into(document, cluster, extras...)
 	for _, extra := range extras {

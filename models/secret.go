@@ -10,10 +10,10 @@ import (
 
 // A Secret says where to read a value that must not be in the spec.
 type Secret struct {
-	FromEnv  string `json:"fromEnv" doc:"The name of the environment variable that holds the secret."`
-	FromFile string `json:"fromFile" doc:"The path of the file that holds the secret. If the file has a single line, its final line break is dropped."`
+	FromEnv  string `json:"fromEnv" oneOf:"source" doc:"The name of the environment variable that holds the secret."`
+	FromFile string `json:"fromFile" path:"true" oneOf:"source" doc:"The path of the file that holds the secret. If the file has a single line, its final line break is dropped."`
 	// Literal is always refused. It is taken so that no error has to quote it.
-	Literal string `json:"value" doc:"-"`
+	Literal string `json:"value" oneOf:"source" doc:"-"`
 }
 
 // Shorthand catches a secret that is written in place.

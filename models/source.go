@@ -62,7 +62,7 @@ func (c *Cluster) WithoutSecrets(sources []Source) ([]Source, error) {
 func RereadSources(fsys afero.Fs, sources []Source) error {
 	for i, saved := range sources {
 		if saved.Reread {
-			source, err := readSource(fsys, filepath.Join(saved.Dir, filepath.Base(saved.Name)), nil)
+			source, err := readSource(fsys, saved.location(), nil)
 			if err != nil {
 				return fmt.Errorf("%w; it holds a Secret, so the saved plan has no copy of it", err)
 			}

@@ -67,9 +67,12 @@ func (c *Cluster) Unread(sources []Source) (warnings []string) {
 	return warnings
 }
 
+// HasRead reports whether loading has read a file because the spec names it.
+func (c *Cluster) HasRead(file string) bool { return c.named.seen.Has(absolute(file)) }
+
 // namesFolderOf reports whether the spec has another use for a file: it names it, or a chart, store or assets that hold it.
 func (c *Cluster) namesFolderOf(file string) bool {
-	if c.named.seen.Has(absolute(file)) {
+	if c.HasRead(file) {
 		return true
 	}
 	named := []string{c.Spec.Store, c.Spec.Assets.Folder}

@@ -31,10 +31,11 @@ const (
 type Cluster struct {
 	APIVersion string   `json:"apiVersion" doc:"The version of the spec's format." default:"required" enum:"planner/v1"`
 	Kind       string   `json:"kind" doc:"Marks this document as the spec. Every other document in the input is an object that planner applies to the cluster." default:"required" enum:"Cluster"`
+	Extends    string   `json:"extends,omitempty" doc:"The path of another spec, which this one is laid over. Maps merge, lists of named items merge by name, null removes a field, and remove: true drops an item."`
 	Metadata   Metadata `json:"metadata" doc:"Holds the cluster's name." default:"required"`
 	Spec       Spec     `json:"spec" doc:"Describes the cluster that you want." default:"required"`
 
-	// Dir is the folder that the spec's relative paths start from.
+	// Dir is the folder of the topmost file of the spec. See Path.
 	Dir string `json:"-"`
 	// Manifests are the input's other documents, and those that spec.flux stands for.
 	Manifests []Manifest `json:"-"`
@@ -64,8 +65,8 @@ type Cluster struct {
 	named *namedFiles
 	// corrections are those of the translator that made the spec.
 	corrections []Correction
-	// specDir is the folder of the spec's own file. It differs from Dir where the input has Additions.
-	specDir string
+	// beside are the other documents of the input, and of the files that the spec extends.
+	beside []*decode.Document
 	// provider is the name of a provider that has no field in Provider.
 	provider string
 }
@@ -87,7 +88,7 @@ type Metadata struct {
 
 // Spec is what a cluster should be.
 type Spec struct {
-	Store              string              `json:"store" doc:"The folder or s3:// URL where planner keeps the cluster's keys, lock and records. The aws provider needs an s3:// URL, and existing has no store." default:"$PLANNER_STORE; otherwise your state folder, except on aws" change:"Run planner store copy first; an aws cluster's store cannot move"`
+	Store              string              `json:"store" path:"true" doc:"The folder or s3:// URL where planner keeps the cluster's keys, lock and records. The aws provider needs an s3:// URL, and existing has no store." default:"$PLANNER_STORE; otherwise your state folder, except on aws" change:"Run planner store copy first; an aws cluster's store cannot move"`
 	DeletionProtection bool                `json:"deletionProtection" doc:"Makes planner destroy refuse to run. To lift it, set this to false and apply." default:"false" change:"Applied in place"`
 	Provider           Provider            `json:"provider" doc:"Says where the cluster runs. Set exactly one of its fields." default:"required" change:"Describes a different cluster"`
 	Network            Network             `json:"network" doc:"Sets the cluster's address ranges, its pod network, and who may reach it."`
@@ -133,7 +134,7 @@ func (k Kubernetes) IsK3s() bool { return k.Distribution == k3s }
 
 // Assets says where to find what machines install, ahead of the official sites.
 type Assets struct {
-	Folder  string   `json:"folder" doc:"A folder on this host that holds the files which machines install." default:"$PLANNER_ASSETS" change:"Applies only to assets that are not pinned yet"`
+	Folder  string   `json:"folder" path:"true" doc:"A folder on this host that holds the files which machines install." default:"$PLANNER_ASSETS" change:"Applies only to assets that are not pinned yet"`
 	Mirrors []string `json:"mirrors" doc:"URLs of sites that have the same layout as the assets folder." change:"Replaces machines"`
 }
 

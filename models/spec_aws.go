@@ -133,8 +133,8 @@ func (DNS) Shorthand() string { return "name" }
 
 // SSH has at most one of KeyName and PublicKey.
 type SSH struct {
-	KeyName      string           `json:"keyName" doc:"The name of an existing EC2 key pair."`
-	PublicKey    string           `json:"publicKey" doc:"A public key for planner to import. Use it instead of keyName."`
+	KeyName      string           `json:"keyName" oneOf:"key" doc:"The name of an existing EC2 key pair."`
+	PublicKey    string           `json:"publicKey" oneOf:"key" doc:"A public key for planner to import. Use it instead of keyName."`
 	LoadBalancer *BastionBalancer `json:"loadBalancer" doc:"Puts a network load balancer in front of the bastions."`
 }
 
@@ -167,7 +167,7 @@ type Issuer struct {
 
 // A ServiceAccountRole is a role for the ServiceAccounts that match a namespace and a name, either of which may hold a *.
 type ServiceAccountRole struct {
-	Namespace string `json:"namespace" doc:"The namespace of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"default"`
+	Namespace string `json:"namespace" key:"true" doc:"The namespace of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"default"`
 	Name      string `json:"name" doc:"The name of the ServiceAccounts that may assume the role. It may contain the wildcard *." default:"required"`
 	Permissions
 }

@@ -36,7 +36,7 @@ type Kustomizations struct {
 type Addon struct {
 	Name       string  `json:"name" doc:"The name of the Helm release. If it is the name of a preset, which is an add-on that planner brings itself, this entry adjusts that preset, or asks for it." default:"required"`
 	Namespace  string  `json:"namespace" doc:"The release's namespace. planner creates it if it is missing, and never deletes it." default:"default, or a preset's own"`
-	Chart      string  `json:"chart" doc:"The chart: a name in the repository, an oci:// reference, or the path of a folder or an archive. It is required, except for a preset."`
+	Chart      string  `json:"chart" path:"true" pathUnless:"repository" doc:"The chart: a name in the repository, an oci:// reference, or the path of a folder or an archive. It is required, except for a preset."`
 	Preset     bool    `json:"preset,omitempty" doc:"Asks for the preset of this name, though chart names another copy of its chart." default:"true without chart"`
 	Repository string  `json:"repository" doc:"The URL of the chart repository."`
 	Version    string  `json:"version" doc:"The chart's exact version. It is required, except for a preset or a chart at a path." default:"the version of the preset, or of the chart at the path"`
@@ -72,17 +72,17 @@ type Flux struct {
 
 // A FluxSource has exactly one of Git, OCI and Bucket.
 type FluxSource struct {
-	Git       *GitSource    `json:"git" doc:"Takes the manifests from a Git repository."`
-	OCI       *OCISource    `json:"oci" doc:"Takes the manifests from an artifact in an OCI registry."`
-	Bucket    *BucketSource `json:"bucket" doc:"Takes the manifests from a bucket in an object store."`
+	Git       *GitSource    `json:"git" oneOf:"source" doc:"Takes the manifests from a Git repository."`
+	OCI       *OCISource    `json:"oci" oneOf:"source" doc:"Takes the manifests from an artifact in an OCI registry."`
+	Bucket    *BucketSource `json:"bucket" oneOf:"source" doc:"Takes the manifests from a bucket in an object store."`
 	SecretRef string        `json:"secretRef" doc:"The name of a Secret in Flux's namespace that holds the source's credentials. The Secret may be part of the input."`
 }
 
 // A GitSource is a repository at a branch or a tag.
 type GitSource struct {
 	URL    string `json:"url" doc:"The repository's URL, which starts with https://, http:// or ssh://." default:"required"`
-	Branch string `json:"branch" doc:"The branch to follow." default:"main"`
-	Tag    string `json:"tag" doc:"The tag to use instead of a branch."`
+	Branch string `json:"branch" oneOf:"revision" doc:"The branch to follow." default:"main"`
+	Tag    string `json:"tag" oneOf:"revision" doc:"The tag to use instead of a branch."`
 }
 
 // An OCISource is an artifact in a registry.

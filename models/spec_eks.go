@@ -131,7 +131,7 @@ const (
 
 // An EKSServiceAccount gets a role through OIDC or, with PodIdentity, through EKS.
 type EKSServiceAccount struct {
-	Namespace string `json:"namespace" doc:"The ServiceAccount's namespace." default:"default"`
+	Namespace string `json:"namespace" key:"true" doc:"The ServiceAccount's namespace." default:"default"`
 	Name      string `json:"name" doc:"The ServiceAccount's name." default:"required"`
 	Role
 	Create      *bool             `json:"create" doc:"Makes planner apply the ServiceAccount too, and not only its role." default:"true; with podIdentity, false"`
@@ -180,9 +180,9 @@ type NodeRole struct {
 
 // NodeSSH says who may log in to a group's machines. It gives the key in at most one of three ways.
 type NodeSSH struct {
-	KeyName       string   `json:"keyName" doc:"The name of an existing EC2 key pair."`
-	PublicKey     string   `json:"publicKey" doc:"A public key for planner to import."`
-	PublicKeyFile string   `json:"publicKeyFile" doc:"The path of a file that holds a public key for planner to import."`
+	KeyName       string   `json:"keyName" oneOf:"key" doc:"The name of an existing EC2 key pair."`
+	PublicKey     string   `json:"publicKey" oneOf:"key" doc:"A public key for planner to import."`
+	PublicKeyFile string   `json:"publicKeyFile" path:"true" oneOf:"key" doc:"The path of a file that holds a public key for planner to import."`
 	From          []string `json:"from" doc:"Who may connect: address ranges, and IDs of prefix lists and security groups."`
 }
 

@@ -11,11 +11,11 @@ import (
 
 // Provider says where a cluster runs. Exactly one of its fields is set.
 type Provider struct {
-	Local    *Local    `json:"local" doc:"Runs the machines as Linux namespaces on this host."`
-	Existing *Existing `json:"existing" doc:"Uses a cluster from a kubeconfig. planner manages only its add-ons and objects."`
-	AWS      *AWS      `json:"aws" doc:"Runs kubeadm on EC2 machines."`
-	EKS      *EKS      `json:"eks" doc:"Runs an EKS cluster, whose control plane AWS manages."`
-	Hetzner  *Hetzner  `json:"hetzner" doc:"Runs kubeadm or k3s on Hetzner Cloud servers."`
+	Local    *Local    `json:"local" oneOf:"provider" doc:"Runs the machines as Linux namespaces on this host."`
+	Existing *Existing `json:"existing" oneOf:"provider" doc:"Uses a cluster from a kubeconfig. planner manages only its add-ons and objects."`
+	AWS      *AWS      `json:"aws" oneOf:"provider" doc:"Runs kubeadm on EC2 machines."`
+	EKS      *EKS      `json:"eks" oneOf:"provider" doc:"Runs an EKS cluster, whose control plane AWS manages."`
+	Hetzner  *Hetzner  `json:"hetzner" oneOf:"provider" doc:"Runs kubeadm or k3s on Hetzner Cloud servers."`
 
 	// Settings are those of a provider that has no field above; see SettingsRules. They are not part of the spec's JSON.
 	Settings any `json:"-"`

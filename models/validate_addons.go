@@ -42,7 +42,7 @@ func (v Validator) addons() {
 			v.Errorf(a.Path+".name", "%q cannot name an add-on; use up to %d lower-case letters, digits and inner dashes",
 				a.Name, maxReleaseLength)
 		case taken:
-			v.Errorf(a.Path+".name", "duplicate add-on %q, first defined on line %d; rename one", a.Name, v.Position(first.Path).Line)
+			v.Errorf(a.Path+".name", "duplicate add-on %q, first defined on %s; rename one", a.Name, v.LineFrom(a.Path, first.Path))
 		default:
 			byName[a.Name] = *a
 		}
@@ -71,6 +71,9 @@ func (v Validator) chart(a Addon) {
 		return
 	case strings.HasPrefix(a.Repository, "oci://") || (isOCI && a.Repository != ""):
 		v.Errorf(a.Path+".repository", "an OCI chart has no repository; write it whole, as `chart: oci://HOST/PATH/NAME`")
+	case a.Repository != "" && (strings.HasPrefix(a.Chart, ".") || strings.HasPrefix(a.Chart, "/")):
+		v.Errorf(a.Path+".chart", "this is a path, and %s gives the chart a repository; remove that, or set it to null in an overlay",
+			v.LineFrom(a.Path+".chart", a.Path+".repository"))
 	case a.Repository != "":
 		v.url(a.Path+".repository", a.Repository, "https", "http")
 	case !a.IsLocal():

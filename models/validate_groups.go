@@ -119,8 +119,8 @@ func (v Validator) controlPlaneGroups(provider SelfManaged) {
 		return
 	}
 	for i := 1; i < len(paths); i++ {
-		v.Errorf(paths[i]+".role", "this provider takes one control-plane group; raise the count of the one on line %d",
-			v.Position(paths[0]).Line)
+		v.Errorf(paths[i]+".role", "this provider takes one control-plane group; raise the count of the one on %s",
+			v.LineFrom(paths[i]+".role", paths[0]))
 	}
 }
 
@@ -149,8 +149,8 @@ func (v Validator) CheckUniqueGroupName(i int) {
 	name := groups[i].Name
 	first := slices.IndexFunc(groups, func(g NodeGroup) bool { return g.Name == name })
 	if first < i && name != "" {
-		line := v.Position(GroupPath(first) + ".name").Line
-		v.Errorf(GroupPath(i)+".name", "duplicate group %q, first defined on line %d; rename one", name, line)
+		line := v.LineFrom(GroupPath(i)+".name", GroupPath(first)+".name")
+		v.Errorf(GroupPath(i)+".name", "duplicate group %q, first defined on %s; rename one", name, line)
 	}
 }
 

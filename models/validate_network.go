@@ -3,7 +3,6 @@ package models
 import (
 	"net/netip"
 	"slices"
-	"strconv"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
@@ -78,7 +77,7 @@ func (v Validator) apart(a, b AddressRange) {
 	}
 	origin := "the default"
 	if v.Has(b.Path) {
-		origin = "line " + strconv.Itoa(v.Position(b.Path).Line)
+		origin = v.LineFrom(a.Path, b.Path)
 	}
 	v.Errorf(a.Path, "%s overlaps %s %s (%s); choose ranges that are apart", a.Prefix, b.Path, b.Prefix, origin)
 }

@@ -38,6 +38,7 @@ func (a *app) testCases(ctx context.Context, root string, in *input, update bool
 	if err != nil {
 		return err
 	}
+	cases = golden.WithoutPartialBases(cases, a.optionsOf(in))
 	failed := 0
 	for _, dir := range cases {
 		result, err := golden.Check(ctx, dir, a.optionsOf(in), update)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/planner/planner/internal/cluster"
 	"github.com/planner/planner/internal/state/files"
-	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 )
 
@@ -70,7 +69,7 @@ func (a *app) writeNewSpec(path, spec string) error {
 
 func (a *app) writeSchema(path string) error {
 	var text bytes.Buffer
-	if err := printJSON(&text, decode.SchemaOf[models.Cluster]()); err != nil {
+	if err := printJSON(&text, models.Schema()); err != nil {
 		return err
 	}
 	return files.WriteOutput(a.fs, path, text.Bytes(), 0o644)

@@ -110,6 +110,12 @@ func TestTheSchemaAgreesWithPlanner(t *testing.T) {
 	} {
 		testrig.Fails(t, validate(strings.Replace(starterSpec, mistake[0], mistake[1], 1)), mistake[2])
 	}
+
+	const removals = "spec: {store: null, network: {cni: null}, addons: [{name: a, remove: true}, {name: b, secretValues: {c: null}}]}\n"
+	const header = "apiVersion: planner/v1\nkind: Cluster\n"
+	testrig.Must(t, validate(header+"extends: base.yaml\n"+removals))
+	testrig.Fails(t, validate(header+removals), "'remove' not allowed")
+	testrig.Fails(t, validate(header+"extends: base.yaml\nspec: {network: {cni: weave}}\n"), "must be one of")
 }
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/reference"
 )
@@ -23,7 +22,7 @@ func (a *app) schemaCommand() *cobra.Command {
 	output := formatFlag(cmd, jsonFormat, markdownFormat)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *output == jsonFormat {
-			return printJSON(a.stdout, decode.SchemaOf[models.Cluster]())
+			return printJSON(a.stdout, models.Schema())
 		}
 		_, err := io.WriteString(a.stdout, reference.Markdown())
 		return err

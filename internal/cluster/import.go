@@ -28,8 +28,12 @@ func Import(sources []models.Source, options Options, newName string) (text []by
 		return nil, nil, errors.New("the input has no Cluster of kops's and no ClusterConfig of eksctl's, so there is nothing to import")
 	}
 
-	var texts [][]byte
-	for _, document := range slices.Concat(documents[translated:translated+1], documents[:translated], documents[translated+1:]) {
+	first, err := spec.YAML()
+	if err != nil {
+		return nil, nil, err
+	}
+	texts := [][]byte{first}
+	for _, document := range slices.Delete(documents, translated, translated+1) {
 		text, err := document.YAML()
 		if err != nil {
 			return nil, nil, err

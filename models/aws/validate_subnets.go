@@ -119,12 +119,12 @@ func (v Validator) listedSubnet(i int) {
 		v.zone(path+".zone", s.Zone)
 	}
 	for j, other := range v.settings.Subnets[:i] {
-		line := v.Position(v.subnetPath(j)).Line
 		switch {
 		case other.Name == s.Name || (s.ID != "" && other.ID == s.ID):
-			v.Errorf(path, "this subnet is on line %d too; keep one", line)
+			v.Errorf(path, "this subnet is on %s too; keep one", v.LineFrom(path, v.subnetPath(j)))
 		case other.CIDR.Overlaps(s.CIDR):
-			v.Errorf(path+".cidr", "%s overlaps %s (line %d); choose ranges that are apart", s.CIDR, other.CIDR, line)
+			line := v.LineFrom(path+".cidr", v.subnetPath(j)+".cidr")
+			v.Errorf(path+".cidr", "%s overlaps %s (%s); choose ranges that are apart", s.CIDR, other.CIDR, line)
 		}
 	}
 	if s.Exists() {

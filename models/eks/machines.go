@@ -3,7 +3,6 @@ package eks
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -104,10 +103,10 @@ func (b *builder) keyPair(g plannedGroup) (engine.Value[engine.ID[aws.KeyPair]],
 }
 
 func (b *builder) readPublicKey(file string) (string, error) {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(file, "~/") {
+	if home, err := b.Cluster.Environment.Home(); err == nil && strings.HasPrefix(file, "~/") {
 		file = filepath.Join(home, file[2:])
 	}
-	key, err := afero.ReadFile(b.FS, b.Cluster.GroupFile(file))
+	key, err := afero.ReadFile(b.FS, b.Cluster.Path(file))
 	if err != nil {
 		return "", err
 	}

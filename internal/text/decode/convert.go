@@ -26,6 +26,8 @@ type ExtraField struct {
 	Parent, Name string
 	// Target is a pointer to what the field is decoded into.
 	Target any
+	// Tag is what the field's tag would be, for a merge.
+	Tag reflect.StructTag
 }
 
 // Into fills a value from the document, by its json tags. What has a problem is left zero.
@@ -58,6 +60,36 @@ type converter struct {
 	extras   []ExtraField
 	// unknown, if set, collects the unknown fields, which are then no problem.
 	unknown *[]UnknownField
+	// isOverlay allows what removes a base's fields and items.
+	isOverlay bool
+}
+
+// freeType holds a value that no type describes.
+var freeType = reflect.TypeFor[json.RawMessage]()
+
+// underlying returns the type that a value is checked against, and whether that was behind a pointer.
+func underlying(t reflect.Type) (_ reflect.Type, optional bool) {
+	optional = t.Kind() == reflect.Pointer
+	if optional {
+		t = t.Elem()
+	}
+	if shaped, ok := reflect.Zero(t).Interface().(Shaped); ok {
+		t = shaped.Shape()
+	}
+	return t, optional
+}
+
+// longhand returns the mapping that the scalar of a Shorthand stands for, and any other node as it is. t may be nil.
+func longhand(node *yaml.Node, t reflect.Type) *yaml.Node {
+	if t == nil || node.Kind != yaml.ScalarNode || isNull(node) {
+		return node
+	}
+	short, ok := reflect.Zero(t).Interface().(Shorthand)
+	if !ok {
+		return node
+	}
+	key := &yaml.Node{Kind: yaml.ScalarNode, Value: short.Shorthand(), Line: node.Line, Column: node.Column}
+	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, node}}
 }
 
 // fail reports a value that cannot be read, and returns nil to stand for it.
@@ -78,25 +110,18 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	if !c.spend(node, path, depth) || !c.checkTag(node, path) {
 		return nil
 	}
-	optional := t.Kind() == reflect.Pointer
-	if optional {
-		t = t.Elem()
-	}
-	if shaped, ok := reflect.Zero(t).Interface().(Shaped); ok {
-		t = shaped.Shape()
-	}
-	if short, ok := reflect.Zero(t).Interface().(Shorthand); ok && node.Kind == yaml.ScalarNode && !isNull(node) {
-		key := &yaml.Node{Kind: yaml.ScalarNode, Value: short.Shorthand(), Line: node.Line, Column: node.Column}
-		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, node}}
-	}
+	t, optional := underlying(t)
+	node = longhand(node, t)
 	switch {
+	case isNull(node) && c.isOverlay && node.Value != "":
+		return nil
 	case isNull(node) && optional && t.Kind() == reflect.Struct && !decodesItself(t):
 		return json.RawMessage("{}") // A key with no value, such as a provider's, asks for the defaults.
 	case isNull(node) && isNumberOrBoolean(t) && c.unknown == nil: // Other tools print null for what is not set.
 		return c.fail(node, path, "expected %s, found nothing; fill it in, or remove the line for the default", expectation(t))
 	case isNull(node):
 		return nil
-	case t == reflect.TypeFor[json.RawMessage]():
+	case t == freeType:
 		return c.free(node, nil, path, depth)
 	case node.Kind == yaml.SequenceNode && t.Implements(reflect.TypeFor[ListOrItem]()):
 		return c.list(node, t, path, depth)
@@ -146,11 +171,10 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 		return c.fail(node, path, "expected a mapping of names to values, found %s", c.describe(node))
 	}
 	members := map[string]json.RawMessage{}
-	fields := fieldsOf(t)
+	fields := c.fieldsAt(t, path)
 	extraTargets := map[string]any{}
 	for _, extra := range c.extras {
 		if extra.Parent == path {
-			fields[extra.Name] = reflect.TypeOf(extra.Target)
 			extraTargets[extra.Name] = extra.Target
 		}
 	}
@@ -190,6 +214,20 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 		members[name] = value
 	}
 	return jsonObject(members)
+}
+
+// fieldsAt returns the fields that the struct at a path takes.
+func (c *converter) fieldsAt(t reflect.Type, path string) map[string]reflect.Type {
+	fields := fieldsOf(t)
+	for _, extra := range c.extras {
+		if extra.Parent == path {
+			fields[extra.Name] = reflect.TypeOf(extra.Target)
+		}
+	}
+	if c.isOverlay && strings.HasSuffix(path, "]") && len(namingFields(t)) > 0 {
+		fields[removeField] = reflect.TypeFor[bool]()
+	}
+	return fields
 }
 
 func (c *converter) unknownField(key *yaml.Node, names []string, path string, siblings []entry) {
@@ -251,19 +289,24 @@ func Fields[T any]() []string { return slices.Sorted(maps.Keys(fieldsOf(reflect.
 // fieldsOf returns a struct's fields by their JSON names.
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
+	eachField(t, func(name string, field reflect.StructField) { fields[name] = field.Type })
+	return fields
+}
+
+// eachField visits a struct's fields, and those of the structs that it embeds. Any other type has none.
+func eachField(t reflect.Type, visit func(name string, field reflect.StructField)) {
 	if t.Kind() != reflect.Struct {
-		return fields
+		return
 	}
 	for field := range t.Fields() {
 		name := jsonName(field)
 		switch {
 		case name == "" && field.Anonymous:
-			maps.Copy(fields, fieldsOf(field.Type))
+			eachField(field.Type, visit)
 		case name != "" && name != "-":
-			fields[name] = field.Type
+			visit(name, field)
 		}
 	}
-	return fields
 }
 
 func jsonName(field reflect.StructField) string {

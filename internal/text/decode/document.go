@@ -21,10 +21,10 @@ type Document struct {
 	problems  Problems
 	warnings  []string
 	allowance *allowance
-	// origins are set for a document that was derived from others.
+	// origins are set for a document that was made from others.
 	origins map[string]Origin
-	// grafted is a document that has been merged into a derived one.
-	grafted *Document
+	// isDerived says that it, or its lowest layer, was made from another format. isMerged says that it was made from layers.
+	isDerived, isMerged bool
 	// concealed says that it may be a Secret, so that no message quotes it.
 	concealed bool
 }
@@ -49,6 +49,17 @@ func (d *Document) Text(keys ...string) string {
 
 // HasField reports whether the document has a top-level field, without checking anything.
 func (d *Document) HasField(name string) bool { return d.member(d.root, name, 0) != nil }
+
+// IsScalar reports whether a top-level field is neither a list nor a mapping, without checking anything.
+func (d *Document) IsScalar(name string) bool {
+	node := d.member(d.root, name, 0)
+	return node != nil && node.Kind == yaml.ScalarNode
+}
+
+// FieldProblem returns a problem with the value of a top-level field, which the document must have. It need not have been decoded.
+func (d *Document) FieldProblem(name, message string) Problem {
+	return Problem{d.at(d.member(d.root, name, 0)), name + ": " + message}
+}
 
 // Items returns the items of a top-level list, each as a document of its own, or nil if there is no such list.
 // It reports every top-level field except key and the others.
@@ -119,6 +130,15 @@ func (d *Document) Position(path string) Position {
 		path = parent(path)
 	}
 	return d.at(d.root)
+}
+
+// LineFrom says where a path is, for a message about another. It names the file only if the two are in different ones.
+func (d *Document) LineFrom(subject, path string) string {
+	position := d.Position(path)
+	if position.File == d.Position(subject).File {
+		return fmt.Sprintf("line %d", position.Line)
+	}
+	return fmt.Sprintf("line %d of %s", position.Line, position.File)
 }
 
 // Broken reports whether a path, or something that holds it, could not be read.

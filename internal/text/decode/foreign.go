@@ -50,9 +50,16 @@ func Derive[T any](value T, origins map[string]Origin) *Document {
 		root:      encode(reflect.ValueOf(value)),
 		positions: map[string]Position{},
 		origins:   origins,
+		isDerived: true,
 		allowance: newAllowance(maxPaths),
 	}
 }
+
+// IsDerived reports whether the document was made from documents of another format.
+func (d *Document) IsDerived() bool { return d.isDerived }
+
+// IsMerged reports whether the document was made from layers.
+func (d *Document) IsMerged() bool { return d.isMerged }
 
 // Origin returns where a path came from, as nearly as is known.
 func (d *Document) Origin(path string) Origin {
@@ -64,6 +71,10 @@ func (d *Document) Origin(path string) Origin {
 		holder = parent(holder)
 	}
 	origin := d.origins[holder]
+	if d.isMerged { // A layer has the same form, so it has a place even for a field that it does not set.
+		rest := path[len(holder):]
+		return origin.Document.Origin(origin.Path + rest)
+	}
 	for rest := path; len(rest) > len(holder); rest = parent(rest) {
 		if alike := origin.Path + rest[len(holder):]; origin.Document.Has(alike) {
 			return Origin{origin.Document, alike}

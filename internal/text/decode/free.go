@@ -142,7 +142,7 @@ func nativeJSON(node *yaml.Node) (json.RawMessage, error) {
 
 func (c *converter) warnOfNumber(node *yaml.Node, path string, read json.RawMessage) {
 	const warning = "%s: %s: YAML reads %s as the number %s; write that, or quote it if it is text"
-	if !c.concealed && !c.isGrafted(path) && len(c.warnings) < maxProblems {
+	if !c.concealed && !c.isMerged && len(c.warnings) < maxProblems {
 		c.warnings = append(c.warnings, fmt.Sprintf(warning, c.at(node), path, node.Value, read))
 	}
 }

@@ -19,6 +19,11 @@ type Schema struct {
 	Others *Schema `json:"additionalProperties,omitempty"`
 	Items  *Schema `json:"items,omitempty"`
 
+	AnyOf []*Schema `json:"anyOf,omitempty"`
+	// Else is what a value must also fit if it does not fit If.
+	If   *Schema `json:"if,omitempty"`
+	Else *Schema `json:"else,omitempty"`
+
 	// Doc, Default and Change are the tags of the field, for the manual.
 	Doc, Default, Change string `json:"-"`
 	// Order has the names of the Properties as their struct declares them, and Source is that struct.
@@ -46,15 +51,9 @@ func SchemaOf[T any]() *Schema {
 }
 
 func schemaOf(t reflect.Type) *Schema {
-	optional := t.Kind() == reflect.Pointer
-	if optional {
-		t = t.Elem()
-	}
-	if shaped, ok := reflect.Zero(t).Interface().(Shaped); ok {
-		t = shaped.Shape()
-	}
+	t, optional := underlying(t)
 	switch {
-	case t == reflect.TypeFor[json.RawMessage]():
+	case t == freeType:
 		return &Schema{}
 	case t.Implements(reflect.TypeFor[ListOrItem]()):
 		return &Schema{Types: []string{"array", "string", "number", "boolean"}}
