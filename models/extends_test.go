@@ -117,6 +117,12 @@ func TestAnOverlayReplacesAnItemAndSwitchesProvider(t *testing.T) {
 	testrig.Equal(t, "its repository", cluster.Spec.Addons[1].Repository, "")
 }
 
+func TestARemovedFieldIsLocatedAtItsNull(t *testing.T) {
+	cluster := mergedSpec(t, partialBase, "nodeGroups: [{name: workers, count: null}]")
+	testrig.Equal(t, "the removed count", cluster.Locate("spec.nodeGroups[1].count"), "/prod/cluster.yaml:6:32")
+	testrig.Equal(t, "the count that stays", cluster.Locate("spec.nodeGroups[2].count"), "/base/cluster.yaml:11:32")
+}
+
 func TestListsOfAProviderMergeByNamespaceAndName(t *testing.T) {
 	const base = specHeader + `spec:
   store: s3://state

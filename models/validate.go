@@ -111,10 +111,11 @@ func (v Validator) Refuse(path, why string, fields ...string) {
 
 // Warnf adds a warning about something that is allowed, and is probably not meant.
 func (v Validator) Warnf(path, format string, args ...any) {
-	warning := cmp.Or(v.Origin(path).Path, path) + ": " + fmt.Sprintf(format, args...)
-	if v.IsMerged() && !v.IsDerived() { // The path alone does not say which of the files is meant.
-		warning = v.Position(path).String() + ": " + warning
+	// A warning is a part of the plan, so an overlay's has the path in the merged spec, however that is split into files.
+	if v.IsDerived() {
+		path = cmp.Or(v.Origin(path).Path, path)
 	}
+	warning := path + ": " + fmt.Sprintf(format, args...)
 	v.Cluster.Warnings = append(v.Cluster.Warnings, warning)
 }
 

@@ -58,9 +58,6 @@ func Derive[T any](value T, origins map[string]Origin) *Document {
 // IsDerived reports whether the document was made from documents of another format.
 func (d *Document) IsDerived() bool { return d.isDerived }
 
-// IsMerged reports whether the document was made from layers.
-func (d *Document) IsMerged() bool { return d.isMerged }
-
 // Origin returns where a path came from, as nearly as is known.
 func (d *Document) Origin(path string) Origin {
 	if d.origins == nil {

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,7 +25,12 @@ func (l Layer) After(others Layer) Layer {
 type merger struct{ onlyAdds bool }
 
 func (m merger) layers(base, top Layer) Layer {
-	return Layer{root: m.merge(base.root, top.root), documents: slices.Concat(base.documents, top.documents)}
+	root := m.merge(base.root, top.root)
+	// The top-level fields go in their usual order, so that a name which only the overlay has does not come last.
+	var order []string
+	eachField(base.root.t, func(name string, _ reflect.StructField) { order = append(order, name) })
+	slices.SortStableFunc(root.children, func(a, b *value) int { return slices.Index(order, a.name()) - slices.Index(order, b.name()) })
+	return Layer{root: root, documents: slices.Concat(base.documents, top.documents)}
 }
 
 // merge takes a nil base for one that lacks the value.
