@@ -56,6 +56,9 @@ func (t table) row(cells ...string) {
 func (a *app) printStatus(status cluster.Status) error {
 	t := newTable(a.stdout)
 	t.row("Cluster:", status.Cluster)
+	if status.Stopped {
+		t.row("State:", "stopped; `planner apply` starts it")
+	}
 	if status.Store != "" {
 		t.row("Store:", status.Store)
 	}

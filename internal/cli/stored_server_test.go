@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/spf13/afero"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -40,6 +42,13 @@ func (s *storedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = unstructured.SetNestedField(object.Object, int64(1), "status", "observedGeneration")
 		s.objects.Store(path.Join(r.URL.Path, object.GetName()), object)
 		_ = reply.Encode(object)
+	case r.URL.Path == "/apis/rbac.authorization.k8s.io/v1":
+		_ = reply.Encode(metav1.APIResourceList{APIResources: []metav1.APIResource{
+			{Name: "clusterroles", Kind: "ClusterRole"},
+			{Name: "clusterrolebindings", Kind: "ClusterRoleBinding"},
+		}})
+	case r.Method == http.MethodPatch && !found && r.URL.Query().Has("dryRun"): // An apply would create the object as it is.
+		_, _ = io.Copy(w, r.Body)
 	case found:
 		_ = reply.Encode(stored)
 	case r.Method != http.MethodDelete && (strings.Contains(r.URL.Path, "/namespaces/") || strings.Contains(r.URL.Path, "/rbac.")):

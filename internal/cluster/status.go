@@ -26,6 +26,8 @@ type Status struct {
 	Cluster       string `json:"cluster"`
 	Store         string `json:"store,omitempty"`
 	Server        string `json:"server"`
+	// Stopped says that nothing of the cluster runs, as after `planner stop`.
+	Stopped bool `json:"stopped,omitempty"`
 	// ServerError is why the API server did not answer.
 	ServerError  string          `json:"serverError,omitempty"`
 	Machines     []MachineStatus `json:"machines"`

@@ -35,6 +35,9 @@ func (b *builder) addContents(options Options, controlPlane groupRef, workers []
 	if err := inside.TuneSystem(b.Builder, &cluster, b.apiServers); err != nil {
 		return err
 	}
+	if err := b.addPorts(&inside, &cluster); err != nil {
+		return err
+	}
 	return contents.AddAround(server.Scope(&cluster), &cluster, workers, inside)
 }
 
@@ -48,7 +51,7 @@ func (o Options) apiConfig(ctx context.Context) (*rest.Config, error) {
 	case o.Login != nil:
 		return o.Login, nil
 	case !running: // Something else may have its port by now.
-		return nil, engine.Unreachable(errors.New("its load balancer is stopped"))
+		return nil, engine.Unreachable(errors.New("its load balancer is stopped; apply starts the cluster, and then plans the rest"))
 	}
 	return machines.Access{Host: o.Client.Host, Store: o.Client.Store}.Config(ctx)
 }

@@ -44,6 +44,7 @@ type builder struct {
 	client engine.Value[*local.Client]
 
 	apiServers engine.Value[[]string]
+	balancer   engine.Value[engine.ID[local.LoadBalancer]]
 	found      nodes.FoundMachines[machines.Machine]
 	assets     nodes.Assets
 	image      engine.Value[engine.ID[local.Image]]
@@ -126,6 +127,7 @@ func (b *builder) addNetwork() {
 		"port":  engine.At(providerPath + ".apiPort"),
 		"state": nodes.FromDrift(),
 	}))
+	b.balancer = balancer.ID()
 	b.apiServers = tasks.Addresses(tasks.APIServer, balancer)
 }
 

@@ -22,11 +22,13 @@ func (Rules) Traits() models.Traits { return models.Traits{} }
 func (Rules) SetDefaults(spec *models.Spec) {
 	settings := spec.Provider.Local
 	settings.Egress = cmp.Or(settings.Egress, new(true))
+	setPortDefaults(settings)
 }
 
 // Validate implements models.Rules.
 func (Rules) Validate(v models.Validator) {
 	validatePreloadImages(v)
+	validatePorts(v)
 	// Machines share the host's disk, so nodeup has their kubelets remove images only when it is full.
 	provider := models.SelfManaged{Kubelet: models.KubeletBase{ImageGCHigh: 100}}
 	if !*v.Cluster.Spec.Provider.Local.Egress {

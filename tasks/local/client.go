@@ -53,6 +53,7 @@ func stateOf(running bool) State {
 func Manage(scope *engine.Scope[*Client]) {
 	engine.Manage(scope, Network{})
 	engine.Manage(scope, LoadBalancer{})
+	engine.Manage(scope, Ports{})
 	engine.Manage(scope, Image{})
 	engine.Manage(scope, Mirror{})
 	engine.Manage(scope, NodeGroup{})

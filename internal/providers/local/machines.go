@@ -38,12 +38,11 @@ func (b *backend) BootLog(_ context.Context, machine string) (string, error) {
 }
 
 func (b *backend) Status(ctx context.Context) (cluster.Status, error) {
-	config, err := b.access.Config(ctx)
+	all, err := b.access.Host.Machines(ctx)
 	if err != nil {
 		return cluster.Status{}, err
 	}
-	status, nodes := cluster.AskServer(ctx, config)
-	all, err := b.access.Host.Machines(ctx)
+	status, nodes, err := b.askServer(ctx, all)
 	if err != nil {
 		return cluster.Status{}, err
 	}
@@ -55,7 +54,7 @@ func (b *backend) Status(ctx context.Context) (cluster.Status, error) {
 			Name:               machine.Name,
 			Group:              machine.Group,
 			Role:               machine.Role,
-			State:              cluster.MachineState(machine.Phase, machine.Running),
+			State:              stateOf(machine),
 			Address:            machine.Address,
 			PID:                machine.PID,
 			Node:               nodes[machine.Name].Status,

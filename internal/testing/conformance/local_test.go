@@ -55,6 +55,7 @@ func TestLocalKinds(t *testing.T) {
 			l.Network = engine.Add(w.scope, local.NetworkName, network).ID()
 			engine.Add(w.scope, local.LoadBalancerName, l)
 		}))
+	conformance.Run(t, portsEntry(network))
 	conformance.Run(t, onHost(
 		local.NodeGroup{
 			Role:     nodeconfig.ControlPlane,
@@ -116,6 +117,7 @@ type localWorld struct {
 	t          *testing.T
 	fuse       testrig.Fuse
 	name, dir  string
+	port       uint16
 	storeFS    afero.Fs
 	store      *store.Store
 	host       *machines.Host
@@ -127,6 +129,7 @@ type localWorld struct {
 func newLocalWorld(t *testing.T) *localWorld {
 	w := &localWorld{t: t, name: "kinds-" + strings.ToLower(rand.Text()[:6]), storeFS: afero.NewMemMapFs()}
 	w.dir = filepath.Join(t.TempDir(), w.name)
+	w.port = testrig.FreePort(t)
 	w.store = store.Open(w.fuse.FS(w.storeFS), "/store")
 	w.cluster = testrig.NewCluster(&w.fuse)
 	createKeysets(t, w.store)

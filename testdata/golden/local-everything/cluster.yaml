@@ -8,6 +8,9 @@ spec:
   provider:
     local:
       apiPort: 16443
+      ports:
+        - {hostPort: 8080, nodePort: 30080}
+        - {hostPort: 5353, protocol: UDP, group: batch}
       preloadImages: [app.tar]
   network:
     cidr: 192.168.50.0/24

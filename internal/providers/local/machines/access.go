@@ -29,10 +29,14 @@ func (a Access) Server(ctx context.Context) (string, pki.Signer, error) {
 		return "", pki.Signer{}, err
 	}
 	if !found {
-		return "", pki.Signer{}, fmt.Errorf("there is no cluster %s on this host; `planner apply` makes it", a.Host.Cluster())
+		return "", pki.Signer{}, a.Host.errNoCluster()
 	}
 	ca, err := pki.LoadSigner(ctx, a.Store, pki.ClusterCA)
 	return "https://" + balancer.HostAddress().String(), ca, err
+}
+
+func (h *Host) errNoCluster() error {
+	return fmt.Errorf("there is no cluster %s on this host; `planner apply` makes it", h.Cluster())
 }
 
 // API returns a client of the API server.
@@ -77,6 +81,10 @@ func (a Access) Login(ctx context.Context, name string) (*remote.Client, error) 
 	if !m.Running {
 		return nil, fmt.Errorf("%s is not running; `planner apply` starts it", name)
 	}
+	return a.login(ctx, m)
+}
+
+func (a Access) login(ctx context.Context, m Machine) (*remote.Client, error) {
 	key, err := pki.LoadSigner(ctx, a.Store, pki.SSH)
 	if err != nil {
 		return nil, err

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"log"
 	"net"
 	"net/netip"
 	"path/filepath"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/providers/local/ports"
 	"github.com/planner/planner/internal/state/store"
 )
 
@@ -119,13 +119,13 @@ func (h *Host) listen(ctx context.Context, balancer *Balancer) (listener *net.TC
 
 // recordedPorts returns the balancer's port of every cluster on this host. A stopped cluster will want its port back.
 func (h *Host) recordedPorts(ctx context.Context) []uint16 {
-	var ports []uint16
+	var recorded []uint16
 	clusters, _ := afero.ReadDir(h.fs, filepath.Dir(h.dir))
 	for _, cluster := range clusters {
 		balancer, _, _ := balancerRecord.Read(ctx, Open(h.fs, h.path("..", cluster.Name())).Records)
-		ports = append(ports, balancer.Port)
+		recorded = append(recorded, balancer.Port)
 	}
-	return ports
+	return recorded
 }
 
 // DeleteBalancer stops and forgets the balancer.
@@ -138,79 +138,25 @@ func (h *Host) DeleteBalancer(ctx context.Context) error {
 
 // A proxy is the balancer's process. It finds its targets in the machines' records, as a cloud's would by tag.
 type proxy struct {
-	host  *Host
-	mutex sync.Mutex
-	turn  int
-}
-
-func (p *proxy) serve(ctx context.Context, listener net.Listener) error {
-	for {
-		client, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return err
-		}
-		if err != nil { // out of file descriptors, which passes
-			log.Print(err)
-			time.Sleep(time.Second)
-			continue
-		}
-		go p.relay(ctx, client)
-	}
-}
-
-func (p *proxy) relay(ctx context.Context, client net.Conn) {
-	defer client.Close()
-	server := p.connect(ctx)
-	if server == nil {
-		return
-	}
-	defer server.Close()
-	var both sync.WaitGroup
-	both.Go(func() { forward(server, client) })
-	both.Go(func() { forward(client, server) })
-	both.Wait()
-}
-
-// connect returns a connection to the first target that answers, or nil.
-func (p *proxy) connect(ctx context.Context) net.Conn {
-	targets, err := p.targets(ctx)
-	if err != nil {
-		log.Print(err)
-	}
-	dialer := net.Dialer{Timeout: time.Second}
-	for _, target := range targets {
-		if server, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(target, apiPort)); err == nil {
-			return server
-		}
-	}
-	return nil
+	host *Host
+	turn atomic.Uint64
 }
 
 // targets returns the joined control planes in turn, and then the others: kubeadm init goes through the balancer too.
-func (p *proxy) targets(ctx context.Context) ([]netip.Addr, error) {
+func (p *proxy) targets(ctx context.Context) []netip.AddrPort {
 	machines, err := p.host.Machines(ctx)
-	var joined, others []netip.Addr
+	if err != nil {
+		log.Print(err)
+	}
+	var joined, others []netip.AddrPort
 	for _, m := range machines {
 		switch {
 		case m.Role != nodeconfig.ControlPlane || !m.Running:
 		case m.Phase == rollout.Joined:
-			joined = append(joined, m.Address)
+			joined = append(joined, netip.AddrPortFrom(m.Address, apiPort))
 		default:
-			others = append(others, m.Address)
+			others = append(others, netip.AddrPortFrom(m.Address, apiPort))
 		}
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.turn++
-	first := p.turn % max(1, len(joined))
-	return slices.Concat(joined[first:], joined[:first], others), err
-}
-
-func forward(to, from net.Conn) {
-	_, err := io.Copy(to, from)
-	if tcp, ok := to.(*net.TCPConn); ok && err == nil {
-		_ = tcp.CloseWrite()
-		return
-	}
-	_ = to.Close()
+	return append(ports.Rotate(joined, p.turn.Add(1)), others...)
 }

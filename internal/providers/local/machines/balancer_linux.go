@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/providers/local/ports"
 )
 
 type balancerInput struct {
@@ -45,9 +47,10 @@ func runBalancer(input balancerInput, ready *os.File) error {
 	_ = ready.Close()
 
 	p := &proxy{host: Open(afero.NewOsFs(), input.Dir)}
+	relay := ports.Relay{Targets: p.targets, Dial: new(net.Dialer).DialContext}
 	failed := make(chan error)
 	for _, listener := range []net.Listener{inside, outside} {
-		go func() { failed <- p.serve(context.Background(), listener) }()
+		go func() { failed <- relay.ServeTCP(context.Background(), listener) }()
 	}
 	return <-failed
 }

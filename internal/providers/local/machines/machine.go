@@ -42,6 +42,8 @@ type Machine struct {
 	HostKey string `json:"hostKey"`
 
 	Running bool `json:"-"`
+	// Stopping says that a shutdown has begun on it, and has not ended.
+	Stopping bool `json:"-"`
 	// PID is that of a running machine's init.
 	PID int `json:"-"`
 }
@@ -108,6 +110,9 @@ func (h *Host) Machine(ctx context.Context, name string) (Machine, error) {
 func (h *Host) observe(ctx context.Context, m Machine) (_ Machine, err error) {
 	m.PID, err = h.pid(ctx, m.process())
 	m.Running = m.PID != 0
+	if err == nil && !m.Running {
+		m.Stopping, err = h.stopping(ctx, m.process())
+	}
 	return m, err
 }
 

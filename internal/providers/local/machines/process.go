@@ -16,12 +16,14 @@ type process struct {
 	Started  uint64   `json:"started"`
 	HostBoot string   `json:"hostBoot"`
 	Cgroups  []string `json:"cgroups"`
+	// Stopping is set once a shutdown has begun on it. From then on it does not count as running.
+	Stopping bool `json:"stopping,omitempty"`
 }
 
 // pid returns zero unless the process is alive and on the cluster's network.
 func (h *Host) pid(ctx context.Context, name string) (int, error) {
 	p, found, err := processes.Row(name).Read(ctx, h.Records)
-	if err != nil || !found || !h.namespaceExists() {
+	if err != nil || !found || p.Stopping || !h.namespaceExists() {
 		return 0, err
 	}
 	if alive, err := p.alive(); !alive {

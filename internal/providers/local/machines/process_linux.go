@@ -50,7 +50,7 @@ func (p process) alive() (bool, error) {
 
 // kill returns once the process is gone. Killing a machine's init ends all its processes, and with them its mounts.
 func (p process) kill() error {
-	if err := p.sendKill(); err != nil {
+	if err := p.signal(os.Kill); err != nil {
 		return err
 	}
 	freezers := slices.DeleteFunc(slices.Clone(p.Cgroups), func(dir string) bool { return !strings.Contains(dir, "freezer") })
@@ -69,8 +69,8 @@ func (p process) kill() error {
 	}
 }
 
-// sendKill sends SIGKILL, if the process is still alive.
-func (p process) sendKill() error {
+// signal sends a signal, if the process is still alive.
+func (p process) signal(signal os.Signal) error {
 	if p.PID == 0 {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (p process) sendKill() error {
 	if err != nil || !alive {
 		return err
 	}
-	if err := handle.Kill(); err != nil && !errors.Is(err, os.ErrProcessDone) {
+	if err := handle.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
 	return nil

@@ -38,6 +38,8 @@ func RunHelper() {
 		runHelper(runMachine)
 	case balancerHelper:
 		runHelper(runBalancer)
+	case forwarderHelper:
+		runHelper(runForwarder)
 	case egressHelper:
 		runHelper(func(command []string, _ *os.File) error { return syscall.Exec(command[0], command, nil) })
 	}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/planner/planner/internal/providers/local/ports"
 )
 
 // RunHelper does nothing where there are no helpers.
@@ -26,6 +28,12 @@ func (process) alive() (bool, error)                                          { 
 func (process) kill() error                                                   { return ErrUnsupported }
 func apartFromTerminal() *syscall.SysProcAttr                                 { return nil }
 func flushFileSystem(string) error                                            { return ErrUnsupported }
+
+func (process) halt(context.Context) error { return ErrUnsupported }
+
+func (*Host) startForwarder(context.Context, []ports.Mapping, HelperLogin) error {
+	return ErrUnsupported
+}
 
 // CheckCgroups returns why machines could not be given cgroups.
 func CheckCgroups() error { return ErrUnsupported }

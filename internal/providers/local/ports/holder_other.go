@@ -1,0 +1,6 @@
+//go:build !linux
+
+package ports
+
+// HolderOf finds no process where there are no local clusters.
+func HolderOf(Port) Holder { return Holder{} }
