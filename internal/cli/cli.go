@@ -111,7 +111,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetVersionTemplate("planner {{.Version}}\n")
-	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "show every field and each step")
+	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "show each change with every field, and each step")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})

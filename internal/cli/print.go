@@ -69,7 +69,7 @@ func (a *app) printPlan(plan *cluster.Plan, output format) error {
 		buffered := bufio.NewWriter(a.stdout)
 		return errors.Join(plan.WriteHTML(buffered, dryrun.HTMLOptions{Nodes: tasks}), buffered.Flush())
 	}
-	return plan.WriteText(a.stdout, a.textOptions())
+	return plan.WriteOutline(a.stdout, a.textOptions())
 }
 
 func (a *app) textOptions() dryrun.TextOptions {

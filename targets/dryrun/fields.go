@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -29,7 +30,8 @@ func (p *printer) fields(change engine.Change) {
 		room = 0
 	}
 	for _, field := range change.Fields {
-		if field.Detail && !p.Verbose {
+		decidesAccess := p.showsAccess && slices.Contains(change.Description.AccessFields, field.Path)
+		if field.Detail && !p.Verbose && !decidesAccess {
 			_, isLong := multiline(field.After)
 			if room == 0 || isLong {
 				continue

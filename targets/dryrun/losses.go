@@ -2,40 +2,41 @@ package dryrun
 
 import "github.com/planner/planner/engine"
 
-// A loss names the task that causes it, unless what is lost is that task's own object.
-type loss struct {
+// A Loss is something that a plan destroys.
+type Loss struct {
 	engine.Loss
-	cause engine.Address
+	// Cause is the task that destroys it, unless it is that task's own object.
+	Cause engine.Address
 }
 
 // losses returns what the plan destroys. A destructive change that names nothing counts as one.
-func (r Report) losses() []loss {
-	var losses []loss
+func (r Report) losses() []Loss {
+	var losses []Loss
 	for _, change := range r.Plan.All() {
 		for _, one := range change.Losses {
 			cause := change.PartOf
 			if cause == "" && !one.IsOf(change) {
 				cause = change.Address
 			}
-			losses = append(losses, loss{one, cause})
+			losses = append(losses, Loss{one, cause})
 		}
 		if change.Destructive && len(change.Losses) == 0 {
 			reason := "has a destructive " + string(change.Action)
-			losses = append(losses, loss{engine.Loss{Subject: string(change.Address), Reason: reason}, change.PartOf})
+			losses = append(losses, Loss{engine.Loss{Subject: string(change.Address), Reason: reason}, change.PartOf})
 		}
 	}
 	return losses
 }
 
-func (p *printer) losses(losses []loss) {
+func (p *printer) losses(losses []Loss) {
 	if len(losses) == 0 {
 		return
 	}
 	p.line(0, p.paint(removed.Bold(true), "destructive"))
 	for _, one := range losses {
 		var cause string
-		if one.cause != "" {
-			cause = p.paint(faint, "("+printable(string(one.cause))+")")
+		if one.Cause != "" {
+			cause = p.paint(faint, "("+printable(string(one.Cause))+")")
 		}
 		p.line(2, p.paint(removed, "! "+printable(one.Subject+" "+one.Reason)), cause)
 	}

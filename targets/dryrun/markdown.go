@@ -19,42 +19,18 @@ const (
 	maxLineSize = 1_000
 )
 
-// A section holds the changes of one level of risk.
-type section struct {
-	title  string
-	folded bool
-	holds  func(engine.Change) bool
-}
-
-func does(action engine.Action) func(engine.Change) bool {
-	return func(c engine.Change) bool { return c.Action == action }
-}
-
-// sections are in order of falling risk, and a change is in the first that holds it.
-var sections = []section{
-	{"Cannot be applied", false, func(c engine.Change) bool { return c.Refusal != "" || c.Blocker != "" }},
-	{"Destructive", false, func(c engine.Change) bool { return c.Destructive }},
-	{"Replaces machines", false, func(c engine.Change) bool { return len(c.Causes) > 0 }},
-	{"Delete", true, does(engine.Delete)},
-	{"Replace", true, does(engine.Replace)},
-	{"Update", true, does(engine.Update)},
-	{"Create", true, does(engine.Create)},
-}
-
-func sectionOf(change engine.Change) int {
-	return slices.IndexFunc(sections, func(s section) bool { return s.holds(change) })
-}
-
-// An entry is a change or a warning, in a short form and a full one.
+// An entry is a change, a group of creates or a warning, in a short form and a full one.
 type entry struct {
-	section     int
+	topic Topic
+	// count is how many changes or warnings it stands for.
+	count       int
 	short, full string
 	// shown is one of the two, or nothing.
 	shown string
 }
 
-// warningSection comes ahead of the others.
-const warningSection = -1
+// warnings are shown ahead of the changes.
+const warnings Topic = -1
 
 // MarkdownOptions say how a plan is written as a comment.
 type MarkdownOptions struct {
@@ -65,7 +41,9 @@ type MarkdownOptions struct {
 // WriteMarkdown writes the report as a pull request's comment, cut to fit GitHub's limit.
 // Whatever came from the input is in code blocks.
 func (r Report) WriteMarkdown(w io.Writer, options MarkdownOptions) error {
-	entries := r.entries(options.Verbose)
+	outline := r.Outline()
+	isGrouped := !options.Verbose && outline.isLong()
+	entries := r.withWarnings(outline.entries(options.Verbose, isGrouped))
 	cut := fit(entries, commentLimit-frameSize)
 	var out strings.Builder
 	fmt.Fprintf(&out, "<!-- planner: %s -->\n### %s\n", html.EscapeString(r.Cluster), markdownText(r.headline()))
@@ -78,43 +56,62 @@ func (r Report) WriteMarkdown(w io.Writer, options MarkdownOptions) error {
 	if cut {
 		out.WriteString("\n> [!NOTE]\n> This is cut to fit a comment, least grave changes first. `planner plan -o html` shows all.\n")
 	}
-	for i, s := range slices.Concat([]section{{title: "Warnings"}}, sections) {
-		writeSection(&out, s, slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.section != i+warningSection }))
+	for topic := warnings; topic <= Creates; topic++ {
+		// Only creates with all their fields are long enough, and routine enough, to be folded.
+		writeSection(&out, topic, entries, topic == Creates && options.Verbose)
+	}
+	if isGrouped {
+		out.WriteString("\n" + groupedHint + "\n")
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
 }
 
-// entries are sorted by their claim on the room: warnings yield to the unfolded changes.
-func (r Report) entries(verbose bool) (entries []entry) {
-	for _, change := range r.Plan.All() {
-		full := codeLines(plainText(change, verbose))
-		if change.Action == engine.Update || change.Action == engine.Replace { // the sign that GitHub colours as changed
-			full = "!" + strings.TrimPrefix(full, looks[change.Action].sign)
-		}
+func (o Outline) entries(verbose, isGrouped bool) (entries []entry) {
+	add := func(topic Topic, count int, text string) {
+		full := codeLines(text)
 		short, _, _ := strings.Cut(full, "\n")
-		entries = append(entries, entry{section: sectionOf(change), short: short + "\n", full: full})
+		entries = append(entries, entry{topic: topic, count: count, short: short + "\n", full: full})
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return a.section - b.section })
-	var warnings []entry
-	for _, warning := range slices.Concat(r.Plan.Unreachable, r.Warnings) {
-		line := codeLines("# " + printable(warning) + "\n")
-		warnings = append(warnings, entry{section: warningSection, short: line, full: line})
+	for _, section := range o.Sections {
+		single, groups := section.shown(isGrouped)
+		for _, change := range single {
+			text := plainText(change, verbose)
+			if change.Action == engine.Update || change.Action == engine.Replace { // the sign that GitHub colours as changed
+				text = "!" + strings.TrimPrefix(text, looks[change.Action].sign)
+			}
+			add(section.Topic, 1, text)
+		}
+		for _, group := range groups {
+			p := &printer{}
+			p.group(group)
+			add(section.Topic, len(group.Changes), p.unindented())
+		}
 	}
-	return slices.Insert(entries, countUnfolded(entries), warnings...)
+	return entries
 }
 
-// countUnfolded returns how many entries come before the first that is in a folded section.
-func countUnfolded(entries []entry) int {
-	isFolded := func(e entry) bool { return e.section != warningSection && sections[e.section].folded }
-	if first := slices.IndexFunc(entries, isFolded); first >= 0 {
+// withWarnings keeps the entries sorted by their claim on the room: warnings yield to the grave changes.
+func (r Report) withWarnings(entries []entry) []entry {
+	var more []entry
+	for _, warning := range slices.Concat(r.Plan.Unreachable, r.Warnings) {
+		line := codeLines("# " + printable(warning) + "\n")
+		more = append(more, entry{topic: warnings, count: 1, short: line, full: line})
+	}
+	return slices.Insert(entries, countUpTo(entries, Access), more...)
+}
+
+// countUpTo returns how many entries come before the first of a lighter topic.
+func countUpTo(entries []entry, topic Topic) int {
+	if first := slices.IndexFunc(entries, func(e entry) bool { return e.topic > topic }); first >= 0 {
 		return first
 	}
 	return len(entries)
 }
 
 // fit chooses the form of each entry that there is room for, and reports whether anything was left out.
-// It names each unfolded change, then gives their details, and then does the same for the folded ones.
+// It names each change that is destructive or replaces machines, and then gives their details.
+// It does the same for the changes to access, and then for the rest.
 func fit(entries []entry, room int) (cut bool) {
 	show := func(e *entry, form string) {
 		more := len(form) - len(e.shown)
@@ -125,8 +122,8 @@ func fit(entries []entry, room int) (cut bool) {
 		e.shown = form
 		room -= more
 	}
-	unfolded := countUnfolded(entries)
-	for _, part := range [][]entry{entries[:unfolded], entries[unfolded:]} {
+	gravest, grave := countUpTo(entries, ReplacesMachines), countUpTo(entries, Access)
+	for _, part := range [][]entry{entries[:gravest], entries[gravest:grave], entries[grave:]} {
 		for i := range part {
 			show(&part[i], part[i].short)
 		}
@@ -137,28 +134,39 @@ func fit(entries []entry, room int) (cut bool) {
 	return cut
 }
 
-func writeSection(out *strings.Builder, s section, entries []entry) {
-	if len(entries) == 0 {
-		return
-	}
+func writeSection(out *strings.Builder, topic Topic, entries []entry, isFolded bool) {
 	var body strings.Builder
-	omitted := 0
+	count, omitted := 0, 0
 	for _, e := range entries {
-		body.WriteString(e.shown)
-		if e.shown == "" {
-			omitted++
+		if e.topic != topic {
+			continue
 		}
+		body.WriteString(e.shown)
+		count += e.count
+		if e.shown == "" {
+			omitted += e.count
+		}
+	}
+	if count == 0 {
+		return
 	}
 	if omitted > 0 {
 		fmt.Fprintf(&body, "# and %d more\n", omitted)
 	}
 	// No line of the body can close the fence, since each starts with a sign or with four spaces.
 	block := "```diff\n" + body.String() + "```\n"
-	if s.folded {
-		fmt.Fprintf(out, "\n<details><summary>%s (%d)</summary>\n\n%s\n</details>\n", s.title, len(entries), block)
+	if isFolded {
+		fmt.Fprintf(out, "\n<details><summary>%s (%d)</summary>\n\n%s\n</details>\n", topic.title(), count, block)
 	} else {
-		fmt.Fprintf(out, "\n#### %s (%d)\n\n%s", s.title, len(entries), block)
+		fmt.Fprintf(out, "\n#### %s (%d)\n\n%s", topic.title(), count, block)
 	}
+}
+
+func (t Topic) title() string {
+	if t == warnings {
+		return "Warnings"
+	}
+	return strings.ToUpper(t.String()[:1]) + t.String()[1:]
 }
 
 // codeLines shortens the lines that one value has made very long.

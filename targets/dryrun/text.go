@@ -1,7 +1,6 @@
 package dryrun
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -47,7 +46,9 @@ type printer struct {
 	TextOptions
 	// margin is added to every indent.
 	margin int
-	out    strings.Builder
+	// showsAccess keeps the fields that decide access from being left out as details.
+	showsAccess bool
+	out         strings.Builder
 }
 
 func (p *printer) paint(style lipgloss.Style, text string) string {
@@ -62,13 +63,12 @@ func (p *printer) line(indent int, parts ...string) {
 	p.out.WriteString(strings.Repeat(" ", p.margin+indent) + strings.Join(parts, " ") + "\n")
 }
 
-// WriteText writes the changes, grouped by scope, and a summary line. Warnings are left to the caller.
+// WriteText lists each change with its fields, by scope, and a summary line. Warnings are left to the caller.
+// Golden files hold this form, so a change to it fails their owners' tests. People read [Report.WriteOutline].
 func (r Report) WriteText(w io.Writer, options TextOptions) error {
 	p := &printer{TextOptions: options}
 	p.losses(r.losses())
-	changes := slices.Clone(r.Plan.Changes)
-	// In reverse, which puts the store and its causes ahead of a provider and their effects.
-	slices.SortStableFunc(changes, func(a, b engine.Change) int { return cmp.Compare(b.Scope, a.Scope) })
+	changes := r.byScope()
 	for i, change := range changes {
 		if i == 0 || change.Scope != changes[i-1].Scope {
 			p.line(0, p.paint(strong, change.Scope))
@@ -79,14 +79,17 @@ func (r Report) WriteText(w io.Writer, options TextOptions) error {
 			p.line(0)
 		}
 	}
+	p.ending(r)
+	_, err := io.WriteString(w, p.out.String())
+	return err
+}
 
+func (p *printer) ending(r Report) {
 	p.gaps(r.Plan)
 	if cost := r.costLine(); cost != "" {
 		p.line(0, cost)
 	}
 	p.line(0, p.paint(strong, r.headline()))
-	_, err := io.WriteString(w, p.out.String())
-	return err
 }
 
 func (r Report) headline() string {
@@ -124,10 +127,14 @@ func (p *printer) gaps(plan engine.Plan) {
 	p.line(0)
 }
 
-// plainText returns one change as WriteText shows it, less the indent.
+// plainText returns one change as WriteOutline shows it, less the indent.
 func plainText(change engine.Change, verbose bool) string {
-	p := &printer{TextOptions: TextOptions{Verbose: verbose}}
+	p := &printer{TextOptions: TextOptions{Verbose: verbose}, showsAccess: true}
 	p.change(change)
+	return p.unindented()
+}
+
+func (p *printer) unindented() string {
 	return strings.ReplaceAll(p.out.String()[2:], "\n  ", "\n")
 }
 

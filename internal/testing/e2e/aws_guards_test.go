@@ -246,9 +246,9 @@ func TestAnOfflinePlanShowsTheImageAndNotTheOrderOfZones(t *testing.T) {
 	t.Parallel()
 	c := &cluster{t: t, dir: t.TempDir()}
 	c.write("cluster.yaml", strings.Replace(zonedCluster, "NAME", "shop", 1))
-	before := c.ok("plan", "--offline")
+	before := c.ok("plan", "--offline", "--verbose")
 	c.edit("[eu-west-1b, eu-west-1c]", "[eu-west-1c, eu-west-1b]")
-	testrig.Equal(t, "the plan", c.ok("plan", "--offline"), before)
+	testrig.Equal(t, "the plan", c.ok("plan", "--offline", "--verbose"), before)
 	c.edit("name: workers,", "name: workers, image: ubuntu/noble-2026,")
-	testrig.Contains(t, c.ok("plan", "--offline"), "ubuntu/noble-2026")
+	testrig.Contains(t, c.ok("plan", "--offline", "--verbose"), "ubuntu/noble-2026")
 }

@@ -32,7 +32,7 @@ func TestAKopsClusterWithACertificateAndPodsInItsVPC(t *testing.T) {
 	c.account.Grant(iampolicy.Allow("route53", "ChangeResourceRecordSets", "*").
 		If("ForAllValues:StringLike", "route53:ChangeResourceRecordSetsNormalizedRecordNames", "in.example.com"))
 	before := c.account.Inventory()
-	testrig.Contains(t, c.converge(), "aws.LoadBalancer/ssh")
+	testrig.Contains(t, c.converge("--verbose"), "aws.LoadBalancer/ssh")
 	testrig.Equal(t, "the records", slices.Sorted(slices.Values(c.records())), []string{"api." + c.name + ".", "in.example.com."})
 	testrig.Equal(t, "the certificates", listening("//CertificateArn"), []string{first})
 

@@ -34,7 +34,7 @@ func TestOneApplyFillsALocalCluster(t *testing.T) {
 	}
 
 	c.step("the nodes get their network and lose their taint through add-ons alone", func(t *testing.T) {
-		testrig.Contains(t, c.converge(), `values.podCidr = "10.244.0.0/16"`)
+		testrig.Contains(t, c.converge("--verbose"), `values.podCidr = "10.244.0.0/16"`)
 		testrig.Equal(t, "the ready pods", c.get("{.status.readyReplicas}", "-n", "shop", "deployment/web"), "1")
 		testrig.Equal(t, "the pod's node", c.get("{.items[*].spec.nodeName}", "-n", "shop", "pods"), "workers-1")
 		testrig.Lacks(t, c.get("{.spec.taints}", "node/workers-1"), "uninitialized")

@@ -45,7 +45,7 @@ func TestAnEksctlFileWithEKSsFeatures(t *testing.T) {
 	}
 
 	c.step("it is made, with no way to the internet", func(t *testing.T) {
-		plan := c.converge()
+		plan := c.converge("--verbose")
 		testrig.Contains(t, plan, "aws.VPCEndpoint/ecr.dkr", "eks.FargateProfile/batch", "eks.IdentityProvider/users")
 		testrig.Lacks(t, plan, "aws.InternetGateway", "aws.NATGateway")
 		cluster := describe(t)

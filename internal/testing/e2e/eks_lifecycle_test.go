@@ -45,7 +45,7 @@ func TestAnEksctlFile(t *testing.T) {
 	empty := c.account.Inventory()
 
 	c.step("it is made, and kubectl logs in by planner's token", func(t *testing.T) {
-		testrig.Contains(t, c.converge(),
+		testrig.Contains(t, c.converge("--verbose"),
 			"max pods is 29, limited by m5.large", "aws.PlacementGroup/fabric", "nodes-fabric-all-to-nodes-fabric")
 		output, err := c.asUser("-n", "shop", "get", "serviceaccount", "web", "-o", "yaml")
 		testrig.Must(t, err)
@@ -186,7 +186,8 @@ func TestTheAWSExampleOnEKS(t *testing.T) {
 	c.name = "shop"
 	c.serveEKS()
 	empty := c.account.Inventory()
-	testrig.Contains(t, c.converge(), "eks.PodIdentity/kube-system/karpenter", "eks.AccessEntry/nodes-burst", "Addon/kube-system/cilium")
+	testrig.Contains(t, c.converge("--verbose"),
+		"eks.PodIdentity/kube-system/karpenter", "eks.AccessEntry/nodes-burst", "Addon/kube-system/cilium")
 	testrig.Contains(t, c.plane.Run("get", "ec2nodeclass/burst", "-o", "json"), `"AL2023"`, awsrig.Image, awsrig.ArmImage)
 	c.ok("destroy", "--yes")
 	c.expectDestroyed(empty)

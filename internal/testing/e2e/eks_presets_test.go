@@ -39,7 +39,7 @@ func TestThePresetsOfARunningClusterOnEKS(t *testing.T) {
 		testrig.Equal(t, "a new group's hook", onHook("//HeartbeatTimeout", "DescribeLifecycleHooks"), []string{"300"})
 		onHook("", "DeleteLifecycleHook", "LifecycleHookName", hook)
 		c.edit(", terminationHandler: false", "")
-		testrig.Contains(t, c.converge(), "Addon/kube-system/aws-node-termination-handler", "holdSeconds")
+		testrig.Contains(t, c.converge("--verbose"), "Addon/kube-system/aws-node-termination-handler", "holdSeconds")
 		testrig.Equal(t, "the machines", c.instances("own"), machines)
 	})
 	c.step("a hook that is put to another use is made again, and holds a machine that the group ends", func(t *testing.T) {

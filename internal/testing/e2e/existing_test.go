@@ -69,7 +69,7 @@ func TestObjects(t *testing.T) {
 
 	c.step("one apply makes objects in any order, and no default is a diff", func(t *testing.T) {
 		c.declare("", widget, shopWeb, shopService, shopSecret, shopClaim, widgetDefinition, shopNamespace)
-		testrig.Contains(t, c.ok("plan"), "7 to create", "data.password", "(sensitive)")
+		testrig.Contains(t, c.ok("plan", "--verbose"), "7 to create", "data.password", "(sensitive)")
 		c.expectGone("-n", "kube-system", "configmap/planner-"+c.name)
 		c.converge()
 		testrig.Equal(t, "the default", c.get("{.spec.colour}", "-n", "shop", "widget/small"), "red")

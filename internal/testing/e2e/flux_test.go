@@ -226,7 +226,7 @@ func TestTheFluxCorpus(t *testing.T) {
 	for _, environment := range []string{"staging", "production"} {
 		input := []string{"-f", "cluster.yaml", "-f", filepath.Join(corpus, environment)}
 		converge := func() string {
-			plan := c.ok(append([]string{"apply", "--yes"}, input...)...)
+			plan := c.ok(append([]string{"apply", "--yes", "--verbose"}, input...)...)
 			c.ok(append([]string{"plan", "--detailed-exitcode"}, input...)...)
 			return plan
 		}

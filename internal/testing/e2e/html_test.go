@@ -15,45 +15,103 @@ import (
 	"testing"
 	"time"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
 const markup = `</pre></svg><img src=x onerror="document.title='obeyed'"><script>document.title='obeyed'</script>`
 
-// driver uses the page in a frame, and prints what it saw.
-const driver = `<iframe src="/plan" width="1400" height="900"></iframe><pre id="seen"></pre><script>
-onload = async () => {
-  const frame = frames[0], page = frame.document, all = (selector) => [...page.querySelectorAll(selector)];
-  const lit = () => all("svg a:not(.faded) title").map((title) => title.textContent);
-  const diff = () => all("aside pre").filter((pre) => pre.checkVisibility()).map((pre) => pre.textContent).join("");
-  const seen = { tasks: lit().length, edges: all("path").length, before: diff() };
-  seen.fill = frame.getComputedStyle(all("a.create rect")[0]).stroke;
-  const filter = page.querySelector("#filter");
-  filter.value = "launchtemplate m7i.xlarge";
-  filter.dispatchEvent(new Event("input", { bubbles: true }));
-  seen.filtered = lit();
-  const moved = new Promise((done) => frame.addEventListener("hashchange", done));
-  all("svg a:not(.faded) rect")[0].dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
-  await moved;
-  seen.after = diff();
-  seen.chosenEdges = all("path.chosen").length;
-  page.querySelector("input[value=create]").click();
-  seen.withoutCreates = lit().length;
-  seen.text = page.body.textContent;
-  seen.foreign = all("img, script, link").length - 1;
-  seen.title = page.title;
-  document.querySelector("#seen").textContent = JSON.stringify(seen);
-};
-</script>`
+// A drawing is the graph as testdata/drive_page.js measured it.
+type drawing struct {
+	Boxes, Outside, Overlapping int
+	LeastHeight                 float64
+	Scrolls                     bool
+}
+
+// A pageReview is what testdata/drive_page.js saw of one page in one window.
+type pageReview struct {
+	Sections, LitBundles, LitTasks, Chosen, Above, Below, Filtered []string
+	FirstText, Stroke, Diff, Markup, Title                         string
+	Changes, Edges, WithoutCreates, Foreign                        int
+	Overview, Bundle, Task                                         drawing
+	IsGraphFirst                                                   bool
+}
 
 func TestTheHTMLPlanInABrowser(t *testing.T) {
 	t.Parallel()
+	const (
+		role   = "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %q, annotations: {note: %q}}}"
+		chosen = "aws.LaunchTemplate/general"
+	)
 	c := &cluster{t: t, dir: t.TempDir()}
-	const role = "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %q, annotations: {note: %q}}}"
-	c.write("cluster.yaml", readFile(t, testrig.Root("examples", "aws.yaml"))+fmt.Sprintf(role, "<img src=x>", markup))
-	server := httptest.NewServer(registry{"/": "<!DOCTYPE html>" + driver, "/plan": c.ok("plan", "--offline", "-o", "html")})
+	driver := readFile(t, testrig.Root("internal", "testing", "e2e", "testdata", "drive_page.js"))
+	pages := registry{"/": `<!DOCTYPE html><iframe></iframe><pre id="seen"></pre><script>` + driver + "</script>"}
+	plans := map[string]engine.Plan{}
+	for name, groups := range map[string]int{"example": 0, "large": 500} {
+		var spec strings.Builder
+		spec.WriteString(strings.ReplaceAll(readFile(t, testrig.Root("examples", "aws.yaml")), "203.0.113.0/24", "0.0.0.0/0"))
+		for i := range groups {
+			fmt.Fprintf(&spec, "    - {name: group%d, min: 1, max: 5, machineType: m7i.large}\n", i)
+		}
+		c.write("cluster.yaml", spec.String()+fmt.Sprintf(role, "<img src=x>", markup))
+		pages["/"+name] = c.ok("plan", "--offline", "-o", "html")
+		var plan engine.Plan
+		testrig.Must(t, json.Unmarshal([]byte(c.ok("plan", "--offline", "-o", "json")), &plan))
+		plans[name] = plan
+	}
+	server := httptest.NewServer(pages)
 	defer server.Close()
 
+	reviews := browse(t, server.URL)
+	testrig.Equal(t, "the pages and windows", len(reviews), 4)
+	for name, seen := range reviews {
+		t.Run(name, func(t *testing.T) {
+			plan := plans[strings.Fields(name)[0]]
+			testrig.Equal(t, "whether the graph shows at first", seen.IsGraphFirst, false)
+			testrig.Equal(t, "the list's sections", seen.Sections, []string{"access", "create"})
+			testrig.Contains(t, seen.FirstText, "anyone (0.0.0.0/0) can reach api-public on tcp 443")
+			testrig.Equal(t, "the changes in the list", seen.Changes, len(plan.Changes))
+
+			for view, d := range map[string]drawing{"the overview": seen.Overview, "a bundle": seen.Bundle, "a task": seen.Task} {
+				if d.Boxes < 5 || d.Outside > 0 || d.Overlapping > 0 || d.Scrolls || d.LeastHeight < 12 {
+					t.Errorf("%s does not fit the window, or cannot be read: %+v", view, d)
+				}
+			}
+			testrig.Equal(t, "the colour of a create", seen.Stroke, "rgb(26, 127, 55)")
+			testrig.Equal(t, "the boxes that the filter leaves", len(seen.LitBundles), 1)
+			testrig.Equal(t, "the tasks that the filter leaves", seen.LitTasks, []string{chosen})
+			testrig.Equal(t, "the changes that the filter leaves", seen.Filtered, []string{"+ " + chosen})
+			testrig.Equal(t, "the sections with creates hidden", seen.WithoutCreates, 0)
+
+			needs, users := neighboursOf(plan, chosen)
+			testrig.Equal(t, "the task that was clicked", seen.Chosen, []string{chosen})
+			testrig.Equal(t, "the tasks above it", seen.Above, needs)
+			testrig.Equal(t, "the tasks below it", seen.Below, users)
+			testrig.Equal(t, "its edges", seen.Edges, len(needs)+len(users))
+			testrig.Contains(t, seen.Diff, "+ "+chosen, `"m7i.xlarge"`)
+
+			testrig.Contains(t, seen.Markup, "<img src=x>", "document.title='obeyed'")
+			testrig.Equal(t, "the elements that the input made", seen.Foreign, 0)
+			testrig.Contains(t, seen.Title, "Plan for shop")
+		})
+	}
+}
+
+func neighboursOf(plan engine.Plan, address engine.Address) (needs, users []string) {
+	for _, change := range plan.Changes {
+		for _, need := range change.DependsOn {
+			if change.Address == address {
+				needs = append(needs, string(need))
+			}
+			if need == address {
+				users = append(users, string(change.Address))
+			}
+		}
+	}
+	return needs, users
+}
+
+func browse(t *testing.T, url string) (reviews map[string]pageReview) {
 	browser, _ := exec.LookPath("google-chrome")
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
@@ -69,27 +127,12 @@ func TestTheHTMLPlanInABrowser(t *testing.T) {
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--user-data-dir="+t.TempDir(),
 		"--virtual-time-budget=20000",
-		"--dump-dom", server.URL,
+		"--dump-dom", url,
 	).Output()
 	testrig.Must(t, err)
-	var seen struct {
-		Tasks, Edges, ChosenEdges, WithoutCreates, Foreign int
-		Fill, Before, After, Text, Title                   string
-		Filtered                                           []string
+	report := html.UnescapeString(regexp.MustCompile(`(?s)<pre id="seen">(.*?)</pre>`).FindStringSubmatch(string(dom))[1])
+	if err := json.Unmarshal([]byte(report), &reviews); err != nil {
+		t.Fatalf("%v: %s", err, report)
 	}
-	report := regexp.MustCompile(`(?s)<pre id="seen">(.*?)</pre>`).FindStringSubmatch(string(dom))[1]
-	testrig.Must(t, json.Unmarshal([]byte(html.UnescapeString(report)), &seen))
-
-	graph := c.ok("graph", "-o", "mermaid")
-	testrig.Equal(t, "the tasks", seen.Tasks, strings.Count(graph, `["`))
-	testrig.Equal(t, "the edges", seen.Edges, strings.Count(graph, "-->"))
-	testrig.Equal(t, "the colour of a create", seen.Fill, "rgb(26, 127, 55)")
-	testrig.Equal(t, "what the filter leaves", seen.Filtered, []string{"aws.LaunchTemplate/general"})
-	testrig.Equal(t, "the diff before a click", seen.Before, "")
-	testrig.Contains(t, seen.After, "+ aws.LaunchTemplate/general", `"m7i.xlarge"`)
-	testrig.Equal(t, "whether its edges stand out", seen.ChosenEdges > 0, true)
-	testrig.Equal(t, "the tasks with creates hidden", seen.WithoutCreates, 0)
-	testrig.Contains(t, seen.Text, "<img src=x>", "document.title='obeyed'")
-	testrig.Equal(t, "the elements that the input made", seen.Foreign, 0)
-	testrig.Contains(t, seen.Title, "Plan for shop")
+	return reviews
 }

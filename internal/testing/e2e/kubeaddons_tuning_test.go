@@ -114,7 +114,7 @@ func TestRunningSystemAddonsTakeTheirSettings(t *testing.T) {
 		c.kubectl("-n", "kube-system", "rollout", "status", "daemonset/kube-proxy", "--timeout=90s")
 		c.ssh("control-1", "for i in $(seq 60); do ss -Hltn | grep -q :"+port+" && exit; sleep 1; done; exit 1")
 	}
-	testrig.Contains(t, c.ok("plan"), "+ SystemAddon/kube-proxy", "127.0.0.1:10300", "+ SystemAddon/coredns")
+	testrig.Contains(t, c.ok("plan", "--verbose"), "+ SystemAddon/kube-proxy", "127.0.0.1:10300", "+ SystemAddon/coredns")
 	testrig.Lacks(t, c.stderrOf("apply", "--yes"), "Planning again")
 	c.ok("plan", "--detailed-exitcode")
 	c.ok("kubeconfig", "--out", "kubeconfig")

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/text/diagram"
@@ -14,25 +15,35 @@ func node(address engine.Address, needs ...engine.Address) engine.Node {
 	return engine.Node{Address: address, DependsOn: needs}
 }
 
-func TestLayout(t *testing.T) {
+func TestOverview(t *testing.T) {
+	type bundles = []diagram.Bundle
 	for name, test := range map[string]struct {
 		tasks []engine.Node
-		want  []diagram.Place
+		want  bundles
 	}{
-		"tasks that need nothing are sorted by address": {
-			[]engine.Node{node("b"), node("a")},
-			[]diagram.Place{{Row: 1}, {Row: 0}},
+		"tasks of one kind share a box, even in a chain": {
+			[]engine.Node{node("B/1"), node("A/1"), node("A/2", "A/1"), node("A/3", "A/2")},
+			bundles{{Kind: "A", Tasks: []int{1, 2, 3}}, {Kind: "B", Tasks: []int{0}}},
 		},
-		"a task is to the right of its furthest need": {
-			[]engine.Node{node("a"), node("b", "a"), node("c", "a", "b")},
-			[]diagram.Place{{}, {Column: 1, Needs: []int{0}}, {Column: 2, Needs: []int{0, 1}}},
+		"an edge that others imply is left out": {
+			[]engine.Node{node("A/1"), node("B/1", "A/1"), node("C/1", "A/1", "B/1")},
+			bundles{
+				{Kind: "A", Tasks: []int{0}},
+				{Kind: "B", Layer: 1, Tasks: []int{1}, Needs: []int{0}},
+				{Kind: "C", Layer: 2, Tasks: []int{2}, Needs: []int{1}},
+			},
 		},
-		"edges do not cross where they need not": {
-			[]engine.Node{node("a"), node("b"), node("x", "b"), node("y", "a")},
-			[]diagram.Place{{}, {Row: 1}, {Column: 1, Row: 1, Needs: []int{1}}, {Column: 1, Row: 0, Needs: []int{0}}},
+		"kinds that need each other make no cycle, and a source is just above its user": {
+			[]engine.Node{node("A/1"), node("K/1"), node("B/1", "A/1"), node("A/2", "B/1", "K/1")},
+			bundles{
+				{Kind: "A", Tasks: []int{0}},
+				{Kind: "K", Layer: 1, Tasks: []int{1}},
+				{Kind: "B", Layer: 1, Tasks: []int{2}, Needs: []int{0}},
+				{Kind: "A", Layer: 2, Tasks: []int{3}, Needs: []int{2, 1}},
+			},
 		},
 	} {
-		if diff := cmp.Diff(test.want, diagram.Layout(test.tasks)); diff != "" {
+		if diff := cmp.Diff(test.want, diagram.Overview(test.tasks), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
