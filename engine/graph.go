@@ -28,9 +28,11 @@ type step struct {
 	index   int
 	address Address
 	isTask  bool
-	needs   []*step
-	run     func(context.Context, *run) error
-	origin  *Origin // nil unless the model records one
+	// isHeadStart marks the first part of a task's create, whose edges are not the task's own.
+	isHeadStart bool
+	needs       []*step
+	run         func(context.Context, *run) error
+	origin      *Origin // nil unless the model records one
 }
 
 func (g *Graph) add(s *step) {
@@ -46,9 +48,10 @@ func (g *Graph) add(s *step) {
 func (s *step) dependsOn() []Address {
 	addresses := []Address{}
 	for _, need := range s.needs {
-		if need.isTask {
+		switch {
+		case need.isTask:
 			addresses = append(addresses, need.address)
-		} else {
+		case !need.isHeadStart:
 			addresses = append(addresses, need.dependsOn()...)
 		}
 	}
@@ -79,7 +82,7 @@ func Add[C, O any, R Kind[C, R, O]](scope *Scope[C], name string, wanted R) Ref[
 		run:     t.converge,
 	}
 	scope.graph.add(&t.step)
-	return Ref[R, O]{graph: scope.graph, step: &t.step}
+	return Ref[R, O]{graph: scope.graph, step: &t.step, declared: t}
 }
 
 // Manage has a kind listed, and so pruned, even when no task declares it.
@@ -124,8 +127,9 @@ type Task interface{ task() *step }
 
 // A Ref is a declared task.
 type Ref[R, O any] struct {
-	graph *Graph
-	step  *step
+	graph    *Graph
+	step     *step
+	declared beginner
 }
 
 func (r Ref[R, O]) task() *step { return r.step }

@@ -32,7 +32,7 @@ import (
 // are still edges. Nested structs use plan tags or json tags, and inherit the
 // mode. Empty and absent are equal, and a json.RawMessage is compared as a tree.
 //
-// A kind may also be an [Updater], an [Observer], a [Preparer], a [Readier], a [Reviewer] or a [Describer].
+// A kind may also be an [Updater], an [Observer], a [Preparer], a [HeadStarter], a [Readier], a [Reviewer] or a [Describer].
 type Kind[C, R, O any] interface {
 	// Kind returns the name that addresses start with.
 	Kind() string

@@ -31,27 +31,32 @@ type decision[C, O any, R Kind[C, R, O]] struct {
 	object  *Object[R, O] // nil while there is none
 }
 
-// converge is the one procedure behind both plan and apply.
-func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
+// decide compares what is wanted with what exists.
+func (t *task[C, O, R]) decide(ctx context.Context, r *run) (*decision[C, O, R], difference, error) {
 	spec, all, err := resolve(evaluator{run: r}, t.wanted)
 	if err != nil {
-		return err
+		return nil, difference{}, err
 	}
 	found := t.kind.inventory(r)
-	d := decision[C, O, R]{
+	d := &decision[C, O, R]{
 		task: t, run: r, client: found.client, spec: spec,
 		unknown: all.unknown || found.client.unknown, leaves: flatten(spec),
 	}
-	outcome := &r.outcomes[t.index]
-
 	namesakes, err := d.observe(ctx, found.byName[t.name])
+	if err != nil {
+		return nil, difference{}, err
+	}
+	diff := d.match(namesakes)
+	return d, diff, d.prepare(ctx)
+}
+
+// converge is the one procedure behind both plan and apply.
+func (t *task[C, O, R]) converge(ctx context.Context, r *run) error {
+	d, diff, err := t.decide(ctx, r)
 	if err != nil {
 		return err
 	}
-	diff := d.match(namesakes)
-	if err := d.prepare(ctx); err != nil {
-		return err
-	}
+	outcome := &r.outcomes[t.index]
 	if change, needed := d.propose(diff); needed {
 		made, err := r.offer(ctx, change, func() error { return d.perform(ctx, change) })
 		if err != nil {

@@ -92,6 +92,7 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	}
 	controlPlane.DependsOn(record)
 	for _, group := range workers {
+		group.BeginBeside(controlPlane)
 		group.DependsOn(controlPlane)
 	}
 	err := b.addContents(options, controlPlane, workers)

@@ -122,6 +122,12 @@ func (l *live) Change(_ context.Context, change engine.Change, perform func() er
 	return err == nil, err
 }
 
+// Begin holds the first part of a create to the same checks as the whole.
+func (l *live) Begin(ctx context.Context, change engine.Change, begin func() error) error {
+	_, err := l.Change(ctx, change, begin)
+	return err
+}
+
 // Await passes over a deferred task, which may need another that has been left as it was.
 func (l *live) Await(_ context.Context, address engine.Address, wait func() error) error {
 	if l.guard.deferred[address] {

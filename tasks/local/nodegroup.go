@@ -55,6 +55,11 @@ func (g NodeGroup) List(ctx context.Context, c *Client) ([]groupObject, error) {
 	return g.lifecycle(c).List(ctx)
 }
 
+// Begin implements engine.HeadStarter.
+func (g NodeGroup) Begin(ctx context.Context, c *Client, name string) error {
+	return g.lifecycle(c).Begin(ctx, name, g.wanted())
+}
+
 // Create implements engine.Kind.
 func (g NodeGroup) Create(ctx context.Context, c *Client, request engine.Request) (groupObject, error) {
 	return g.Update(ctx, c, groupObject{Name: request.Name})

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/rollout"
 )
 
@@ -27,6 +29,25 @@ func (l Lifecycle[K, R, M]) Update(
 	}
 	groups, err := l.byName(ctx)
 	return groups[name], err
+}
+
+// Begin boots the workers of a new cluster while its control plane does. Any other group waits for its turn.
+func (l Lifecycle[K, R, M]) Begin(ctx context.Context, name string, wanted Wanted[R]) error {
+	common := wanted.Record.Common()
+	initialised, err := rollout.Initialised(ctx, l.Store)
+	if err != nil || initialised || common.Role != nodeconfig.Worker {
+		return err
+	}
+	progress := rollout.Progress{}.Begin(kubeapi.LabelsAndTaints{}, nil, nil)
+	wanted.Record = wanted.Record.With(common.Count, progress)
+	r, err := l.newRollout(ctx, name, wanted)
+	if err != nil {
+		return err
+	}
+	if err := l.Provider.WriteRecord(ctx, name, wanted.Record); err != nil {
+		return err
+	}
+	return r.BootAhead(ctx)
 }
 
 // recordToUpdate reads the record afresh, since a retry finds the listed one stale.

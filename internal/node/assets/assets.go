@@ -113,7 +113,12 @@ func NodeupKey(group, arch string) string { return path.Join(nodeupFolder, group
 const nodeupFolder = "nodeup/"
 
 // PreloadKey returns the key of an image tarball that the spec names.
-func PreloadKey(nameInSpec string) string { return "preload/" + nameInSpec }
+func PreloadKey(nameInSpec string) string { return preloadFolder + nameInSpec }
+
+// IsPreloadKey reports whether a key is one that [PreloadKey] returns.
+func IsPreloadKey(key string) bool { return strings.HasPrefix(key, preloadFolder) }
+
+const preloadFolder = "preload/"
 
 // URLs returns where a machine looks for a downloaded asset, in order.
 func (p Pin) URLs(key string, mirrors []string) []string {

@@ -2,7 +2,8 @@ package nodeconfig
 
 // Where things are on a machine.
 const (
-	ProgramPath     = "/usr/local/bin/planner"
+	ProgramDir      = "/usr/local/bin"
+	ProgramPath     = ProgramDir + "/planner"
 	BootPath        = "/etc/planner/boot.json"
 	ConfigPath      = "/etc/planner/config.json"
 	CredentialsPath = "/run/planner/credentials.json"
@@ -13,6 +14,9 @@ const (
 	ClusterConfigPath = "/etc/planner/cluster.json"
 	JoinedPath        = "/var/lib/planner/joined"
 	Unit              = "planner-nodeup.service"
+	ContainerdDir     = "/var/lib/containerd"
+	// ImportedDir has an empty file for each image tarball that containerd has imported already. It goes with the images.
+	ImportedDir = ContainerdDir + "/planner-imported"
 	// PolicyUnit enforces NetworkPolicy. A build of planner that has this name in it is taken to be one that can.
 	PolicyUnit = "planner-network-policy.service"
 )

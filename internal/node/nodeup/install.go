@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	programDir    = "/usr/local/bin"
 	downloadDir   = stateDir + "/downloads"
 	assetsAtATime = 3
 )
@@ -75,7 +74,11 @@ func (n *nodeup) installAssets(ctx context.Context) error {
 
 func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.Asset) error {
 	if asset.Type == nodeconfig.Program {
-		return n.fetch(ctx, asset, path.Join(programDir, path.Base(key)), 0o755)
+		return n.fetch(ctx, asset, path.Join(nodeconfig.ProgramDir, path.Base(key)), 0o755)
+	}
+	// A machine's disk may come with an image imported already.
+	if imported, err := afero.Exists(n.FS, path.Join(nodeconfig.ImportedDir, asset.SHA256)); err != nil || imported {
+		return err
 	}
 	download := path.Join(downloadDir, asset.SHA256)
 	if err := n.fetch(ctx, asset, download, 0o644); err != nil {

@@ -31,7 +31,7 @@ StartLimitIntervalSec=0
 [Service]
 Type=notify
 NotifyAccess=all
-ExecStart=` + programDir + `/k3s %s
+ExecStart=` + nodeconfig.ProgramDir + `/k3s %s
 TimeoutStartSec=10min
 Restart=always
 RestartSec=5

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	kubeadmPath   = programDir + "/kubeadm"
+	kubeadmPath   = nodeconfig.ProgramDir + "/kubeadm"
 	attemptedPath = stateDir + "/kubeadm-attempted"
 	patchDir      = "/etc/planner/patches"
 	pkiDir        = "/etc/kubernetes/pki"

@@ -108,6 +108,13 @@ func (n *nodeup) taints(credentials nodeconfig.Credentials) ([]corev1.Taint, err
 	return taints, nil
 }
 
+// The controller manager makes about 130 requests before it starts any controller, which at its own burst of 30 takes five seconds.
+// No node can join in that time. Its steady rate stays as it is.
+const (
+	burstFlag    = "kube-api-burst"
+	startupBurst = "200"
+)
+
 func (n *nodeup) clusterConfiguration() clusterConfiguration {
 	c := clusterConfiguration{
 		typeMeta:             typeMeta{kubeadmAPI, "ClusterConfiguration"},
@@ -122,6 +129,9 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 	components := n.config.Components
 	c.APIServer.component = apiServer(components)
 	c.ControllerManager = withFlags(components.ControllerManager.Args)
+	if _, isSet := components.ControllerManager.Args[burstFlag]; !isSet {
+		c.ControllerManager.ExtraArgs = append(c.ControllerManager.ExtraArgs, argument{burstFlag, startupBurst})
+	}
 	c.Scheduler = withFlags(components.Scheduler.Args)
 	c.Etcd.Local.imageSource = n.imageSource("etcd")
 	c.Etcd.Local.ExtraArgs = arguments(components.Etcd.Args)

@@ -69,7 +69,7 @@ func (n *nodeup) enableUnit(ctx context.Context, name, text string) error {
 	if err := files.Write(n.FS, path.Join(unitDir, name), []byte(text), 0o644); err != nil {
 		return err
 	}
-	if err := n.system().relabel(ctx, unitDir, programDir); err != nil {
+	if err := n.system().relabel(ctx, unitDir, nodeconfig.ProgramDir); err != nil {
 		return err
 	}
 	return n.Exec(ctx, "systemctl", "enable", "--quiet", name)

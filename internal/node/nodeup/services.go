@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/planner/planner/internal/node/cni"
+	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/files"
 )
 
@@ -47,7 +48,7 @@ StartLimitIntervalSec=0
 
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=` + programDir + `/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \
+ExecStart=` + nodeconfig.ProgramDir + `/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \
   --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS
 Restart=always
 RestartSec=1

@@ -26,18 +26,27 @@ type handshake struct {
 	kubelet  kubeletWatch
 }
 
-// advance looks at nodeup once. It returns nil when nodeup is done, and a Transient error while it is not.
-func (h *handshake) advance(ctx context.Context) error {
+// status connects if need be, and reads nodeup's report.
+func (h *handshake) status(ctx context.Context) (nodeconfig.Status, error) {
 	if h.agent == nil {
 		agent, err := h.Fleet.Connect(ctx, h.machine.Name)
 		if err != nil {
-			return err
+			return nodeconfig.Status{}, err
 		}
 		h.agent = agent
 	}
 	status, err := h.agent.Status(ctx)
 	if err != nil {
-		return h.reconnectAfter(err)
+		return status, h.reconnectAfter(err)
+	}
+	return status, nil
+}
+
+// advance looks at nodeup once. It returns nil when nodeup is done, and a Transient error while it is not.
+func (h *handshake) advance(ctx context.Context) error {
+	status, err := h.status(ctx)
+	if err != nil {
+		return err
 	}
 	if status.Stage == nodeconfig.Joining && !h.mayRerun {
 		status.Error = h.kubelet.explain(ctx, h.agent, h.machine.Name, status.Error)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/google/uuid"
@@ -15,7 +16,10 @@ import (
 	"github.com/planner/planner/internal/state/files"
 )
 
-const machineInterface = "eth0"
+const (
+	machineInterface  = "eth0"
+	machineNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC
+)
 
 // privateSysctls are host-wide settings that the kubelet overwrites unless it
 // reads these values. Each machine sees a file of its own in their place.
@@ -46,14 +50,13 @@ func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
 	if err != nil {
 		return err
 	}
-	bootID := uuid.NewString() + "\n"
-	if err := files.Write(h.fs, h.diskPath(m.Name, privateSysctlDir, bootIDSysctl), []byte(bootID), 0o444); err != nil {
+	if err := h.writeBootID(h.diskPath(m.Name)); err != nil {
 		return err
 	}
 	return spawn(ctx, h, launch[machineInput]{
 		name:       m.process(),
 		helper:     machineHelper,
-		namespaces: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
+		namespaces: machineNamespaces,
 		prepare:    func(pid int) error { return h.plug(m, pid) },
 		input: machineInput{
 			Name:        m.Name,
@@ -66,6 +69,10 @@ func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
 			Hierarchies: cgroups,
 		},
 	})
+}
+
+func (h *Host) writeBootID(disk string) error {
+	return files.Write(h.fs, filepath.Join(disk, privateSysctlDir, bootIDSysctl), []byte(uuid.NewString()+"\n"), 0o444)
 }
 
 // runMachine is a machine's first process, until it becomes systemd.

@@ -18,7 +18,8 @@ import (
 
 // The folders of a machine's disk.
 const (
-	upperDir         = "upper" // what the machine has written over its image
+	upperDir         = "upper"    // what the machine has written over its image
+	programsDir      = "programs" // a layer between the two
 	workDir          = "work"
 	rootDir          = "root"
 	volumesDir       = "volumes"
@@ -53,6 +54,11 @@ var maskedUnits = []string{
 
 func (h *Host) diskPath(machine string, elements ...string) string {
 	return h.path("machines", machine, filepath.Join(elements...))
+}
+
+// volumePath returns where a disk keeps a folder that is mounted apart from the machine's root.
+func volumePath(disk, mountPoint string) string {
+	return filepath.Join(disk, volumesDir, filepath.Base(mountPoint))
 }
 
 // prepareDisk writes what sets this machine apart from its image.

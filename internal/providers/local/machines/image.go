@@ -64,33 +64,43 @@ func (h *Host) Images(ctx context.Context) (map[string]bool, error) {
 
 // UnpackImage gives the cluster its own copy of an image, so that its machines outlive the tarball.
 func (h *Host) UnpackImage(ctx context.Context, sha256, tarball string) error {
-	file, err := h.fs.Open(tarball)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	dir := h.imagePath(sha256)
 	if err := h.emptyImage(ctx, sha256); err != nil {
 		return err
 	}
 	// The image has setuid programs, which the host's users must not reach.
-	if err := errors.Join(h.fs.MkdirAll(filepath.Dir(dir), 0o700), h.fs.Mkdir(dir, 0o755)); err != nil {
+	if err := h.fs.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	// Fed through a pipe, tar ends when planner does. --ignore-zeros has it read to the end, where the hash is checked.
-	var output bytes.Buffer
-	tar := exec.CommandContext(ctx, "tar", "--extract", "--ignore-zeros", "--numeric-owner", "--directory", dir)
-	tar.Stdin = files.Verifying(file, sha256)
-	tar.Stderr = &output
-	tar.SysProcAttr = apartFromTerminal()
-	if err := tar.Run(); err != nil {
-		return fmt.Errorf("unpacking %s: %w %s", tarball, err, output.Bytes())
+	err := h.shelf(machineImageShelf).link(ctx, sha256, dir, func(path string) error { return h.untar(ctx, sha256, tarball, path) })
+	if err != nil {
+		return err
 	}
 	// Without this, a power cut could leave the record and lose the files.
 	if err := flushFileSystem(dir); err != nil {
 		return err
 	}
 	return imageRecords.Row(sha256).Write(ctx, h.Records, image{Unpacked: true})
+}
+
+func (h *Host) untar(ctx context.Context, sha256, tarball, dir string) error {
+	file, err := h.fs.Open(tarball)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := h.fs.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	// --ignore-zeros has tar read to the end, where the hash is checked.
+	var output bytes.Buffer
+	tar := exec.CommandContext(ctx, "tar", "--extract", "--ignore-zeros", "--numeric-owner", "--directory", dir)
+	tar.Stdin = files.Verifying(file, sha256)
+	tar.Stderr = &output
+	if err := runAttached(tar); err != nil {
+		return fmt.Errorf("unpacking %s: %w %s", tarball, err, output.Bytes())
+	}
+	return nil
 }
 
 // DeleteImage removes an image.

@@ -72,7 +72,6 @@ func (m Machine) ToRollout() rollout.Machine {
 }
 
 // Fingerprint returns the fingerprint of a machine that is made from an image and user data with these IDs.
-// process returns the name of the machine's process. It ends in a number, so it cannot clash with the balancer's or the gateway's.
 func Fingerprint(image, userData string) string { return image + "/" + userData }
 
 // A machine's name ends in a number, so it cannot be that of another process.
@@ -132,6 +131,9 @@ func (h *Host) CreateMachine(ctx context.Context, m Machine, ranges nodeconfig.N
 	if err := h.prepareDisk(m, seed, privateKey); err != nil {
 		return err
 	}
+	if err := h.preinstall(ctx, m); err != nil {
+		return err
+	}
 	return h.SetPhase(ctx, m.Name, rollout.Booting)
 }
 
@@ -146,8 +148,13 @@ func (h *Host) reserveSlot(ctx context.Context, m *Machine, ranges nodeconfig.Ne
 		return fmt.Errorf("there is a machine %s already", m.Name)
 	}
 	taken := map[int]bool{}
+	hasControlPlane := m.Role == nodeconfig.ControlPlane
 	for _, other := range others {
 		taken[other.Slot] = true
+		hasControlPlane = hasControlPlane || other.Role == nodeconfig.ControlPlane
+	}
+	if !hasControlPlane {
+		taken[0] = true // The first control plane has the same address, even if a worker boots ahead of it.
 	}
 	for taken[m.Slot] {
 		m.Slot++

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/node/assets"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/state/store"
 )
@@ -63,21 +64,30 @@ func (h *Host) FillMirror(ctx context.Context, hashes, sources map[string]string
 		if h.Mirrored(hash) {
 			continue
 		}
-		if err := h.mirror(hash, sources[hash]); err != nil {
+		if err := h.mirror(ctx, key, hash, sources[hash]); err != nil {
 			return fmt.Errorf("copying %s from %s: %w", key, sources[hash], err)
 		}
 	}
 	return nil
 }
 
-// mirror makes a copy and not a link, since a link would change with a file that is rewritten in place.
-func (h *Host) mirror(hash, source string) error {
+// mirror keeps the user's own images out of the cache, so that they go with the cluster.
+func (h *Host) mirror(ctx context.Context, key, hash, source string) error {
+	copyTo := func(path string) error { return h.copyAsset(hash, source, path) }
+	if assets.IsPreloadKey(key) {
+		return copyTo(h.mirrorPath(hash))
+	}
+	return h.shelf(assetShelf).link(ctx, hash, h.mirrorPath(hash), copyTo)
+}
+
+// copyAsset makes a copy and not a link, since a link would change with a file that is rewritten in place.
+func (h *Host) copyAsset(hash, source, path string) error {
 	file, err := h.fs.Open(source)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return files.Copy(h.fs, h.mirrorPath(hash), files.Verifying(file, hash), 0o644)
+	return files.Copy(h.fs, path, files.Verifying(file, hash), 0o644)
 }
 
 // DeleteMirror removes the mirror.

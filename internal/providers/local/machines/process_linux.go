@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -90,5 +92,15 @@ func (p process) signal(signal os.Signal) error {
 	return nil
 }
 
-// apartFromTerminal puts a child in its own process group, so that Ctrl-C does not interrupt it in mid-write.
-func apartFromTerminal() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+// runAttached runs a command that ends if planner does, and that Ctrl-C does not reach.
+func runAttached(cmd *exec.Cmd) error {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid = true
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	// The signal comes when the thread that started the command ends, so that thread must last.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return cmd.Run()
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // volumes are real folders, because containers' overlays cannot stack on the root's.
-var volumes = []string{"/var/lib/containerd", "/var/lib/kubelet", "/var/lib/etcd"}
+var volumes = []string{nodeconfig.ContainerdDir, "/var/lib/kubelet", "/var/lib/etcd"}
 
 var devices = []struct {
 	name         string
@@ -71,11 +71,11 @@ func enterRoot(input machineInput) error {
 	var lower string
 	m.do("finding the disk", func() (err error) {
 		lower, err = filepath.Rel(input.Disk, input.Image)
-		return errors.Join(err, os.Chdir(input.Disk), os.MkdirAll(workDir, 0o700))
+		return errors.Join(err, os.Chdir(input.Disk), os.MkdirAll(workDir, 0o700), os.MkdirAll(programsDir, 0o755))
 	})
-	m.mount("overlay", "", 0, "lowerdir="+lower+",upperdir="+upperDir+",workdir="+workDir)
+	m.mount("overlay", "", 0, "lowerdir="+programsDir+":"+lower+",upperdir="+upperDir+",workdir="+workDir)
 	for _, volume := range volumes {
-		m.bindFolder(filepath.Join(input.Disk, volumesDir, filepath.Base(volume)), volume)
+		m.bindFolder(volumePath(input.Disk, volume), volume)
 	}
 	m.bindFolder(input.Mirror, mirrorMount)
 	m.readOnly(mirrorMount)

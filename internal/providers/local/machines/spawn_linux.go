@@ -21,6 +21,7 @@ const (
 	machineHelper  = "planner-machine"
 	balancerHelper = "planner-balancer"
 	egressHelper   = "planner-egress"
+	importHelper   = "planner-import"
 )
 
 // A helper writes readyWord, or else why it failed, to readyFD and closes it. That is also slirp4netns's way.
@@ -36,6 +37,8 @@ func RunHelper() {
 	switch os.Args[0] {
 	case machineHelper:
 		runHelper(runMachine)
+	case importHelper:
+		runHelper(runImport)
 	case balancerHelper:
 		runHelper(runBalancer)
 	case forwarderHelper:

@@ -6,7 +6,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"syscall"
+	"os/exec"
 
 	"github.com/planner/planner/internal/providers/local/ports"
 )
@@ -23,10 +23,11 @@ func (*Host) removeNamespace() error                                          { 
 func (*Host) startEgress(context.Context) error                               { return ErrUnsupported }
 func (*Host) startBalancer(context.Context, Balancer, *net.TCPListener) error { return ErrUnsupported }
 func (*Host) boot(context.Context, Machine, Network) error                    { return ErrUnsupported }
+func (*Host) importImages(context.Context, string, string, []string) error    { return ErrUnsupported }
 func (*Host) unplug(Machine) error                                            { return ErrUnsupported }
 func (process) alive() (bool, error)                                          { return false, ErrUnsupported }
 func (process) kill() error                                                   { return ErrUnsupported }
-func apartFromTerminal() *syscall.SysProcAttr                                 { return nil }
+func runAttached(*exec.Cmd) error                                             { return ErrUnsupported }
 func flushFileSystem(string) error                                            { return ErrUnsupported }
 
 func (process) halt(context.Context) error { return ErrUnsupported }
