@@ -23,5 +23,6 @@ func (a *app) imageCommand() *cobra.Command {
 		}
 		return c.BuildImages(cmd.Context(), a.stderr, func(image string) { fmt.Fprintln(a.stdout, image) })
 	}
-	return parentCommand("image", "Make machine images", build)
+	const short = "Build machine images, and load container images into a local cluster"
+	return parentCommand("image", short, a.imageLoadCommand(), a.imageListCommand(), a.imageForgetCommand(), build)
 }

@@ -49,12 +49,13 @@ type Operation string
 
 // These are the operations that take the cluster's lock.
 const (
-	Adopting     Operation = "adopt"
-	Applying     Operation = "apply"
-	Destroying   Operation = "destroy"
-	Rotating     Operation = "rotate"
-	Restoring    Operation = "restore"
-	Snapshotting Operation = "snapshot"
+	Adopting       Operation = "adopt"
+	Applying       Operation = "apply"
+	Destroying     Operation = "destroy"
+	ChangingImages Operation = "image"
+	Rotating       Operation = "rotate"
+	Restoring      Operation = "restore"
+	Snapshotting   Operation = "snapshot"
 )
 
 // A Location is where a backend found its cluster. A saved plan records it, so that it is applied to the same one.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/spf13/afero"
-
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/assets"
 	"github.com/planner/planner/internal/providers/local/machines"
@@ -93,10 +91,7 @@ func assetNeeds(cluster *models.Cluster, options Options) assets.Needs {
 			Path:    cluster.Path(name),
 			Watched: true,
 			Remedy:  cluster.Locate(models.ItemPath(providerPath+".preloadImages", i)) + " preloads it",
-			Check: func(fsys afero.Fs, path string) error {
-				_, err := assets.ImageIn(fsys, path)
-				return err
-			},
+			Check: needs.Release.CheckImages,
 		}
 	}
 	return needs

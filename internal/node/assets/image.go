@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/node/imagetar"
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
@@ -41,8 +42,21 @@ func ImageIn(fsys afero.Fs, tarball string) (nodeconfig.Image, error) {
 	}
 }
 
-// checkImages makes sure that kubeadm, which has one setting for all the kube-* images, can name each.
-func (r Release) checkImages(pins map[string]Pin) error {
+// CheckImages returns why a file is not a whole tarball of images for the release's machines.
+func (r Release) CheckImages(fsys afero.Fs, tarball string) error {
+	file, err := fsys.Open(tarball)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := imagetar.Check(file, r.Arch); err != nil {
+		return fmt.Errorf("%s is not an uncompressed image tarball, as from `docker save`: %w", tarball, err)
+	}
+	return nil
+}
+
+// checkImageNames makes sure that kubeadm, which has one setting for all the kube-* images, can name each.
+func (r Release) checkImageNames(pins map[string]Pin) error {
 	var errs []error
 	var shared string
 	for _, key := range r.ImageKeys(nodeconfig.ControlPlane) {

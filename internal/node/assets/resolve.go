@@ -88,7 +88,7 @@ func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sh
 		return r.set, err
 	}
 	if useImages {
-		return r.set, n.Release.checkImages(r.set.Pins)
+		return r.set, n.Release.checkImageNames(r.set.Pins)
 	}
 	return r.set, nil
 }

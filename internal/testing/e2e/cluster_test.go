@@ -41,6 +41,7 @@ func newCluster(t *testing.T, body string) *cluster {
 	testrig.NeedRoot(t)
 	c := &cluster{t: t, name: "e2e-" + strings.ToLower(rand.Text()[:6]), dir: t.TempDir()}
 	testrig.Must(t, os.Symlink(testrig.Tool(t, ".tools/images/busybox.tar"), c.path("busybox.tar")))
+	shareCache(t, c.path("local"))
 	c.write("cluster.yaml", "apiVersion: planner/v1\nkind: Cluster\nmetadata: {name: "+c.name+"}\nspec:"+body)
 	t.Cleanup(func() {
 		c.t = t
@@ -55,6 +56,14 @@ func newCluster(t *testing.T, body string) *cluster {
 		}
 	})
 	return c
+}
+
+// shareCache has the tests' clusters use one cache, as those of a user do. It lies where their folders can link to it.
+func shareCache(t *testing.T, localDir string) {
+	shared := filepath.Join(os.TempDir(), "planner-test-cache")
+	testrig.Must(t, os.MkdirAll(shared, 0o700))
+	testrig.Must(t, os.MkdirAll(localDir, 0o755))
+	testrig.Must(t, os.Symlink(shared, filepath.Join(localDir, ".cache")))
 }
 
 // step runs one part of a long test, which ends at the first that fails.

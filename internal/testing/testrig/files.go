@@ -4,10 +4,13 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 )
@@ -79,8 +82,19 @@ func Tarball(t testing.TB, contents map[string]string) []byte {
 	return out.Bytes()
 }
 
-// ImageTarball returns just enough of what `docker save` writes to name an image.
+// ImageTarball returns what `docker save` writes for an image with no files.
 func ImageTarball(t testing.TB, reference string) []byte {
 	t.Helper()
-	return Tarball(t, map[string]string{"manifest.json": `[{"RepoTags": ["` + reference + `"]}]`})
+	return Tarball(t, ImageFiles(reference, Tarball(t, nil)))
+}
+
+// ImageFiles returns the files of what `docker save` writes for an image of one layer, which is for this host.
+func ImageFiles(reference string, layer []byte) map[string]string {
+	const config = `{"os": "linux", "architecture": %q, "config": {"Env": ["PATH=/bin"]},
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`
+	return map[string]string{
+		"manifest.json": `[{"Config": "config.json", "RepoTags": ["` + reference + `"], "Layers": ["layer.tar"]}]`,
+		"config.json":   fmt.Sprintf(config, runtime.GOARCH, sha256.Sum256(layer)),
+		"layer.tar":     string(layer),
+	}
 }

@@ -49,7 +49,6 @@ func (a Access) API(ctx context.Context) (rollout.API, error) {
 }
 
 // Config returns the settings for a client of the API server.
-// ControlPlane returns the cluster's control plane, for a rollout to work on.
 func (a Access) Config(ctx context.Context) (*rest.Config, error) {
 	server, ca, err := a.Server(ctx)
 	if err != nil {
@@ -58,7 +57,7 @@ func (a Access) Config(ctx context.Context) (*rest.Config, error) {
 	return kubeapi.Config(server, ca)
 }
 
-// ControlPlane returns the cluster's.
+// ControlPlane returns the cluster's control plane, for a rollout to work on.
 func (a Access) ControlPlane() rollout.ControlPlane {
 	return controlplane.Plane{Access: a, Store: a.Store}
 }

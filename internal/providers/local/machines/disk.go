@@ -19,7 +19,7 @@ import (
 // The folders of a machine's disk.
 const (
 	upperDir         = "upper"    // what the machine has written over its image
-	programsDir      = "programs" // a layer between the two
+	providedDir      = "provided" // what planner adds to the image, which the machine cannot write
 	workDir          = "work"
 	rootDir          = "root"
 	volumesDir       = "volumes"
@@ -76,10 +76,7 @@ func (h *Host) prepareDisk(m Machine, seed Seed, hostKey string) error {
 	if err != nil {
 		return err
 	}
-	for _, file := range []struct {
-		path, content string
-		mode          os.FileMode
-	}{
+	err = h.writeToDisk(m.Name, upperDir, []diskFile{
 		{"etc/hostname", m.Name + "\n", 0o644},
 		{"etc/hosts", fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n", m.Address, m.Name), 0o644},
 		{"etc/resolv.conf", "nameserver " + resolver + "\n", 0o644},
@@ -90,16 +87,32 @@ func (h *Host) prepareDisk(m Machine, seed Seed, hostKey string) error {
 		{"etc/ssh/ssh_host_ed25519_key.pub", m.HostKey, 0o644},
 		{"var/lib/cloud/seed/nocloud/meta-data", string(metadata), 0o600},
 		{"var/lib/cloud/seed/nocloud/user-data", seed.UserData, 0o600},
-	} {
+	})
+	if err != nil {
+		return err
+	}
+	for _, unit := range maskedUnits {
+		if err := os.Symlink("/dev/null", filepath.Join(root, "etc/systemd/system", unit)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A diskFile is a file of a machine, with its path from the machine's root.
+type diskFile struct {
+	path, content string
+	mode          os.FileMode
+}
+
+// writeToDisk is for a machine that is not running, since an overlay's layers must not change while it is mounted.
+func (h *Host) writeToDisk(machine, layer string, all []diskFile) error {
+	root := h.diskPath(machine, layer)
+	for _, file := range all {
 		if err := h.makeOpenFolder(root, filepath.Dir(file.path)); err != nil {
 			return err
 		}
 		if err := files.Write(h.fs, filepath.Join(root, file.path), []byte(file.content), file.mode); err != nil {
-			return err
-		}
-	}
-	for _, unit := range maskedUnits {
-		if err := os.Symlink("/dev/null", filepath.Join(root, "etc/systemd/system", unit)); err != nil {
 			return err
 		}
 	}

@@ -190,6 +190,9 @@ func (h *Host) StartMachine(ctx context.Context, name string) error {
 	if err := errors.Join(h.stop(ctx, m.process()), h.unplug(m)); err != nil {
 		return err
 	}
+	if err := h.writeToDisk(m.Name, providedDir, importFiles); err != nil {
+		return err
+	}
 	return h.boot(ctx, m, network)
 }
 

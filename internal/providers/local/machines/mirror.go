@@ -46,7 +46,7 @@ func (h *Host) FillMirror(ctx context.Context, hashes, sources map[string]string
 	}
 	wanted := slices.Collect(maps.Values(hashes))
 	for _, file := range present {
-		if slices.Contains(wanted, file.Name()) {
+		if slices.Contains(wanted, file.Name()) || file.Name() == loadedDir {
 			continue
 		}
 		if err := files.Remove(h.fs, h.mirrorPath(file.Name())); err != nil {

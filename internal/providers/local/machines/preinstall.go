@@ -49,7 +49,7 @@ func (h *Host) preinstall(ctx context.Context, m Machine) error {
 
 // preinstallProgram links into a layer that the machine cannot write, since a write to a link would reach every other.
 func (h *Host) preinstallProgram(m Machine, name, hash string) error {
-	layer := h.diskPath(m.Name, programsDir)
+	layer := h.diskPath(m.Name, providedDir)
 	folder := strings.TrimPrefix(nodeconfig.ProgramDir, "/")
 	if err := h.makeOpenFolder(layer, folder); err != nil {
 		return err

@@ -71,9 +71,9 @@ func enterRoot(input machineInput) error {
 	var lower string
 	m.do("finding the disk", func() (err error) {
 		lower, err = filepath.Rel(input.Disk, input.Image)
-		return errors.Join(err, os.Chdir(input.Disk), os.MkdirAll(workDir, 0o700), os.MkdirAll(programsDir, 0o755))
+		return errors.Join(err, os.Chdir(input.Disk), os.MkdirAll(workDir, 0o700), os.MkdirAll(providedDir, 0o755))
 	})
-	m.mount("overlay", "", 0, "lowerdir="+programsDir+":"+lower+",upperdir="+upperDir+",workdir="+workDir)
+	m.mount("overlay", "", 0, "lowerdir="+providedDir+":"+lower+",upperdir="+upperDir+",workdir="+workDir)
 	for _, volume := range volumes {
 		m.bindFolder(volumePath(input.Disk, volume), volume)
 	}

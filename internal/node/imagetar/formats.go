@@ -1,0 +1,164 @@
+package imagetar
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+const (
+	dockerManifestFile = "manifest.json"
+	layoutFile         = oci.ImageLayoutFile
+	// fullNameAnnotation is where Docker and containerd put an image's name. Others use OCI's own annotation.
+	fullNameAnnotation = "io.containerd.image.name"
+)
+
+var errUnnamed = errors.New("it holds no image with a full name; save the image by its name and tag, not by its ID")
+
+// compressedStarts are the first bytes of gzip and of zstd.
+var compressedStarts = [][]byte{{0x1f, 0x8b}, {0x28, 0xb5, 0x2f, 0xfd}}
+
+func (f file) isCompressed() bool {
+	return slices.ContainsFunc(compressedStarts, func(start []byte) bool { return bytes.HasPrefix(f.start, start) })
+}
+
+type dockerImage struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+func (a archive) checkDocker(arch string) ([]string, error) {
+	images, err := parse[[]dockerImage](a, dockerManifestFile)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, image := range images {
+		if err := a.checkDockerImage(image, arch); err != nil {
+			return nil, err
+		}
+		names = append(names, image.RepoTags...)
+	}
+	if len(names) == 0 {
+		return nil, errUnnamed
+	}
+	return names, nil
+}
+
+func (a archive) checkDockerImage(image dockerImage, arch string) error {
+	config, err := a.readConfig(image.Config, arch)
+	if err != nil {
+		return err
+	}
+	if len(config.RootFS.DiffIDs) != len(image.Layers) {
+		return fmt.Errorf("its %s lists %d layers, and the image has %d", dockerManifestFile, len(image.Layers), len(config.RootFS.DiffIDs))
+	}
+	for i, name := range image.Layers {
+		layer, err := a.open(name)
+		if err != nil {
+			return err
+		}
+		if layer.isCompressed() {
+			continue // The config has the digest of what it unpacks to, which containerd checks.
+		}
+		if err := a.checkDigest(name, config.RootFS.DiffIDs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a archive) readConfig(name, arch string) (oci.Image, error) {
+	config, err := parse[oci.Image](a, name)
+	if err != nil {
+		return config, err
+	}
+	if config.OS != "linux" || config.Architecture != arch {
+		return config, fmt.Errorf("its image is for %s/%s, and the machines are linux/%s", config.OS, config.Architecture, arch)
+	}
+	for _, layer := range config.RootFS.DiffIDs {
+		if err := layer.Validate(); err != nil {
+			return config, fmt.Errorf("its %s is damaged: %w", name, err)
+		}
+	}
+	return config, nil
+}
+
+func (a archive) checkLayout(arch string) ([]string, error) {
+	index, err := parse[oci.Index](a, oci.ImageIndexFile)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, image := range index.Manifests {
+		name := cmp.Or(image.Annotations[fullNameAnnotation], image.Annotations[oci.AnnotationRefName])
+		// The kubelet looks an image up by its full name, so it would not find one that has only a tag.
+		if !strings.Contains(name, "/") {
+			continue
+		}
+		if err := a.checkManifest(image, arch); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return nil, errUnnamed
+	}
+	return names, nil
+}
+
+// A manifest is an image's, or else an index of the images of several platforms.
+type manifest struct {
+	Manifests []oci.Descriptor
+	Config    oci.Descriptor
+	Layers    []oci.Descriptor
+}
+
+// checkManifest follows an index to the machines' platform. Docker leaves the others' files out.
+func (a archive) checkManifest(reference oci.Descriptor, arch string) error {
+	name, err := a.checkBlob(reference)
+	if err != nil {
+		return err
+	}
+	found, err := parse[manifest](a, name)
+	if err != nil {
+		return err
+	}
+	if len(found.Manifests) > 0 {
+		own := slices.IndexFunc(found.Manifests, func(m oci.Descriptor) bool {
+			return m.Platform == nil || (m.Platform.OS == "linux" && m.Platform.Architecture == arch)
+		})
+		if own < 0 {
+			return fmt.Errorf("its image has no build for linux/%s", arch)
+		}
+		return a.checkManifest(found.Manifests[own], arch)
+	}
+
+	for _, layer := range found.Layers {
+		if _, err := a.checkBlob(layer); err != nil {
+			return err
+		}
+	}
+	config, err := a.checkBlob(found.Config)
+	if err != nil {
+		return err
+	}
+	_, err = a.readConfig(config, arch)
+	return err
+}
+
+// checkBlob returns the name of the file that a descriptor refers to.
+func (a archive) checkBlob(blob oci.Descriptor) (string, error) {
+	if err := blob.Digest.Validate(); err != nil {
+		return "", fmt.Errorf("it refers to a file by %q: %w", blob.Digest, err)
+	}
+	name := path.Join(oci.ImageBlobsDir, blob.Digest.Algorithm().String(), blob.Digest.Encoded())
+	return name, a.checkDigest(name, blob.Digest)
+}

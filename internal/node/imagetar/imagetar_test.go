@@ -1,0 +1,83 @@
+package imagetar_test
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/planner/planner/internal/node/imagetar"
+	"github.com/planner/planner/internal/testing/testrig"
+)
+
+const name = "example.com/shop:dev"
+
+var layer = strings.Repeat("layer", 1<<19)
+
+func blobName(contents string) string { return "blobs/sha256/" + digest.FromString(contents).Encoded() }
+
+// layout returns an OCI archive with an index of two platforms, of which it has only this host's files, as Docker writes one.
+func layout(annotation, value string) map[string]string {
+	config := testrig.ImageFiles(name, []byte(layer))["config.json"]
+	manifest := fmt.Sprintf(`{"config": {"digest": %q}, "layers": [{"digest": %q}]}`, digest.FromString(config), digest.FromString(layer))
+	const entry = `{"digest": %q, "platform": {"os": "linux", "architecture": %q}}`
+	platforms := fmt.Sprintf(`{"manifests": [`+entry+", "+entry+"]}",
+		digest.FromString("left out"), "s390x", digest.FromString(manifest), runtime.GOARCH)
+	index := fmt.Sprintf(`{"manifests": [{"digest": %q, "annotations": {%q: %q}}]}`, digest.FromString(platforms), annotation, value)
+	files := map[string]string{"oci-layout": "{}", "index.json": index}
+	for _, blob := range []string{config, layer, manifest, platforms} {
+		files[blobName(blob)] = blob
+	}
+	return files
+}
+
+func TestEachToolsTarballIsNamed(t *testing.T) {
+	for tool, files := range map[string]map[string]string{
+		"docker's own format": testrig.ImageFiles(name, []byte(layer)),
+		"docker's OCI format": layout("io.containerd.image.name", name),
+		"podman's OCI format": layout("org.opencontainers.image.ref.name", name),
+	} {
+		names, err := imagetar.Check(bytes.NewReader(testrig.Tarball(t, files)), runtime.GOARCH)
+		testrig.Must(t, err)
+		testrig.Equal(t, tool, names, []string{name})
+	}
+}
+
+func TestABrokenTarballIsRefusedWithItsCause(t *testing.T) {
+	docker := testrig.ImageFiles(name, []byte(layer))
+	oci := layout("io.containerd.image.name", name)
+	// with replaces one file, or leaves it out.
+	with := func(files map[string]string, file, contents string) []byte {
+		files = maps.Clone(files)
+		files[file] = contents
+		if contents == "" {
+			delete(files, file)
+		}
+		return testrig.Tarball(t, files)
+	}
+	whole := testrig.Tarball(t, docker)
+	for _, c := range []struct {
+		want    string
+		tarball []byte
+	}{
+		{"it is empty", nil},
+		{"it is not a tar archive", []byte("Error response from daemon: reference does not exist\n")},
+		{"it is cut short or damaged in layer.tar", whole[:len(whole)/2]},
+		{"not with `docker export`", with(docker, "manifest.json", "")},
+		{"its manifest.json is damaged", with(docker, "manifest.json", "[{")},
+		{"it lacks layer.tar", with(docker, "layer.tar", "")},
+		{"its layer.tar is damaged", with(docker, "layer.tar", layer+"x")},
+		{"not by its ID", with(docker, "manifest.json", `[{"Config": "config.json", "Layers": ["layer.tar"]}]`)},
+		{"is for linux/s390x", with(docker, "config.json", `{"os": "linux", "architecture": "s390x"}`)},
+		{"it lacks " + blobName(layer), with(oci, blobName(layer), "")},
+		{blobName(layer) + " is damaged", with(oci, blobName(layer), "other")},
+		{"no image with a full name", testrig.Tarball(t, layout("org.opencontainers.image.ref.name", "dev"))},
+	} {
+		_, err := imagetar.Check(bytes.NewReader(c.tarball), runtime.GOARCH)
+		testrig.Contains(t, fmt.Sprint(err), c.want)
+	}
+}
