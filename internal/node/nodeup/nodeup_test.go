@@ -59,12 +59,16 @@ func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *mach
 		config.Trust[name] = "public " + name
 		credentials.Keys[name] = "private " + name
 	}
-	data, err := config.Marshal()
-	testrig.Must(t, err)
-	m.write(nodeconfig.ConfigPath, string(data))
-	m.write(nodeconfig.BootPath, toJSON(t, nodeconfig.Boot{FormatVersion: 1, Config: nodeconfig.ConfigPath, SHA256: files.Hash(data)}))
+	m.deliver(config)
 	m.write(nodeconfig.CredentialsPath, toJSON(t, credentials))
 	return m
+}
+
+func (m *machine) deliver(config nodeconfig.Config) {
+	data, err := config.Marshal()
+	testrig.Must(m.t, err)
+	m.write(nodeconfig.ConfigPath, string(data))
+	m.write(nodeconfig.BootPath, toJSON(m.t, nodeconfig.Boot{FormatVersion: 1, Config: nodeconfig.ConfigPath, SHA256: files.Hash(data)}))
 }
 
 func network(nodes string, plugin nodeconfig.CNI) nodeconfig.Network {
@@ -157,6 +161,22 @@ func TestMirrorsAreTriedInOrderAndCheckedByHash(t *testing.T) {
 	m = newMachine(t, nodeconfig.Worker, server.URL+"/impostor")
 	testrig.Fails(t, m.nodeup(), "installing amd64/kubelet", "/impostor: wrong SHA-256")
 	testrig.Equal(t, "the kubelet", m.read("/usr/local/bin/kubelet"), "")
+}
+
+func TestAnImageThatTheDiskCameWithIsNotImportedAgain(t *testing.T) {
+	m := newMachine(t, nodeconfig.Worker, "file:///mirror/kubelet")
+	config, err := nodeconfig.Parse[nodeconfig.Config]([]byte(m.read(nodeconfig.ConfigPath)))
+	testrig.Must(t, err)
+	for _, name := range []string{"present", "absent"} {
+		m.write("/mirror/"+name, name)
+		urls := []string{"file:///mirror/" + name}
+		config.Assets[name] = nodeconfig.Asset{Type: nodeconfig.UserImage, Arch: "amd64", SHA256: files.Hash([]byte(name)), URLs: urls}
+	}
+	m.deliver(config)
+	m.write(nodeconfig.ImportedDir+"/"+config.Assets["present"].SHA256, "")
+	testrig.Must(t, m.nodeup())
+	testrig.Contains(t, strings.Join(m.ran, "\n"), config.Assets["absent"].SHA256)
+	testrig.Lacks(t, strings.Join(m.ran, "\n"), config.Assets["present"].SHA256)
 }
 
 func TestARerunResetsAFailedJoinButNeverANode(t *testing.T) {
