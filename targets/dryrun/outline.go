@@ -114,5 +114,9 @@ func (o Outline) isLong() bool {
 }
 
 func (s Section) canGroup(change engine.Change) bool {
+	// Where a kind has not put them into words, only the fields can say what is allowed.
+	if d := change.Description; len(d.AccessFields) > 0 && len(d.Grants) == 0 {
+		return false
+	}
 	return change.Action == engine.Create && (s.Topic == Access || s.Topic == Creates)
 }

@@ -104,3 +104,12 @@ func TestADetailThatDecidesAccessIsShown(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestAccessThatHasNoGrantsKeepsItsFields(t *testing.T) {
+	door := change(engine.Create, "door", "open", engine.Verdict{})
+	door.Description = engine.Description{Access: true, AccessFields: []string{"label"}}
+	text := outlined(t, append(creates(500, func(int) engine.Description { return engine.Description{} }), door)...)
+	if !strings.HasPrefix(text, "access\n  + Thing/door\n      label = \"open\"\n") {
+		t.Error(text)
+	}
+}

@@ -16,3 +16,14 @@ func (Network) Describe(change engine.Change) engine.Description {
 func (NodeGroup) Describe(change engine.Change) engine.Description {
 	return engine.Description{Brief: "size " + describe.Fields(change.Fields).Text("count")}
 }
+
+// Describe says which of the host's ports lead into the cluster.
+func (Ports) Describe(change engine.Change) engine.Description {
+	d := describe.AccessAt(change, "ports")
+	d.Grants = nil
+	for _, port := range describe.Fields(change.Fields).Items("ports") {
+		lead := "this host can reach the machines' port " + port.Text("nodePort") + " at"
+		d.Grants = append(d.Grants, engine.Grant{Lead: lead, Items: []string{port.Text("protocol") + " 127.0.0.1:" + port.Text("hostPort")}})
+	}
+	return d
+}

@@ -75,14 +75,3 @@ func (Ports) Review(p engine.Proposal[Ports, struct{}]) (verdict engine.Verdict)
 	}
 	return verdict
 }
-
-// Describe implements engine.Describer.
-func (Ports) Describe(change engine.Change) (description engine.Description) {
-	for _, field := range change.Fields {
-		if field.Overlaps("ports") {
-			description.Access = true
-			description.AccessFields = append(description.AccessFields, field.Path)
-		}
-	}
-	return description
-}
