@@ -94,6 +94,14 @@ func TestNoGrantIsLeftOutOfAGroup(t *testing.T) {
 	}
 }
 
+func TestAShortPlanPointsOutWhatIsPublic(t *testing.T) {
+	open := engine.Description{Access: true, Grants: []engine.Grant{{Lead: "anyone can reach", Items: []string{"ssh"}, Public: true}}}
+	text := outlined(t, described(change(engine.Create, "rule", "a", engine.Verdict{}), open))
+	if !strings.Contains(text, "label = \"a\"\n      public: anyone can reach ssh\n") {
+		t.Error(text)
+	}
+}
+
 func TestADetailThatDecidesAccessIsShown(t *testing.T) {
 	role := change(engine.Update, "role", "", engine.Verdict{})
 	for i := range 30 {

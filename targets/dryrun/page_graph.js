@@ -13,7 +13,7 @@
 
 // These are in pixels, before the drawing is scaled.
 const letterWidth = 6.7, lineHeight = 13, boxPadding = 8, boxGap = 12, margin = 12, captionHeight = 22;
-const leastLayerGap = 12, mostLayerGap = 70, rowGap = 6;
+const leastLayerGap = 12, mostLayerGap = 70, rowGap = 8;
 const maxLetters = 44;
 
 /**
@@ -47,7 +47,7 @@ const heightOf = (box) => box.lines.length * lineHeight + boxPadding;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 /**
- * Breaks a layer into rows that fit a width.
+ * Breaks a layer into rows that fit a width, and are about equally long.
  * @param {Box[]} boxes
  * @param {number} width
  * @returns {Box[][]}
@@ -55,14 +55,17 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 function wrapBoxes(boxes, width) {
   /** @type {Box[][]} */
   const wrapped = [];
-  let room = 0;
+  const room = width - 2 * margin + boxGap;
+  const total = sum(boxes.map((box) => widthOf(box) + boxGap));
+  const evenLength = total / Math.ceil(total / room);
+  let length = Infinity;
   for (const box of boxes) {
-    if (widthOf(box) > room) {
+    if (length >= evenLength || length + widthOf(box) + boxGap > room) {
       wrapped.push([]);
-      room = width - 2 * margin;
+      length = 0;
     }
     wrapped.at(-1).push(box);
-    room -= widthOf(box) + boxGap;
+    length += widthOf(box) + boxGap;
   }
   return wrapped;
 }

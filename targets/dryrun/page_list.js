@@ -38,19 +38,19 @@ rows.forEach((row) => rowsOf[Number(row.dataset.task)].push(row));
 /** @type {[RegExp, string][]} */
 const lineTones = [
   [/^\s+\+/, "create"],
-  [/^(\s+-|destructive:|refused:|cannot be applied:)/, "delete"],
+  [/^(\s+-|public:|destructive:|refused:|cannot be applied:)/, "delete"],
   [/^(note|because of):/, "note"],
 ];
 
 /**
  * Returns the lines of a diff, each in its colour.
  * @param {string} text
- * @returns {(Node|string)[]}
+ * @returns {HTMLElement[]}
  */
 function paint(text) {
   return text.split(/^/m).map((line) => {
     const tone = lineTones.find(([pattern]) => pattern.test(line));
-    return tone ? element("span", { class: tone[1] }, line) : line;
+    return element("span", { class: tone?.[1] ?? "plain" }, line);
   });
 }
 

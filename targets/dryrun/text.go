@@ -46,7 +46,7 @@ type printer struct {
 	TextOptions
 	// margin is added to every indent.
 	margin int
-	// showsAccess keeps the fields that decide access from being left out as details.
+	// showsAccess points out what is public, and keeps the fields that decide access from being left out as details.
 	showsAccess bool
 	out         strings.Builder
 }
@@ -178,6 +178,11 @@ func (p *printer) change(change engine.Change) {
 	}
 	p.line(2, p.paint(look.style.Bold(true), look.sign+" "+printable(string(change.Address))), owner, remark)
 	p.fields(change)
+	for _, grant := range change.Description.Grants {
+		if p.showsAccess && grant.Public {
+			p.line(6, p.paint(removed, "public: "+sentenceOf(grant)))
+		}
+	}
 	for _, note := range change.Notes {
 		p.line(6, p.paint(changed, "note: "+printable(note)))
 	}
