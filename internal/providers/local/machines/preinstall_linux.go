@@ -48,7 +48,12 @@ func (h *Host) importImages(ctx context.Context, image, path string, tarballs []
 	if err := h.writeBootID(disk); err != nil {
 		return err
 	}
-	machine := machineInput{Image: h.imagePath(image), Disk: disk, Mirror: h.mirrorPath(""), Hierarchies: cgroups}
+	// The overlay names its layers relative to the disk, and the cache may lie behind a link.
+	imageLink := filepath.Join(disk, "image")
+	if err := os.Symlink(h.imagePath(image), imageLink); err != nil {
+		return err
+	}
+	machine := machineInput{Image: imageLink, Disk: disk, Mirror: h.mirrorPath(""), Hierarchies: cgroups}
 	input, err := json.Marshal(importInput{Machine: machine, Tarballs: tarballs})
 	if err != nil {
 		return err
