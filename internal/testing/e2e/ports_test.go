@@ -127,6 +127,9 @@ func TestPortsAndStop(t *testing.T) {
 		testrig.Fails(t, err, "exit status 1")
 		testrig.Contains(t, plan, `"stopped" -> "running"`, "apply starts the cluster", "0 to create", "0 to replace, 0 to delete")
 		c.resume()
+		// The apply has waited for pods that really run, and not gone by their status from before the stop.
+		restarts := c.get("{.items[*].status.containerStatuses[*].restartCount}", "-n", "kube-system", "pods", "-l", "k8s-app=kube-proxy")
+		testrig.Equal(t, "the restarts of kube-proxy", restarts, "1 1")
 		c.expectReachable()
 		expectServed(t, c.web, "/stops", "clean")
 		c.kubectl("get", "configmap/later")
@@ -183,16 +186,15 @@ func (c *cluster) stop() {
 		c.t.Fatalf("planner stop: %v\n%s", err, progress)
 	}
 	c.t.Logf("stop took %s, and freed %d MiB", time.Since(began).Round(100*time.Millisecond), memory>>20)
-	testrig.Lacks(c.t, progress, "could not be stopped")
+	testrig.Lacks(c.t, progress, "could not be")
 	testrig.Equal(c.t, "what still runs", testrig.Remains(c.t, c.name), nil)
 	testrig.Contains(c.t, c.ok("status"), "stopped; `planner apply` starts it")
 }
 
-// killStop kills a stop once that has had time to stop the kubelets.
+// killStop kills a stop once that has stopped the kubelets.
 func (c *cluster) killStop() {
 	c.t.Helper()
 	cmd, _ := c.runUntil("stopping the pods", "stop")
-	time.Sleep(time.Second)
 	testrig.Must(c.t, cmd.Process.Kill())
 	_ = cmd.Wait()
 }
@@ -205,7 +207,7 @@ func (c *cluster) resume() {
 	if err != nil {
 		c.t.Fatalf("planner apply: %v\n%s%s", err, plan, progress)
 	}
-	c.t.Logf("resuming took %s:\n%s%s", time.Since(began).Round(100*time.Millisecond), plan, progress)
+	c.t.Logf("resuming took %s:\n%s", time.Since(began).Round(100*time.Millisecond), progress)
 	testrig.Contains(c.t, progress, "The cluster "+c.name+" is ready")
 	testrig.Lacks(c.t, progress, "booting")
 	c.ok("plan", "--detailed-exitcode")

@@ -71,10 +71,10 @@ func (h *Host) checkPort(ctx context.Context, port ports.Port, owner string) err
 		return err
 	}
 	for deadline := time.Now().Add(portGrace); ports.InUse(port); time.Sleep(50 * time.Millisecond) {
-		holder := ports.HolderOf(port)
-		if ownerIsAlive && holder.PID == own.PID {
+		if ownerIsAlive && ports.IsHeldBy(port, own.PID) {
 			return nil
 		}
+		holder := ports.HolderOf(port)
 		mayBeEnding := holder.PID == 0 || holder.Cluster == h.Cluster()
 		if !mayBeEnding || time.Now().After(deadline) {
 			return ports.InUseBy(port, holder.String())

@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/remote"
 	"github.com/planner/planner/internal/node/rollout"
 )
 
@@ -45,34 +49,72 @@ func (a Access) Shutdown(ctx context.Context, report func(string)) error {
 	return h.removeNamespace()
 }
 
-// stopContainers takes each wave on all the machines together, so that the API server and etcd outlast whatever writes to them.
+// stopContainers takes each step on all the machines together, so that the API servers and etcd outlast whatever writes to them.
+// A step that fails does not keep the cluster running, so only an interruption is an error.
 func (a Access) stopContainers(ctx context.Context, live []Machine, report func(string)) error {
 	nodes := slices.DeleteFunc(slices.Clone(live), func(m Machine) bool { return !m.Phase.MayBeNode() })
-	if len(nodes) > 0 {
-		report("stopping the pods")
+	if len(nodes) == 0 {
+		return nil
 	}
-	for _, wave := range []wave{workloads, apiServers, etcdMembers} {
-		answered := make([]bool, len(nodes))
-		_ = eachMachine(nodes, func(m Machine) error {
-			err := a.stopWave(ctx, m, wave)
-			answered[slices.Index(nodes, m)] = err == nil
-			if err != nil && ctx.Err() == nil {
-				report(fmt.Sprintf("the pods of %s could not be stopped one by one, so they end with it: %v", m.Name, err))
-			}
-			return nil
-		})
-		if ctx.Err() != nil {
-			return fmt.Errorf("interrupted: %w", ctx.Err())
-		}
-		var rest []Machine
-		for i, m := range nodes {
-			if answered[i] && m.Role == nodeconfig.ControlPlane {
-				rest = append(rest, m)
-			}
-		}
-		nodes = rest
+	s := &shutdown{Access: a, answering: nodes, report: report}
+	controlPlanes := len(s.controlPlanes())
+	s.run(ctx, nodes, stopKubelet)
+	s.tell(ctx, markPodsNotReady)
+	report("stopping the pods")
+	s.run(ctx, s.answering, workloads.stop)
+	if len(s.controlPlanes()) == controlPlanes {
+		s.tell(ctx, releaseLeases)
+	}
+	s.run(ctx, s.controlPlanes(), apiServers.stop)
+	s.run(ctx, s.controlPlanes(), etcdMembers.stop)
+	if ctx.Err() != nil {
+		return fmt.Errorf("interrupted: %w", ctx.Err())
 	}
 	return nil
+}
+
+// A shutdown keeps track of the machines that have taken every step so far.
+type shutdown struct {
+	Access
+	report    func(string)
+	mutex     sync.Mutex
+	answering []Machine
+}
+
+func (s *shutdown) controlPlanes() []Machine {
+	return slices.DeleteFunc(slices.Clone(s.answering), func(m Machine) bool { return m.Role != nodeconfig.ControlPlane })
+}
+
+// A machineStep is one step of a shutdown, on one machine.
+type machineStep func(ctx context.Context, client *remote.Client, machine string) error
+
+func (s *shutdown) run(ctx context.Context, on []Machine, step machineStep) {
+	_ = eachMachine(on, func(m Machine) error {
+		err := s.runOn(ctx, m, step)
+		if err == nil || ctx.Err() != nil {
+			return nil
+		}
+		s.report(fmt.Sprintf("the pods of %s could not be stopped one by one, so they end with it: %v", m.Name, err))
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.answering = slices.DeleteFunc(slices.Clone(s.answering), func(other Machine) bool { return other.Name == m.Name })
+		return nil
+	})
+}
+
+func (s *shutdown) runOn(ctx context.Context, m Machine, step machineStep) error {
+	client, err := s.login(ctx, m)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return step(ctx, client, m.Name)
+}
+
+func (s *shutdown) tell(ctx context.Context, what func(context.Context, kubernetes.Interface) error) {
+	if err := s.tellCluster(ctx, s.controlPlanes(), what); err != nil && ctx.Err() == nil {
+		s.report(fmt.Sprintf("the API server could not be told of the stop, so its pods may seem ready too soon after a start: %v", err))
+	}
 }
 
 func eachMachine(all []Machine, f func(Machine) error) error {

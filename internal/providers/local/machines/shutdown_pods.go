@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/planner/planner/internal/node/remote"
 )
 
 // A wave is a set of containers that are stopped together.
@@ -29,9 +31,8 @@ const (
 	answerLimit = time.Minute
 )
 
-// listContainers stops the kubelet first, which would start them again. A container may be gone by the time that it is asked about.
-const listContainers = `systemctl stop kubelet || exit
-systemctl -q is-active containerd || exit 0
+// listContainers describes the containers that run. One may be gone by the time that it is asked about.
+const listContainers = `systemctl -q is-active containerd || exit 0
 for id in $(ctr -n k8s.io tasks ls -q); do ctr -n k8s.io containers info "$id" || true; done`
 
 // stopFunction signals a container, and kills it if it is still there after its grace.
@@ -42,21 +43,24 @@ const stopFunction = `stop() {
 }
 `
 
-// stopWave stops containers as the kubelet would, with their image's signal and their pod's grace period, and leaves their pods be.
+// stopKubelet comes first, since a kubelet would start the containers again.
+func stopKubelet(ctx context.Context, client *remote.Client, _ string) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	_, err := client.Output(ctx, "systemctl stop kubelet", nil)
+	return err
+}
+
+// stop stops containers as the kubelet would, with their image's signal and their pod's grace period, and leaves their pods be.
 // systemd would not do: it gives containers no turn of their own when it shuts down.
-func (a Access) stopWave(ctx context.Context, m Machine, w wave) error {
+func (w wave) stop(ctx context.Context, client *remote.Client, machine string) error {
 	listing, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	client, err := a.login(listing, m)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
 	described, err := client.Output(listing, listContainers, nil)
 	if err != nil {
 		return err
 	}
-	script, err := stopScript(described, m.Name, w)
+	script, err := stopScript(described, machine, w)
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,7 @@ func HolderOf(port Port) Holder {
 	sockets := socketsOn(port)
 	processes, _ := procfs.AllProcs()
 	for _, process := range processes {
-		files, _ := process.FileDescriptorTargets()
-		if !slices.ContainsFunc(files, func(file string) bool { return slices.Contains(sockets, file) }) {
+		if !hasAny(process, sockets) {
 			continue
 		}
 		holder := Holder{PID: process.PID}
@@ -29,6 +28,17 @@ func HolderOf(port Port) Holder {
 		return holder
 	}
 	return Holder{}
+}
+
+// IsHeldBy reports whether one process has a port. It is much quicker than HolderOf, which looks at them all.
+func IsHeldBy(port Port, pid int) bool {
+	process, err := procfs.NewProc(pid)
+	return err == nil && hasAny(process, socketsOn(port))
+}
+
+func hasAny(process procfs.Proc, sockets []string) bool {
+	files, _ := process.FileDescriptorTargets()
+	return slices.ContainsFunc(files, func(file string) bool { return slices.Contains(sockets, file) })
 }
 
 // socketsOn returns the sockets that stand in a port's way, by the names that they have among a process's files.
