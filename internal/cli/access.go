@@ -15,13 +15,15 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "kubeconfig",
 		Short:   "Print an administrator's kubeconfig, valid for 30 days; on EKS, one that logs in by your AWS credentials",
-		Example: "  (umask 077; sudo planner kubeconfig >kubeconfig)",
+		Example: "  sudo planner kubeconfig --merge\n  (umask 077; sudo planner kubeconfig >kubeconfig)",
 		Args:    cobra.NoArgs,
 	}
 	var in input
 	var login kubeapi.Login
 	in.clusterFlags(cmd)
 	out := secretOutFlag(cmd)
+	var merge mergeOptions
+	merge.flags(cmd)
 	cmd.Flags().StringVar(&login.User, "user", "",
 		"issue it to this user, who has only the rights that are bound to that name and to --group")
 	cmd.Flags().StringArrayVar(&login.Groups, "group", nil, "with --user, a group that the user is in; repeatable")
@@ -30,12 +32,19 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if *life <= 0 || (login.User == "" && len(login.Groups) > 0) {
 			return errors.New("--ttl must be positive, and --group needs --user")
 		}
+		if err := merge.check(); err != nil {
+			return err
+		}
 		if cmd.Flags().Changed("ttl") {
 			login.Life = *life
 		}
 		config, err := c.Kubeconfig(ctx, login)
 		if err != nil {
 			return err
+		}
+		if merge.wanted {
+			merge.request.Kubeconfig, merge.request.User = config, login.User
+			return a.mergeKubeconfig(c, merge.request)
 		}
 		return a.printSecret(config, *out)
 	})

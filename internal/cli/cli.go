@@ -121,7 +121,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, reviewGroup,
 		a.planCommand(), a.whyCommand(), a.graphCommand(), a.renderCommand(), a.applyCommand(), a.destroyCommand())
 	addGroup(root, runGroup,
-		a.statusCommand(), a.kubeconfigCommand(), a.sshCommand(), a.logsCommand(), a.stopCommand(),
+		a.statusCommand(), a.kubeconfigCommand(), a.outputCommand(), a.sshCommand(), a.logsCommand(), a.stopCommand(),
 		a.rotateCommand(), a.snapshotCommand(), a.restoreCommand(), a.storeCommand(), a.unlockCommand())
 	root.AddCommand(a.imageCommand(), a.fingerprintCommand(), a.nodeupCommand(), a.versionCommand())
 	a.addProviderCommands(root)

@@ -31,7 +31,11 @@ func (a *app) destroyCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("lost-store", "lost-machines")
 	cmd.RunE = a.withCluster(&in, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 		defer outliveReader()()
-		return c.Destroy(ctx, a.approval(given))
+		if err := c.Destroy(ctx, a.approval(given)); err != nil {
+			return err
+		}
+		a.removeContexts(c)
+		return nil
 	})
 	return cmd
 }

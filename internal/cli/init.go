@@ -2,13 +2,11 @@ package cli
 
 import (
 	"bytes"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,59 +16,80 @@ import (
 	"github.com/planner/planner/models"
 )
 
-//go:embed starter.yaml
-var starterSpec string
+// defaultProvider is the one whose starter is taken if none is chosen.
+func defaultProvider() string { return cluster.StarterNames(providers())[0] }
 
 func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init [NAME]",
 		Short:   "Write a spec to start from",
-		Example: "  planner init dev",
+		Example: "  planner init dev\n  planner init shop --provider eks",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	file := cmd.Flags().String("out", models.DefaultFile, "where to write it, or - for stdout")
+	choices := cluster.StarterNames(providers())
+	provider := cmd.Flags().String("provider", defaultProvider(), "where the cluster runs: "+strings.Join(choices, ", "))
+	completions := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("provider", completions) // It fails only for a flag that does not exist.
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		spec := starterSpec
-		if len(args) == 1 {
-			spec = strings.Replace(spec, "name: dev", "name: "+strconv.Quote(args[0]), 1)
+		starter, err := cluster.FindStarter(providers(), *provider)
+		if err != nil {
+			return err
 		}
-		if _, err := cluster.Open([]models.Source{{Name: *file, Data: []byte(spec)}}, a.optionsOf(&input{})); err != nil {
+		if len(args) == 1 {
+			starter = starter.Named(args[0])
+		}
+		if _, err := cluster.Open([]models.Source{{Name: *file, Data: []byte(starter.Spec)}}, a.optionsOf(&input{})); err != nil {
 			return err
 		}
 		if *file == "-" {
-			_, err := fmt.Fprint(a.stdout, spec)
+			_, err := fmt.Fprint(a.stdout, starter.Spec)
 			return err
 		}
-
-		if err := a.writeNewSpec(*file, spec); err != nil {
-			return err
-		}
-		if err := a.writeSchema(filepath.Join(filepath.Dir(*file), schemaFile)); err != nil {
-			return err
-		}
-		const message = "Wrote %[1]s, and %s for your editor. See what it makes with `planner plan --offline -f %[1]s`.\n"
-		fmt.Fprintf(a.stderr, message, *file, schemaFile)
-		return nil
+		return a.writeStarter(*file, starter)
 	}
 	return cmd
 }
 
-func (a *app) writeNewSpec(path, spec string) error {
-	out, err := a.fs.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func (a *app) writeStarter(path string, starter cluster.Starter) error {
+	var schema bytes.Buffer
+	if err := printJSON(&schema, models.Schema()); err != nil {
+		return err
+	}
+	err := a.writeNew(path, []byte("# yaml-language-server: $schema="+schemaFile+"\n"+starter.Spec))
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; choose another name with --out", path)
 	}
 	if err != nil {
 		return err
 	}
-	_, err = out.WriteString("# yaml-language-server: $schema=" + schemaFile + "\n" + spec)
-	return errors.Join(err, out.Close())
+	err = a.writeNew(filepath.Join(filepath.Dir(path), schemaFile), schema.Bytes())
+	switch {
+	case errors.Is(err, fs.ErrExist): // Another spec in the folder links to it.
+		fmt.Fprintf(a.stderr, "Wrote %s. Next:\n", path)
+	case err != nil:
+		return err
+	default:
+		fmt.Fprintf(a.stderr, "Wrote %s, and %s for your editor. Next:\n", path, schemaFile)
+	}
+	for i, step := range starter.Steps {
+		fmt.Fprintf(a.stderr, "  %d. %s\n", i+1, step)
+	}
+	if filepath.Clean(path) != models.DefaultFile {
+		fmt.Fprintf(a.stderr, "Add -f %s to each command that reads the spec.\n", path)
+	}
+	return nil
 }
 
-func (a *app) writeSchema(path string) error {
-	var text bytes.Buffer
-	if err := printJSON(&text, models.Schema()); err != nil {
+// writeNew fails if anything has the path, even a link that leads nowhere.
+func (a *app) writeNew(path string, data []byte) error {
+	out, err := a.fs.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
 		return err
 	}
-	return files.WriteOutput(a.fs, path, text.Bytes(), 0o644)
+	_, err = out.Write(data)
+	if err := errors.Join(err, out.Close()); err != nil {
+		return errors.Join(err, files.Remove(a.fs, path))
+	}
+	return nil
 }

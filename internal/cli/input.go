@@ -61,9 +61,12 @@ func (a *app) openOrStarter(in *input) (*cluster.Cluster, error) {
 	if a.hasSpec(in) {
 		return a.open(in)
 	}
-	starter := models.Source{Name: "the starter spec", Dir: ".", Data: []byte(starterSpec)}
-	var err error
-	a.opened, err = cluster.Open([]models.Source{starter}, a.optionsOf(in))
+	starter, err := cluster.FindStarter(providers(), defaultProvider())
+	if err != nil {
+		return nil, err
+	}
+	source := models.Source{Name: "the starter spec", Dir: ".", Data: []byte(starter.Spec)}
+	a.opened, err = cluster.Open([]models.Source{source}, a.optionsOf(in))
 	return a.opened, err
 }
 

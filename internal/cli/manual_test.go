@@ -108,7 +108,7 @@ func TestTheSchemaAgreesWithPlanner(t *testing.T) {
 		{"count: 2", "cuont: 2", "cuont"}, {"count: 2", "count: two", "want integer"}, {"control-plane", "master", "must be one of"},
 		{"count: 2", "kubelet: {maxPod: 3}", "maxPod"}, {"- name: workers", "- role: worker", "missing property"},
 	} {
-		testrig.Fails(t, validate(strings.Replace(starterSpec, mistake[0], mistake[1], 1)), mistake[2])
+		testrig.Fails(t, validate(strings.Replace(printed(t, "init", "--out", "-"), mistake[0], mistake[1], 1)), mistake[2])
 	}
 
 	const removals = "spec: {store: null, network: {cni: null}, addons: [{name: a, remove: true}, {name: b, secretValues: {c: null}}]}\n"

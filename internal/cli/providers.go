@@ -19,6 +19,7 @@ import (
 
 // This file is the one list of providers. A new one is entered here, and nowhere else outside its own folders and its spec type.
 
+// providers returns them all. The first is the default of `planner init`.
 func providers() []cluster.Provider {
 	return []cluster.Provider{local.Provider{}, existing.Provider{}, aws.Provider{}, eks.Provider{}, hetzner.Provider{}}
 }

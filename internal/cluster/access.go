@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -30,6 +31,20 @@ func (c *Cluster) Kubeconfig(ctx context.Context, login kubeapi.Login) ([]byte, 
 		return nil, err
 	}
 	return issuer.Kubeconfig(ctx, login)
+}
+
+// KubeconfigOwner returns what tells this cluster's entries in a user's kubeconfig from those of another with its name.
+// It outlasts a rotation of the CA and a new address, and needs no connection. Users' files hold it, so its form cannot change.
+func (c *Cluster) KubeconfigOwner() (string, error) {
+	r := c.newRun()
+	if _, err := capability[KubeconfigIssuer](r, KubeconfigFeature); err != nil {
+		return "", err
+	}
+	location, err := r.StoreOrDefault()
+	if store.IsURL(location) { // The query only says how to reach the bucket.
+		location, _, _ = strings.Cut(location, "?")
+	}
+	return c.Spec.ProviderName() + ":" + strings.TrimSuffix(location, "/") + "/" + c.Name(), err
 }
 
 // IssueKubeconfig signs a certificate with the CA in a store. serverName is the name in the server's certificate, if that is not its URL's.

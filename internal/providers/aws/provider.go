@@ -91,14 +91,23 @@ func (b *backend) ControlPlane(context.Context) (cluster.ControlPlane, error) {
 	return cluster.ControlPlane{Etcd: b.Client.Etcd(), Config: b.Client.APIConfig}, nil
 }
 
-func (b *backend) Kubeconfig(ctx context.Context, login kubeapi.Login) ([]byte, error) {
+// serverURL returns the API server's URL for people, which has the spec's DNS name if there is one.
+func (b *backend) serverURL(ctx context.Context) (string, error) {
 	server, err := b.Client.Server(ctx)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if dns := b.settings().API.DNS; dns != nil {
 		port := server[strings.LastIndex(server, ":"):]
 		server = "https://" + dns.Name + port
+	}
+	return server, nil
+}
+
+func (b *backend) Kubeconfig(ctx context.Context, login kubeapi.Login) ([]byte, error) {
+	server, err := b.serverURL(ctx)
+	if err != nil {
+		return nil, err
 	}
 	return b.Request.IssueKubeconfig(ctx, b.Store(), server, awstasks.ServerName, login)
 }

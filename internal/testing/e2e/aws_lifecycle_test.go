@@ -56,6 +56,8 @@ func TestTheAWSExample(t *testing.T) {
 		c.expectClassRemade()
 	})
 
+	c.step("its outputs are the account's own", func(*testing.T) { c.expectOutputsOfTheExample() })
+
 	c.step("no user data holds a secret", func(t *testing.T) {
 		for _, i := range c.account.Instances() {
 			testrig.Contains(t, string(i.UserData), "planner-nodeup")
@@ -162,6 +164,7 @@ func TestTheAWSExample(t *testing.T) {
 		testrig.Contains(t, strings.Join(c.account.Inventory(), " "), volume)
 		c.ok("destroy", "--yes", "--delete-volumes")
 		c.expectDestroyed(empty)
+		c.expectMergedContextGone()
 	})
 }
 

@@ -46,6 +46,7 @@ func (c *awsCluster) planAsAReader() {
 	c.with(func() {
 		testrig.Contains(t, c.refused("kubeconfig"), "secrets/kubernetes-ca", "AccessDenied")
 		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "AccessDenied")
+		testrig.Contains(t, c.ok("output"), "role.worker.arn")
 		plan := c.ok(c.args("plan", "--kubeconfig", "reader", "-o", "markdown", "--out", "next.plan")...)
 		testrig.Contains(t, plan, "aws.Role/worker", "replicaCount", "Object/ConfigMap/default/reviewed")
 	}, "AWS_ACCESS_KEY_ID="+awsrig.ReaderKey)

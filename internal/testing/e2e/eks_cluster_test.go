@@ -46,7 +46,11 @@ func (c *awsCluster) serveEKS() {
 // asUser runs kubectl with the kubeconfig that planner gives.
 func (c *awsCluster) asUser(args ...string) (string, error) {
 	c.ok("kubeconfig", "--out", "kubeconfig")
-	kubectl := []string{testrig.Tool(c.t, ".tools/bin/kubectl"), "--kubeconfig", c.path("kubeconfig"), "--cache-dir", c.path("cache")}
+	return c.kubectlWith(c.path("kubeconfig"), args...)
+}
+
+func (c *awsCluster) kubectlWith(kubeconfig string, args ...string) (string, error) {
+	kubectl := []string{testrig.Tool(c.t, ".tools/bin/kubectl"), "--kubeconfig", kubeconfig, "--cache-dir", c.path("cache")}
 	output, err := exec.Command("env", slices.Concat(c.wrapper[1:], kubectl, args)...).CombinedOutput()
 	return string(output), err
 }

@@ -58,6 +58,8 @@ func TestAnEksctlFile(t *testing.T) {
 		testrig.Contains(t, c.ok("status"), c.instances("own")[0].ID, "Ready", "shop/reports")
 	})
 
+	c.step("its outputs are the account's own, and kubectl logs in by a merged context", func(*testing.T) { c.expectOutputsOfEKS() })
+
 	c.step("its Nodes are read back, and only through the cluster's own kubeconfig", func(*testing.T) {
 		id := c.instances("own")[0].ID
 		c.expectNodeReadBack("ip-"+id+".internal", "alpha.eksctl.io/nodegroup-name", "planner apply --replace "+id)
@@ -174,6 +176,7 @@ func TestAnEksctlFile(t *testing.T) {
 		c.account.SetFaults(awsrig.Faults{})
 		c.ok("destroy", "--yes", "--delete-volumes")
 		c.expectDestroyed(c.withLogGroup(empty))
+		c.expectMergedContextGone()
 	})
 }
 
@@ -300,6 +303,9 @@ func TestEKSInAVPCThatExists(t *testing.T) {
 	c.edit("vpc: {", "vpc: {id: "+vpc+", ")
 	c.edit("id: "+subnets[1], "cidr: 10.0.1.0/24")
 	c.expectNoChanges()
+	found := c.outputs()
+	testrig.Equal(t, "the VPC's outputs", slices.Concat(found["vpc.id"], found["vpc.cidrs"]), []string{vpc, "10.0.0.0/16"})
+	testrig.Equal(t, "the private subnets", found["subnets.private"], slices.Sorted(slices.Values(subnets)))
 	c.ok("destroy", "--yes")
 	c.expectDestroyed(before)
 	testrig.Equal(t, "what was there before", c.account.Snapshot(), theirs)

@@ -136,6 +136,7 @@ func TestHetznerOverPublicAddresses(t *testing.T) {
 		c.expectNodes("edge-control-1", "edge-web-1")
 		testrig.Equal(t, "the address", c.nodeAddress("edge-web-1"), c.Servers()["edge-web-1"].PublicNet.IPv4.IP)
 		c.expectPodsToTalk("edge-web-1", "edge-control-1")
+		testrig.Equal(t, "the output", c.outputs()["machine.edge-web-1.publicAddress"], []string{c.nodeAddress("edge-web-1")})
 		testrig.Equal(t, "the open ports", []bool{c.isOpen("edge-web-1", 10250), c.isOpen("edge-control-1", 6443)}, []bool{false, false})
 	})
 

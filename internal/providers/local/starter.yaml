@@ -1,3 +1,4 @@
+# A cluster on this Linux machine. `planner schema -o markdown` describes every field.
 apiVersion: planner/v1
 kind: Cluster
 metadata:
