@@ -72,7 +72,8 @@ func (v Validator) groups(provider SelfManaged) {
 		v.Errorf(GroupsPath, "a group with `role: control-plane` is required")
 	}
 	hasWorkers := func(g NodeGroup) bool { return g.Role == nodeconfig.Worker && (g.ValidCount() > 0 || g.canGrow()) }
-	if !slices.ContainsFunc(groups, hasWorkers) {
+	isStandalone := provider.Standalone && v.Cluster.Spec.IsStandalone()
+	if !isStandalone && !slices.ContainsFunc(groups, hasWorkers) {
 		v.Warnf(GroupsPath, "there are no workers, so only pods that tolerate the control plane's taint will run")
 	}
 	v.controlPlaneGroups(provider)

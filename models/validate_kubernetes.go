@@ -29,6 +29,8 @@ type SelfManaged struct {
 	K3s bool
 	// Bastions allows groups with that role.
 	Bastions bool
+	// Standalone says that the control planes run the pods of a spec that has no other groups.
+	Standalone bool
 	// DottedGroups allows dots in a group's name, where no machine's host name is made from it.
 	DottedGroups bool
 	// SeveralControlPlaneGroups allows more than one. It is then their total count that must be odd.

@@ -47,6 +47,10 @@ func (s *storedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			{Name: "clusterroles", Kind: "ClusterRole"},
 			{Name: "clusterrolebindings", Kind: "ClusterRoleBinding"},
 		}})
+	case r.URL.Path == "/apis/storage.k8s.io/v1":
+		_ = reply.Encode(metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "storageclasses", Kind: "StorageClass"}}})
+	case strings.Contains(r.URL.Path, "/storageclasses/") && r.Method == http.MethodGet:
+		http.NotFound(w, r)
 	case r.Method == http.MethodPatch && !found && r.URL.Query().Has("dryRun"): // An apply would create the object as it is.
 		_, _ = io.Copy(w, r.Body)
 	case found:

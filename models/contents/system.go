@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/kube/objects"
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/state/store"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/nodes"
@@ -38,6 +39,9 @@ type System struct {
 // While there is no cluster they show only the spec's settings, since its machines make the rest. An offline plan does not call this.
 func AddSystem(b *nodes.Builder, server Server, cluster *models.Cluster, provider System) {
 	client := systemOf(cluster, provider)
+	if b.Standalone {
+		openControlPlanes(client, cluster.Spec.NodeGroups)
+	}
 	client.Config = server.getConfig
 	client.Store = provider.Store
 	client.RestartKubelet = provider.RestartKubelet
@@ -144,6 +148,22 @@ func controlPlaneLabelsAndTaints(group models.NodeGroup, usesKubeadm bool) kubea
 		wanted.Taints = append(wanted.Taints, nodeconfig.ControlPlaneTaint.ToString())
 	}
 	return wanted
+}
+
+// openControlPlanes has the Nodes of some control planes do without what keeps pods and load balancers off them.
+func openControlPlanes(wanted *system.Cluster, groups []models.NodeGroup) {
+	wanted.Unwanted = map[string]kubeapi.LabelsAndTaints{}
+	for _, group := range groups {
+		kept, unwanted := wanted.Groups[group.Name], rollout.Reservation()
+		for key := range group.Labels {
+			delete(unwanted.Labels, key)
+		}
+		for key := range unwanted.Labels {
+			delete(kept.Labels, key)
+		}
+		kept.Taints = nodes.LabelsAndTaints(group).Taints
+		wanted.Groups[group.Name], wanted.Unwanted[group.Name] = kept, unwanted
+	}
 }
 
 // replacesKubeProxy recognises Cilium's setting, with which its manual has kube-proxy deleted.

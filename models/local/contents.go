@@ -38,6 +38,9 @@ func (b *builder) addContents(options Options, controlPlane groupRef, workers []
 	if err := b.addPorts(&inside, &cluster); err != nil {
 		return err
 	}
+	if err := b.addProvisioner(&inside, &cluster, controlPlane); err != nil {
+		return err
+	}
 	return contents.AddAround(server.Scope(&cluster), &cluster, workers, inside)
 }
 

@@ -3,6 +3,7 @@ package local
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/afero"
 	"k8s.io/client-go/rest"
@@ -49,6 +50,8 @@ type builder struct {
 	assets     nodes.Assets
 	image      engine.Value[engine.ID[local.Image]]
 	archs      engine.Value[[]string]
+	// volumes is nil for a cluster that has no StorageClass of planner's.
+	volumes *volumesRef
 }
 
 // Empty returns the model in which nothing is wanted, whose plan destroys the cluster.
@@ -76,6 +79,8 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 	b.AddKeyset(pki.SSH, pki.Login, b.found.InUse)
 	b.addAssets(options)
 	b.addNetwork()
+	b.Standalone = cluster.Spec.IsStandalone() && cluster.SafeDefault("running pods on the control plane")
+	mounted := slices.Concat(b.addMounts(options), b.addVolumes())
 
 	var controlPlane groupRef
 	var workers []groupRef
@@ -84,6 +89,7 @@ func Build(cluster *models.Cluster, options Options) (models.Model, error) {
 		if err != nil {
 			return models.Model{}, err
 		}
+		nodes.After(added, mounted...)
 		if group.Role == nodeconfig.ControlPlane {
 			controlPlane = added
 		} else {

@@ -29,8 +29,9 @@ func (Rules) SetDefaults(spec *models.Spec) {
 func (Rules) Validate(v models.Validator) {
 	validatePreloadImages(v)
 	validatePorts(v)
+	validateMounts(v)
 	// Machines share the host's disk, so nodeup has their kubelets remove images only when it is full.
-	provider := models.SelfManaged{Kubelet: models.KubeletBase{ImageGCHigh: 100}}
+	provider := models.SelfManaged{Standalone: true, Kubelet: models.KubeletBase{ImageGCHigh: 100}}
 	if !*v.Cluster.Spec.Provider.Local.Egress {
 		validateWithoutEgress(v)
 		provider.MirrorsUnreachable = "machines cannot reach a mirror with egress off; turn it on, or use preloadImages"

@@ -20,6 +20,8 @@ type Builder struct {
 	Store   *engine.Scope[*store.Store]
 	// Bundles are those of the keysets that have been added, by name.
 	Bundles map[string]engine.Value[string]
+	// Standalone says that the control planes run the cluster's pods.
+	Standalone bool
 	// KubeProxy is nil until it is declared.
 	KubeProxy *engine.Ref[system.Addon, struct{}]
 

@@ -116,6 +116,7 @@ func (r Rollouts) GroupSettings(group models.NodeGroup) rollout.GroupSettings {
 	switch group.Role {
 	case nodeconfig.ControlPlane:
 		settings.Restore = r.Restore
+		settings.Standalone = r.builder.Standalone
 	case nodeconfig.Worker:
 		settings.Restored = r.restored
 		settings.LastWorkers = !r.builder.HasGroup(func(other models.NodeGroup) bool { return canTakePods(other, group) })

@@ -57,4 +57,8 @@ func Manage(scope *engine.Scope[*Client]) {
 	engine.Manage(scope, Image{})
 	engine.Manage(scope, Mirror{})
 	engine.Manage(scope, NodeGroup{})
+	engine.Manage(scope, Mounts{})
+	engine.Manage(scope, Volumes{})
+	engine.Manage(scope, Provisioner{})
+	engine.DestroyBefore(scope, NodeGroup{}, Mounts{}, Volumes{})
 }

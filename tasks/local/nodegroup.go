@@ -114,13 +114,14 @@ func (g NodeGroup) wanted() nodegroup.Wanted[groupRecord] {
 
 func (g NodeGroup) lifecycle(c *Client) nodegroup.Lifecycle[NodeGroup, groupRecord, machines.Machine] {
 	return nodegroup.Lifecycle[NodeGroup, groupRecord, machines.Machine]{
-		Provider:   groupProvider{Client: c, launch: g.Launch},
-		Cluster:    c.Nodes,
-		Table:      groupRecords,
-		Records:    c.Host.Records,
-		Store:      c.Store,
-		Login:      c.Login,
-		Destroying: c.Destroying,
-		Run:        &c.Run,
+		Provider:      groupProvider{Client: c, launch: g.Launch},
+		Cluster:       c.Nodes,
+		Table:         groupRecords,
+		Records:       c.Host.Records,
+		Store:         c.Store,
+		Login:         c.Login,
+		Destroying:    c.Destroying,
+		SharedFolders: c.Host.SharedFolders,
+		Run:           &c.Run,
 	}
 }

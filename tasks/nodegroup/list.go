@@ -21,6 +21,9 @@ func (l Lifecycle[K, R, M]) List(ctx context.Context) ([]engine.Object[K, Status
 		return objects, nil
 	}
 	survey := rollout.Connector(l.Provider.ConnectForSurvey).SurveyOnceInitialised(ctx, l.Store, l.Login)
+	if survey.Survey, err = l.withoutShared(ctx, survey.Survey); err != nil {
+		return nil, err
+	}
 	for i := range objects {
 		objects[i].Out.survey = survey
 	}

@@ -84,6 +84,8 @@ type Lifecycle[K any, R Record[R, M], M Machine] struct {
 	Records, Store *store.Store
 	// Login, if set, is how a plan looks inside the cluster, in place of the CA's key.
 	Login *rest.Config
+	// SharedFolders, if set, returns the folders that every machine mounts from elsewhere. What they hold goes with no machine.
+	SharedFolders func(context.Context) ([]string, error)
 	// Destroying says that the whole cluster is going.
 	Destroying bool
 	Run        *rollout.Run

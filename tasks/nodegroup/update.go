@@ -112,7 +112,7 @@ func (l Lifecycle[K, R, M]) newRollout(ctx context.Context, name string, wanted 
 		Reached:         common.Progress.Reached,
 		GroupSettings:   wanted.Settings,
 		Fleet:           l.Provider.Fleet(name, wanted.Record),
-		API:             api,
+		API:             narrowedAPI{API: api, narrow: l.withoutShared},
 		ControlPlane:    l.Cluster.ControlPlane(),
 		Store:           l.Store,
 		Run:             l.Run,

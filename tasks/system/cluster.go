@@ -24,6 +24,8 @@ type Cluster struct {
 	Config func(context.Context) (*rest.Config, error)
 	// Groups has the labels and taints that each group's Nodes keep, by the group's name.
 	Groups map[string]kubeapi.LabelsAndTaints
+	// Unwanted has those that a group's Nodes join with and must not keep.
+	Unwanted map[string]kubeapi.LabelsAndTaints
 	// RestartKubelet is nil where planner cannot log in to a machine.
 	RestartKubelet func(ctx context.Context, machine string) error
 	// K3s says that the kubelet is a part of k3s.

@@ -97,12 +97,13 @@ func (n Nodes) Update(ctx context.Context, c *Cluster, object nodesObject) (node
 		return object, err
 	}
 	wanted := n.Wanted.Get()
+	repair := func(name string) error { return c.repairNode(ctx, api, name, n.Found.Get()[name], wanted[name]) }
 	atOnce := len(wanted)
 	if n.InTurn {
 		atOnce = 1
 	}
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(wanted)), max(atOnce, 1)) {
-		if err := rollout.Each(names, func(name string) error { return c.repairNode(ctx, api, name, wanted[name]) }); err != nil {
+		if err := rollout.Each(names, repair); err != nil {
 			return object, err
 		}
 	}
@@ -110,13 +111,13 @@ func (n Nodes) Update(ctx context.Context, c *Cluster, object nodesObject) (node
 	return object, nil
 }
 
-func (c *Cluster) repairNode(ctx context.Context, api *kubeapi.Client, name string, wanted NodeState) error {
+func (c *Cluster) repairNode(ctx context.Context, api *kubeapi.Client, name string, found, wanted NodeState) error {
 	if wanted.Status == Running {
 		if err := c.restartKubelet(ctx, api, name); err != nil {
 			return err
 		}
 	}
-	if len(wanted.Labels)+len(wanted.Taints) == 0 {
+	if !wanted.hasLabelsOrTaints() && !found.hasLabelsOrTaints() {
 		return nil
 	}
 	return engine.Wait(ctx, "the API server to label and taint "+name, repairLimit, func(ctx context.Context) error {
@@ -124,7 +125,7 @@ func (c *Cluster) repairNode(ctx context.Context, api *kubeapi.Client, name stri
 		if exists, err := api.HasNode(ctx, name); !exists {
 			return err
 		}
-		return api.Mark(ctx, name, kubeapi.LabelsAndTaints{}, wanted.LabelsAndTaints)
+		return api.Mark(ctx, name, found.LabelsAndTaints, wanted.LabelsAndTaints)
 	})
 }
 

@@ -151,8 +151,9 @@ func (c *Cluster) surveyMachine(survey *Survey, problems *nodeProblems, machine 
 	}
 	if !machine.Outdated && (node != nil || found.Status != "") {
 		found.LabelsAndTaints, wanted.LabelsAndTaints = marks.Compare(node)
+		found.addUnwanted(node, c.Unwanted[machine.Group])
 	}
-	if wanted.Status != "" || len(wanted.Labels)+len(wanted.Taints) > 0 {
+	if wanted.Status != "" || wanted.hasLabelsOrTaints() || found.hasLabelsOrTaints() {
 		survey.Nodes[machine.Group] = survey.Nodes[machine.Group].with(name, found, wanted)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
@@ -106,7 +105,7 @@ func (r *Rollout) join(ctx context.Context, m Machine, resumed bool) error {
 	if err != nil {
 		return err
 	}
-	if err := r.mark(ctx, m.Name, kubeapi.LabelsAndTaints{}); err != nil {
+	if err := r.mark(ctx, m.Name, r.unwantedAtJoin()); err != nil {
 		return err
 	}
 	if !initialised {

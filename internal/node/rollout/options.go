@@ -79,6 +79,8 @@ type GroupSettings struct {
 	Restored engine.Value[struct{}]
 	// LastWorkers says that the spec keeps no other machines that could take this group's pods.
 	LastWorkers bool
+	// Standalone says that the group is a control plane that also runs the cluster's pods.
+	Standalone bool
 	// Ceiling is the version of the oldest control plane, if that is held back.
 	Ceiling       engine.Value[string]
 	HasPodNetwork bool

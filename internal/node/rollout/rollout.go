@@ -254,8 +254,11 @@ func (r *Rollout) AwaitReady(ctx context.Context) error {
 
 func (r *Rollout) awaitReady(ctx context.Context, names []string) error {
 	if r.isControlPlane() {
-		// This never waits for Node Ready, which may need an add-on that is installed through this API.
-		return engine.Wait(ctx, "the API server to answer /readyz", readyLimit, r.API.Ready)
+		// Node Ready may need an add-on that is installed through this API, so as a rule this does not wait for it.
+		err := engine.Wait(ctx, "the API server to answer /readyz", readyLimit, r.API.Ready)
+		if err != nil || !r.takesOverPods() {
+			return err
+		}
 	}
 	if !r.HasPodNetwork {
 		return nil

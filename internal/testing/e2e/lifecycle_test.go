@@ -181,7 +181,7 @@ func TestLifecycle(t *testing.T) {
 		uid := c.kubectl("get", "pod", "one", "-o", "jsonpath={.metadata.uid}")
 		c.kill("control-1", "workers-1")
 		testrig.Must(t, syscall.Unmount(c.path("local", c.name, "netns"), syscall.MNT_DETACH))
-		testrig.Contains(t, c.converge(), "~ local.Network/main", "~ local.LoadBalancer/api", "0 to create, 5 to update")
+		testrig.Contains(t, c.converge(), "~ local.Network/main", "~ local.LoadBalancer/api", "0 to create, 6 to update")
 		c.expectCall("one", "one", "workers-1")
 		testrig.Equal(t, "the pod's UID", c.kubectl("get", "pod", "one", "-o", "jsonpath={.metadata.uid}"), uid)
 	})

@@ -76,6 +76,12 @@ func TestAClusterOfTheFirstReleaseIsCarriedOn(t *testing.T) {
 		testrig.Equal(t, "the machines", c.pids(), machines)
 		testrig.Equal(t, "the password", password(), before)
 	})
+	c.step("its running machines have the volumes of the default StorageClass", func(t *testing.T) {
+		c.ssh("workers-1", "mkdir /src /out")
+		c.runPods(database)
+		c.writeInPod("db-0", "/data/file", "precious")
+		testrig.Equal(t, "the file on the host", c.read(c.volumeFolder("default", "data-db-0"), "pg", "file"), "precious\n")
+	})
 	c.step("its objects are repaired, with the password that they had", func(t *testing.T) {
 		c.kubectl("-n", "shop", "delete", "secret/db", "configmap/db")
 		testrig.Contains(t, c.converge(), "data.url      = (sensitive)")

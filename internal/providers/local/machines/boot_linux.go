@@ -43,10 +43,15 @@ type machineInput struct {
 	Address     netip.Prefix
 	Gateway     netip.Addr
 	Hierarchies []hierarchy
+	Mounts      []Mount
 }
 
 func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
 	cgroups, err := hierarchies()
+	if err != nil {
+		return err
+	}
+	mounts, err := h.bootMounts(ctx)
 	if err != nil {
 		return err
 	}
@@ -67,6 +72,7 @@ func (h *Host) boot(ctx context.Context, m Machine, network Network) error {
 			Address:     netip.PrefixFrom(m.Address, network.CIDR.Bits()),
 			Gateway:     network.Gateway(),
 			Hierarchies: cgroups,
+			Mounts:      mounts,
 		},
 	})
 }
@@ -94,7 +100,7 @@ func runMachine(input machineInput, ready *os.File) error {
 	if err != nil {
 		return fmt.Errorf("configuring the network: %w", err)
 	}
-	if err := enterRoot(input); err != nil {
+	if err := carryMounts(input.Mounts, func() error { return enterRoot(input) }); err != nil {
 		return err
 	}
 	for _, capability := range droppedCapabilities {

@@ -22,6 +22,7 @@ const (
 	balancerHelper = "planner-balancer"
 	egressHelper   = "planner-egress"
 	importHelper   = "planner-import"
+	volumesHelper  = "planner-volumes"
 )
 
 // A helper writes readyWord, or else why it failed, to readyFD and closes it. That is also slirp4netns's way.
@@ -43,6 +44,8 @@ func RunHelper() {
 		runHelper(runBalancer)
 	case forwarderHelper:
 		runHelper(runForwarder)
+	case volumesHelper:
+		runHelper(runProvisioner)
 	case egressHelper:
 		runHelper(func(command []string, _ *os.File) error { return syscall.Exec(command[0], command, nil) })
 	}
