@@ -90,13 +90,15 @@ func (l Loader) Load(sources []Source) (*Cluster, error) {
 	if cluster != nil {
 		cluster.corrections = corrections
 		cluster.beside = beside
+		manifests = append(manifests, l.readManifestPaths(documents[specIndex], cluster, sources, manifests)...)
 		cluster.addManifests(manifests)
-		cluster.Warnings = slices.Concat(cluster.Unread(sources), warnings, cluster.Warnings)
+		cluster.Warnings = slices.Concat(cluster.Unread(sources), warnings, l.named.allWarnings(), cluster.Warnings)
 	}
 
 	for _, document := range everything {
 		problems = append(problems, document.Problems()...)
 	}
+	problems = append(problems, l.named.allProblems()...)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -197,6 +199,7 @@ func (l Loader) loadSpec(document sourced) (*Cluster, []manifest) {
 	cluster.document = document.Document
 	cluster.Locate = func(path string) string { return document.Position(path).String() }
 	cluster.named = l.named
+	l.readValuesFiles(document, cluster)
 	cluster.Digest = l.named.digest(cluster)
 
 	rules := l.rulesFor(cluster.ProviderName())

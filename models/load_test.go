@@ -136,7 +136,7 @@ func TestEachMistakeIsOneErrorWithItsLine(t *testing.T) {
 		{"```yaml\n" + sound, 1, "Markdown's"},
 		{object("replicas: 3"), 15, "an object needs an apiVersion"},
 		{object("{apiVersion: apps/v1, kind: Deploymnet, metadata: {name: a}}"), 15, `did you mean "Deployment"?`},
-		{object("{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: []}"), 15, "kubectl kustomize"},
+		{object("{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: []}"), 15, "under spec.manifests"},
 		{object("{apiVersion: v1, kind: Pod, metadata: {generateName: a}}"), 15, "give it a name"},
 		{object(configMap + ", data: {a: [yes]}}"), 15, "expected text"},
 		{object(configMap + ", sops: {}}"), 15, "encrypted"},

@@ -26,6 +26,11 @@ type manifest struct {
 	from sourced
 	// origin is the path in the spec that generated it, if any did.
 	origin string
+	// item is the place in spec.manifests that it has come by, if any, and namespace is that item's.
+	item, namespace string
+	// generated says that one of kustomize's generators made it.
+	generated bool
+	outside   map[string]OutsideValue
 }
 
 func (m manifest) errorf(path, format string, args ...any) {
@@ -47,7 +52,8 @@ func readManifest(document sourced) (manifest, bool) {
 	m := manifest{Object: &objects.Object{}, from: document}
 	kind := schema.FromAPIVersionAndKind(document.Text("apiVersion"), document.Text("kind"))
 	if kind.Kind == "" || kind.Version == "" {
-		m.errorf("", "an object needs an apiVersion, such as apps/v1, and a kind; if this file is not for the cluster, leave it out of -f")
+		m.errorf("", "an object needs an apiVersion, such as apps/v1, and a kind; "+
+			"if this file is not for the cluster, leave it out of -f and spec.manifests")
 		return m, false
 	}
 	data := document.JSON(guideFor(kind))
@@ -65,6 +71,7 @@ func readManifest(document sourced) (manifest, bool) {
 	switch kind.GroupKind() {
 	case objects.Secret:
 		m.checkSecretFields()
+		m.outside = m.takeOutsideValues()
 		m.foldStringData()
 	case schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}:
 		m.dropAggregatedRules()
@@ -117,7 +124,7 @@ func (m manifest) checkKind() {
 	_, encrypted := m.Object.Object["sops"]
 	switch {
 	case kind.Group == "kustomize.config.k8s.io":
-		m.errorf("apiVersion", "this is an input of the kustomize command, not an object; pipe `kubectl kustomize` to `-f -`")
+		m.errorf("apiVersion", "this is an input of `kubectl kustomize`, not an object; list its folder under spec.manifests")
 	case encrypted:
 		m.errorf("sops", "this object is encrypted, and would be applied as it is; pipe `sops decrypt` to `-f -`")
 	case !isCustom(kind.Group) && m.isMistypedSecret():

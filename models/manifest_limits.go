@@ -164,6 +164,8 @@ func (m manifest) checkDataKey(field, key string) {
 	m.require(field+"."+key, key, "a key", validation.IsConfigMapKey)
 }
 
+const tooMuchData = "its values have %d bytes together, and Kubernetes allows %d; split it"
+
 // checkDataSize checks the total size of a ConfigMap's or a Secret's values.
 func (m manifest) checkDataSize(sizes map[string]int) {
 	total := 0
@@ -171,7 +173,7 @@ func (m manifest) checkDataSize(sizes map[string]int) {
 		total += size
 	}
 	if total > corev1.MaxSecretSize {
-		m.errorf("", "its values have %d bytes together, and Kubernetes allows %d; split it", total, corev1.MaxSecretSize)
+		m.errorf("", tooMuchData, total, corev1.MaxSecretSize)
 	}
 }
 

@@ -32,16 +32,25 @@ func (c *Cluster) addManifests(manifests []manifest) {
 		}
 		if namespaced, known := definitions.IsNamespaced(kind); known {
 			m.setDefaultNamespace(namespaced)
+		} else {
+			m.guessNamespace()
 		}
 		m.checkVersionIsServed(definitions.Versions(kind))
 		m.checkOwner(c.ShortName())
 		key := objects.KeyOf(m.Object)
 		if first, taken := byKey[key]; taken {
-			m.errorf("metadata.name", "a second %s; the first is at %s", key, first.position(""))
+			m.errorf("metadata.name", "a second %s; the first is at %s", key, first.place())
 			continue
 		}
 		byKey[key] = m
-		c.Manifests = append(c.Manifests, Manifest{m.Object, m.position(""), m.from.source.Name})
+		c.Manifests = append(c.Manifests, Manifest{
+			Object:          m.Object,
+			Position:        m.position(""),
+			Source:          m.from.source.Name,
+			Outside:         m.outside,
+			Generated:       m.generated,
+			BringsNamespace: m.namespace != "" && m.namespace == m.GetNamespace(),
+		})
 	}
 	c.checkKustomizations(byKey)
 }
@@ -52,7 +61,7 @@ func (m manifest) setDefaultNamespace(namespaced bool) {
 		m.SetNamespace("")
 		return
 	}
-	m.SetNamespace(cmp.Or(m.GetNamespace(), "default"))
+	m.SetNamespace(cmp.Or(m.GetNamespace(), m.namespace, "default"))
 }
 
 func (m manifest) checkVersionIsServed(served []string) {

@@ -73,7 +73,7 @@ func (v Validator) presetVersion(a Addon) {
 		v.Warnf(a.Path+".version", "on Kubernetes %s, %s needs the chart %s or later; raise this, or leave it out",
 			kubernetes.Minor(), a.Name, release.Oldest)
 	}
-	if release.Image != "" && kubernetes.minorNumber() > NewestMinor && !v.Has(a.Path+".values") {
+	if release.Image != "" && kubernetes.minorNumber() > NewestMinor && !v.Has(a.Path+".values") && len(a.ValuesFiles) == 0 {
 		v.Warnf("spec.kubernetes.version", "planner knows no release of %s for %s, and uses %s; set image.tag in that add-on's values",
 			a.Name, kubernetes.Minor(), release.Image)
 	}

@@ -28,24 +28,30 @@ func (v Validator) CheckSecret(path string, secret Secret) {
 
 // ReadSecret returns the secret at a path of the spec. A file of a single line is read without its line break.
 func (c *Cluster) ReadSecret(fsys afero.Fs, path string, secret Secret) (string, error) {
+	value, err := c.readSecret(fsys, secret, c.Path(secret.FromFile), false)
+	return value, c.ErrorAt(path, err)
+}
+
+// readSecret takes as location where the secret's file is, if it has one.
+func (c *Cluster) readSecret(fsys afero.Fs, secret Secret, location string, mayBeBinary bool) (string, error) {
 	value := c.Environment.Get(secret.FromEnv)
 	from := "the variable " + secret.FromEnv
 	if secret.FromFile != "" {
-		data, err := afero.ReadFile(fsys, c.Path(secret.FromFile))
+		data, err := afero.ReadFile(fsys, location)
 		if err != nil {
-			return "", c.ErrorAt(path, err)
+			return "", err
 		}
 		value = string(data)
 		from = "the file " + secret.FromFile
-		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") {
+		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") && utf8.Valid(data) {
 			value = line
 		}
 	}
 	if value == "" {
-		return "", c.ErrorAt(path, fmt.Errorf("%s is empty or not set", from))
+		return "", fmt.Errorf("%s is empty or not set", from)
 	}
-	if !utf8.ValidString(value) {
-		return "", c.ErrorAt(path, fmt.Errorf("%s is not UTF-8 text; encode it, for example as base64", from))
+	if !utf8.ValidString(value) && !mayBeBinary {
+		return "", fmt.Errorf("%s is not UTF-8 text; encode it, for example as base64", from)
 	}
 	return value, nil
 }

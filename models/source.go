@@ -157,8 +157,11 @@ func (r *reader) readFile(name string) (int, error) {
 }
 
 func isInputFile(entry fs.FileInfo) bool {
-	extension := strings.ToLower(filepath.Ext(entry.Name()))
-	return !entry.IsDir() && !isHidden(entry) && slices.Contains([]string{".yaml", ".yml", ".json"}, extension)
+	return !entry.IsDir() && !isHidden(entry) && hasInputExtension(entry.Name())
+}
+
+func hasInputExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 func isHidden(entry fs.FileInfo) bool { return strings.HasPrefix(entry.Name(), ".") }

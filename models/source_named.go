@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/afero"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/planner/planner/internal/state/files"
+	"github.com/planner/planner/internal/text/decode"
 )
 
 // namedFiles reads the files that one spec names, beyond the sources that the Loader was given.
@@ -20,6 +23,16 @@ type namedFiles struct {
 	fs afero.Fs
 	// seen has the absolute path of each file that has been read.
 	seen sets.Set[string]
+	// documents are those that mistakes may yet be recorded on. problems and warnings are those that belong to none.
+	documents []namedDocument
+	problems  decode.Problems
+	warnings  []string
+}
+
+// A namedDocument is one of a named file, or one that a kustomization has built.
+type namedDocument struct {
+	*decode.Document
+	builtBy string
 }
 
 func newNamedFiles(fsys afero.Fs) *namedFiles {
@@ -42,6 +55,46 @@ func (n *namedFiles) read(holder Source, path string) (Source, error) {
 	}
 	n.seen.Insert(location)
 	return Source{Name: name, Dir: filepath.Dir(resolve(holder.Dir, path)), Data: source.Data}, nil
+}
+
+// readFor is read for the path in a field of the spec, at which it reports a file that cannot be read.
+func (n *namedFiles) readFor(spec sourced, field, path string) (_ Source, ok bool) {
+	if path == "" || strings.Contains(path, "://") {
+		spec.Errorf(field, "expected the path of a file; planner downloads none")
+		return Source{}, false
+	}
+	source, err := n.read(spec.source, path)
+	if err != nil {
+		spec.Errorf(field, "%v", err)
+	}
+	return source, err == nil
+}
+
+// keep has a document's problems and warnings reported. builtBy is the kustomization that has built it, if any has.
+func (n *namedFiles) keep(document *decode.Document, builtBy string) {
+	n.documents = append(n.documents, namedDocument{document, builtBy})
+}
+
+func (n *namedFiles) allProblems() decode.Problems {
+	problems := slices.Clone(n.problems)
+	for _, document := range n.documents {
+		for _, problem := range document.Problems() {
+			// The line is the source's, and the mistake may be a patch's.
+			if document.builtBy != "" && document.builtBy != problem.File {
+				problem.Message += " (as built by " + document.builtBy + ")"
+			}
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+func (n *namedFiles) allWarnings() []string {
+	warnings := slices.Clone(n.warnings)
+	for _, document := range n.documents {
+		warnings = append(warnings, document.Warnings()...)
+	}
+	return warnings
 }
 
 // nameOf returns what messages call a path that the source holds. That is the same from whichever folder a saved plan is applied.

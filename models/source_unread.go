@@ -9,11 +9,13 @@ import (
 	"slices"
 
 	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/kube/kustomize"
 )
 
 const (
 	blankFile    = "%s is blank, as when the command that wrote it has failed; if that is meant, put a comment in it"
-	unreadFolder = "the subfolder %s was not read, so %s is no part of the input; -f takes only the files directly in a folder"
+	unreadFolder = "the subfolder %s was not read, so %s is no part of the input; spec.manifests reads subfolders, and -f does not"
 )
 
 // unreadBelow returns one file of each subfolder that has input which no path has read, relative to the folder.
@@ -75,14 +77,21 @@ func (c *Cluster) namesFolderOf(file string) bool {
 	if c.HasRead(file) {
 		return true
 	}
+	return slices.ContainsFunc(c.foldersInUse(), func(folder string) bool { return kustomize.IsWithin(absolute(folder), absolute(file)) })
+}
+
+// foldersInUse returns the paths of the local charts, the store and the assets.
+func (c *Cluster) foldersInUse() (folders []string) {
 	named := []string{c.Spec.Store, c.Spec.Assets.Folder}
 	for _, addon := range c.Spec.Addons {
 		if addon.IsLocal() {
 			named = append(named, addon.Chart)
 		}
 	}
-	return slices.ContainsFunc(named, func(folder string) bool {
-		within, err := filepath.Rel(absolute(c.Path(folder)), absolute(file))
-		return folder != "" && err == nil && filepath.IsLocal(within)
-	})
+	for _, folder := range named {
+		if folder != "" {
+			folders = append(folders, c.Path(folder))
+		}
+	}
+	return folders
 }

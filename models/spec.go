@@ -37,7 +37,7 @@ type Cluster struct {
 
 	// Dir is the folder of the topmost file of the spec. See Path.
 	Dir string `json:"-"`
-	// Manifests are the input's other documents, and those that spec.flux stands for.
+	// Manifests are the input's other documents, those under spec.manifests, and those that spec.flux stands for.
 	Manifests []Manifest `json:"-"`
 	// Digest identifies a spec that has taken values from other files. It is empty for any other.
 	Digest string `json:"-"`
@@ -63,6 +63,8 @@ type Cluster struct {
 	document *decode.Document
 	// named has the files that loading has read, beyond its sources.
 	named *namedFiles
+	// valuesLayers are the documents of each add-on's values files, by its name.
+	valuesLayers map[string][]valuesLayer
 	// corrections are those of the translator that made the spec.
 	corrections []Correction
 	// beside are the other documents of the input, and of the files that the spec extends.
@@ -98,6 +100,7 @@ type Spec struct {
 	NodeGroups         []NodeGroup         `json:"nodeGroups" doc:"Lists the groups of identical machines. A cluster needs a control-plane group, except on eks and existing."`
 	Rollout            ClusterRollout      `json:"rollout,omitzero" doc:"Sets how the groups' rollouts go together. Each group sets its own pace."`
 
+	Manifests      []ManifestPath `json:"manifests,omitempty" doc:"Lists the files, folders and kustomizations whose objects planner applies. An item may be just the path." change:"Applied in place"`
 	Objects        Objects        `json:"objects" doc:"Sets how planner adopts, waits for and removes the objects in the input."`
 	Kustomizations Kustomizations `json:"kustomizations" doc:"Sets how planner treats Flux's Kustomizations."`
 	// Addons include, once loaded, those that network.cni and flux stand for.

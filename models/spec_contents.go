@@ -14,7 +14,22 @@ type Manifest struct {
 	Position string
 	// Source is the name of the file that it is in.
 	Source string
+	// Outside are the values that a Secret lacks until they are read, by their keys. See Cluster.WholeObject.
+	Outside map[string]OutsideValue
+	// Generated says that one of kustomize's generators made it.
+	Generated bool
+	// BringsNamespace says that spec.manifests names its namespace, which is then made if it is missing.
+	BringsNamespace bool
 }
+
+// A ManifestPath is an item of spec.manifests.
+type ManifestPath struct {
+	Path      string `json:"path" path:"true" doc:"The path of a file, or of a folder, which is read with its subfolders. A folder that has a kustomization.yaml is built as kustomize would." default:"required"`
+	Namespace string `json:"namespace" doc:"The namespace of the objects there that name none. planner creates it if it is missing, and never deletes it." default:"default"`
+}
+
+// Shorthand lets a path stand alone.
+func (ManifestPath) Shorthand() string { return "path" }
 
 // Objects says how to treat what is in the cluster.
 type Objects struct {
@@ -45,7 +60,8 @@ type Addon struct {
 	PlainHTTP  bool    `json:"plainHTTP" doc:"Reaches an oci:// registry without TLS." default:"false"`
 
 	Values       json.RawMessage   `json:"values" doc:"The chart's values, as in a values file. They appear in plans."`
-	SecretValues map[string]Secret `json:"secretValues" doc:"Maps the dotted path of a value, such as auth.password, to where its secret is read from. These values never appear in plans."`
+	ValuesFiles  []string          `json:"valuesFiles,omitempty" path:"true" doc:"The paths of values files. Each is laid over those before it, and values over them all. They appear in plans."`
+	SecretValues map[string]Secret `json:"secretValues" doc:"Maps the path of a value, written as for helm --set, such as auth.password or env[0].value, to where its secret is read from. These values never appear in plans."`
 
 	SkipCRDs     bool     `json:"skipCRDs" doc:"Makes planner leave alone every CustomResourceDefinition in the chart's crds/ folders." default:"false"`
 	SkipCRDNames []string `json:"skipCRDNames" doc:"Makes planner leave alone only the CustomResourceDefinitions with these names. A * in a name matches any text."`

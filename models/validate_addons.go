@@ -127,10 +127,11 @@ func (v Validator) values(a *Addon, preset json.RawMessage) {
 	paths := slices.Sorted(maps.Keys(a.SecretValues))
 	for _, path := range paths {
 		v.CheckSecret(a.Path+".secretValues."+path, a.SecretValues[path])
-		if slices.Contains(strings.Split(path, "."), "") || strings.ContainsAny(path, "[]") {
-			v.Errorf(a.Path+".secretValues."+path, "%q is not a dotted path through mappings, such as auth.password", path)
+		if err := helm.CheckPath(path); err != nil {
+			v.Errorf(a.Path+".secretValues."+path, "%v", err)
 		}
 	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return helm.CheckPath(path) != nil })
 	if len(a.Values) > 0 && a.Values[0] != '{' {
 		v.Errorf(a.Path+".values", "expected a mapping of names to values")
 		return

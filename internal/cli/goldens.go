@@ -17,7 +17,7 @@ func (a *app) testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test DIR",
 		Short: "Compare offline plans with the golden files beside each spec",
-		Long: "test plans each folder under DIR that has a cluster.yaml, together with its manifests folder if it has one.\n" +
+		Long: "test plans each folder under DIR that has a cluster.yaml, with the files that it names, or else its manifests folder.\n" +
 			"It compares the result with plan.txt, plan.json and, for each group with user data of its own, userdata-GROUP.txt.\n" +
 			"It needs no network, store or root.",
 		Example: "  planner test clusters --update\n  planner test clusters",

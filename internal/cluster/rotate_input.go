@@ -25,7 +25,8 @@ func (r *run) inputDigest() (string, error) {
 		input.Spec.Kubernetes.EncryptSecrets = nil // This form has always omitted a false one.
 	}
 	for _, manifest := range r.Spec.Manifests {
-		input.Manifests[objects.KeyOf(manifest.Object).String()] = manifest.Object
+		whole, _ := r.Spec.WholeObject(r.FS, manifest, false) // The plan reports a value that cannot be read.
+		input.Manifests[objects.KeyOf(whole).String()] = whole
 	}
 
 	var secrets []models.Secret

@@ -48,7 +48,8 @@ func (b *builder) addon(addon models.Addon) addedAddon {
 		wanted.SkippedDefinitions = []string{"*"}
 	}
 	b.order(addon, &wanted)
-	added := addedAddon{task: engine.Add(b.scope, nameOf(addon), wanted).From(addonOrigin(addon))}
+	origin := addonOrigin(addon).With(b.cluster.ValuesOrigins(addon))
+	added := addedAddon{task: engine.Add(b.scope, nameOf(addon), wanted).From(origin)}
 	added.installed = append(slices.Clone(wanted.Around.After), nameOf(addon))
 	added.ready = Settled(added.task)
 	if wanted.Wait {
@@ -100,7 +101,7 @@ func (b *builder) order(addon models.Addon, wanted *kube.Addon) {
 	for _, m := range b.cluster.Manifests {
 		if key := objects.KeyOf(m.Object); kube.AddonMayNeed(addon.Namespace, key) {
 			needs = append(needs, b.object(key))
-			around.Ahead = append(around.Ahead, m.Object)
+			around.Ahead = append(around.Ahead, b.manifests[key].Object)
 		}
 	}
 	wanted.Around = around

@@ -71,6 +71,7 @@ func Connect(ctx context.Context, cluster *models.Cluster, config *rest.Config, 
 	if !destroy {
 		policy.Exclusive = spec.Kustomizations.Exclusive
 		policy.Needed = needed(cluster)
+		policy.Generated = generated(cluster)
 	}
 	client, err := objects.Connect(ctx, config, home)
 	if err != nil {
@@ -98,6 +99,17 @@ func needed(cluster *models.Cluster) map[objects.Key]bool {
 		keys[objects.Key{GroupKind: helm.Kind, Namespace: addon.Namespace, Name: addon.Name}] = true
 	}
 	return keys
+}
+
+// generated returns the names of the objects that kustomize has generated with a hash, by their keys without it.
+func generated(cluster *models.Cluster) map[objects.Key]string {
+	names := map[objects.Key]string{}
+	for _, m := range cluster.Manifests {
+		if shared, hasHash := kube.WithoutHash(objects.KeyOf(m.Object)); hasHash && m.Generated {
+			names[shared] = m.Object.GetName()
+		}
+	}
+	return names
 }
 
 // NewScope returns the scope of the cluster's contents, in which whatever is not added is pruned.
@@ -141,6 +153,8 @@ func Add(scope *engine.Scope[*kube.Client], cluster *models.Cluster, options Opt
 	}
 	var all []*objects.Object
 	for _, m := range cluster.Manifests {
+		m.Object, err = cluster.WholeObject(options.FS, m, options.Offline)
+		b.errs = append(b.errs, err)
 		all = append(all, m.Object)
 		b.manifests[objects.KeyOf(m.Object)] = m
 	}

@@ -58,7 +58,7 @@ func (b *builder) document(key objects.Key) kube.Document {
 	m := b.manifests[key]
 	annotations, isAccount := b.Accounts[key]
 	hasAddon := slices.ContainsFunc(b.cluster.Spec.Addons, func(a models.Addon) bool { return a.Namespace == key.Namespace })
-	onDemand := (isAccount || hasAddon) && !b.set.Has(objects.Key{GroupKind: objects.Namespace, Name: key.Namespace})
+	onDemand := (isAccount || hasAddon || m.BringsNamespace) && !b.set.Has(objects.Key{GroupKind: objects.Namespace, Name: key.Namespace})
 	document := kube.NewDocument(kube.Source{
 		Object:           m.Object,
 		Position:         m.Position,

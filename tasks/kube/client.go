@@ -25,6 +25,8 @@ type Policy struct {
 	Exclusive bool
 	// Needed are the declared objects and releases, and the Kustomizations that they depend on.
 	Needed map[objects.Key]bool
+	// Generated has the names of the input's generated ConfigMaps and Secrets, by their keys without the hash.
+	Generated map[objects.Key]string
 	// Timeout bounds each wait.
 	Timeout time.Duration
 }

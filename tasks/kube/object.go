@@ -53,6 +53,8 @@ func (Object) List(ctx context.Context, c *Client) (listed []objectObject, err e
 func (c *Client) removal(live *objects.Object, claims []objects.Key) engine.Verdict {
 	key := objects.KeyOf(live)
 	switch {
+	case c.successor(key) != "":
+		return engine.Verdict{Losses: loss.OfSuperseding(), Notes: []string{c.successor(key) + " takes its place"}}
 	case !objects.HoldsData(key.GroupKind):
 		return engine.Verdict{Losses: loss.OfDeletion(live, claims)}
 	case c.cascades(AddressOf(key)):

@@ -27,7 +27,7 @@ func WithoutPartialBases(cases []string, options cluster.Options) []string {
 
 // specOf returns nil for a case that cannot be read, which Check then reports.
 func specOf(dir string, options cluster.Options) *models.Cluster {
-	sources, err := readCase(options.FS, dir)
+	sources, err := readCase(dir, options)
 	if err != nil {
 		return nil
 	}

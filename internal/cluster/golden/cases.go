@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/planner/planner/internal/cluster"
 	"github.com/planner/planner/models"
 )
 
-// manifestsFolder holds the rest of a case's input.
+// manifestsFolder holds the rest of a case's input, unless its spec lists its manifests itself.
 const manifestsFolder = "manifests"
 
 // FindCases returns the folders under root that have a spec. It is an error if there is none.
@@ -59,12 +60,12 @@ func findCases(fsys afero.Fs, dir string, above []fs.FileInfo) ([]string, error)
 }
 
 // readCase names each source relative to the case, so that no golden file depends on the working folder.
-func readCase(fsys afero.Fs, dir string) ([]models.Source, error) {
-	paths := []string{filepath.Join(dir, models.DefaultFile)}
-	if exists, _ := afero.DirExists(fsys, filepath.Join(dir, manifestsFolder)); exists {
-		paths = append(paths, filepath.Join(dir, manifestsFolder))
+func readCase(dir string, options cluster.Options) ([]models.Source, error) {
+	spec, folder := filepath.Join(dir, models.DefaultFile), filepath.Join(dir, manifestsFolder)
+	sources, err := models.ReadSources(options.FS, []string{spec}, nil)
+	if exists, _ := afero.DirExists(options.FS, folder); exists && !options.Loader("").ListsManifests(sources) {
+		sources, err = models.ReadSources(options.FS, []string{spec, folder}, nil)
 	}
-	sources, err := models.ReadSources(fsys, paths, nil)
 	for i, source := range sources {
 		if name, err := filepath.Rel(dir, source.Name); err == nil {
 			sources[i].Name = filepath.ToSlash(name)

@@ -21,7 +21,7 @@ import (
 
 const (
 	textFile = "plan.txt"
-	jsonFile = "plan.json"
+	jsonFile = models.GoldenJSON
 	// maxJSONDiff keeps plan.json's lines from burying those of plan.txt, which says most of the same.
 	maxJSONDiff = 40
 )
@@ -36,7 +36,7 @@ type Result struct {
 
 // Check plans the case in a folder, and returns how its golden files differ as an error. With update it rewrites them instead.
 func Check(ctx context.Context, dir string, options cluster.Options, update bool) (result Result, _ error) {
-	sources, err := readCase(options.FS, dir)
+	sources, err := readCase(dir, options)
 	if err != nil {
 		return result, err
 	}

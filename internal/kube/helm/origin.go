@@ -3,6 +3,8 @@ package helm
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	release "helm.sh/helm/v4/pkg/release/v1"
 )
@@ -11,6 +13,8 @@ const (
 	// originAnnotation is added to the chart that a revision stores, so that the two are written together.
 	originAnnotation = "planner/origin"
 	originFormat     = 1
+	// indexedFormat has secret paths with indexes or escapes. A planner that took those for plain keys would show their values.
+	indexedFormat = 2
 )
 
 // An Origin is what a revision was installed from. It is a stored format.
@@ -51,15 +55,25 @@ func originOf(revision *release.Release) (Origin, error) {
 		return Origin{Chart: metadata.Name, Version: metadata.Version}, nil
 	}
 	var stored storedOrigin
-	if err := json.Unmarshal([]byte(metadata.Annotations[originAnnotation]), &stored); err != nil || stored.FormatVersion != originFormat {
+	err := json.Unmarshal([]byte(metadata.Annotations[originAnnotation]), &stored)
+	if err != nil || (stored.FormatVersion != originFormat && stored.FormatVersion != indexedFormat) {
 		return Origin{}, fmt.Errorf("revision %d of the release %s has a %s annotation that is damaged, or from a newer planner",
 			revision.Version, revision.Name, originAnnotation)
+	}
+	if stored.FormatVersion == originFormat {
+		for i, path := range stored.SecretPaths {
+			stored.SecretPaths[i] = strings.ReplaceAll(path, `\.`, finalBackslash+".")
+		}
 	}
 	return stored.Origin, nil
 }
 
 func setOrigin(revision *release.Release, origin Origin) error {
-	text, err := json.Marshal(storedOrigin{originFormat, origin})
+	stored := storedOrigin{originFormat, origin}
+	if slices.ContainsFunc(origin.SecretPaths, func(path string) bool { return !isDotted(path) }) {
+		stored.FormatVersion = indexedFormat
+	}
+	text, err := json.Marshal(stored)
 	if err != nil {
 		return err
 	}

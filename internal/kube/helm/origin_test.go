@@ -27,7 +27,7 @@ func TestAStoredOriginOpensOrIsRefused(t *testing.T) {
 		testrig.Must(t, err)
 		testrig.Equal(t, "the origin", origin, want)
 	}
-	for _, annotation := range []string{`{"formatVersion": 2}`, `{"formatVersion": 1, "chart`} {
+	for _, annotation := range []string{`{"formatVersion": 3}`, `{"formatVersion": 1, "chart`} {
 		_, err := read(annotation)
 		testrig.Fails(t, err, "revision 3 of the release vault", "newer planner")
 	}

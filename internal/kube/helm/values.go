@@ -3,17 +3,17 @@ package helm
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Values are a release's, with the secrets apart.
 type Values struct {
 	Plain json.RawMessage
-	// Secret values are by their dotted paths.
+	// Secret values are by their paths.
 	Secret map[string]string
 }
 
@@ -28,13 +28,35 @@ func Merge(base, overlay json.RawMessage, secretPaths []string) (json.RawMessage
 		return nil, err
 	}
 	merged := loader.MergeMaps(lower, upper)
-	for _, path := range secretPaths {
-		if _, found, err := unstructured.NestedFieldNoCopy(merged, strings.Split(path, ".")...); found || err != nil {
-			return nil, fmt.Errorf("the secret value %s is in the way of a plain one; remove either", path)
+	// Each secret is put in and taken out again, which leaves the plain values as they are when read from a revision.
+	for _, path := range slices.Sorted(slices.Values(secretPaths)) {
+		if err := setSecret(merged, path, ""); err != nil {
+			return nil, err
 		}
 	}
 	values, err := separate(merged, secretPaths)
 	return values.Plain, err
+}
+
+// Without returns values with nothing at some paths.
+func Without(plain json.RawMessage, paths []string) (json.RawMessage, error) {
+	tree, err := Values{Plain: plain}.merged()
+	if err != nil {
+		return nil, err
+	}
+	values, err := separate(tree, paths)
+	return values.Plain, err
+}
+
+func setSecret(values mapping, text, secret string) error {
+	path, err := parsePath(text)
+	if err != nil {
+		return err
+	}
+	if _, ok := path.set(values, secret); !ok {
+		return fmt.Errorf("the secret value %s is in the way of a plain one, or of another secret; remove either", text)
+	}
+	return nil
 }
 
 func (v Values) merged() (common.Values, error) {
@@ -45,28 +67,24 @@ func (v Values) merged() (common.Values, error) {
 		}
 		asHelmNumbers(tree)
 	}
-	for path, secret := range v.Secret {
-		if err := unstructured.SetNestedField(tree, secret, strings.Split(path, ".")...); err != nil {
-			return nil, fmt.Errorf("the secret value %s is in the way of another", path)
+	for _, path := range slices.Sorted(maps.Keys(v.Secret)) {
+		if err := setSecret(tree, path, v.Secret[path]); err != nil {
+			return nil, err
 		}
 	}
 	return tree, nil
 }
 
-// separate takes the secrets out of a tree, and with them the mappings that held nothing else.
+// separate takes the secrets out of a tree, and with them the mappings and lists that held nothing else.
 func separate(tree common.Values, secretPaths []string) (values Values, err error) {
 	values.Secret = map[string]string{}
-	for _, path := range secretPaths {
-		steps := strings.Split(path, ".")
-		if secret, found, _ := unstructured.NestedFieldNoCopy(tree, steps...); found {
-			values.Secret[path] = fmt.Sprint(secret)
-			unstructured.RemoveNestedField(tree, steps...)
+	for _, text := range secretPaths {
+		path, err := parsePath(text)
+		if err != nil {
+			return values, err
 		}
-		for depth := len(steps) - 1; depth > 0; depth-- {
-			parent, _, _ := unstructured.NestedFieldNoCopy(tree, steps[:depth]...)
-			if members, isMapping := parent.(mapping); isMapping && len(members) == 0 {
-				unstructured.RemoveNestedField(tree, steps[:depth]...)
-			}
+		if _, secret := path.take(mapping(tree)); secret != nil {
+			values.Secret[text] = fmt.Sprint(secret)
 		}
 	}
 	if len(tree) > 0 {

@@ -33,6 +33,10 @@ func OfDeletion(live *objects.Object, claims []objects.Key) []engine.Loss {
 	return losses
 }
 
+// OfSuperseding is OfDeletion for a generated ConfigMap or Secret whose next version, under a new name, is in the input.
+// That is how kustomize edits one. So it loses what an edit in place does, which is nothing.
+func OfSuperseding() []engine.Loss { return nil }
+
 // OfOrphaning is OfDeletion for an object that stays and is no longer managed.
 // Whatever used it starts again without it. A definition is no loss, since it goes on serving everyone.
 func OfOrphaning(live *objects.Object) []engine.Loss {

@@ -50,6 +50,12 @@ func (d *Document) Text(keys ...string) string {
 // HasField reports whether the document has a top-level field, without checking anything.
 func (d *Document) HasField(name string) bool { return d.member(d.root, name, 0) != nil }
 
+// HasMember is HasField for a field of a top-level mapping.
+func (d *Document) HasMember(parent, name string) bool {
+	mapping := d.member(d.root, parent, 0)
+	return mapping != nil && d.member(mapping, name, 0) != nil
+}
+
 // IsScalar reports whether a top-level field is neither a list nor a mapping, without checking anything.
 func (d *Document) IsScalar(name string) bool {
 	node := d.member(d.root, name, 0)
