@@ -1,0 +1,2 @@
+image: localhost/shop:dev
+url: http://shop:8080/cgi-bin/orders

@@ -1,0 +1,3 @@
+image: busybox:1.37
+schedule: "0 6 * * *"
+url: ""
