@@ -2,10 +2,11 @@ package models
 
 import (
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/afero"
+
+	"github.com/planner/planner/internal/state/environment"
 )
 
 // A Secret says where to read a value that must not be in the spec.
@@ -41,11 +42,8 @@ func (c *Cluster) readSecret(fsys afero.Fs, secret Secret, location string, mayB
 		if err != nil {
 			return "", err
 		}
-		value = string(data)
+		value = environment.TrimLine(string(data))
 		from = "the file " + secret.FromFile
-		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") && utf8.Valid(data) {
-			value = line
-		}
 	}
 	if value == "" {
 		return "", fmt.Errorf("%s is empty or not set", from)

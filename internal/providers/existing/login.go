@@ -9,6 +9,7 @@ import (
 
 	"github.com/planner/planner/internal/kube/kubeapi"
 	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/internal/state/environment"
 )
 
 // namesItsCluster reports whether the spec says which cluster it is for, and does not leave that to the current context.
@@ -20,6 +21,9 @@ func (b *backend) namesItsCluster() bool {
 // ownConfig returns the way to the cluster that the spec names, and the context that leads there.
 func (b *backend) ownConfig() (config *rest.Config, chosen string, _ error) {
 	settings := b.request.Spec.Spec.Provider.Existing
+	if b.request.Environment.IsConfined() {
+		return b.confinedConfig()
+	}
 	if settings.Kubeconfig != "" {
 		return kubeapi.FromKubeconfig(b.request.Spec.Path(settings.Kubeconfig), settings.Context)
 	}
@@ -32,6 +36,15 @@ func (b *backend) ownConfig() (config *rest.Config, chosen string, _ error) {
 		return nil, "", errors.New("neither the spec nor this cluster's KUBECONFIG names a kubeconfig")
 	}
 	return kubeapi.FromKubeconfig(file, settings.Context)
+}
+
+// confinedConfig ignores the spec's own kubeconfig, which is a path on the hosts of those who run the command line.
+func (b *backend) confinedConfig() (config *rest.Config, chosen string, _ error) {
+	content := b.request.Environment.Get(environment.Kubeconfig)
+	if content == "" {
+		return nil, "", fmt.Errorf("no Secret of the resource has the key %s, and the controller logs in with nothing else", environment.Kubeconfig)
+	}
+	return kubeapi.FromUntrustedKubeconfig([]byte(content), b.request.Spec.Spec.Provider.Existing.Context)
 }
 
 // CheckLogin compares the cluster that the login leads to with that of the spec's own context, where this host has that.

@@ -53,7 +53,9 @@ func (b *backend) Connect(context.Context) (found cluster.Location, err error) {
 	if request.LostStore || request.LostMachines {
 		return found, errNoMachines
 	}
-	if request.Store != "" || request.Assets != "" || request.Nodeup != "" {
+	// A controller's flags are for all of its clusters, and its resources choose their kubeconfigs.
+	confined := request.Environment.IsConfined()
+	if !confined && (request.Store != "" || request.Assets != "" || request.Nodeup != "") {
 		return found, errors.New("the existing provider makes no machines and has no store, " +
 			"so --store, --assets and --nodeup would do nothing; leave them out")
 	}
@@ -67,7 +69,7 @@ func (b *backend) Connect(context.Context) (found cluster.Location, err error) {
 	if b.config, chosen, err = b.ownConfig(); err != nil {
 		return found, request.Spec.ErrorAt(path, err)
 	}
-	if !b.namesItsCluster() {
+	if !confined && !b.namesItsCluster() {
 		request.Warn(path + ".context is not set, so this is for the current context, " + chosen)
 	}
 	return b.checkServer("the context " + chosen)

@@ -78,6 +78,8 @@ func (v Variables) loadProfile(ctx context.Context) (config.SharedConfig, error)
 func (v Variables) credentials(profile config.SharedConfig) aws.CredentialsProvider {
 	key := v.Get("AWS_ACCESS_KEY_ID")
 	switch {
+	case v.role != nil:
+		return v.role
 	case key != "":
 		return credentials.NewStaticCredentialsProvider(key, v.Get("AWS_SECRET_ACCESS_KEY"), v.Get("AWS_SESSION_TOKEN"))
 	case profile.Profile == "":

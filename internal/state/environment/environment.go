@@ -6,11 +6,22 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
 )
+
+// Kubeconfig is the confined variable that holds the content of an existing cluster's kubeconfig.
+const Kubeconfig = "kubeconfig"
 
 // Variables are those of one cluster. The zero value stands for the process's own.
 type Variables struct {
 	own map[string]string
+	// confined is set for a cluster whose spec and variables come from someone whom the process does not trust.
+	confined bool
+	// role, if set, is a confined cluster's identity on AWS.
+	role aws.CredentialsProvider
 }
 
 // Of returns exactly the given variables. The process's own are hidden.
@@ -18,6 +29,27 @@ func Of(variables map[string]string) Variables {
 	own := map[string]string{}
 	maps.Copy(own, variables)
 	return Variables{own: own}
+}
+
+// Confined is like Of, for a cluster that must not reach the process's files or identity, whatever its spec and variables say.
+// role, if not nil, is its identity on AWS.
+func Confined(variables map[string]string, role aws.CredentialsProvider) Variables {
+	v := Of(variables)
+	v.confined = true
+	v.role = role
+	return v
+}
+
+// IsConfined reports whether the variables come from Confined.
+func (v Variables) IsConfined() bool { return v.confined }
+
+// TrimLine drops the line break that an editor or echo puts after a secret of a single line.
+func TrimLine(value string) string {
+	line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r")
+	if strings.Contains(line, "\n") || !utf8.ValidString(line) {
+		return value
+	}
+	return line
 }
 
 // IsProcess reports whether the variables are the process's own.
