@@ -4,8 +4,10 @@ export GOFLAGS := -trimpath -gcflags=all=-dwarf=false $(GOFLAGS)
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEMO := examples/local.yaml
+IMAGE := localhost/planner:dev
+ARCH = $(shell go env GOARCH)
 
-.PHONY: build cross dist assets demo demo-down test test-charts soak fuzz vulncheck test-vm golden bench lint
+.PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts soak fuzz vulncheck test-vm golden bench lint
 
 build:
 	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
@@ -14,6 +16,14 @@ build:
 cross:
 	GOOS=linux GOARCH=amd64 go build -ldflags='-s -w' -o bin/planner-linux-amd64 ./cmd/planner
 	GOOS=linux GOARCH=arm64 go build -ldflags='-s -w' -o bin/planner-linux-arm64 ./cmd/planner
+
+# The controller's image, which can set up machines of either architecture.
+image: cross
+	@scripts/image.sh bin/planner-image.tar $(IMAGE) bin/planner-linux-$(ARCH) bin/planner-linux-amd64 bin/planner-linux-arm64
+
+# The same for this host's architecture alone, which spares the demo and the tests a second compilation.
+host-image: build
+	@scripts/image.sh bin/planner-host-image.tar localhost/planner:dev bin/planner
 
 dist:
 	@scripts/dist.sh
@@ -28,18 +38,21 @@ demo: assets
 	.tools/bin/kubectl --kubeconfig .tools/kubeconfig wait --for=condition=Ready nodes --all >/dev/null
 	.tools/bin/kubectl --kubeconfig .tools/kubeconfig get nodes
 
+demo-controller: assets host-image
+	@scripts/demo-controller.sh
+
 demo-down: build
 	$(SUDO) bin/planner destroy -f $(DEMO) --yes
 	@rm -f .tools/kubeconfig
 
-test: assets
+test: assets host-image
 	@scripts/test.sh
 
 # PLANNER_TEST_CHARTS=FOLDER names the real charts. Without it, this says what the folder must hold.
 test-charts: assets
 	@scripts/test-charts.sh
 
-soak: assets
+soak: assets host-image
 	@scripts/soak.sh
 
 fuzz:

@@ -14,8 +14,6 @@ PROGRAMS=$TOOLS/programs/v$KUBERNETES
 WORK=$(mktemp -d "$TOOLS/work.XXXXXX")
 trap 'rm -rf "$WORK"' EXIT
 
-place() { mkdir -p "$(dirname "$2")" && mv -f "$1" "$2"; }
-
 # download URL FILE checks the file against the hash published beside it.
 download() {
   need_packages curl ca-certificates
@@ -97,24 +95,16 @@ fill_busybox() {
   for name in $("$1/bin/busybox" --list); do [[ $name == busybox ]] || ln -s busybox "$1/bin/$name"; done
 }
 
-# image FILE REFERENCE ENTRYPOINT FILL [ARG...] writes a one-layer image as `docker save` would.
+# image FILE REFERENCE ENTRYPOINT FILL [ARG...] builds an image, unless it is there.
 image() {
-  local target=$1 reference=$2 entrypoint=$3 fill=$4 layer
+  local target=$1 reference=$2 entrypoint=$3 fill=$4
   shift 4
   [[ -f $target ]] && return
   say "building the image $reference"
-  rm -rf "$WORK/files" "$WORK/image"
-  mkdir "$WORK/files" "$WORK/image"
+  rm -rf "$WORK/files"
+  mkdir "$WORK/files"
   "$fill" "$WORK/files" "$@"
-  tar -C "$WORK/files" --owner=0 --group=0 --mode=go+rX --sort=name --mtime=@0 -cf "$WORK/image/layer.tar" .
-  layer=$(sha256sum "$WORK/image/layer.tar" | cut -d' ' -f1)
-  cat >"$WORK/image/config.json" <<JSON
-{"architecture": "$ARCH", "os": "linux", "rootfs": {"type": "layers", "diff_ids": ["sha256:$layer"]},
- "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], "Entrypoint": ["$entrypoint"]}}
-JSON
-  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$reference\"], \"Layers\": [\"layer.tar\"]}]" >"$WORK/image/manifest.json"
-  tar -C "$WORK/image" -cf "$WORK/image.tar" manifest.json config.json layer.tar
-  place "$WORK/image.tar" "$target"
+  write_image "$target" "$reference" "$ARCH" "$WORK/files" "$entrypoint"
 }
 
 machine_image() {

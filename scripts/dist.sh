@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fills dist/ with an archive for each platform, and their checksums. Each carries the two Linux builds, which machines run as nodeup.
+# Fills dist/ with an archive for each platform, and their checksums. Each carries the two Linux builds, which machines run as nodeup,
+# and the controller's chart. Each Linux platform also gets the controller's image.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -33,7 +34,12 @@ if [[ $version == '(devel)' ]]; then
   exit 1
 fi
 mkdir -p "$DIST"
-rm -f "$DIST"/planner_* "$DIST/SHA256SUMS"
+rm -f "$DIST"/planner_* "$DIST"/planner-image_* "$DIST/SHA256SUMS"
+
+# Go marks a build of uncommitted changes with a plus sign, which an image's tag cannot hold.
+tag=${version//+/_}
+cp -R charts "$WORK"
+sed -i -e "s/^version: .*/version: ${version#v}/" -e "s/^appVersion: .*/appVersion: $tag/" "$WORK/charts/planner/Chart.yaml"
 
 for platform in $PLATFORMS; do
   os=${platform%/*} arch=${platform#*/}
@@ -43,7 +49,11 @@ for platform in $PLATFORMS; do
   # As links, so that a Linux archive holds its own build once.
   ln "$amd64" "$arm64" "$WORK/$name"
   ln "$program" "$WORK/$name/planner$(GOOS=$os go env GOEXE)"
-  cp LICENSE README.md "$WORK/$name"
+  cp -R LICENSE README.md "$WORK/charts" "$WORK/$name"
+  if [[ $os == linux ]]; then
+    scripts/image.sh "$WORK/image.tar" "localhost/planner:$tag" "$program" "$amd64" "$arm64"
+    gzip -n <"$WORK/image.tar" >"$DIST/planner-image_${version}_linux_$arch.tar.gz"
+  fi
   if [[ $os == windows ]]; then
     need_packages zip
     (cd "$WORK" && zip -qr "$DIST/$name.zip" "$name")
@@ -51,4 +61,4 @@ for platform in $PLATFORMS; do
     tar -C "$WORK" --owner=0 --group=0 --sort=name --mtime="@$(git log -1 --format=%ct)" -czf "$DIST/$name.tar.gz" "$name"
   fi
 done
-(cd "$DIST" && sha256sum planner_* | tee SHA256SUMS)
+(cd "$DIST" && sha256sum planner* | tee SHA256SUMS)

@@ -29,6 +29,26 @@ need_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+place() { mkdir -p "$(dirname "$2")" && mv -f "$1" "$2"; }
+
+# write_image FILE REFERENCE ARCH FOLDER ENTRYPOINT [USER] writes a folder as a one-layer image, as `docker save` would.
+# The same files always give the same bytes. It works in the caller's $WORK.
+write_image() {
+  local target=$1 reference=$2 arch=$3 files=$4 entrypoint=$5 user=${6:-} layer
+  local -a same=(--format=gnu --owner=0 --group=0 --numeric-owner --sort=name --mtime=@0)
+  rm -rf "$WORK/image"
+  mkdir "$WORK/image"
+  tar -C "$files" "${same[@]}" --mode=go+rX -cf "$WORK/image/layer.tar" .
+  layer=$(sha256sum "$WORK/image/layer.tar" | cut -d' ' -f1)
+  cat >"$WORK/image/config.json" <<JSON
+{"architecture": "$arch", "os": "linux", "rootfs": {"type": "layers", "diff_ids": ["sha256:$layer"]},
+ "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], "Entrypoint": ["$entrypoint"], "User": "$user"}}
+JSON
+  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$reference\"], \"Layers\": [\"layer.tar\"]}]" >"$WORK/image/manifest.json"
+  tar -C "$WORK/image" "${same[@]}" --mode=644 -cf "$WORK/image.tar" manifest.json config.json layer.tar
+  place "$WORK/image.tar" "$target"
+}
+
 # module_version TOOL MODULE prints the version that a folder of tools/ pins.
 module_version() { go list -C "$ROOT/tools/$1" -m -f '{{.Version}}' "$2"; }
 

@@ -25,7 +25,7 @@ say "go vet"
 go vet -tags e2e,cross ./...
 say "golangci-lint"
 "$linter" run
-for module in coredns pause; do (cd "tools/$module" && go vet . && "$linter" run); done
+for module in ca-certificates coredns pause; do (cd "tools/$module" && go vet . && "$linter" run); done
 say "shellcheck"
 shellcheck --external-sources scripts/*.sh .ci/run
 say "go mod tidy"
