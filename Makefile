@@ -7,7 +7,7 @@ DEMO := examples/local.yaml
 IMAGE := localhost/planner:dev
 ARCH = $(shell go env GOARCH)
 
-.PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts soak fuzz vulncheck test-vm golden bench lint
+.PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts soak fuzz vulncheck test-vm golden generate bench lint
 
 build:
 	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
@@ -67,6 +67,11 @@ test-vm: assets
 
 golden:
 	go test ./internal/cli ./internal/node/nodeup -run TestGolden -update
+
+# The controller's resource: its deep copies and its definition.
+generate:
+	$$(go tool -C tools/kustomize-controller -n controller-gen) object crd paths=./internal/controller/api/... \
+		output:crd:dir=charts/planner/crds
 
 bench:
 	go test -run '^$$' -bench . -benchmem -count 3 ./...

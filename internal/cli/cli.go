@@ -124,6 +124,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.statusCommand(), a.kubeconfigCommand(), a.outputCommand(), a.sshCommand(), a.logsCommand(), a.stopCommand(),
 		a.rotateCommand(), a.snapshotCommand(), a.restoreCommand(), a.storeCommand(), a.unlockCommand())
 	root.AddCommand(a.imageCommand(), a.fingerprintCommand(), a.nodeupCommand(), a.versionCommand())
+	root.AddCommand(a.controllerCommand())
 	a.addProviderCommands(root)
 	return root
 }

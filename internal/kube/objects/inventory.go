@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/planner/planner/internal/kube/kubeapi"
@@ -26,6 +27,7 @@ var errFormat = errors.New("this planner reads format version " + inventoryForma
 type inventory struct {
 	mutex sync.Mutex
 	kinds []string
+	uid   types.UID
 }
 
 // Name returns the name of the cluster's inventory, which its lock has too.
@@ -43,8 +45,12 @@ func (c *Client) readInventory(ctx context.Context) error {
 		return fmt.Errorf("the ConfigMap %s/%s has format version %q, and %w", c.Namespace, c.Name(), version, errFormat)
 	}
 	c.inventory.kinds = strings.Fields(stored.Data["kinds"])
+	c.inventory.uid = stored.UID
 	return nil
 }
+
+// InventoryUID returns that of the inventory as the client found it, or "" if there was none.
+func (c *Client) InventoryUID() types.UID { return c.inventory.uid }
 
 // Tracked returns the kinds in the inventory.
 func (c *Client) Tracked() (kinds []schema.GroupKind) {

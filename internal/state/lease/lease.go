@@ -16,6 +16,9 @@ const maxConflicts = 5
 // ErrConflict is what a Medium returns when its entry is no longer the version that was read.
 var ErrConflict = errors.New("the lock has changed since it was read")
 
+// ErrLocked marks a lock whose holder is alive.
+var ErrLocked = errors.New("locked")
+
 // An Entry is what a lock says. The zero Entry is no lock.
 type Entry struct {
 	Holder string
@@ -108,7 +111,7 @@ func (l *Lock) try(ctx context.Context, watched *watch) (acquired bool, err erro
 		*watched = watch{entry: seen, since: time.Now()}
 		l.Waiting(seen.Holder)
 	case seen != watched.entry:
-		return false, fmt.Errorf("the cluster is locked by %s; %s frees itself when that process ends", seen.Holder, l.Medium)
+		return false, fmt.Errorf("the cluster is %w by %s; %s frees itself when that process ends", ErrLocked, seen.Holder, l.Medium)
 	}
 	return false, nil
 }
