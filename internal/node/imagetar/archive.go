@@ -26,8 +26,11 @@ type archive struct {
 
 type file struct {
 	digest digest.Digest
-	// start is the whole of a small file, and the first bytes of any other.
-	start []byte
+	// document is the whole of a small file.
+	document []byte
+	// Any file may be a layer, since the manifest can come last. unpacked is its digest as one, unless it has a layerErr.
+	unpacked digest.Digest
+	layerErr error
 }
 
 // Check reads a tarball to its end, and returns the names of its images. Each must be whole, and be for Linux on arch.
@@ -77,17 +80,19 @@ func (a archive) add(header *tar.Header, contents io.Reader) error {
 	if header.Typeflag != tar.TypeReg {
 		return nil
 	}
-	kept := header.Size
-	if kept > documentLimit {
-		kept = 8
+
+	var document bytes.Buffer
+	if header.Size <= documentLimit {
+		contents = io.TeeReader(contents, &document)
 	}
-	start, err := io.ReadAll(io.LimitReader(contents, kept))
-	if err != nil {
+	sum := digest.Canonical.Digester()
+	contents = io.TeeReader(contents, sum.Hash())
+	unpacked, layerErr := readLayer(contents)
+	if _, err := io.Copy(io.Discard, contents); err != nil {
 		return err
 	}
-	sum, err := digest.FromReader(io.MultiReader(bytes.NewReader(start), contents))
-	a.files[name] = file{digest: sum, start: start}
-	return err
+	a.files[name] = file{digest: sum.Digest(), document: document.Bytes(), unpacked: unpacked, layerErr: layerErr}
+	return nil
 }
 
 func (a archive) open(name string) (file, error) {
@@ -108,7 +113,7 @@ func parse[T any](a archive, name string) (T, error) {
 	if err != nil {
 		return document, err
 	}
-	if err := json.Unmarshal(found.start, &document); err != nil {
+	if err := json.Unmarshal(found.document, &document); err != nil {
 		return document, fmt.Errorf("its %s is damaged: %w", name, err)
 	}
 	return document, nil

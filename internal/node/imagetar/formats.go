@@ -1,7 +1,6 @@
 package imagetar
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,13 +19,6 @@ const (
 )
 
 var errUnnamed = errors.New("it holds no image with a full name; save the image by its name and tag, not by its ID")
-
-// compressedStarts are the first bytes of gzip and of zstd.
-var compressedStarts = [][]byte{{0x1f, 0x8b}, {0x28, 0xb5, 0x2f, 0xfd}}
-
-func (f file) isCompressed() bool {
-	return slices.ContainsFunc(compressedStarts, func(start []byte) bool { return bytes.HasPrefix(f.start, start) })
-}
 
 type dockerImage struct {
 	Config   string
@@ -57,22 +49,7 @@ func (a archive) checkDockerImage(image dockerImage, arch string) error {
 	if err != nil {
 		return err
 	}
-	if len(config.RootFS.DiffIDs) != len(image.Layers) {
-		return fmt.Errorf("its %s lists %d layers, and the image has %d", dockerManifestFile, len(image.Layers), len(config.RootFS.DiffIDs))
-	}
-	for i, name := range image.Layers {
-		layer, err := a.open(name)
-		if err != nil {
-			return err
-		}
-		if layer.isCompressed() {
-			continue // The config has the digest of what it unpacks to, which containerd checks.
-		}
-		if err := a.checkDigest(name, config.RootFS.DiffIDs[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.checkLayers(image.Layers, config)
 }
 
 func (a archive) readConfig(name, arch string) (oci.Image, error) {
@@ -82,11 +59,6 @@ func (a archive) readConfig(name, arch string) (oci.Image, error) {
 	}
 	if config.OS != "linux" || config.Architecture != arch {
 		return config, fmt.Errorf("its image is for %s/%s, and the machines are linux/%s", config.OS, config.Architecture, arch)
-	}
-	for _, layer := range config.RootFS.DiffIDs {
-		if err := layer.Validate(); err != nil {
-			return config, fmt.Errorf("its %s is damaged: %w", name, err)
-		}
 	}
 	return config, nil
 }
@@ -141,17 +113,23 @@ func (a archive) checkManifest(reference oci.Descriptor, arch string) error {
 		return a.checkManifest(found.Manifests[own], arch)
 	}
 
-	for _, layer := range found.Layers {
-		if _, err := a.checkBlob(layer); err != nil {
+	var layers []string
+	for _, blob := range found.Layers {
+		layer, err := a.checkBlob(blob)
+		if err != nil {
 			return err
 		}
+		layers = append(layers, layer)
 	}
-	config, err := a.checkBlob(found.Config)
+	configName, err := a.checkBlob(found.Config)
 	if err != nil {
 		return err
 	}
-	_, err = a.readConfig(config, arch)
-	return err
+	config, err := a.readConfig(configName, arch)
+	if err != nil {
+		return err
+	}
+	return a.checkLayers(layers, config)
 }
 
 // checkBlob returns the name of the file that a descriptor refers to.

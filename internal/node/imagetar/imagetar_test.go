@@ -2,12 +2,15 @@ package imagetar_test
 
 import (
 	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/planner/planner/internal/node/imagetar"
@@ -16,7 +19,23 @@ import (
 
 const name = "example.com/shop:dev"
 
-var layer = strings.Repeat("layer", 1<<19)
+// Zeros are an archive with no files, and these are too many for a document.
+var layer = strings.Repeat("\x00", 2<<20)
+
+// withLayer returns Docker's files of the image, with other bytes in place of its layer.
+func withLayer(contents []byte) map[string]string {
+	files := testrig.ImageFiles(name, []byte(layer))
+	files["layer.tar"] = string(contents)
+	return files
+}
+
+func gzipped(t *testing.T, text string) []byte {
+	var compressed bytes.Buffer
+	writer := gzip.NewWriter(&compressed)
+	_, err := writer.Write([]byte(text))
+	testrig.Must(t, errors.Join(err, writer.Close()))
+	return compressed.Bytes()
+}
 
 func blobName(contents string) string { return "blobs/sha256/" + digest.FromString(contents).Encoded() }
 
@@ -37,6 +56,8 @@ func layout(annotation, value string) map[string]string {
 
 func TestEachToolsTarballIsNamed(t *testing.T) {
 	for tool, files := range map[string]map[string]string{
+		"a layer in gzip":     withLayer(gzipped(t, layer)),
+		"a layer in zstd":     withLayer(zstd.EncodeTo(nil, []byte(layer))),
 		"docker's own format": testrig.ImageFiles(name, []byte(layer)),
 		"docker's OCI format": layout("io.containerd.image.name", name),
 		"podman's OCI format": layout("org.opencontainers.image.ref.name", name),
@@ -71,6 +92,9 @@ func TestABrokenTarballIsRefusedWithItsCause(t *testing.T) {
 		{"its manifest.json is damaged", with(docker, "manifest.json", "[{")},
 		{"it lacks layer.tar", with(docker, "layer.tar", "")},
 		{"its layer.tar is damaged", with(docker, "layer.tar", layer+"x")},
+		{"its layer.tar is damaged: it unpacks to", testrig.Tarball(t, withLayer(gzipped(t, layer+"x")))},
+		{"its layer.tar is damaged: unexpected EOF", testrig.Tarball(t, withLayer(gzipped(t, layer)[:100]))},
+		{"its layer.tar is damaged: unexpected EOF", testrig.Tarball(t, testrig.ImageFiles(name, []byte("not a layer")))},
 		{"not by its ID", with(docker, "manifest.json", `[{"Config": "config.json", "Layers": ["layer.tar"]}]`)},
 		{"is for linux/s390x", with(docker, "config.json", `{"os": "linux", "architecture": "s390x"}`)},
 		{"it lacks " + blobName(layer), with(oci, blobName(layer), "")},

@@ -40,7 +40,9 @@ func TestTheDevEnvironmentOfTheExample(t *testing.T) {
 		whole := c.read("shop.tar")
 		c.write("short.tar", whole[:len(whole)/2])
 		testrig.Contains(t, c.refused("image", "load", "short.tar"), "short.tar was not loaded: it is cut short or damaged in layer.tar")
-		c.write("refused.tar", string(testrig.Tarball(t, testrig.ImageFiles(shopImage, []byte("not a layer")))))
+		// Only containerd finds out that a file cannot lie inside another.
+		layer := testrig.Tarball(t, map[string]string{"file": "text", "file/inside/deeper": "text"})
+		c.write("refused.tar", string(testrig.Tarball(t, testrig.ImageFiles(shopImage, layer))))
 		testrig.Contains(t, c.refused("image", "load", "refused.tar"), "could not import it")
 		testrig.Equal(t, "the loaded images", c.ok("image", "list"), "")
 		testrig.Lacks(t, c.ssh("workers-1", "ctr -n k8s.io images list -q"), shopImage)
@@ -55,6 +57,12 @@ func TestTheDevEnvironmentOfTheExample(t *testing.T) {
 		testrig.Must(t, err)
 		testrig.Must(t, response.Body.Close())
 		expectServed(t, port, ordersPage, "three teapots")
+	})
+	c.step("an image that containerd refuses leaves the earlier one of its name", func(t *testing.T) {
+		const list = "ctr -n k8s.io images list name==" + shopImage
+		before := c.ssh("workers-1", list)
+		testrig.Contains(t, c.refused("image", "load", "refused.tar"), "could not import it")
+		testrig.Equal(t, "the image", c.ssh("workers-1", list), before)
 	})
 	c.step("new workers get the last image of a name, and the volume", func(t *testing.T) {
 		c.loadFromStdin(c.buildShopImage("second"))

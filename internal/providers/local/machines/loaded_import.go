@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/planner/planner/engine"
@@ -24,6 +25,11 @@ for load in ` + mirrorMount + "/" + loadedDir + `/*; do
   fi
 done
 `
+
+// undoImport takes the names on its stdin from a failed import, which has claimed them, and imports every load again.
+// Only a load's mark has a hyphen: the others are the hashes of the cluster's own images.
+const undoImport = `xargs -d '\n' ctr --namespace k8s.io images rm -- >/dev/null 2>&1
+rm -f ` + nodeconfig.ImportedDir + "/*-*\n" + importLoads
 
 const importLoadsPath = "usr/local/sbin/planner-import-images"
 
@@ -63,15 +69,23 @@ func (a Access) LoadImages(ctx context.Context, tarball io.Reader) ([]string, er
 			nodes = append(nodes, m.Name)
 		}
 	}
-	err = rollout.Each(nodes, func(name string) error { return a.importLoads(ctx, name) })
+	err = rollout.Each(nodes, func(name string) error { return a.runImport(ctx, name, importLoads, "") })
 	if err != nil {
-		// What containerd refuses must not reach a later machine.
-		return nil, errors.Join(err, a.Host.removeLoad(added))
+		return nil, errors.Join(err, a.undoLoad(ctx, added, nodes))
 	}
 	return added.names, a.Host.forgetImages(added.names, added.id)
 }
 
-func (a Access) importLoads(ctx context.Context, machine string) error {
+// undoLoad keeps what containerd has refused from later machines, and gives the present ones their earlier images back.
+func (a Access) undoLoad(ctx context.Context, refused load, nodes []string) error {
+	if err := a.Host.removeLoad(refused); err != nil {
+		return err
+	}
+	names := strings.Join(refused.names, "\n")
+	return rollout.Each(nodes, func(name string) error { return a.runImport(ctx, name, undoImport, names) })
+}
+
+func (a Access) runImport(ctx context.Context, machine, script, stdin string) error {
 	var client *remote.Client
 	err := engine.Wait(ctx, machine+" to answer", loginLimit, func(ctx context.Context) (err error) {
 		client, err = a.Login(ctx, machine)
@@ -81,7 +95,7 @@ func (a Access) importLoads(ctx context.Context, machine string) error {
 		return err
 	}
 	defer client.Close()
-	if _, err := client.Output(ctx, importLoads, nil); err != nil {
+	if _, err := client.Output(ctx, script, strings.NewReader(stdin)); err != nil {
 		return fmt.Errorf("%s could not import it: %w", machine, err)
 	}
 	return nil
