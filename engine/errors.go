@@ -42,6 +42,18 @@ func classOf(err error) class {
 // Transient marks an error that may pass by itself, such as throttling. The call is retried. Like the other marks, it leaves nil alone.
 func Transient(err error) error { return classify(err, transient) }
 
+// Cheap marks the [Transient] error of a probe that costs next to nothing, so that [Wait] looks again sooner.
+func Cheap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cheapError{Transient(err)}
+}
+
+type cheapError struct{ error }
+
+func (c cheapError) Unwrap() error { return c.error }
+
 // NotVisible marks a "not found" that may be the API lagging behind a write. The
 // call is retried only if this run created the task's object or one that it refers to.
 func NotVisible(err error) error { return classify(err, notVisible) }

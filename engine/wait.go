@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -36,13 +37,21 @@ func Wait(ctx context.Context, what string, limit time.Duration, probe func(cont
 		if bounded.Err() == nil && classOf(err) != transient {
 			return err
 		}
-		// The delay in noticing stays within a twentieth of the wait.
-		_ = sleep(bounded, min(max(time.Since(began)/20, 100*time.Millisecond), 5*time.Second))
+		_ = sleep(bounded, pauseAfter(err, time.Since(began)))
 	}
 	if err := link.interrupted.Err(); err != nil {
 		return err
 	}
 	return classify(fmt.Errorf("gave up after %s of waiting for %s: %w", limit, what, last), permanent)
+}
+
+// pauseAfter keeps the delay in noticing within a twentieth of the wait, or within a hundredth if the probe is cheap.
+func pauseAfter(err error, waited time.Duration) time.Duration {
+	pause := min(max(waited/20, 100*time.Millisecond), 5*time.Second)
+	if _, isCheap := errors.AsType[cheapError](err); isCheap {
+		return pause / 5
+	}
+	return pause
 }
 
 // ReportProgress tells the user what a long Create, Update or Delete is doing.

@@ -158,3 +158,22 @@ func TestInterruptFinishesWritesAndEndsWaits(t *testing.T) {
 		equal(t, c.log, []string{"create waiting", "create main"})
 	})
 }
+
+func TestWaitLooksSoonerAfterACheapProbe(t *testing.T) {
+	looksInASecond := func(mark func(error) error) (looks int) {
+		synctest.Test(t, func(t *testing.T) {
+			due := time.Now().Add(time.Second)
+			err := engine.Wait(t.Context(), "the time", time.Minute, func(context.Context) error {
+				if !time.Now().Before(due) {
+					return mark(nil)
+				}
+				looks++
+				return mark(errors.New("not yet"))
+			})
+			equal(t, err, nil)
+		})
+		return looks
+	}
+	equal(t, looksInASecond(engine.Transient), 10)
+	equal(t, looksInASecond(engine.Cheap), 50)
+}

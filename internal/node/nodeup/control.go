@@ -45,7 +45,7 @@ func (n *nodeup) startControlService(ctx context.Context) error {
 	if err := files.Write(n.FS, unitDir+"/"+controlUnitName, []byte(controlUnit), 0o644); err != nil {
 		return err
 	}
-	return n.Exec(ctx, "systemctl", "enable", "--now", "--quiet", controlUnitName)
+	return n.startUnits(ctx, controlUnitName)
 }
 
 // Control is the service that keeps running on a control plane that has joined by itself.

@@ -215,7 +215,7 @@ func (n *nodeup) await(ctx context.Context, stage nodeconfig.Stage, path string)
 	err = engine.Wait(ctx, "`planner apply` to deliver "+path, deliveryLimit, func(context.Context) (err error) {
 		data, err = afero.ReadFile(n.FS, path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return engine.Transient(err)
+			return engine.Cheap(err)
 		}
 		return err
 	})

@@ -63,7 +63,7 @@ func (n *nodeup) startPolicies(ctx context.Context) error {
 	if n.config.Network.CNI != nodeconfig.Bridge {
 		return nil
 	}
-	return n.Exec(ctx, "systemctl", "enable", "--now", "--quiet", nodeconfig.PolicyUnit)
+	return n.startUnits(ctx, nodeconfig.PolicyUnit)
 }
 
 // EnforcePolicies is the service that stays on each machine of the bridge network, whose pods are in a subnet.

@@ -93,3 +93,9 @@ func (n *nodeup) configureServices(ctx context.Context) error {
 	}
 	return n.Exec(ctx, "systemctl", "restart", "containerd.service")
 }
+
+// startUnits starts units that nodeup has written, now and at every boot.
+// systemd reads a new unit when it is first named, so a reload of all the others would only take time.
+func (n *nodeup) startUnits(ctx context.Context, names ...string) error {
+	return n.Exec(ctx, append([]string{"systemctl", "enable", "--now", "--no-reload", "--quiet"}, names...)...)
+}

@@ -48,7 +48,7 @@ func (n *nodeup) scheduleSnapshots(ctx context.Context) error {
 	}
 	timer := fmt.Sprintf(snapshotTimer, n.config.Components.Snapshots.Pause().Minutes())
 	units := map[string]string{snapshotUnitName: snapshotUnit, snapshotTimerName: timer}
-	start := []string{"systemctl", "enable", "--now", "--quiet", snapshotTimerName}
+	start := []string{snapshotTimerName}
 	if n.config.Role == nodeconfig.ControlPlane && n.sealsSnapshots() {
 		units[copiesUnitName] = copiesUnit
 		start = append(start, copiesUnitName)
@@ -58,7 +58,7 @@ func (n *nodeup) scheduleSnapshots(ctx context.Context) error {
 			return err
 		}
 	}
-	return n.Exec(ctx, start...)
+	return n.startUnits(ctx, start...)
 }
 
 func (n *nodeup) sealsSnapshots() bool { return len(n.config.Snapshots.CopyFrom) > 0 }

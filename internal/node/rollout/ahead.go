@@ -2,24 +2,14 @@ package rollout
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
 )
 
-// precedenceLimit is how long workers leave the processors to the first control plane's boot.
-// After that it mostly waits for its own programs, and the workers' boot costs it little.
-const precedenceLimit = 8 * time.Second
-
 // BootAhead launches the machines of a cluster that is yet to be initialised, and has them install their assets.
 // They get no credentials. [Rollout.Converge] finds them as if an earlier run had left them, and sees them join.
 func (r *Rollout) BootAhead(ctx context.Context) error {
-	// Running out of time here is no failure.
-	if err := engine.Wait(ctx, "the control plane to boot", precedenceLimit, r.checkClaimed); errors.Is(err, context.Canceled) {
-		return err
-	}
 	launched, err := r.list(ctx)
 	if err != nil {
 		return err
@@ -37,14 +27,6 @@ func (r *Rollout) BootAhead(ctx context.Context) error {
 		defer handshake.disconnect()
 		return r.explain(ctx, name, engine.Wait(ctx, name+" to boot", bootLimit, handshake.deliverConfig))
 	})
-}
-
-func (r *Rollout) checkClaimed(ctx context.Context) error {
-	_, claimed, err := initialisationRecord.Read(ctx, r.Store)
-	if err == nil && !claimed {
-		return engine.Transient(errors.New("no machine has claimed the initialisation"))
-	}
-	return err
 }
 
 // deliverConfig returns nil once nodeup has its config. It leaves a machine that has failed to the join, which reports it.

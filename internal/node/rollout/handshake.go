@@ -63,6 +63,7 @@ func (h *handshake) advance(ctx context.Context) error {
 		if err := h.API.ApproveJoins(ctx); err != nil {
 			return err
 		}
+		return engine.Transient(h.describe(status.Stage))
 	case status.Stage == h.answered:
 	case status.Stage == nodeconfig.AwaitingConfig:
 		err = h.agent.SendConfig(ctx, h.Config)
@@ -77,7 +78,8 @@ func (h *handshake) advance(ctx context.Context) error {
 		return h.reconnectAfter(err)
 	}
 	h.answered = status.Stage
-	return engine.Transient(h.describe(status.Stage))
+	// The next look only reads a file over the connection that is open.
+	return engine.Cheap(h.describe(status.Stage))
 }
 
 // describe says what the wait is for.

@@ -78,6 +78,8 @@ func TestLifecycle(t *testing.T) {
 		testrig.Contains(t, c.transcript.String(), "The cluster "+c.name+" is ready")
 		testrig.Lacks(t, c.transcript.String(), "Planning again", "Warning")
 		c.expectNodes("control-1", "workers-1", "workers-2")
+		const weight = "cat /sys/fs/cgroup/cpu.weight 2>/dev/null || cat /sys/fs/cgroup/cpu/cpu.shares"
+		testrig.Equal(t, "the control plane's share of the processors", c.ssh("control-1", weight), c.ssh("workers-1", weight))
 		after := hostSettings(t)
 		// The kernel loads a module at its first use, which adds that module's settings.
 		maps.DeleteFunc(after, func(name, _ string) bool { _, existed := before[name]; return !existed })

@@ -174,6 +174,9 @@ func (h *Host) SetPhase(ctx context.Context, name string, phase rollout.Phase) e
 		return err
 	}
 	m.Phase = phase
+	if err := h.setWeight(ctx, m); err != nil {
+		return err
+	}
 	return machineRecords.Row(name).Write(ctx, h.Records, m)
 }
 
@@ -193,7 +196,10 @@ func (h *Host) StartMachine(ctx context.Context, name string) error {
 	if err := h.writeToDisk(m.Name, providedDir, importFiles); err != nil {
 		return err
 	}
-	return h.boot(ctx, m, network)
+	if err := h.boot(ctx, m, network); err != nil {
+		return err
+	}
+	return h.setWeight(ctx, m)
 }
 
 // BootID returns what a running machine has for /proc/sys/kernel/random/boot_id.
