@@ -11,13 +11,15 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 func TestGolden(t *testing.T) {
-	args := []string{"test", testrig.Root("testdata", "golden")}
-	if *update {
-		args = append(args, "--update")
-	}
-	var output strings.Builder
-	if Run(t.Context(), args, nil, &output, &output) != 0 {
-		t.Errorf("%s`make golden` updates them", &output)
+	for _, dir := range []string{testrig.Root("testdata", "golden"), testrig.Root("examples", "environments")} {
+		args := []string{"test", dir}
+		if *update {
+			args = append(args, "--update")
+		}
+		var output strings.Builder
+		if Run(t.Context(), args, nil, &output, &output) != 0 {
+			t.Errorf("%s`make golden` updates them", &output)
+		}
 	}
 }
 
