@@ -140,3 +140,16 @@ func TestOneBuildsSchemaIsNotAnothers(t *testing.T) {
 	}
 	builds.Wait()
 }
+
+func TestNoDocumentOfAFileIsDropped(t *testing.T) {
+	for _, lineBreak := range []string{"\n", "\r\n", "\r"} {
+		objects := strings.ReplaceAll(configMap+"---\n"+secret, "\n", lineBreak)
+		built, err := build(map[string]string{top: "resources: [a.yaml]", "a.yaml": objects})
+		testrig.Must(t, err)
+		testrig.Contains(t, built, `a.yaml:1:1 {"apiVersion":"v1","data"`, `a.yaml:6:1 {"apiVersion":"v1","kind":"Secret"`)
+	}
+	for _, rest := range []string{"--- {apiVersion: v1, kind: Namespace, metadata: {name: last}}", "\u2028---\n" + secret} {
+		_, err := build(map[string]string{top: "resources: [a.yaml]", "a.yaml": configMap + rest})
+		testrig.Fails(t, err, "a.yaml:5: kustomize would not read the document")
+	}
+}

@@ -116,12 +116,31 @@ func (t *Tree) readYAML(p place, name string) []*decode.Document {
 		t.Warnings = append(t.Warnings, file+" is blank, as when the command that wrote it has failed")
 	}
 	text, _ := decode.PlainText(file, data) // Split has reported its problems.
+	if line := skippedLine(text); line > 0 {
+		position := decode.Position{File: file, Line: line}
+		t.problems = append(t.problems, decode.Problem{Position: position, Message: isSkipped})
+	}
 	t.contents[path] = t.secrets.take(text, filepath.Dir(path))
 	t.documents[path] = documents
 	for _, document := range documents {
 		t.inOrder = append(t.inOrder, placed{document, place{document: document}})
 	}
 	return documents
+}
+
+const isSkipped = "kustomize would not read the document that starts here; put `---` on a line of its own"
+
+// hiddenSeparator matches a separator that the library does not see, so that it would silently drop what follows:
+// one with a document on the file's last line, or one after a line break from outside ASCII.
+var hiddenSeparator = regexp.MustCompile(`\n---[ \t]+[^#\s][^\n]*\z|[\x{85}\x{2028}\x{2029}]---\s`)
+
+// skippedLine returns the line of a hidden separator, or zero.
+func skippedLine(text []byte) int {
+	match := hiddenSeparator.FindIndex(text)
+	if match == nil {
+		return 0
+	}
+	return 1 + bytes.Count(text[:match[0]+1], []byte("\n"))
 }
 
 func (t *Tree) readResource(p place, name string) {

@@ -26,6 +26,7 @@ func asYAML(file string, data []byte) ([]byte, Problems) {
 		return nil, Problems{lineProblem(file, 1, notText)}
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	// Files that were joined with cat have a byte order mark each.
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 
