@@ -52,7 +52,8 @@ func (s *storedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.Contains(r.URL.Path, "/storageclasses/") && r.Method == http.MethodGet:
 		http.NotFound(w, r)
 	case r.Method == http.MethodPatch && !found && r.URL.Query().Has("dryRun"): // An apply would create the object as it is.
-		_, _ = io.Copy(w, r.Body)
+		object, _ := io.ReadAll(r.Body) // The server closes the body once the reply has begun.
+		_, _ = w.Write(object)
 	case found:
 		_ = reply.Encode(stored)
 	case r.Method != http.MethodDelete && (strings.Contains(r.URL.Path, "/namespaces/") || strings.Contains(r.URL.Path, "/rbac.")):
