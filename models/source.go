@@ -124,7 +124,7 @@ func (r *reader) readFolder(dir string) error {
 	var indexes []int
 	var errs []error
 	for _, entry := range entries {
-		if isInputFile(entry) {
+		if IsInputFile(entry) {
 			index, err := r.readFile(filepath.Join(dir, entry.Name()))
 			indexes = append(indexes, index)
 			errs = append(errs, err)
@@ -156,7 +156,8 @@ func (r *reader) readFile(name string) (int, error) {
 	return len(r.sources) - 1, nil
 }
 
-func isInputFile(entry fs.FileInfo) bool {
+// IsInputFile reports whether -f reads a file when it is given its folder.
+func IsInputFile(entry fs.FileInfo) bool {
 	return !entry.IsDir() && !isHidden(entry) && hasInputExtension(entry.Name())
 }
 

@@ -119,6 +119,8 @@ func (n *namedFiles) digest(c *Cluster) string {
 	if len(n.seen) == 0 {
 		return ""
 	}
-	data, _ := json.Marshal(c) // It was decoded from JSON.
+	unlabelled := *c
+	unlabelled.Metadata.Labels = nil
+	data, _ := json.Marshal(unlabelled) // It was decoded from JSON.
 	return files.Hash(data)
 }

@@ -40,7 +40,7 @@ func (r *reader) findUnread(dir string, above []fs.FileInfo) (unread []string) {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		_, read := r.indexes[absolute(path)]
-		if isInputFile(entry) && !read {
+		if IsInputFile(entry) && !read {
 			return []string{path}
 		}
 	}

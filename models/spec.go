@@ -32,7 +32,7 @@ type Cluster struct {
 	APIVersion string   `json:"apiVersion" doc:"The version of the spec's format." default:"required" enum:"planner/v1"`
 	Kind       string   `json:"kind" doc:"Marks this document as the spec. Every other document in the input is an object that planner applies to the cluster." default:"required" enum:"Cluster"`
 	Extends    string   `json:"extends,omitempty" doc:"The path of another spec, which this one is laid over. Maps merge, lists of named items merge by name, null removes a field, and remove: true drops an item."`
-	Metadata   Metadata `json:"metadata" doc:"Holds the cluster's name." default:"required"`
+	Metadata   Metadata `json:"metadata" doc:"Holds the cluster's name and labels." default:"required"`
 	Spec       Spec     `json:"spec" doc:"Describes the cluster that you want." default:"required"`
 
 	// Dir is the folder of the topmost file of the spec. See Path.
@@ -85,7 +85,8 @@ func (c *Cluster) ShortName() string {
 
 // Metadata names a cluster.
 type Metadata struct {
-	Name string `json:"name" doc:"The cluster's name: up to 40 lower-case letters, digits and inner dashes. On hetzner it may also have dots. On aws it may have dots and up to 100 characters. On eks it may have up to 100 letters of either case, digits, dashes and underscores." default:"required" change:"Describes a different cluster"`
+	Name   string            `json:"name" doc:"The cluster's name: up to 40 lower-case letters, digits and inner dashes. On hetzner it may also have dots. On aws it may have dots and up to 100 characters. On eks it may have up to 100 letters of either case, digits, dashes and underscores." default:"required" change:"Describes a different cluster"`
+	Labels map[string]string `json:"labels,omitempty" doc:"Kubernetes labels, by which planner fleet selects clusters and puts them in waves. They are not put on anything in the cluster or the cloud." change:"Changes nothing"`
 }
 
 // Spec is what a cluster should be.

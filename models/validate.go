@@ -44,6 +44,9 @@ func (v Validator) validate(providerKeys []string) {
 	if !traits.OwnNames {
 		v.CheckName("metadata.name", v.Cluster.Metadata.Name)
 	}
+	for key, value := range v.Cluster.Metadata.Labels {
+		v.label("metadata.labels."+key, key, value)
+	}
 	named := slices.DeleteFunc(providerKeys, func(key string) bool { return !v.Has(providerPath + "." + key) })
 	if len(named) > 1 {
 		v.Errorf(providerPath+"."+named[0], "a cluster has one provider; keep either this or %s", named[1])

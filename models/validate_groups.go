@@ -158,7 +158,7 @@ func (v Validator) CheckUniqueGroupName(i int) {
 // CheckLabelsAndTaints checks those of the group at path.
 func (v Validator) CheckLabelsAndTaints(path string, group NodeGroup) {
 	for _, key := range slices.Sorted(maps.Keys(group.Labels)) {
-		v.label(path+".labels."+key, key, group.Labels[key])
+		v.nodeLabel(path+".labels."+key, key, group.Labels[key])
 	}
 	var earlier []corev1.Taint
 	for i, text := range group.Taints {
@@ -174,6 +174,13 @@ func (v Validator) CheckLabelsAndTaints(path string, group NodeGroup) {
 	}
 }
 
+func (v Validator) nodeLabel(path, key, value string) {
+	v.label(path, key, value)
+	if slices.Contains(kubeletsLabels, key) {
+		v.Errorf(path, "the kubelet sets this label itself; remove it")
+	}
+}
+
 func (v Validator) label(path, key, value string) {
 	keyProblems := validation.IsQualifiedName(key)
 	valueProblems := validation.IsValidLabelValue(value)
@@ -182,8 +189,6 @@ func (v Validator) label(path, key, value string) {
 		v.Errorf(path, "%q cannot be a label's name: %s", key, keyProblems[0])
 	case len(valueProblems) > 0:
 		v.Errorf(path, "%q cannot be a label's value: %s", value, valueProblems[0])
-	case slices.Contains(kubeletsLabels, key):
-		v.Errorf(path, "the kubelet sets this label itself; remove it")
 	}
 }
 

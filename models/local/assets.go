@@ -91,7 +91,7 @@ func assetNeeds(cluster *models.Cluster, options Options) assets.Needs {
 			Path:    cluster.Path(name),
 			Watched: true,
 			Remedy:  cluster.Locate(models.ItemPath(providerPath+".preloadImages", i)) + " preloads it",
-			Check: needs.Release.CheckImages,
+			Check:   needs.Release.CheckImages,
 		}
 	}
 	return needs
