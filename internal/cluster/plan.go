@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -150,32 +149,6 @@ func (r *run) explainFailure(ctx context.Context, failure error) error {
 
 // Tasks returns all of the cluster's tasks, changed or not, with their edges.
 func (p *Plan) Tasks() ([]engine.Node, error) { return p.model.Graph.Nodes() }
-
-// Refusals returns the changes that must never be made, as an error, or nil if there are none.
-func (p *Plan) Refusals() error {
-	var errs []error
-	for _, change := range p.Plan.All() {
-		if change.Refusal != "" {
-			errs = append(errs, fmt.Errorf("%s: %s", change.Address, change.Refusal))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// Losses returns the names of what the plan destroys, sorted.
-func (p *Plan) Losses() []string {
-	var lost []string
-	for _, change := range p.Plan.All() {
-		for _, loss := range change.Losses {
-			lost = append(lost, loss.Subject)
-		}
-		if change.Destructive && len(change.Losses) == 0 {
-			lost = append(lost, string(change.Address))
-		}
-	}
-	slices.Sort(lost)
-	return slices.Compact(lost)
-}
 
 // Render plans, and then is [Plan.Render]. A provider that makes no machines is refused before it is connected to.
 func (c *Cluster) Render(ctx context.Context, address engine.Address) (text string, exact bool, _ error) {

@@ -48,23 +48,38 @@ func (r Report) summary() summary {
 	}
 }
 
+// A Document is a report as scripts read it.
+type Document struct {
+	FormatVersion int              `json:"formatVersion"`
+	Cluster       string           `json:"cluster"`
+	Summary       summary          `json:"summary"`
+	Cost          Cost             `json:"monthlyCost,omitzero"`
+	Warnings      []string         `json:"warnings"`
+	Incomplete    bool             `json:"incomplete,omitempty"`
+	Unreachable   []string         `json:"unreachable,omitempty"`
+	Deferred      []engine.Address `json:"deferred,omitempty"`
+	Changes       []engine.Change  `json:"changes"`
+}
+
+// Document returns what WriteJSON writes.
+func (r Report) Document() Document {
+	return Document{
+		FormatVersion: formatVersion,
+		Cluster:       r.Cluster,
+		Summary:       r.summary(),
+		Cost:          r.Cost,
+		Warnings:      append([]string{}, r.Warnings...),
+		Incomplete:    r.Plan.Incomplete(),
+		Unreachable:   r.Plan.Unreachable,
+		Deferred:      r.Plan.Deferred,
+		Changes:       r.Plan.All(),
+	}
+}
+
 // WriteJSON writes the report for scripts. The same plan gives the same bytes.
 func (r Report) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(struct {
-		FormatVersion int              `json:"formatVersion"`
-		Cluster       string           `json:"cluster"`
-		Summary       summary          `json:"summary"`
-		Cost          Cost             `json:"monthlyCost,omitzero"`
-		Warnings      []string         `json:"warnings"`
-		Incomplete    bool             `json:"incomplete,omitempty"`
-		Unreachable   []string         `json:"unreachable,omitempty"`
-		Deferred      []engine.Address `json:"deferred,omitempty"`
-		Changes       []engine.Change  `json:"changes"`
-	}{
-		formatVersion, r.Cluster, r.summary(), r.Cost, append([]string{}, r.Warnings...),
-		r.Plan.Incomplete(), r.Plan.Unreachable, r.Plan.Deferred, r.Plan.All(),
-	})
+	return encoder.Encode(r.Document())
 }

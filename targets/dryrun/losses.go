@@ -34,13 +34,17 @@ func (p *printer) losses(losses []Loss) {
 	}
 	p.line(0, p.paint(removed.Bold(true), "destructive"))
 	for _, one := range losses {
-		var cause string
-		if one.Cause != "" {
-			cause = p.paint(faint, "("+printable(string(one.Cause))+")")
-		}
-		p.line(2, p.paint(removed, "! "+printable(one.Subject+" "+one.Reason)), cause)
+		p.loss(one)
 	}
 	p.line(0)
+}
+
+func (p *printer) loss(one Loss) {
+	var cause string
+	if one.Cause != "" {
+		cause = p.paint(faint, "("+printable(string(one.Cause))+")")
+	}
+	p.line(2, p.paint(removed, "! "+printable(one.Subject+" "+one.Reason)), cause)
 }
 
 // describeLoss returns a sentence for below a change, or "" if it would say no more than the change's own line does.

@@ -29,8 +29,14 @@ type entry struct {
 	shown string
 }
 
-// warnings are shown ahead of the changes.
-const warnings Topic = -1
+// These are shown ahead of the changes, and totals after them. Only a report on many clusters has more than warnings.
+const (
+	lost     Topic = -4
+	failures Topic = -3
+	versions Topic = -2
+	warnings Topic = -1
+	totals         = Creates + 1
+)
 
 // MarkdownOptions say how a plan is written as a comment.
 type MarkdownOptions struct {
@@ -93,11 +99,7 @@ func (o Outline) entries(verbose, isGrouped bool) (entries []entry) {
 
 // withWarnings keeps the entries sorted by their claim on the room: warnings yield to the grave changes.
 func (r Report) withWarnings(entries []entry) []entry {
-	var more []entry
-	for _, warning := range slices.Concat(r.Plan.Unreachable, r.Warnings) {
-		line := codeLines("# " + printable(warning) + "\n")
-		more = append(more, entry{topic: warnings, count: 1, short: line, full: line})
-	}
+	more := lineEntries(warnings, "# ", slices.Concat(r.Plan.Unreachable, r.Warnings))
 	return slices.Insert(entries, countUpTo(entries, Access), more...)
 }
 
@@ -163,8 +165,9 @@ func writeSection(out *strings.Builder, topic Topic, entries []entry, isFolded b
 }
 
 func (t Topic) title() string {
-	if t == warnings {
-		return "Warnings"
+	titles := map[Topic]string{lost: "Losses", failures: "Failures", versions: "Versions", warnings: "Warnings", totals: "Clusters"}
+	if title, ok := titles[t]; ok {
+		return title
 	}
 	return strings.ToUpper(t.String()[:1]) + t.String()[1:]
 }

@@ -1,0 +1,40 @@
+package cloud_test
+
+import (
+	"encoding/json"
+	"errors"
+	"testing"
+
+	"github.com/planner/planner/engine"
+	"github.com/planner/planner/targets/cloud"
+)
+
+func TestALaterPlanMayDoLessAndNeverMore(t *testing.T) {
+	change := func(action engine.Action, name, size string) engine.Change {
+		c := engine.NewPart(action, "Box", name, []engine.FieldChange{{Path: "size", After: json.RawMessage(size)}})
+		c.DeleteFirst = false
+		return c
+	}
+	forecast := change(engine.Update, "a", "2")
+	forecast.Provisional = true
+	approved := cloud.Approval{Plan: engine.Plan{Changes: []engine.Change{change(engine.Update, "a", "2"), change(engine.Create, "b", "1")}}}
+
+	for name, c := range map[string]struct {
+		later     []engine.Change
+		isCovered bool
+	}{
+		"the same":                    {approved.Plan.Changes, true},
+		"a part of it":                {approved.Plan.Changes[1:], true},
+		"nothing":                     {nil, true},
+		"another value":               {[]engine.Change{change(engine.Update, "a", "3")}, false},
+		"another task":                {[]engine.Change{change(engine.Create, "c", "1")}, false},
+		"a delete":                    {[]engine.Change{change(engine.Delete, "a", "2")}, false},
+		"a replacement, for a create": {[]engine.Change{change(engine.Replace, "b", "1")}, false},
+		"parts that are not shown":    {[]engine.Change{forecast}, false},
+	} {
+		err := approved.Covers(engine.Plan{Changes: c.later})
+		if (err == nil) != c.isCovered || (err != nil && !errors.Is(err, cloud.ErrNotApproved)) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
