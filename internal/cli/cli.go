@@ -119,7 +119,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, writeGroup,
 		a.initCommand(), a.importCommand(), a.validateCommand(), a.schemaCommand(), a.testCommand(), a.doctorCommand())
 	addGroup(root, reviewGroup,
-		a.planCommand(), a.whyCommand(), a.graphCommand(), a.renderCommand(), a.applyCommand(), a.destroyCommand())
+		a.planCommand(), a.whyCommand(), a.graphCommand(), a.renderCommand(), a.applyCommand(), a.destroyCommand(), a.fleetCommand())
 	addGroup(root, runGroup,
 		a.statusCommand(), a.kubeconfigCommand(), a.outputCommand(), a.sshCommand(), a.logsCommand(), a.stopCommand(),
 		a.rotateCommand(), a.snapshotCommand(), a.restoreCommand(), a.storeCommand(), a.unlockCommand())

@@ -28,6 +28,10 @@ func (in *input) unsupportedFlag(cmd *cobra.Command) {
 // clusterFlags say where a cluster is.
 func (in *input) clusterFlags(cmd *cobra.Command) {
 	in.specFlags(cmd)
+	in.storeFlag(cmd)
+}
+
+func (in *input) storeFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&in.options.Store, "store", "",
 		"the store's folder or s3:// URL; overrides spec.store and $PLANNER_STORE (default ~/.local/state/planner; aws has no default)")
 }
@@ -51,6 +55,10 @@ func (in *input) modelFlags(cmd *cobra.Command) {
 	in.nodeupFlag(cmd)
 	cmd.Flags().BoolVar(&in.options.CloudOnly, "cloud-only", false,
 		"on AWS, leave the API server alone: plan nothing inside the cluster, drain nothing, and wait for no machine")
+	in.upgradeFlag(cmd)
+}
+
+func (in *input) upgradeFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&in.options.Upgrade, "upgrade", false,
 		"pin the assets, images and nodeup afresh, and move the presets to this planner's chart versions")
 }

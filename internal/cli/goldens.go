@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/internal/cluster"
+	"github.com/planner/planner/internal/cluster/folders"
 	"github.com/planner/planner/internal/cluster/golden"
 	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/text/terminal"
@@ -34,11 +35,12 @@ func (a *app) testCommand() *cobra.Command {
 }
 
 func (a *app) testCases(ctx context.Context, root string, in *input, update bool) error {
-	cases, err := golden.FindCases(a.fs, root)
+	found, err := folders.Find(a.fs, root)
 	if err != nil {
 		return err
 	}
-	cases = golden.WithoutPartialBases(cases, a.optionsOf(in))
+	a.warn(found.Warnings...)
+	cases := golden.WithoutPartialBases(found.Specs, a.optionsOf(in))
 	failed := 0
 	for _, dir := range cases {
 		result, err := golden.Check(ctx, dir, a.optionsOf(in), update)

@@ -12,6 +12,12 @@ import (
 	"github.com/planner/planner/internal/state/savedplan"
 )
 
+var errOfflineSave = errors.New("an offline plan has not looked at the cluster, so it cannot be saved; drop --offline or --out")
+
+// oneHostWarning follows the cluster whose saved plan has a key of this host's.
+const oneHostWarning = " has no Secret yet, so only this user on this host can apply the saved plan; to apply it elsewhere, set " +
+	savedplan.KeyVariable + " in both places"
+
 func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
@@ -31,7 +37,7 @@ func (a *app) planCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if in.options.Offline && *out != "" {
-			return errors.New("an offline plan has not looked at the cluster, so it cannot be saved; drop --offline or --out")
+			return errOfflineSave
 		}
 		plan, err := a.openAndPlan(cmd.Context(), &in)
 		if err != nil {
@@ -73,8 +79,7 @@ func (a *app) save(ctx context.Context, plan *cluster.Plan, path string) error {
 	}
 	fmt.Fprintf(a.stderr, "Saved. `planner apply %s` makes exactly these changes.\n", path)
 	if saved.Seals != nil && saved.Seals.IsForOneHost() {
-		a.warn("the cluster has no Secret yet, so only this user on this host can apply the saved plan; to apply it elsewhere, set " +
-			savedplan.KeyVariable + " in both places")
+		a.warn("the cluster" + oneHostWarning)
 	}
 	return nil
 }

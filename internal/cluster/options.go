@@ -32,6 +32,8 @@ type Options struct {
 	Store, Assets string
 	// Nodeup is the build of planner, or a folder of builds, for the groups that have none pinned.
 	Nodeup string
+	// IsOneOfMany says that those three are given to many clusters, so a cluster that has no use for them ignores them.
+	IsOneOfMany bool
 	// Offline plans against an empty world, with no store and no credentials.
 	Offline bool
 	// Upgrade pins the assets and the images afresh, and moves the presets to this planner's versions.

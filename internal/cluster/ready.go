@@ -42,6 +42,7 @@ func (r *run) awaitReady(ctx context.Context, model models.Model) (string, error
 	case len(drifted) > 0:
 		return "", fmt.Errorf("the %s: %s changed meanwhile; %w", notReady, strings.Join(drifted, ", "), errDrifted)
 	case len(survey.Problems) > 0:
+		r.isNotReady = true
 		return "The " + notReady + ": " + describeProblems(survey.Problems), nil
 	}
 	return "The cluster " + r.name() + " is ready", nil

@@ -18,6 +18,8 @@ type run struct {
 	location Location
 	// lock is set while the run holds it.
 	lock store.Lock
+	// isNotReady is set by an apply that has made its changes, and has left problems that no wait would mend.
+	isNotReady bool
 }
 
 func (c *Cluster) newRequest() *Request {

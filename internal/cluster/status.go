@@ -20,6 +20,9 @@ import (
 // StatusLimit bounds the wait for an API server, since a status is most wanted when that is down.
 const StatusLimit = 5 * time.Second
 
+// Warm is the state of a machine that waits in a pool, and has no Node.
+const Warm = "warm"
+
 // A Status is a cluster as it is. Its JSON is what `planner status -o json` prints.
 type Status struct {
 	FormatVersion int    `json:"formatVersion"`

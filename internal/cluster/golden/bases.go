@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/internal/cluster"
+	"github.com/planner/planner/internal/cluster/folders"
 	"github.com/planner/planner/models"
 )
 
@@ -27,7 +28,7 @@ func WithoutPartialBases(cases []string, options cluster.Options) []string {
 
 // specOf returns nil for a case that cannot be read, which Check then reports.
 func specOf(dir string, options cluster.Options) *models.Cluster {
-	sources, err := readCase(dir, options)
+	sources, err := folders.Read(dir, options)
 	if err != nil {
 		return nil
 	}

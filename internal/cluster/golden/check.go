@@ -1,3 +1,4 @@
+// Package golden compares plans with the files that are kept beside their specs.
 package golden
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/cluster"
+	"github.com/planner/planner/internal/cluster/folders"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/dryrun"
@@ -36,7 +38,7 @@ type Result struct {
 
 // Check plans the case in a folder, and returns how its golden files differ as an error. With update it rewrites them instead.
 func Check(ctx context.Context, dir string, options cluster.Options, update bool) (result Result, _ error) {
-	sources, err := readCase(dir, options)
+	sources, err := folders.Read(dir, options)
 	if err != nil {
 		return result, err
 	}

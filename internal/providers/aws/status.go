@@ -39,7 +39,7 @@ func (a *Account) MachineStatus(ctx context.Context, groupTags ...string) (clust
 		id := *instance.InstanceId
 		machine := cluster.MachineStatus{Name: id, State: string(instance.State.Name), Node: nodes[id].Status, Version: nodes[id].Version}
 		if slices.Contains(warm, id) {
-			machine.State = "warm"
+			machine.State = cluster.Warm
 		}
 		tags := awsapi.EC2Tags(instance.Tags)
 		for _, key := range groupTags {

@@ -55,7 +55,7 @@ func (b *backend) Connect(context.Context) (found cluster.Location, err error) {
 	}
 	// A controller's flags are for all of its clusters, and its resources choose their kubeconfigs.
 	confined := request.Environment.IsConfined()
-	if !confined && (request.Store != "" || request.Assets != "" || request.Nodeup != "") {
+	if !confined && !request.IsOneOfMany && (request.Store != "" || request.Assets != "" || request.Nodeup != "") {
 		return found, errors.New("the existing provider makes no machines and has no store, " +
 			"so --store, --assets and --nodeup would do nothing; leave them out")
 	}

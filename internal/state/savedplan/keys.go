@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/afero"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -99,7 +100,12 @@ func hostKeyPath() (string, error) {
 	return filepath.Join(dir, "planner", "plan.key"), nil
 }
 
+// hostKeyMutex keeps plans that are saved side by side from each making a key, of which only the last would stay.
+var hostKeyMutex sync.Mutex
+
 func (k Keys) ensureHostKey() error {
+	hostKeyMutex.Lock()
+	defer hostKeyMutex.Unlock()
 	path, err := hostKeyPath()
 	if err != nil {
 		return err
