@@ -45,6 +45,8 @@ func (a *app) controllerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		// Helm writes to the default loggers, where it may quote a value, and nothing would redact that.
+		slog.SetDefault(slog.New(slog.DiscardHandler))
 		return controller.Run(cmd.Context(), server, options)
 	}
 	return cmd
@@ -94,7 +96,8 @@ func (a *app) controllerOptions(given controllerFlags) (controller.Options, erro
 
 	level, known := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "error": slog.LevelError}[given.logLevel]
 	if !known {
-		return options, fmt.Errorf("--log-level: there is no level %q; %s", given.logLevel, decode.Suggest(given.logLevel, "debug", "info", "error"))
+		suggestion := decode.Suggest(given.logLevel, "debug", "info", "error")
+		return options, fmt.Errorf("--log-level: there is no level %q; %s", given.logLevel, suggestion)
 	}
 	options.Logger = logr.FromSlogHandler(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	return options, nil

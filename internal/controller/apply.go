@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -183,7 +184,8 @@ func (a *attempt) follow(ctx context.Context, event cluster.Event) {
 		if event.Type != engine.Finished && event.Type != engine.Progress {
 			logger = logger.V(1)
 		}
-		logger.Info(a.input.clean(fmt.Sprintf("%s: %s %s %s", event.Address, event.Action, event.Type, event.Message), maxMessage))
+		step := strings.TrimSpace(fmt.Sprint(event.Action, " ", event.Type, " ", event.Message))
+		logger.Info(a.input.clean(string(event.Address)+": "+step, maxMessage))
 	case cluster.Ended:
 		a.outcome = a.input.clean(event.Outcome, maxMessage)
 	}

@@ -43,7 +43,12 @@ func noteUnfinished(resource *v1.PlannedCluster, failed *failure) {
 	id := resource.Status.Applying.ID
 	if !hasStarted(resource) {
 		setState(resource, failed.reason, fmt.Sprintf("The plan %s was not applied: %s", id, failed.message))
+		earlier := resource.Status.LastAttempt
 		endApply(resource, lastFailure(resource))
+		// The cluster is still as the earlier apply left it.
+		if lastFailure(resource) != "" {
+			resource.Status.LastAttempt.ID = earlier.ID
+		}
 		return
 	}
 	message := fmt.Sprintf("The apply of %s did not finish: %s", id, failed.message)

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,13 +51,24 @@ func applyingID(resource *v1.PlannedCluster) string {
 	return resource.Status.Applying.ID
 }
 
+// workers returns a controller's options. Its log names a resource once, where the default would also repeat its kind.
+func (s *shard) workers(name string, count int) controller.Options {
+	logger := s.Logger.WithValues("controller", name)
+	return controller.Options{MaxConcurrentReconciles: count, LogConstructor: func(request *reconcile.Request) logr.Logger {
+		if request == nil {
+			return logger
+		}
+		return logger.WithValues("namespace", request.Namespace, "name", request.Name)
+	}}
+}
+
 func (s *shard) addApplier(m manager.Manager) error {
 	isDue := func(old, now *v1.PlannedCluster) bool {
 		return now.Status.Applying != nil && (applyingID(old) != applyingID(now) || s.wasEdited(old, now))
 	}
 	return builder.ControllerManagedBy(m).
 		Named("apply").
-		WithOptions(controller.Options{MaxConcurrentReconciles: s.ConcurrentApplies}).
+		WithOptions(s.workers("apply", s.ConcurrentApplies)).
 		For(&v1.PlannedCluster{}, updates(isDue)).
 		Complete(&applier{shard: s, retries: newRetries()})
 }
@@ -78,7 +90,7 @@ func (p *planner) register(m manager.Manager, name string) error {
 	configMap.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(string(v1.ConfigMap)))
 	built, err := builder.ControllerManagedBy(m).
 		Named(name).
-		WithOptions(controller.Options{MaxConcurrentReconciles: p.ConcurrentPlans}).
+		WithOptions(p.workers(name, p.ConcurrentPlans)).
 		For(&v1.PlannedCluster{}, updates(needsPlan)).
 		Watches(&v1.PlannedCluster{}, handler.Funcs{UpdateFunc: p.onUpdate, DeleteFunc: p.onDelete}).
 		Watches(configMap, p.usersOf(v1.ConfigMap), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).

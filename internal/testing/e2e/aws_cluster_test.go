@@ -22,6 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	machines.RunHelper()
+	runSealHelper()
 	// These keep the SDK in this process from looking for credentials anywhere else.
 	variables := map[string]string{
 		"AWS_ACCESS_KEY_ID":         awsrig.AdminKey,

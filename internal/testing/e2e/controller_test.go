@@ -188,8 +188,9 @@ func checkAutoApply(n *tenant) {
 
 	n.step("a cluster whose apply failed is not ready, although it has no changes left", func(t *testing.T) {
 		pod := "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: " + n.name + "}, spec: {containers: [{name: a, image: a}]}}"
+		const waits = "spec:\n  objects: {wait: true, timeout: 1s}\n"
 		n.create(&corev1.ServiceAccount{ObjectMeta: n.meta("default")})
-		n.setSpec("shop", strings.Replace(n.specOf("shop", n.setting("a", "3"), pod), "spec:\n", "spec:\n  objects: {timeout: 1s}\n", 1))
+		n.setSpec("shop", strings.Replace(n.specOf("shop", n.setting("a", "3"), pod), "spec:\n", waits, 1))
 		seen := n.awaitThat("shop", "to have failed twice", func(seen seenResource) bool {
 			return seen.Status.LastAttempt != nil && seen.Status.LastAttempt.Count > 1 && seen.Status.Plan != nil
 		})
