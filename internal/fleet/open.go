@@ -32,11 +32,12 @@ func Open(root string, options Options) (*Fleet, error) {
 	f := &Fleet{Warnings: found.Warnings, options: options}
 	// Bases and twins are looked for among all the folders, so that a selector cannot hide one.
 	candidates := sideBySide(f, found.Specs, func(dir string) candidate { return f.openFolder(root, dir) })
+	// A base counts as a twin too. An overlay that forgets its name would otherwise be applied to the base's cluster.
+	refuseTwins(candidates)
 	candidates, err = f.withoutBases(candidates)
 	if err != nil {
 		return nil, err
 	}
-	refuseTwins(candidates)
 
 	for _, c := range candidates {
 		if f.selects(c) {
