@@ -14,6 +14,7 @@ type additions struct {
 	Kind       string `json:"kind"`
 	Spec       struct {
 		Store          string         `json:"store" path:"true"`
+		Credentials    Credentials    `json:"credentials"`
 		Manifests      []ManifestPath `json:"manifests"`
 		Objects        Objects        `json:"objects"`
 		Kustomizations Kustomizations `json:"kustomizations"`

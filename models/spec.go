@@ -93,6 +93,7 @@ type Metadata struct {
 type Spec struct {
 	Store              string              `json:"store" path:"true" doc:"The folder or s3:// URL where planner keeps the cluster's keys, lock and records. The aws provider needs an s3:// URL, and existing has no store." default:"$PLANNER_STORE; otherwise your state folder, except on aws" change:"Run planner store copy first; an aws cluster's store cannot move"`
 	DeletionProtection bool                `json:"deletionProtection" doc:"Makes planner destroy refuse to run. To lift it, set this to false and apply." default:"false" change:"Applied in place"`
+	Credentials        Credentials         `json:"credentials,omitzero" doc:"Says whom planner acts as for this cluster, so that one run can span accounts." change:"Changes no plan"`
 	Provider           Provider            `json:"provider" doc:"Says where the cluster runs. Set exactly one of its fields." default:"required" change:"Describes a different cluster"`
 	Network            Network             `json:"network" doc:"Sets the cluster's address ranges, its pod network, and who may reach it."`
 	Kubernetes         Kubernetes          `json:"kubernetes" doc:"Sets which Kubernetes to run, and how its control plane is configured."`

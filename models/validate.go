@@ -52,6 +52,7 @@ func (v Validator) validate(providerKeys []string) {
 		v.Errorf(providerPath+"."+named[0], "a cluster has one provider; keep either this or %s", named[1])
 		return
 	}
+	v.credentials()
 	v.objects()
 	v.addons()
 	if !traits.ContentsOnly {

@@ -29,7 +29,10 @@ func Open(sources []models.Source, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	spec.RunOptions = options.Rollout
-	spec.Environment = options.Environment
+	if err := spec.UseEnvironment(options.Environment); err != nil {
+		return nil, err
+	}
+	options.Environment = spec.Environment
 
 	// The loader has refused a spec that names none of the providers.
 	i := slices.IndexFunc(options.Providers, func(p Provider) bool { return p.Name() == spec.ProviderName() })

@@ -55,8 +55,10 @@ func (c *Cluster) Doctor(ctx context.Context, report func(Check, error)) (health
 // NodeupCheck looks for planner's Linux build for an architecture.
 func (r *Request) NodeupCheck(arch string) Check {
 	return Check{
-		Name:   "planner's build for linux/" + arch,
-		Try:    func(context.Context) error { return assets.Release{Arch: arch}.CheckProgram(r.FS, r.NodeupPath(arch)) },
+		Name: "planner's build for linux/" + arch,
+		Try: func(context.Context) error {
+			return assets.Release{Arch: arch}.CheckProgram(r.assetsFS(), r.NodeupPath(arch))
+		},
 		Remedy: "keep the release archive's planner-linux-" + arch + " beside planner, or pass --nodeup",
 	}
 }

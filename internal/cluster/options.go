@@ -22,7 +22,8 @@ type Options struct {
 	Providers []Provider
 	// Formats read other tools' files as a spec.
 	Formats []Format
-	FS      afero.Fs
+	// FS has the files that a spec names. AssetsFS has the assets and planner's builds; if it is nil, FS has those too.
+	FS, AssetsFS afero.Fs
 	// Environment has this cluster's credentials and secrets.
 	Environment environment.Variables
 	// OnEvent, if set, follows an operation. It may be called from several goroutines at once.

@@ -57,14 +57,24 @@ func (r *Request) ChosenStore() (string, error) {
 	if location == "" || store.IsURL(location) {
 		return location, nil
 	}
+	if r.Environment.IsConfined() {
+		return "", r.Spec.ErrorAt("spec.store", errNoBucket)
+	}
 	return filepath.Abs(location)
 }
+
+// errNoBucket is for a confined cluster. A folder would be the process's own, and no other host could take its lock.
+var errNoBucket = errors.New("the controller needs a store that the command line can share; " +
+	"give an s3:// URL, and move a folder's contents there with `planner store copy`")
 
 // StoreOrDefault is ChosenStore, with the user's state folder if none is given.
 func (r *Request) StoreOrDefault() (string, error) {
 	location, err := r.ChosenStore()
 	if location != "" || err != nil {
 		return location, err
+	}
+	if r.Environment.IsConfined() {
+		return "", r.Spec.ErrorAt("spec.store", errNoBucket)
 	}
 	if state := r.Environment.Get("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "planner"), nil
@@ -96,7 +106,11 @@ func (r *Request) UnlessMachinesAreLost(err error) error {
 }
 
 // AssetsFolder returns where assets are looked for, and whether the user chose that.
+// For a confined cluster only the process can choose it.
 func (r *Request) AssetsFolder() (folder string, chosen bool) {
+	if r.Environment.IsConfined() {
+		return r.Assets, r.Assets != ""
+	}
 	inSpec := r.Spec.Spec.Assets.Folder
 	if inSpec != "" {
 		inSpec = r.Spec.Path(inSpec)
@@ -106,17 +120,19 @@ func (r *Request) AssetsFolder() (folder string, chosen bool) {
 	}
 	if program, err := os.Executable(); err == nil {
 		beside := filepath.Join(filepath.Dir(program), "assets")
-		if exists, _ := afero.DirExists(r.FS, beside); exists {
+		if exists, _ := afero.DirExists(r.assetsFS(), beside); exists {
 			return beside, false
 		}
 	}
 	return DefaultAssetsFolder, false
 }
 
+func (r *Request) assetsFS() afero.Fs { return cmp.Or(r.AssetsFS, r.FS) }
+
 // CheckAssetsFolder refuses a chosen folder that does not exist. An offline plan reads no assets.
 func (r *Request) CheckAssetsFolder() error {
 	folder, chosen := r.AssetsFolder()
-	if exists, _ := afero.DirExists(r.FS, folder); chosen && !exists && !r.Offline {
+	if exists, _ := afero.DirExists(r.assetsFS(), folder); chosen && !exists && !r.Offline {
 		return fmt.Errorf("the assets folder %s does not exist", folder)
 	}
 	return nil
@@ -125,7 +141,7 @@ func (r *Request) CheckAssetsFolder() error {
 // CloudHost returns where a cloud's cluster finds the assets that are not pinned yet.
 // It has a folder only if one was chosen, since the default one holds what machines on this host need.
 func (r *Request) CloudHost() (nodes.Host, error) {
-	host := nodes.Host{FS: r.FS, Nodeup: r.NodeupPath, Upgrade: r.Upgrade}
+	host := nodes.Host{FS: r.FS, AssetsFS: r.AssetsFS, Nodeup: r.NodeupPath, Upgrade: r.Upgrade}
 	if folder, chosen := r.AssetsFolder(); chosen {
 		host.AssetsFolder = folder
 	}
@@ -143,10 +159,10 @@ func (r *Request) NodeupPath(arch string) string {
 		program, _ := os.Executable() // The plan reports a build that is not there.
 		return filepath.Join(filepath.Dir(program), name)
 	}
-	if isDir, _ := afero.IsDir(r.FS, r.Nodeup); isDir {
+	if isDir, _ := afero.IsDir(r.assetsFS(), r.Nodeup); isDir {
 		return filepath.Join(r.Nodeup, name)
 	}
-	err := assets.Release{Arch: arch}.CheckProgram(r.FS, r.Nodeup)
+	err := assets.Release{Arch: arch}.CheckProgram(r.assetsFS(), r.Nodeup)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return r.Nodeup
 	}

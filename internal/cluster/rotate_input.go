@@ -21,6 +21,7 @@ type digestedInput struct {
 // inputDigest identifies the input, with the charts and the secrets that it names. Comments and layout do not count.
 func (r *run) inputDigest() (string, error) {
 	input := digestedInput{Spec: r.Spec.Spec, Manifests: map[string]*objects.Object{}}
+	input.Spec.Credentials = models.Credentials{} // Someone else may finish a rotation.
 	if !input.Spec.Kubernetes.Encrypts() {
 		input.Spec.Kubernetes.EncryptSecrets = nil // This form has always omitted a false one.
 	}
@@ -40,7 +41,7 @@ func (r *run) inputDigest() (string, error) {
 		if !addon.IsLocal() {
 			continue
 		}
-		chart, _, err := helm.OpenLocal(r.Spec.Path(addon.Chart))
+		chart, _, err := helm.OpenLocal(r.FS, r.Spec.Path(addon.Chart))
 		if err != nil {
 			return "", r.Spec.ErrorAt(addon.Path+".chart", err)
 		}

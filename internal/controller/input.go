@@ -49,6 +49,7 @@ func (s *shard) open(ctx context.Context, resource *v1.PlannedCluster, onEvent f
 		if in.credentials.Role, err = s.roles.assume(resource.Namespace, role); err != nil {
 			return in, in.fail(v1.RoleNotAllowedReason, err)
 		}
+		in.credentials.RoleARN = role
 	}
 	secrets, uids, err := s.readSecrets(ctx, resource)
 	if err != nil {

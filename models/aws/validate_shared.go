@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/planner/planner/internal/providers/aws/iampolicy"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/models/sshkey"
 )
@@ -17,7 +18,6 @@ import (
 const maxUserTags = 30
 
 var (
-	regionPattern = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
 	// tagPattern has the characters that every service takes.
 	tagPattern          = regexp.MustCompile(`^[\pL\pN\pZ_.:/=+@-]*$`)
 	sidPattern          = regexp.MustCompile(`^[A-Za-z0-9]*$`)
@@ -37,7 +37,7 @@ func NewValidator(shared models.Validator) Validator {
 
 // CheckSettings checks the region, the VPC and its subnets, the access lists and the tags.
 func (v Validator) CheckSettings() {
-	if !regionPattern.MatchString(v.settings.Region) {
+	if !environment.RegionPattern.MatchString(v.settings.Region) {
 		v.Errorf(v.ProviderPath+".region", "%q is not a region, such as eu-west-1", v.settings.Region)
 	}
 	v.vpc()

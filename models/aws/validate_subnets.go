@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 )
@@ -101,7 +102,7 @@ func (v Validator) carvedZones() {
 // zone checks that a zone is in the region, and reports whether it is. It says nothing if the region is itself wrong.
 func (v Validator) zone(path, zone string) bool {
 	region := v.settings.Region
-	if !regionPattern.MatchString(region) {
+	if !environment.RegionPattern.MatchString(region) {
 		return false
 	}
 	valid := strings.HasPrefix(zone, region) && zone != region && models.IsPlainName(zone)

@@ -140,7 +140,7 @@ func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) error {
 		return b.openLocalChart(addon, wanted)
 	}
 	wanted.Source = &helm.Chart{Name: addon.Chart, Repository: addon.Repository, Username: addon.Username, PlainHTTP: addon.PlainHTTP}
-	wanted.Source.Isolated = !b.cluster.Environment.IsProcess()
+	wanted.Source.Environment = b.cluster.Environment
 	if addon.Repository != "" {
 		wanted.Chart = strings.TrimSuffix(addon.Repository, "/") + "/" + addon.Chart
 	}
@@ -155,7 +155,7 @@ func (b *builder) findChart(addon models.Addon, wanted *kube.Addon) error {
 }
 
 func (b *builder) openLocalChart(addon models.Addon, wanted *kube.Addon) (err error) {
-	wanted.Source, wanted.Version, err = helm.OpenLocal(b.cluster.Path(addon.Chart))
+	wanted.Source, wanted.Version, err = helm.OpenLocal(b.FS, b.cluster.Path(addon.Chart))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; a chart with no repository is a path", err)
 	}
@@ -167,6 +167,7 @@ func (b *builder) openLocalChart(addon models.Addon, wanted *kube.Addon) (err er
 		return b.cluster.ErrorAt(addon.Path+".version", err)
 	}
 	wanted.Chart = filepath.ToSlash(filepath.Clean(addon.Chart))
+	wanted.Source.Environment = b.cluster.Environment
 	wanted.Digest = wanted.Source.Digest
 	return nil
 }

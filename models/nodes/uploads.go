@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,16 @@ import (
 
 // A Host is the machine that planner runs on, where a cloud's cluster finds the assets that are not pinned yet.
 type Host struct {
-	FS           afero.Fs
+	// FS has the files that the spec names. AssetsFS has the assets and nodeup; if it is nil, FS has those too.
+	FS, AssetsFS afero.Fs
 	AssetsFolder string
 	// Nodeup returns the path of the planner build for an architecture.
 	Nodeup func(arch string) string
 	// Upgrade pins every asset and image afresh, and moves the presets to this planner's versions.
 	Upgrade bool
 }
+
+func (h Host) assetsFS() afero.Fs { return cmp.Or(h.AssetsFS, h.FS) }
 
 // AddUploads pins the assets for each group's architectures, and puts those of this host in the store.
 func (b *Builder) AddUploads(host Host, archs map[string]engine.Value[[]string], copyURL func(sha256 string) string) Assets {
@@ -33,7 +37,7 @@ func (b *Builder) AddUploads(host Host, archs map[string]engine.Value[[]string],
 	}
 	set := LookupOnceWith(b.Store, "assets", engine.Whole(archs), resolve)
 	uploads := engine.Add(b.Store, tasks.PinsName, tasks.Uploads{
-		FS:      host.FS,
+		FS:      host.assetsFS(),
 		Sources: Pick(set, func(s assets.Set) map[string]string { return s.Paths }),
 		Files:   Pick(set, filesToUpload),
 	}).From(engine.At("spec.assets").With(engine.Origins{"files": FromPins()}))
@@ -99,7 +103,8 @@ func (b *Builder) assetNeeds(host Host, arch string, archsByGroup map[string]eng
 	const remedy = "machines of %[1]s need planner-linux-%[1]s beside this program, or in the folder that --nodeup names; " +
 		"`make cross` builds it"
 	needs := assets.Needs{
-		FS:        host.FS,
+		FS:        host.assetsFS(),
+		Transport: b.Cluster.Environment.Transport(),
 		Folder:    host.AssetsFolder,
 		Mirrors:   b.Cluster.Spec.Assets.Mirrors,
 		Downloads: true,

@@ -60,6 +60,7 @@ func (c *Client) APIConfig(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 	config.ServerName = ServerName
+	config.Dial = c.Environment.Dial()
 	return config, nil
 }
 

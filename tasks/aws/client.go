@@ -33,6 +33,8 @@ type Client struct {
 	awsapi.Names
 	Config  sdk.Config
 	Account string
+	// Environment says how the API server may be connected to.
+	Environment environment.Variables
 	// Store is nil when a cluster is destroyed without it. StoreID is empty before the cluster's first apply.
 	Store   *store.Store
 	StoreID string
@@ -67,7 +69,7 @@ func Connect(ctx context.Context, env environment.Variables, names awsapi.Names)
 	if err != nil {
 		return nil, fmt.Errorf("%w; planner takes the AWS SDK's usual credentials, and `planner plan --offline` needs none", err)
 	}
-	return &Client{Names: names, Config: config, Account: *caller.Account, Run: new(rollout.Run)}, nil
+	return &Client{Names: names, Config: config, Account: *caller.Account, Environment: env, Run: new(rollout.Run)}, nil
 }
 
 // Each service's client is made for the call. As a field, reflection could reach it, and the linker would keep its every method.

@@ -61,7 +61,9 @@ func (Service) APIConfig(ctx context.Context, c *aws.Client) (*rest.Config, erro
 	if err != nil {
 		return nil, err
 	}
-	return kubeapi.ConfigWithTokens(plane.Endpoint, ca, Login{Config: c.Config, Cluster: c.Cluster}), nil
+	config := kubeapi.ConfigWithTokens(plane.Endpoint, ca, Login{Config: c.Config, Cluster: c.Cluster})
+	config.Dial = c.Environment.Dial()
+	return config, nil
 }
 
 const otherOwnerMessage = "EKS has a cluster named %[1]s in %[2]s that %[3]s; nothing was changed. " +

@@ -54,7 +54,7 @@ func (c *Client) checkClaim(ctx context.Context) error {
 		return err
 	}
 	const elsewhere = "the cluster %s is not in the project that %s is for; use a token of its own project; %w"
-	return fmt.Errorf(elsewhere, c.Cluster, hetznerapi.TokenVariable, store.ErrElsewhere)
+	return fmt.Errorf(elsewhere, c.Cluster, c.TokenSource, store.ErrElsewhere)
 }
 
 // CheckStoreIsLost refuses to go without a store that is the cluster's.

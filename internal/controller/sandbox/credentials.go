@@ -18,6 +18,8 @@ type Credentials struct {
 	Secrets map[string][]byte
 	// Role is nil, or the allowed role as the controller has assumed it.
 	Role aws.CredentialsProvider
+	// RoleARN names that role. A spec whose credentials.awsRole is any other is refused.
+	RoleARN string
 }
 
 // pathKeys lead the command line to files or programs. They would do nothing here, so they are refused.
@@ -29,14 +31,15 @@ var pathKeys = []string{
 }
 
 // variables returns the resource's variables.
-func (c Credentials) variables() (environment.Variables, error) {
+func (c Credentials) variables(network *environment.Network) (environment.Variables, error) {
 	values := map[string]string{}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(c.Secrets)) {
 		errs = append(errs, c.checkKey(key))
 		values[key] = environment.TrimLine(string(c.Secrets[key]))
 	}
-	return environment.Confined(values, c.Role), errors.Join(errs...)
+	confinement := environment.Confinement{Network: network, Role: c.Role, RoleARN: c.RoleARN}
+	return environment.Confined(values, confinement), errors.Join(errs...)
 }
 
 func (c Credentials) checkKey(key string) error {
@@ -47,18 +50,11 @@ func (c Credentials) checkKey(key string) error {
 		return fmt.Errorf("a Secret has the key %s, which would lead to the controller's own files or identity; remove it", key)
 	case c.Role != nil && strings.HasPrefix(key, "AWS_ENDPOINT_URL"):
 		return fmt.Errorf("a Secret has the key %s, and requests that are signed with credentials.role go only to AWS; remove either", key)
+	case strings.HasPrefix(key, "AWS_ENDPOINT_URL_") || key == "AWS_ROLE_ARN":
+		const instead = "use AWS_ENDPOINT_URL, the endpoint option of the store's URL, or spec.credentials.awsRole"
+		return fmt.Errorf("a Secret has the key %s, which the controller would not follow; %s", key, instead)
 	case c.Role != nil && key == "AWS_ACCESS_KEY_ID":
 		return fmt.Errorf("a Secret has the key %s, and the resource has credentials.role too; remove either", key)
 	}
 	return nil
-}
-
-// Redact removes these credentials, in their usual encodings, from a text that is bound for a status, an Event or a log.
-func (c Credentials) Redact(text string) string {
-	for _, value := range c.Secrets {
-		if secret := strings.TrimSpace(string(value)); secret != "" {
-			text = strings.ReplaceAll(text, secret, "(redacted)")
-		}
-	}
-	return text
 }

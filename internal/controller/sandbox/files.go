@@ -1,11 +1,9 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -26,7 +24,6 @@ const (
 )
 
 var (
-	errOutside  = errors.New("it is outside the resource's source, and the controller reads nothing else")
 	errTooLarge = fmt.Errorf("the source is larger than the limit of %d MiB", maxSize>>20)
 	errTooMany  = fmt.Errorf("the source has more than the limit of %d files and folders", maxFiles)
 )
@@ -61,7 +58,7 @@ func newBuilder() *builder {
 	return b
 }
 
-func (b *builder) files() Files { return Files{sourceFS{afero.NewReadOnlyFs(b.fs)}} }
+func (b *builder) files() Files { return Files{only(b.fs, isInSource)} }
 
 // locate returns where a relative path is under the root.
 func locate(name string) (string, error) {
@@ -120,38 +117,9 @@ func (b *builder) record(location string, isFolder bool) error {
 	return nil
 }
 
+func isInSource(name string) bool { return isWithin(root, name) }
+
 // relative returns what messages call a path under the root.
-func relative(location string) string { return strings.TrimPrefix(filepath.ToSlash(location), root+"/") }
-
-// A sourceFS holds nothing but the source. It only adds the reason why any other path is not there.
-type sourceFS struct {
-	afero.Fs
-}
-
-func checkInside(operation, name string) error {
-	if clean := path.Clean(filepath.ToSlash(name)); clean != root && !strings.HasPrefix(clean, root+"/") {
-		return &fs.PathError{Op: operation, Path: name, Err: errOutside}
-	}
-	return nil
-}
-
-func (s sourceFS) Open(name string) (afero.File, error) {
-	if err := checkInside("open", name); err != nil {
-		return nil, err
-	}
-	return s.Fs.Open(name)
-}
-
-func (s sourceFS) OpenFile(name string, flag int, _ fs.FileMode) (afero.File, error) {
-	if flag != os.O_RDONLY {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrPermission}
-	}
-	return s.Open(name)
-}
-
-func (s sourceFS) Stat(name string) (fs.FileInfo, error) {
-	if err := checkInside("stat", name); err != nil {
-		return nil, err
-	}
-	return s.Fs.Stat(name)
+func relative(location string) string {
+	return strings.TrimPrefix(filepath.ToSlash(location), root+"/")
 }

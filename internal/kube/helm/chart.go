@@ -13,11 +13,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/spf13/afero"
 	"helm.sh/helm/v4/pkg/action"
 	helmchart "helm.sh/helm/v4/pkg/chart"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/files"
 )
 
@@ -27,23 +29,25 @@ type Chart struct {
 	Name, Repository   string
 	Username, Password string
 	PlainHTTP          bool
-	// Isolated keeps a download from using this host's Helm and Docker logins, Helm plugins and cache of charts.
-	// It is for a cluster that has credentials of its own, in a process that works on other clusters too.
-	Isolated bool
+	// Environment is the cluster's. Unless it is the process's own, a download uses none of this host's logins, plugins and caches.
+	Environment environment.Variables
 	// Digest is set for a chart on this host, whose version need not change when its files do.
 	Digest string
+
+	// fs has a chart on this host.
+	fs afero.Fs
 
 	mutex    sync.Mutex
 	archives map[string][]byte // by version
 }
 
 // OpenLocal reads the chart in a folder or an archive, and returns its version.
-func OpenLocal(path string) (*Chart, string, error) {
-	loaded, err := loadPath(path)
+func OpenLocal(fsys afero.Fs, path string) (*Chart, string, error) {
+	loaded, err := loadPath(fsys, path)
 	if err != nil {
 		return nil, "", err
 	}
-	return &Chart{Name: path, Digest: digest(loaded)}, loaded.Metadata.Version, nil
+	return &Chart{Name: path, Digest: digest(loaded), fs: fsys}, loaded.Metadata.Version, nil
 }
 
 // Check downloads the chart, to find a wrong name or version before there is a cluster.
@@ -54,6 +58,14 @@ func (c *Chart) Check(version string) error {
 
 // load reads the chart afresh, since Helm edits the one that it is given.
 func (c *Chart) load(version string) (*chart.Chart, error) {
+	loaded, err := c.read(version)
+	if err != nil || !c.Environment.IsConfined() {
+		return loaded, err
+	}
+	return loaded, checkSchemasAreWhole(loaded)
+}
+
+func (c *Chart) read(version string) (*chart.Chart, error) {
 	if c.Digest != "" {
 		return c.loadLocal()
 	}
@@ -69,7 +81,7 @@ func (c *Chart) load(version string) (*chart.Chart, error) {
 }
 
 func (c *Chart) loadLocal() (*chart.Chart, error) {
-	loaded, err := loadPath(c.Name)
+	loaded, err := loadPath(c.fs, c.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -79,8 +91,8 @@ func (c *Chart) loadLocal() (*chart.Chart, error) {
 	return loaded, nil
 }
 
-func loadPath(path string) (*chart.Chart, error) {
-	loaded, err := loader.Load(path)
+func loadPath(fsys afero.Fs, path string) (*chart.Chart, error) {
+	loaded, err := readLocal(fsys, path)
 	if err != nil {
 		return nil, err
 	}

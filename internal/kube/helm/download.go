@@ -1,16 +1,15 @@
 package helm
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	"helm.sh/helm/v4/pkg/action"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/registry"
-	"oras.land/oras-go/v2/registry/remote/auth"
 )
 
 // archive downloads a version of the chart once. It keeps the bytes, so that an apply installs what its plan showed,
@@ -21,26 +20,25 @@ func (c *Chart) archive(version string) ([]byte, error) {
 	if data, ok := c.archives[version]; ok {
 		return data, nil
 	}
-	data, err := c.download(version)
+	download := c.downloadIsolated
+	if c.Environment.IsProcess() {
+		download = c.downloadAsHelm
+	}
+	data, err := download(version)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkArchive("what the server sent", data); err != nil {
 		return nil, err
 	}
 	c.archives = map[string][]byte{version: data}
 	return data, nil
 }
 
-// download uses Helm's own cache and logins, unless the chart is Isolated.
-func (c *Chart) download(version string) ([]byte, error) {
+// downloadAsHelm uses this host's Helm and Docker logins, Helm's plugins and its cache.
+func (c *Chart) downloadAsHelm(version string) ([]byte, error) {
 	settings := cli.New()
-	if c.Isolated {
-		folder, err := os.MkdirTemp("", "planner-chart-")
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = os.RemoveAll(folder) }()
-		moveInto(folder, settings)
-	}
-	client, err := c.registryClient(settings)
+	client, err := c.registryClient(registry.ClientOptCredentialsFile(settings.RegistryConfig))
 	if err != nil {
 		return nil, err
 	}
@@ -54,45 +52,22 @@ func (c *Chart) download(version string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readArchive(path)
+	return os.ReadFile(path)
 }
 
-// moveInto has Helm look for its logins, plugins and caches in an empty folder.
-// Helm files a chart under the digest that its server claims, so a shared cache could hand one cluster's chart to another.
-func moveInto(folder string, settings *cli.EnvSettings) {
-	settings.PluginsDirectory = filepath.Join(folder, "plugins")
-	settings.RegistryConfig = filepath.Join(folder, "registries.json")
-	settings.RepositoryConfig = filepath.Join(folder, "repositories.yaml")
-	settings.RepositoryCache = filepath.Join(folder, "indexes")
-	settings.ContentCache = filepath.Join(folder, "charts")
-}
-
-func (c *Chart) registryClient(settings *cli.EnvSettings) (*registry.Client, error) {
-	options := []registry.ClientOption{
-		registry.ClientOptWriter(io.Discard),
-		registry.ClientOptCredentialsFile(settings.RegistryConfig),
-		registry.ClientOptBasicAuth(c.Username, c.Password),
-	}
+func (c *Chart) registryClient(options ...registry.ClientOption) (*registry.Client, error) {
+	options = append(options, registry.ClientOptWriter(io.Discard), registry.ClientOptBasicAuth(c.Username, c.Password))
 	if c.PlainHTTP {
 		options = append(options, registry.ClientOptPlainHTTP())
-	}
-	hasLogin := c.Username != "" && c.Password != ""
-	if c.Isolated && !hasLogin { // Helm would fall back on this host's Docker logins.
-		anonymous := auth.Client{Client: &http.Client{Transport: registry.NewTransport(false)}}
-		options = append(options, registry.ClientOptAuthorizer(anonymous))
 	}
 	return registry.NewClient(options...)
 }
 
-// readArchive refuses a file that is no archive, such as a server's error page, and says what it is instead.
-func readArchive(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+// checkArchive refuses what is no archive, such as a server's error page, and says what it is instead.
+func checkArchive(name string, data []byte) error {
+	const gzipMagic = "\x1f\x8b"
+	if !bytes.HasPrefix(data, []byte(gzipMagic)) {
+		return fmt.Errorf("%s is not a chart's gzipped archive, but %s", name, http.DetectContentType(data))
 	}
-	defer file.Close()
-	if err := archive.EnsureArchive(path, file); err != nil {
-		return nil, err
-	}
-	return io.ReadAll(file)
+	return nil
 }

@@ -15,7 +15,11 @@ import (
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/planner/planner/internal/state/environment"
 )
+
+var isolated = environment.Of(nil)
 
 // emptyHome points Helm and Docker at a new folder, which it returns.
 func emptyHome(t *testing.T) string {
@@ -47,7 +51,10 @@ func TestChartsOfOneNameAreDownloadedAtOnceAndOutliveTheCache(t *testing.T) {
 	var charts []*Chart
 	var downloads sync.WaitGroup
 	for i := range 8 {
-		source := &Chart{Name: "web", Repository: serveRepository(t, strconv.Itoa(i)), Isolated: i%2 == 0}
+		source := &Chart{Name: "web", Repository: serveRepository(t, strconv.Itoa(i))}
+		if i%2 == 0 {
+			source.Environment = isolated
+		}
 		charts = append(charts, source)
 		downloads.Go(func() {
 			if err := source.Check("1.0.0"); err != nil {
@@ -80,9 +87,9 @@ func TestAnIsolatedChartNeverUsesTheHostsLogin(t *testing.T) {
 		wantUser string
 	}{
 		"shared":                 {&Chart{}, "host"},
-		"isolated":               {&Chart{Isolated: true}, ""},
-		"isolated, with no key":  {&Chart{Isolated: true, Username: "own"}, ""},
-		"isolated, with its own": {&Chart{Isolated: true, Username: "own", Password: "key"}, "own"},
+		"isolated":               {&Chart{Environment: isolated}, ""},
+		"isolated, with no key":  {&Chart{Environment: isolated, Username: "own"}, ""},
+		"isolated, with its own": {&Chart{Environment: isolated, Username: "own", Password: "key"}, "own"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var lastUser atomic.Value

@@ -34,7 +34,10 @@ func DialSystemPod(ctx context.Context, config *rest.Config, pod string, port in
 	if err != nil {
 		return nil, err
 	}
-	session, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request, portforward.PortForwardProtocolV1Name)
+	// This transport dials by itself, so a redirect could lead it out of a confined cluster's network.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client := &http.Client{Transport: transport, CheckRedirect: stay}
+	session, _, err := spdy.Negotiate(upgrader, client, request, portforward.PortForwardProtocolV1Name)
 	if err != nil {
 		return nil, err
 	}

@@ -12,16 +12,16 @@ import (
 )
 
 // publishedHash returns the hash from the first site that has it. A mirror has it in the asset's URL.sha256.
-func publishedHash(ctx context.Context, d Download, mirrors []string) (string, error) {
+func (n Needs) publishedHash(ctx context.Context, d Download) (string, error) {
 	var errs []error
-	for _, url := range (Pin{URL: d.URL}).URLs(d.Key, mirrors) {
+	for _, url := range (Pin{URL: d.URL}).URLs(d.Key, n.Mirrors) {
 		sums := url + ".sha256"
 		pattern := `\A([0-9a-f]{64})\b`
 		if url == d.URL && d.Sums != "" {
 			sums = d.Sums
 			pattern = `(?m)^([0-9a-f]{64}) +` + regexp.QuoteMeta(path.Base(url)) + `$`
 		}
-		hash, err := readHash(ctx, sums, regexp.MustCompile(pattern))
+		hash, err := n.readHash(ctx, sums, regexp.MustCompile(pattern))
 		if err == nil {
 			return hash, nil
 		}
@@ -30,10 +30,10 @@ func publishedHash(ctx context.Context, d Download, mirrors []string) (string, e
 	return "", errors.Join(errs...)
 }
 
-func readHash(ctx context.Context, url string, pattern *regexp.Regexp) (string, error) {
+func (n Needs) readHash(ctx context.Context, url string, pattern *regexp.Regexp) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	body, err := Get(ctx, url)
+	body, err := get(ctx, &http.Client{Transport: n.Transport}, url)
 	if err != nil {
 		return "", err
 	}
@@ -51,11 +51,15 @@ func readHash(ctx context.Context, url string, pattern *regexp.Regexp) (string, 
 
 // Get opens an HTTP or HTTPS URL.
 func Get(ctx context.Context, url string) (io.ReadCloser, error) {
+	return get(ctx, new(http.Client), url)
+}
+
+func get(ctx context.Context, client *http.Client, url string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -25,7 +26,9 @@ type Needs struct {
 	// Folder, if set, is tried first for each asset. It need not exist.
 	Folder  string
 	Mirrors []string
-	Release Release
+	// Transport, if set, reaches the mirrors and the official sites.
+	Transport http.RoundTripper
+	Release   Release
 	// Downloads says whether machines can download and pull what the folder lacks.
 	Downloads bool
 	// Pinned are further files of this host, by key. Each keeps the hash that it had when it was first pinned.
@@ -163,7 +166,7 @@ func (r *resolver) download(ctx context.Context, d Download) (Pin, error) {
 	case pinned || r.inFolder(d.Key) || !r.Downloads:
 		return r.file(File{Path: r.pathOf(d.Key), Remedy: egressRemedy}, pin)
 	}
-	hash, err := publishedHash(ctx, d, r.Mirrors)
+	hash, err := r.publishedHash(ctx, d)
 	if err != nil {
 		folder := cmp.Or(r.Folder, "an assets folder")
 		return Pin{URL: d.URL}, fmt.Errorf("%s is not in %s, and its hash could not be downloaded: %w", d.Key, folder, err)

@@ -38,11 +38,26 @@ func (b *backend) Kubeconfig(ctx context.Context, login kubeapi.Login) ([]byte, 
 		Args:            []string{"token", name, "--region", b.Client.Region},
 		InteractiveMode: clientapi.NeverExecInteractiveMode,
 	}
-	if profile := b.Request.Environment.Get("AWS_PROFILE"); profile != "" {
+	identity := b.Request.Environment.AWS()
+	command.Args = append(command.Args, tokenFlags(identity)...)
+	if profile := b.Request.Environment.Get("AWS_PROFILE"); profile != "" && identity.Profile == "" {
 		command.Env = []clientapi.ExecEnvVar{{Name: "AWS_PROFILE", Value: profile}}
 	}
 	endpoint := &clientapi.Cluster{Server: server, CertificateAuthorityData: ca}
 	return kubeapi.WriteKubeconfig(name, name, endpoint, &clientapi.AuthInfo{Exec: command})
+}
+
+// tokenFlags have `planner token` act as the spec does. AWS_PROFILE would not do, since keys in kubectl's environment outrank it.
+func tokenFlags(identity environment.AWSLogin) (flags []string) {
+	add := func(name, value string) {
+		if value != "" {
+			flags = append(flags, name, value)
+		}
+	}
+	add("--profile", identity.Profile)
+	add("--role", identity.Role)
+	add("--external-id", identity.ExternalID)
+	return flags
 }
 
 // thisProgram returns a path only if PATH lacks planner, so that the kubeconfig works on other hosts where it can.

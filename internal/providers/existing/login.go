@@ -39,12 +39,16 @@ func (b *backend) ownConfig() (config *rest.Config, chosen string, _ error) {
 }
 
 // confinedConfig ignores the spec's own kubeconfig, which is a path on the hosts of those who run the command line.
-func (b *backend) confinedConfig() (config *rest.Config, chosen string, _ error) {
+func (b *backend) confinedConfig() (*rest.Config, string, error) {
 	content := b.request.Environment.Get(environment.Kubeconfig)
 	if content == "" {
 		return nil, "", fmt.Errorf("no Secret of the resource has the key %s, and the controller logs in with nothing else", environment.Kubeconfig)
 	}
-	return kubeapi.FromUntrustedKubeconfig([]byte(content), b.request.Spec.Spec.Provider.Existing.Context)
+	config, chosen, err := kubeapi.FromUntrustedKubeconfig([]byte(content), b.request.Spec.Spec.Provider.Existing.Context)
+	if err != nil {
+		return nil, "", err
+	}
+	return config, chosen, b.request.Environment.Confine(config)
 }
 
 // CheckLogin compares the cluster that the login leads to with that of the spec's own context, where this host has that.

@@ -16,7 +16,7 @@ func (Provider) BuildImages(ctx context.Context, request *cluster.Request, log i
 	if system := request.Spec.Spec.Provider.Hetzner.OS; system != nodeconfig.MicroOS {
 		return fmt.Errorf("the spec's os is %s, of which Hetzner has an image; only microos needs one built", system)
 	}
-	options, err := hetznerapi.FromEnvironment(request.Environment)
+	options, err := apiOptions(request)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ var (
 func (b *backend) settings() *models.Hetzner { return b.request.Spec.Spec.Provider.Hetzner }
 
 func (b *backend) Connect(ctx context.Context) (found cluster.Location, _ error) {
-	options, err := hetznerapi.FromEnvironment(b.request.Environment)
+	options, err := apiOptions(b.request)
 	if err != nil {
 		return found, err
 	}
@@ -189,7 +189,7 @@ func (b *backend) Secrets() []models.Secret {
 
 func (b *backend) Checks() cluster.Checklist {
 	hasToken := func(context.Context) error {
-		_, err := hetznerapi.FromEnvironment(b.request.Environment)
+		_, err := apiOptions(b.request)
 		return err
 	}
 	checks := []cluster.Check{{Name: "a Hetzner token", Try: hasToken}}

@@ -128,3 +128,29 @@ func TestTheZeroValueLeavesTheSDKAlone(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestASpecsProfileOutranksTheProcesssIdentity(t *testing.T) {
+	setProcessVariables(t)
+	t.Setenv("AWS_CONFIG_FILE", writeProfiles(t, processProfiles+clusterProfiles))
+	for profile, want := range map[string]string{
+		"full":    "PROFILE sa-east-1 process-sts.test",
+		"empty":   "profile empty has no credentials",
+		"missing": "failed to get shared config profile, missing",
+	} {
+		variables, err := environment.Variables{}.WithAWS(environment.AWSLogin{Profile: profile})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := describeCall(t, variables, ""); !strings.HasSuffix(got, want) {
+			t.Errorf("%s: got %q, want %q", profile, got, want)
+		}
+	}
+}
+
+func TestAConfinedClusterHasNoProfile(t *testing.T) {
+	setProcessVariables(t)
+	own := map[string]string{"AWS_PROFILE": "full", "AWS_CONFIG_FILE": writeProfiles(t, clusterProfiles)}
+	if got := describeCall(t, environment.Confined(own, environment.Confinement{}), ""); !strings.Contains(got, "none of its Secrets") {
+		t.Errorf("got %q", got)
+	}
+}

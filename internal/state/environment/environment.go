@@ -18,10 +18,18 @@ const Kubeconfig = "kubeconfig"
 // Variables are those of one cluster. The zero value stands for the process's own.
 type Variables struct {
 	own map[string]string
-	// confined is set for a cluster whose spec and variables come from someone whom the process does not trust.
-	confined bool
-	// role, if set, is a confined cluster's identity on AWS.
-	role aws.CredentialsProvider
+	// confinement is set for a cluster whose spec and variables come from someone whom the process does not trust.
+	confinement *Confinement
+	aws         AWSLogin
+}
+
+// A Confinement is what the process grants to a cluster that it does not trust.
+type Confinement struct {
+	// Network is required.
+	Network *Network
+	// Role, if set, is the cluster's identity on AWS, which the process has assumed for it. RoleARN names it.
+	Role    aws.CredentialsProvider
+	RoleARN string
 }
 
 // Of returns exactly the given variables. The process's own are hidden.
@@ -32,16 +40,14 @@ func Of(variables map[string]string) Variables {
 }
 
 // Confined is like Of, for a cluster that must not reach the process's files or identity, whatever its spec and variables say.
-// role, if not nil, is its identity on AWS.
-func Confined(variables map[string]string, role aws.CredentialsProvider) Variables {
+func Confined(variables map[string]string, confinement Confinement) Variables {
 	v := Of(variables)
-	v.confined = true
-	v.role = role
+	v.confinement = &confinement
 	return v
 }
 
 // IsConfined reports whether the variables come from Confined.
-func (v Variables) IsConfined() bool { return v.confined }
+func (v Variables) IsConfined() bool { return v.confinement != nil }
 
 // TrimLine drops the line break that an editor or echo puts after a secret of a single line.
 func TrimLine(value string) string {

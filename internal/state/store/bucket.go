@@ -49,6 +49,9 @@ type bucket struct {
 }
 
 func (b *bucket) newClient(ctx context.Context) (*s3.Client, error) {
+	if err := b.env.CheckEndpoint(b.Endpoint); err != nil {
+		return nil, err
+	}
 	settings, err := b.env.LoadSDKConfig(ctx,
 		config.WithRegion(b.Region),
 		config.WithDefaultRegion("us-east-1"),

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/afero"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
@@ -72,7 +73,7 @@ func TestKubeKinds(t *testing.T) {
 		},
 	})
 
-	chart, _, err := helm.OpenLocal(testrig.WriteFiles(t, t.TempDir(), map[string]string{
+	chart, _, err := helm.OpenLocal(afero.NewOsFs(), testrig.WriteFiles(t, t.TempDir(), map[string]string{
 		"Chart.yaml": "{apiVersion: v2, name: subject, version: 1.0.0}",
 		// A new value renames the object, so an upgrade that is cut short has something to leak.
 		"templates/subject.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Values.name }}\n",

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/planner/planner/engine"
-	"github.com/planner/planner/internal/state/environment"
 )
 
 // A Project is a Hetzner Cloud project, as one cluster sees it.
@@ -28,6 +26,8 @@ type Project struct {
 	// StoreID identifies the store that the cluster's objects belong to. With AnyStore, objects of any store are accepted.
 	StoreID  string
 	AnyStore bool
+	// TokenSource is that of its Options.
+	TokenSource string
 
 	pause   time.Duration
 	actions actions
@@ -43,7 +43,9 @@ type Project struct {
 // Options say how to reach a project.
 type Options struct {
 	Token, Endpoint string
-	Transport       http.RoundTripper
+	// TokenSource says where the token came from, for messages, if that is not TokenVariable.
+	TokenSource string
+	Transport   http.RoundTripper
 	// Pause is between two polls, and ahead of a first retry.
 	Pause time.Duration
 }
@@ -51,19 +53,10 @@ type Options struct {
 // TokenVariable is where Hetzner's own tools look too.
 const TokenVariable = "HCLOUD_TOKEN"
 
-// FromEnvironment returns the options that the user has set.
-func FromEnvironment(env environment.Variables) (Options, error) {
-	options := Options{Token: strings.TrimSpace(env.Get(TokenVariable)), Endpoint: env.Get("HCLOUD_ENDPOINT")}
-	if options.Token == "" {
-		return options, fmt.Errorf("set %s to an API token of the cluster's project; `planner plan --offline` needs none", TokenVariable)
-	}
-	return options, nil
-}
-
 // Open returns a project. It sends no request.
 func Open(cluster string, o Options) *Project {
 	pause := cmp.Or(o.Pause, 2*time.Second)
-	return &Project{Cluster: cluster, pause: pause, Client: hcloud.NewClient(
+	return &Project{Cluster: cluster, TokenSource: cmp.Or(o.TokenSource, TokenVariable), pause: pause, Client: hcloud.NewClient(
 		hcloud.WithToken(o.Token), hcloud.WithEndpoint(cmp.Or(o.Endpoint, hcloud.Endpoint)), hcloud.WithApplication("planner", ""),
 		hcloud.WithHTTPClient(&http.Client{Transport: newLimiter(o.Transport)}),
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}), // Call retries instead, for more causes.
@@ -94,7 +87,7 @@ func (p *Project) Call(ctx context.Context, request func() error) error {
 		}
 		return struct{}{}, backoff.Permanent(err)
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(retryLimit), backoff.WithNotify(report))
-	return explain(err)
+	return p.explain(err)
 }
 
 func mayPass(err error) bool {
@@ -103,12 +96,12 @@ func mayPass(err error) bool {
 		hcloud.ErrorCodeNoSubnetAvailable) // A new network gives this answer for some seconds.
 }
 
-func explain(err error) error {
+func (p *Project) explain(err error) error {
 	switch {
 	case hcloud.IsError(err, hcloud.ErrorCodeResourceLimitExceeded):
 		return fmt.Errorf("%w; ask Hetzner to raise the project's limit, and apply again", err)
 	case hcloud.IsError(err, hcloud.ErrorCodeUnauthorized, hcloud.ErrorCodeForbidden, "token_readonly"):
-		return fmt.Errorf("%w; check %s", err, TokenVariable)
+		return fmt.Errorf("%w; check %s", err, p.TokenSource)
 	case hcloud.IsError(err, hcloud.ErrorCodeResourceInUse, "must_be_unassigned"):
 		return engine.InUse(err)
 	}
