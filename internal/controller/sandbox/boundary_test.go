@@ -84,6 +84,9 @@ var allowed = map[string]string{
 	"internal/state/files/files.go":    "filepath.EvalSymlinks os.Readlink",
 	"internal/state/savedplan/keys.go": "os.UserConfigDir",
 
+	// This is for a folder as the store, which a confined cluster cannot have.
+	"internal/cluster/locate.go": "filepath.EvalSymlinks",
+
 	// These name this process in a lock or a kubeconfig. A confined cluster has no folder to lock.
 	"internal/providers/eks/login.go": "exec.LookPath os.Executable",
 	"internal/state/store/lock.go":    "flock.New os.Getenv os.Hostname user.Current",
