@@ -171,7 +171,7 @@ func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObjec
 		object.Spec.SecretValues[path] = engine.Known(secret)
 	}
 	switch {
-	case installed.Owner != c.Objects.Owner || !slices.Contains(c.Objects.Tracked(), helm.Kind):
+	case installed.Owner != c.Objects.Owner || !c.Objects.Tracks(helm.Kind):
 		object.Unfinished = inCondition(unowned)
 	case installed.Status != "":
 		object.Unfinished = inCondition(installed.Status)
@@ -190,6 +190,7 @@ func (a Addon) Create(ctx context.Context, c *Client, request engine.Request) (a
 // Update implements engine.Updater.
 func (a Addon) Update(ctx context.Context, c *Client, current addonObject) (addonObject, error) {
 	c.mayGainKinds.Store(true)
+	c.hasWritten.Store(true)
 	if err := a.planned.plan.Apply(ctx); err != nil {
 		return current, fmt.Errorf("%s: %w", a.Position, err)
 	}

@@ -2,18 +2,23 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/helm"
 	"github.com/planner/planner/internal/kube/objects"
 )
+
+// listsAtOnce bounds the lists that are in flight.
+const listsAtOnce = 16
 
 // A Policy is what the spec says about objects beyond those that it declares.
 type Policy struct {
@@ -38,7 +43,9 @@ type Client struct {
 
 	// mayGainKinds is set once this run has written an add-on, whose operator may define kinds as it starts.
 	mayGainKinds atomic.Bool
-	releases     helm.Run
+	// hasWritten is set once this run has written anything, since the listing may then be out of date.
+	hasWritten atomic.Bool
+	releases   helm.Run
 
 	mutex   sync.Mutex
 	listing *listing
@@ -81,28 +88,63 @@ func (c *Client) listRemovable(ctx context.Context) (*listing, error) {
 	if c.listing != nil {
 		return c.listing, nil
 	}
-	var all []*objects.Object
 	kinds := slices.DeleteFunc(c.Objects.Tracked(), func(kind schema.GroupKind) bool { return kind == helm.Kind })
 	if c.Policy.Exclusive && !slices.Contains(kinds, objects.Kustomization) {
 		kinds = append(kinds, objects.Kustomization)
 	}
-	for _, kind := range kinds {
-		selector := c.Objects.Selector()
-		if c.Policy.Exclusive && kind == objects.Kustomization {
-			selector = ""
-		}
-		listed, err := c.Objects.List(ctx, kind, selector)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, c.removable(listed)...)
+	var releases []helm.Release
+	byKind := make([][]*objects.Object, len(kinds))
+	// The errors are kept by kind, so that each run reports the same one.
+	errs := make([]error, len(kinds)+1)
+	var lists errgroup.Group
+	lists.SetLimit(listsAtOnce)
+	lists.Go(func() error {
+		releases, errs[len(kinds)] = helm.Owned(ctx, c.Objects)
+		return nil
+	})
+	for i, kind := range kinds {
+		lists.Go(func() error {
+			byKind[i], errs[i] = c.listKind(ctx, kind)
+			return nil
+		})
 	}
-	releases, err := helm.Owned(ctx, c.Objects)
-	if err != nil {
+	_ = lists.Wait() // The errors are in errs.
+	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
+	all := slices.Concat(byKind...)
 	c.listing = &listing{all, objects.NewSet(all), releases}
 	return c.listing, nil
+}
+
+func (c *Client) listKind(ctx context.Context, kind schema.GroupKind) ([]*objects.Object, error) {
+	selector := c.Objects.Selector()
+	if c.Policy.Exclusive && kind == objects.Kustomization {
+		selector = ""
+	}
+	listed, err := c.Objects.List(ctx, kind, selector)
+	return c.removable(listed), err
+}
+
+// listed returns an object as this run has listed it, or nil. It is also nil once the run has written, since that may have changed it.
+func (c *Client) listed(key objects.Key) *objects.Object {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.listing == nil || c.hasWritten.Load() {
+		return nil
+	}
+	return c.listing.set.Get(key)
+}
+
+// isInPlace reports whether an object is the cluster's, and is certain to be as it is wanted.
+func (c *Client) isInPlace(write *objects.Write) bool {
+	live := write.Live
+	return live != nil && c.isOwned(live) && c.Objects.Rival(live) == "" && write.ChangesNothing()
+}
+
+// isOwned also asks the inventory, since an object of a kind that it lacks would never be pruned.
+func (c *Client) isOwned(live *objects.Object) bool {
+	return c.Objects.Owns(live) && c.Objects.Tracks(objects.KeyOf(live).GroupKind)
 }
 
 // removable returns the listed objects that may be removed. It spares an unmanaged Kustomization if one that stays depends on it.

@@ -148,14 +148,36 @@ func (d Document) object() *objects.Object {
 // observe returns the live object in the wanted one's terms. Found has no live object if there is none.
 func (d Document) observe(ctx context.Context, c *Client) (Document, Found, error) {
 	wanted := d.object()
-	live, err := c.Objects.Get(ctx, wanted)
-	if err != nil {
+	write := &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), IsGoing: c.hasLeftTheInput}
+	write.Live = c.listed(objects.KeyOf(wanted))
+	if c.isInPlace(write) {
+		return d.asWanted(wanted), Found{live: write.Live, write: write}, nil
+	}
+	// A write is never worked out from the listing, which may be older than its dry run.
+	var err error
+	if write.Live, err = c.Objects.Get(ctx, wanted); err != nil {
 		return Document{}, Found{}, d.withPosition(err)
 	}
-	write := &objects.Write{Manager: objects.Planner, Wanted: c.Objects.Labelled(wanted), Live: live, IsGoing: c.hasLeftTheInput}
+	if c.isInPlace(write) {
+		return d.asWanted(wanted), Found{live: write.Live, write: write}, nil
+	}
+	return d.rehearse(ctx, c, write, wanted)
+}
+
+// asWanted returns the fields of a live object that is as wanted.
+func (d Document) asWanted(wanted *objects.Object) Document {
+	if wanted != d.Source.Object {
+		return split(wanted)
+	}
+	return Document{Manifest: d.Manifest, Schema: d.Schema, Data: d.Data}
+}
+
+// rehearse is observe for an object that only a dry run can judge.
+func (d Document) rehearse(ctx context.Context, c *Client, write *objects.Write, wanted *objects.Object) (Document, Found, error) {
+	live := write.Live
 	found := Found{live: live, write: write}
 	found.verdict.Refusal = objects.RefuseNarrowing(live, wanted)
-	err = c.Objects.Rehearse(ctx, write)
+	err := c.Objects.Rehearse(ctx, write)
 	if err != nil && found.verdict.Refusal == "" && !d.mayPass(c, err) {
 		return Document{}, found, d.withPosition(objects.WithRemedy(err, live != nil))
 	}
@@ -168,7 +190,7 @@ func (d Document) observe(ctx context.Context, c *Client) (Document, Found, erro
 	switch {
 	case isTerminating:
 		found.unfinished = inCondition(terminating)
-	case !isOwned || !slices.Contains(c.Objects.Tracked(), objects.KeyOf(wanted).GroupKind):
+	case !c.isOwned(live):
 		found.unfinished = inCondition(unowned)
 	}
 	rival := c.Objects.Rival(live)
@@ -213,6 +235,7 @@ func (d Document) withPosition(err error) error {
 }
 
 func (d Document) apply(ctx context.Context, c *Client, current Found) (Found, error) {
+	c.hasWritten.Store(true)
 	wanted := c.Objects.Labelled(d.object())
 	write := current.write
 	isGoing := current.live != nil && current.live.GetDeletionTimestamp() != nil

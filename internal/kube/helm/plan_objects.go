@@ -222,6 +222,9 @@ func (p *planner) compare(ctx context.Context, step *Step) (*Step, error) {
 	if isSound && !isGenerated && step.IsUntouched() {
 		return nil, nil
 	}
+	if !isGenerated && p.pendingDefinition(step.Wanted) == nil && step.ChangesNothing() {
+		return nil, nil
+	}
 	if err := p.judge(ctx, step); err != nil {
 		return nil, err
 	}

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,7 +37,7 @@ type Client struct {
 	// Controllers are field managers that the spec names, whose changes are no drift.
 	Controllers []string
 
-	resources sync.Map // of resource, by schema.GroupVersionKind
+	catalogue catalogue
 	inventory inventory
 	claims    claimIndex
 }
@@ -63,56 +60,6 @@ func Connect(ctx context.Context, config *rest.Config, home Home) (*Client, erro
 		err = engine.Unreachable(err)
 	}
 	return c, err
-}
-
-// ErrNoKind marks a kind, or a version of one, that the server does not have.
-var ErrNoKind = errors.New("the cluster has no such kind")
-
-type resource struct {
-	dynamic.NamespaceableResourceInterface
-	namespaced bool
-}
-
-// resource finds a kind in a version, or if that is empty in the server's preferred one. Only what is found is remembered.
-func (c *Client) resource(kind schema.GroupVersionKind) (resource, error) {
-	if found, ok := c.resources.Load(kind); ok {
-		return found.(resource), nil
-	}
-	versions := []metav1.GroupVersionForDiscovery{{Version: kind.Version}}
-	if kind.Version == "" {
-		groups, err := c.Typed.Discovery().ServerGroups()
-		if err != nil {
-			return resource{}, kubeapi.Classify(err)
-		}
-		versions = nil
-		if i := slices.IndexFunc(groups.Groups, func(g metav1.APIGroup) bool { return g.Name == kind.Group }); i >= 0 {
-			versions = groups.Groups[i].Versions
-		}
-	}
-	for _, version := range versions {
-		groupVersion := schema.GroupVersion{Group: kind.Group, Version: version.Version}
-		served, err := c.Typed.Discovery().ServerResourcesForGroupVersion(groupVersion.String())
-		if apierrors.IsNotFound(err) {
-			continue
-		}
-		if err != nil {
-			return resource{}, kubeapi.Classify(fmt.Errorf("%s: %w", groupVersion, err))
-		}
-		for _, r := range served.APIResources {
-			if r.Kind == kind.Kind && !strings.Contains(r.Name, "/") {
-				found := resource{c.dynamic.Resource(groupVersion.WithResource(r.Name)), r.Namespaced}
-				c.resources.Store(kind, found)
-				return found, nil
-			}
-		}
-	}
-	return resource{}, fmt.Errorf("%w as %s in %s", ErrNoKind, kind.Kind, kind.GroupVersion())
-}
-
-// IsNamespaced reports whether objects of a kind have a namespace.
-func (c *Client) IsNamespaced(kind schema.GroupVersionKind) (bool, error) {
-	r, err := c.resource(kind)
-	return r.namespaced, err
 }
 
 func (c *Client) endpoint(o *Object) (dynamic.ResourceInterface, error) {

@@ -40,11 +40,11 @@ func (c *Client) withoutControllersFields(ctx context.Context, w *Write) (*Objec
 	if w.Previous != nil {
 		previous = w.Previous.Object
 	}
-	for _, entry := range w.Live.GetManagedFields() {
+	for entry, theirs := range entriesOf(w.Live) {
 		if !outsideStatus(entry) || w.Manager.wrote(entry) {
 			continue
 		}
-		for _, field := range contested(nil, fieldsIn(entry), sent.Object, previous, w.Live.Object) {
+		for _, field := range contested(nil, asFieldSet(theirs), sent.Object, previous, w.Live.Object) {
 			rightful, err := c.isRightful(ctx, w, entry, field)
 			if err != nil {
 				return nil, err

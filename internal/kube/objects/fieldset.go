@@ -1,7 +1,7 @@
 package objects
 
 import (
-	"encoding/json"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -41,12 +41,12 @@ func (m Manager) wrote(entry metav1.ManagedFieldsEntry) bool {
 
 // HasFieldsIn reports whether the manager has written any of an object.
 func (m Manager) HasFieldsIn(live *Object) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), m.wrote)
+	return hasEntry(live, m.wrote)
 }
 
 // Alone reports whether only the manager and Kubernetes itself have written to an object. Its status does not count.
 func (m Manager) Alone(live *Object) bool {
-	return m.HasFieldsIn(live) && !slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+	return m.HasFieldsIn(live) && !hasEntry(live, func(entry metav1.ManagedFieldsEntry) bool {
 		isKubernetes := entry.Manager == controllerManager && entry.Subresource == ""
 		return outsideStatus(entry) && !m.wrote(entry) && !isKubernetes
 	})
@@ -58,26 +58,61 @@ func byKubectl(entry metav1.ManagedFieldsEntry) bool {
 
 func outsideStatus(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource != "status" }
 
+// entriesOf yields the entries of an object's managedFields, each with its fields apart.
+// It is not GetManagedFields, which encodes all the fields again, and so costs more than the rest of an object's plan.
+func entriesOf(o *Object) iter.Seq2[metav1.ManagedFieldsEntry, mapping] {
+	return func(yield func(metav1.ManagedFieldsEntry, mapping) bool) {
+		items, _ := member(o.Object, "metadata")["managedFields"].(list)
+		for _, item := range items {
+			members, _ := item.(mapping)
+			var entry metav1.ManagedFieldsEntry
+			entry.Manager, _ = members["manager"].(string)
+			entry.APIVersion, _ = members["apiVersion"].(string)
+			entry.Subresource, _ = members["subresource"].(string)
+			operation, _ := members["operation"].(string)
+			entry.Operation = metav1.ManagedFieldsOperationType(operation)
+			if !yield(entry, member(members, "fieldsV1")) {
+				return
+			}
+		}
+	}
+}
+
+func hasEntry(o *Object, chosen managerFilter) bool {
+	for entry := range entriesOf(o) {
+		if chosen(entry) {
+			return true
+		}
+	}
+	return false
+}
+
 // A fieldSet is in the form of managedFields: f:NAME for a member, k:KEYS for a list's item.
 type fieldSet map[string]fieldSet
+
+// itself stands in a fieldSet for the value that has the members or the items.
+const itself = "."
 
 // fieldsOf returns all that the chosen managers own, or nil if that is nothing.
 func fieldsOf(o *Object, chosen managerFilter) fieldSet {
 	var all fieldSet
-	for _, entry := range o.GetManagedFields() {
+	for entry, fields := range entriesOf(o) {
 		if chosen(entry) {
-			all = union(all, fieldsIn(entry))
+			all = union(all, asFieldSet(fields))
 		}
 	}
 	return all
 }
 
-func fieldsIn(entry metav1.ManagedFieldsEntry) fieldSet {
-	var fields fieldSet
-	if entry.FieldsV1 != nil {
-		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) // The server wrote it.
+func asFieldSet(fields mapping) fieldSet {
+	if fields == nil {
+		return nil
 	}
-	return fields
+	set := make(fieldSet, len(fields))
+	for name := range fields {
+		set[name] = asFieldSet(member(fields, name))
+	}
+	return set
 }
 
 // union may change the first set.
@@ -126,19 +161,36 @@ func (s fieldSet) extract(value tree) tree {
 	return value
 }
 
-// itemName returns the entry of a field set that stands for a list's item, and what identifies that item.
-func itemName(owned fieldSet, item tree) (name string, key tree) {
-	for name := range owned {
+// itemKeys has what identifies each of a list's items, by the entry of a field set that stands for that item.
+type itemKeys map[string]tree
+
+func (s fieldSet) itemKeys() itemKeys {
+	keys := itemKeys{}
+	for name := range s {
 		prefix, text, _ := strings.Cut(name, ":")
-		if prefix != "k" && prefix != "v" {
-			continue
-		}
 		var key tree
-		if utiljson.Unmarshal([]byte(text), &key) == nil && reflect.DeepEqual(cropped(key, item), key) {
-			return name, key
+		if (prefix == "k" || prefix == "v") && utiljson.Unmarshal([]byte(text), &key) == nil {
+			keys[name] = key
 		}
 	}
-	return "", nil
+	return keys
+}
+
+// nameOf returns the entry that stands for an item, or "".
+func (k itemKeys) nameOf(item tree) string {
+	for name, key := range k {
+		if includes(item, key) {
+			return name
+		}
+	}
+	return ""
+}
+
+// itemName returns the entry of a field set that stands for a list's item, and what identifies that item.
+func itemName(owned fieldSet, item tree) (name string, key tree) {
+	keys := owned.itemKeys()
+	name = keys.nameOf(item)
+	return name, keys[name]
 }
 
 // findItem prefers an item with the whole key to one that leaves a part, such as a port's protocol, to its default.

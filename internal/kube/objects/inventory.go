@@ -62,6 +62,13 @@ func (c *Client) Tracked() (kinds []schema.GroupKind) {
 	return kinds
 }
 
+// Tracks reports whether the inventory has a kind.
+func (c *Client) Tracks(kind schema.GroupKind) bool {
+	c.inventory.mutex.Lock()
+	defer c.inventory.mutex.Unlock()
+	return slices.Contains(c.inventory.kinds, kind.String())
+}
+
 // Track adds a kind to the inventory. It comes before any write of that kind, so that nothing is ever lost track of.
 func (c *Client) Track(ctx context.Context, kind schema.GroupKind) error {
 	c.inventory.mutex.Lock()

@@ -90,6 +90,9 @@ func subjectsOf(binding *Object) (subjects []subject) {
 // Has reports whether the set has an object.
 func (s Set) Has(key Key) bool { return s.objects[key] != nil }
 
+// Get returns one of the set's objects, or nil.
+func (s Set) Get(key Key) *Object { return s.objects[key] }
+
 // Defines reports whether the set has the definition of a kind.
 func (s Set) Defines(kind schema.GroupKind) bool { return s.Has(s.definitions[kind]) }
 

@@ -18,7 +18,7 @@ func (c *Client) takeOver(ctx context.Context, manager Manager, wanted *Object) 
 		return byKubectl(entry) || manager.patched(entry) || entry.Manager == string(repairer)
 	}
 	live, err := c.Get(ctx, wanted)
-	if err != nil || live == nil || !slices.ContainsFunc(live.GetManagedFields(), yields) {
+	if err != nil || live == nil || !hasEntry(live, yields) {
 		return err
 	}
 	applied, err := c.apply(ctx, manager, wanted, dryRun)

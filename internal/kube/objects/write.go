@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,7 +39,7 @@ func (c *Client) Rehearse(ctx context.Context, w *Write) error {
 		return err
 	}
 	// An apply cannot remove what was not applied server-side.
-	wasPatched := slices.ContainsFunc(w.Live.GetManagedFields(), w.Manager.patched)
+	wasPatched := hasEntry(w.Live, w.Manager.patched)
 	if wasPatched && w.Previous != nil && !reflect.DeepEqual(w.Previous, w.Wanted) {
 		return c.rehearseClearing(ctx, w, w.Previous.Object)
 	}

@@ -223,7 +223,7 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 		c.write("cluster.yaml", c.filledIn(privateCluster(groups)))
 		c.ok(c.args("apply", "--yes")...)
 		requests := c.expectNoChanges()
-		t.Logf("%d groups: %d requests", groups, len(requests))
+		t.Logf("%d groups: %d requests: %s", groups, len(requests), slices.Sorted(slices.Values(requests)))
 		if len(requests) > limit {
 			t.Errorf("the limit is %d: %s", limit, requests)
 		}

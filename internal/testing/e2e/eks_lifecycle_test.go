@@ -196,6 +196,24 @@ func TestTheAWSExampleOnEKS(t *testing.T) {
 	c.expectDestroyed(empty)
 }
 
+// TestAnEmptyPlanOnEKSMakesFewRequests gives the counts in docs/controller-scale.md.
+func TestAnEmptyPlanOnEKSMakesFewRequests(t *testing.T) {
+	testrig.Soak(t)
+	c := newAWSCluster(t, awsrig.Start(t), `apiVersion: eksctl.io/v1alpha5
+kind: ClusterConfig
+metadata: {name: NAME, region: eu-west-1, version: "1.33"}
+managedNodeGroups: [{name: one}, {name: two}, {name: three}]
+`)
+	c.serveEKS()
+	c.converge()
+	const limit = 70
+	requests := c.expectNoChanges()
+	t.Logf("%d requests: %s", len(requests), slices.Sorted(slices.Values(requests)))
+	if len(requests) > limit {
+		t.Errorf("the limit is %d", limit)
+	}
+}
+
 func TestEKSMisbehaves(t *testing.T) {
 	t.Parallel()
 	c := newAWSCluster(t, awsrig.Start(t), readFile(t, testrig.Root("examples/eks.yaml")), "--cloud-only")
