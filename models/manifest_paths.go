@@ -8,6 +8,7 @@ import (
 
 	"github.com/planner/planner/internal/kube/kustomize"
 	"github.com/planner/planner/internal/kube/objects"
+	"github.com/planner/planner/internal/text/decode"
 )
 
 const manifestsPath = "spec.manifests"
@@ -71,20 +72,24 @@ func (f *findings) dropBases(all []*kustomize.Tree) {
 
 // read returns the objects of one item. An item that gives none is refused, since all that it gave before would be deleted.
 func (f *findings) read() []manifest {
-	documents, problems := splitSources(f.files)
-	f.report(problems)
 	var read []manifest
-	for _, document := range documents {
-		read = append(read, f.readObject(document, "", false)...)
+	count := 0
+	for _, file := range sideBySide(f.files, f.readFile) {
+		f.report(file.problems)
+		for _, document := range file.documents {
+			f.named.keep(document.Document, "")
+		}
+		count += len(file.documents)
+		read = append(read, file.objects...)
 	}
-	count := len(documents)
 	for _, tree := range f.trees {
 		built, problems := tree.Build()
 		f.report(problems)
 		count += len(built)
 		for _, object := range built {
 			source := Source{Name: tree.Name(), Dir: tree.Dir}
-			read = append(read, f.readObject(sourced{object.Document, source}, tree.Name(), object.Generated)...)
+			f.named.keep(object.Document, tree.Name())
+			read = append(read, f.readObject(sourced{object.Document, source}, object.Generated)...)
 		}
 	}
 	if count == 0 && !f.hasOthers && !f.hasFailed {
@@ -94,8 +99,24 @@ func (f *findings) read() []manifest {
 	return read
 }
 
-func (f *findings) readObject(document sourced, builtBy string, generated bool) []manifest {
-	f.named.keep(document.Document, builtBy)
+// A manifestFile is what one file holds. Its problems are those of its syntax; the documents have their own.
+type manifestFile struct {
+	documents []sourced
+	objects   []manifest
+	problems  decode.Problems
+}
+
+// readFile changes nothing that other files share.
+func (f *findings) readFile(source Source) manifestFile {
+	var file manifestFile
+	file.documents, file.problems = splitSources([]Source{source})
+	for _, document := range file.documents {
+		file.objects = append(file.objects, f.readObject(document, false)...)
+	}
+	return file
+}
+
+func (f *findings) readObject(document sourced, generated bool) []manifest {
 	if document.isSpec() {
 		document.Errorf("", "this is a spec, and %s at %s takes it for an object; move it, or name another folder",
 			f.path, f.spec.Position(f.path))

@@ -40,6 +40,7 @@ func (a *app) readSources(in *input) ([]models.Source, error) {
 }
 
 func (a *app) open(in *input) (*cluster.Cluster, error) {
+	reserveHeap()
 	sources, err := a.readSources(in)
 	if err != nil {
 		return nil, err

@@ -59,8 +59,7 @@ func (b *builder) document(key objects.Key) kube.Document {
 	annotations, isAccount := b.Accounts[key]
 	hasAddon := slices.ContainsFunc(b.cluster.Spec.Addons, func(a models.Addon) bool { return a.Namespace == key.Namespace })
 	onDemand := (isAccount || hasAddon || m.BringsNamespace) && !b.set.Has(objects.Key{GroupKind: objects.Namespace, Name: key.Namespace})
-	document := kube.NewDocument(kube.Source{
-		Object:           m.Object,
+	document := kube.NewDocument(m.Object, kube.Source{
 		Position:         m.Position,
 		Settled:          allOf(b.needsOf(key)),
 		Defined:          b.set.Defines(key.GroupKind),

@@ -27,6 +27,8 @@ type Document struct {
 	LateMetadata LateMetadata                             `plan:"metadata,update"`
 
 	Source Source `plan:"-"`
+	// declared is not exported, so that the engine does not search and copy all of it for Values in each run.
+	declared *objects.Object
 }
 
 // LateMetadata is the part of an object's metadata that comes from other tasks.
@@ -36,7 +38,6 @@ type LateMetadata struct {
 
 // A Source is an object's place in the input.
 type Source struct {
-	Object *objects.Object
 	// Position is file:line:column.
 	Position string
 	// Settled is unknown while anything that the object needs has a change pending.
@@ -71,8 +72,9 @@ type Found struct {
 }
 
 // NewDocument returns the fields of an object.
-func NewDocument(source Source) Document {
-	d := split(source.Object)
+func NewDocument(declared *objects.Object, source Source) Document {
+	d := split(declared)
+	d.declared = declared
 	d.Source = source
 	return d
 }
@@ -128,9 +130,9 @@ func liveFields(write *objects.Write, wanted *objects.Object) Document {
 // object returns the wanted object, with the Late fields that are known.
 func (d Document) object() *objects.Object {
 	if len(d.Late)+len(d.LateMetadata.Annotations) == 0 {
-		return d.Source.Object
+		return d.declared
 	}
-	whole := d.Source.Object.DeepCopy()
+	whole := d.declared.DeepCopy()
 	for name, late := range d.Late {
 		var value any // whatever the field holds
 		if late.IsKnown() && utiljson.Unmarshal(late.Get(), &value) == nil {
@@ -166,7 +168,7 @@ func (d Document) observe(ctx context.Context, c *Client) (Document, Found, erro
 
 // asWanted returns the fields of a live object that is as wanted.
 func (d Document) asWanted(wanted *objects.Object) Document {
-	if wanted != d.Source.Object {
+	if wanted != d.declared {
 		return split(wanted)
 	}
 	return Document{Manifest: d.Manifest, Schema: d.Schema, Data: d.Data}
@@ -215,7 +217,7 @@ func (c *Client) adoption() engine.Verdict {
 // mayPass reports whether an apply could succeed although its dry run failed.
 func (d Document) mayPass(c *Client, err error) bool {
 	switch {
-	case objects.IsMalformed(err) && objects.IsBuiltIn(d.Source.Object.GroupVersionKind().Group):
+	case objects.IsMalformed(err) && objects.IsBuiltIn(d.declared.GroupVersionKind().Group):
 		return false // no other change can alter those rules
 	case !d.Source.Settled.IsKnown():
 		return true

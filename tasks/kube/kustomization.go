@@ -75,7 +75,7 @@ func (k Kustomization) Observe(ctx context.Context, c *Client, _ string) (*kusto
 	if err != nil || found.live == nil {
 		return nil, err
 	}
-	before, after := objects.AsKustomization(found.live).Spec, objects.AsKustomization(k.Source.Object).Spec
+	before, after := objects.AsKustomization(found.live).Spec, objects.AsKustomization(k.declared).Spec
 	if after.Prune && (before.Path != after.Path || before.SourceRef != after.SourceRef) {
 		found.verdict.Notes = append(found.verdict.Notes, "with prune on, Flux deletes the workloads that the new path or source lacks")
 	}

@@ -138,7 +138,7 @@ func (Object) Delete(ctx context.Context, c *Client, object objectObject) error 
 // Review implements engine.Reviewer.
 func (o Object) Review(p engine.Proposal[Object, Found]) engine.Verdict {
 	if p.Action == engine.Create && o.Source.BringsNamespace {
-		return engine.Verdict{Notes: []string{"makes the Namespace " + o.Source.Object.GetNamespace() + " too, if that is missing"}}
+		return engine.Verdict{Notes: []string{"makes the Namespace " + o.declared.GetNamespace() + " too, if that is missing"}}
 	}
 	return p.Current.Out.verdict
 }

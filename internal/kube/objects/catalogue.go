@@ -49,6 +49,7 @@ func (a *answers[T]) get(request, group string, ask func() (T, error)) (T, error
 
 type resource struct {
 	dynamic.NamespaceableResourceInterface
+	name       schema.GroupVersionResource
 	namespaced bool
 }
 
@@ -68,7 +69,8 @@ func (c *Client) resource(kind schema.GroupVersionKind) (resource, error) {
 			return resource{}, kubeapi.Classify(fmt.Errorf("%s: %w", groupVersion, err))
 		}
 		if served != nil {
-			found := resource{c.dynamic.Resource(groupVersion.WithResource(served.Name)), served.Namespaced}
+			name := groupVersion.WithResource(served.Name)
+			found := resource{c.dynamic.Resource(name), name, served.Namespaced}
 			c.catalogue.found.Store(kind, found)
 			c.catalogue.found.Store(groupVersion.WithKind(kind.Kind), found)
 			return found, nil

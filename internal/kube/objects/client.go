@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -17,8 +16,6 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/kubeapi"
 )
-
-const pageSize = 500
 
 // A Home is a cluster's identity within Kubernetes.
 type Home struct {
@@ -95,36 +92,6 @@ func (c *Client) Get(ctx context.Context, o *Object) (*Object, error) {
 		return nil, nil
 	}
 	return live, kubeapi.Classify(err)
-}
-
-// List returns the objects of a kind that match a label selector, in every namespace.
-func (c *Client) List(ctx context.Context, kind schema.GroupKind, selector string) ([]*Object, error) {
-	return c.ListIn(ctx, kind.WithVersion(""), metav1.NamespaceAll, selector)
-}
-
-// ListIn is List for one namespace, and one version unless that is empty.
-func (c *Client) ListIn(ctx context.Context, kind schema.GroupVersionKind, namespace, selector string) (all []*Object, err error) {
-	r, err := c.resource(kind)
-	if errors.Is(err, ErrNoKind) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	options := metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
-	for {
-		page, err := r.Namespace(namespace).List(ctx, options)
-		if err != nil {
-			return nil, kubeapi.Classify(fmt.Errorf("listing %s: %w", kind.GroupKind(), err))
-		}
-		for i := range page.Items {
-			all = append(all, &page.Items[i])
-		}
-		options.Continue = page.GetContinue()
-		if options.Continue == "" {
-			return all, nil
-		}
-	}
 }
 
 // Apply sets an object's fields server-side as planner's, taking them from any other manager.

@@ -134,7 +134,7 @@ func (w *kubeWorld) document(kind string, fields kube.Document) (kube.Document, 
 		o.SetName("subject")
 		o.SetNamespace(w.name)
 	}
-	return kube.NewDocument(kube.Source{Object: o}), objects.KeyOf(o)
+	return kube.NewDocument(o, kube.Source{}), objects.KeyOf(o)
 }
 
 func (w *kubeWorld) Fuse() *testrig.Fuse { return &w.fuse }

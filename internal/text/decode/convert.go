@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -218,7 +219,7 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 
 // fieldsAt returns the fields that the struct at a path takes.
 func (c *converter) fieldsAt(t reflect.Type, path string) map[string]reflect.Type {
-	fields := fieldsOf(t)
+	fields := maps.Clone(fieldsOf(t))
 	for _, extra := range c.extras {
 		if extra.Parent == path {
 			fields[extra.Name] = reflect.TypeOf(extra.Target)
@@ -286,10 +287,17 @@ func (c *converter) merge(node *yaml.Node, path string, depth int) (merged []ent
 // Fields returns the JSON names of a struct's fields, sorted.
 func Fields[T any]() []string { return slices.Sorted(maps.Keys(fieldsOf(reflect.TypeFor[T]()))) }
 
-// fieldsOf returns a struct's fields by their JSON names.
+// fieldsByType has what fieldsOf has found, since an input may have thousands of mappings of one type.
+var fieldsByType sync.Map
+
+// fieldsOf returns a struct's fields by their JSON names. The result must not be changed.
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	if known, ok := fieldsByType.Load(t); ok {
+		return known.(map[string]reflect.Type)
+	}
 	fields := map[string]reflect.Type{}
 	eachField(t, func(name string, field reflect.StructField) { fields[name] = field.Type })
+	fieldsByType.Store(t, fields)
 	return fields
 }
 
