@@ -8,6 +8,7 @@ IMAGE := localhost/planner:dev
 ARCH = $(shell go env GOARCH)
 
 .PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts soak fuzz vulncheck test-vm golden generate bench lint
+.PHONY: bench-objects bench-charts bench-controller
 
 build:
 	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
@@ -75,6 +76,10 @@ generate:
 
 bench:
 	go test -run '^$$' -bench . -benchmem -count 3 ./...
+
+# These run bin/planner against a real API server. bench-charts needs PLANNER_TEST_CHARTS, as test-charts does.
+bench-objects bench-charts bench-controller: assets
+	@scripts/bench.sh $(@:bench-%=%)
 
 lint:
 	@scripts/lint.sh

@@ -24,6 +24,7 @@ type ControlPlane struct {
 	Kubeconfig string
 	Config     *rest.Config
 	dir        string
+	processes  []*os.Process
 }
 
 // StartControlPlane returns a control plane that is ready, has Flux's kinds, and stops when the test ends.
@@ -93,5 +94,14 @@ func (p *ControlPlane) StartKustomizeController() {
 func (p *ControlPlane) path(name string) string { return filepath.Join(p.dir, name) }
 
 func (p *ControlPlane) start(program string, args ...string) {
-	StartServer(p.t, p.dir, []string{"KUBECONFIG=" + p.Kubeconfig}, program, args...)
+	process := StartServer(p.t, p.dir, []string{"KUBECONFIG=" + p.Kubeconfig}, program, args...)
+	p.processes = append(p.processes, process)
+}
+
+// CPUTime returns how much etcd, the API server and any controllers have used together.
+func (p *ControlPlane) CPUTime() (used time.Duration) {
+	for _, process := range p.processes {
+		used += CPUTime(p.t, process)
+	}
+	return used
 }

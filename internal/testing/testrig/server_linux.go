@@ -1,6 +1,7 @@
 package testrig
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -11,13 +12,14 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
 
 // StartServer runs a program of .tools/bin in a folder, until the test ends.
-func StartServer(t testing.TB, dir string, environment []string, program string, args ...string) {
+func StartServer(t testing.TB, dir string, environment []string, program string, args ...string) *os.Process {
 	log, err := os.Create(filepath.Join(dir, program+".log"))
 	Must(t, err)
 	defer log.Close()
@@ -42,6 +44,26 @@ func StartServer(t testing.TB, dir string, environment []string, program string,
 			t.Logf("%s ended by itself:\n%s", program, text[max(0, len(text)-2000):])
 		}
 	})
+	return cmd.Process
+}
+
+// CPUTime returns how much a process that is still running has used.
+func CPUTime(t testing.TB, process *os.Process) time.Duration {
+	const (
+		tick = 10 * time.Millisecond
+		// These are the places of its user and system time, counted from the end of its name.
+		user, system = 11, 12
+	)
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))
+	Must(t, err)
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var used time.Duration
+	for _, place := range []int{user, system} {
+		ticks, err := strconv.Atoi(fields[place])
+		Must(t, err)
+		used += time.Duration(ticks) * tick
+	}
+	return used
 }
 
 // FreePort returns a port on loopback that nothing listens on.
