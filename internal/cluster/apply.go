@@ -100,6 +100,7 @@ func (r *run) makeChanges(ctx context.Context, plan *Plan, approved cloud.Approv
 	if err == nil {
 		ended.CriticalPath = result.CriticalPath()
 		ended.Outcome, err = finish()
+		ended.NotReady = r.isNotReady
 	}
 	ended.Err = err
 	r.emit(ended)

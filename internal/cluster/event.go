@@ -27,6 +27,8 @@ type Ended struct {
 	// Err is nil if it succeeded. Outcome then says what state the cluster is in.
 	Err     error
 	Outcome string
+	// NotReady says that the changes were made, and that the outcome names problems which no wait would mend.
+	NotReady bool
 	// CriticalPath is the chain of tasks that took the longest.
 	CriticalPath []engine.Timing
 }

@@ -85,7 +85,8 @@ type attempt struct {
 	input    *input
 	// isWriting is set once this attempt's first plan has passed.
 	isWriting bool
-	outcome   string
+	// ended tells of the last plan that it has applied.
+	ended cluster.Ended
 }
 
 func (a *attempt) run(ctx context.Context) *failure {
@@ -187,7 +188,7 @@ func (a *attempt) follow(ctx context.Context, event cluster.Event) {
 		step := strings.TrimSpace(fmt.Sprint(event.Action, " ", event.Type, " ", event.Message))
 		logger.Info(a.input.clean(string(event.Address)+": "+step, maxMessage))
 	case cluster.Ended:
-		a.outcome = a.input.clean(event.Outcome, maxMessage)
+		a.ended = event
 	}
 }
 

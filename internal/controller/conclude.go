@@ -24,7 +24,11 @@ func (a *attempt) conclude(ctx context.Context, failed *failure) (mustRetry bool
 		}
 		return nil
 	})
-	if err == nil && failed != nil && !wasCalledOff && failed.reason != v1.WaitingForLockReason {
+	switch {
+	case err != nil || wasCalledOff:
+	case failed == nil && a.ended.NotReady:
+		a.metrics.countFailure(a.resource, v1.ApplyFailedReason)
+	case failed != nil && failed.reason != v1.WaitingForLockReason:
 		a.metrics.countFailure(a.resource, failed.reason)
 	}
 	return mustRetry, err
@@ -32,10 +36,20 @@ func (a *attempt) conclude(ctx context.Context, failed *failure) (mustRetry bool
 
 func (a *attempt) noteSuccess(resource *v1.PlannedCluster) {
 	status := &resource.Status
-	status.LastAppliedPlan = status.Applying.ID
-	status.LastAppliedAt = new(metav1.Now())
-	status.LastAppliedRevision = a.input.revision
-	setState(resource, v1.AppliedReason, fmt.Sprintf("%s (plan %s).", a.outcome, status.Applying.ID))
+	// A later check that the cluster is ready has the same ID.
+	if status.LastAppliedPlan != status.Applying.ID {
+		status.LastAppliedPlan = status.Applying.ID
+		status.LastAppliedAt = new(metav1.Now())
+		status.LastAppliedRevision = a.input.revision
+	}
+	message := fmt.Sprintf("%s (plan %s).", a.input.clean(a.ended.Outcome, maxMessage), status.Applying.ID)
+	// A canary that this apply has broken must hold back those that depend on it.
+	if a.ended.NotReady {
+		setState(resource, v1.ApplyFailedReason, message)
+		endApply(resource, message)
+		return
+	}
+	setState(resource, v1.AppliedReason, message)
 	endApply(resource, "")
 }
 

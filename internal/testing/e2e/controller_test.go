@@ -244,6 +244,32 @@ func checkDependencies(n *tenant) {
 	})
 }
 
+// TestTheControllerStopsAtACanaryThatIsNotReady has an API server of its own, since every cluster on one sees its Nodes.
+func TestTheControllerStopsAtACanaryThatIsNotReady(t *testing.T) {
+	t.Parallel()
+	n := newTenant(t, startManagementPlane(t))
+	n.startReplica()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "broken"}}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse}}
+	n.create(node)
+	n.setInput("canary", n.setting("canary", "1"))
+	n.setInput("prod", n.setting("prod", "1"))
+	n.add("canary", "retryInterval: 2s")
+	n.add("prod", "{autoApply: true, dependsOn: [{name: canary}]}")
+	plan := n.awaitNewPlan("canary", "")
+	n.approve("canary", plan.ID)
+
+	seen := n.awaitThat("canary", "to be checked again", func(seen seenResource) bool {
+		return seen.Status.LastAttempt != nil && seen.Status.LastAttempt.Count > 1
+	})
+	testrig.Contains(t, seen.Status.LastAttempt.Failure, "is not ready", "broken")
+	testrig.Equal(t, "the applied plan", seen.Status.LastAppliedPlan, plan.ID)
+	testrig.Equal(t, "the dependant's state", n.replan("prod").ready().Reason, apiv1.DependencyNotReadyReason)
+	n.expectValue("prod", "")
+	testrig.Must(t, n.kube.Delete(t.Context(), node))
+	n.awaitValue("prod", "1")
+}
+
 func checkBounds(n *tenant) {
 	n.startReplica("--concurrent-plans=1", "--concurrent-applies=1")
 
