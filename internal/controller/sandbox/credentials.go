@@ -45,7 +45,7 @@ func (c Credentials) variables(network *environment.Network) (environment.Variab
 func (c Credentials) checkKey(key string) error {
 	switch {
 	case key == "KUBECONFIG":
-		return fmt.Errorf("a Secret has the key KUBECONFIG, which names a file; put the file's content in the key %s", environment.Kubeconfig)
+		return errors.New("a Secret has the key KUBECONFIG, which names a file; put its content in the key " + environment.Kubeconfig)
 	case slices.Contains(pathKeys, key):
 		return fmt.Errorf("a Secret has the key %s, which would lead to the controller's own files or identity; remove it", key)
 	case c.Role != nil && strings.HasPrefix(key, "AWS_ENDPOINT_URL"):

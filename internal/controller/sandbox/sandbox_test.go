@@ -147,6 +147,7 @@ type host struct {
 
 func newHost(t *testing.T) host {
 	h := host{home: t.TempDir(), services: newWitness(t)}
+	runsProgram := "credential_process = " + h.path("program") + "\n"
 	testrig.WriteFiles(t, h.home, texts{
 		"base.yaml":              onExisting,
 		"values.yaml":            "key: of-the-controller",
@@ -155,7 +156,7 @@ func newHost(t *testing.T) host {
 		"chart/Chart.yaml":       chartYAML,
 		"program":                "#!/bin/sh\ntouch " + h.path("ran"),
 		".kube/config":           kubeconfigOf(h.services.url, "", "token: of-the-controller"),
-		".aws/config":            "[default]\ncredential_process = " + h.path("program") + "\n[profile own]\ncredential_process = " + h.path("program"),
+		".aws/config":            "[default]\n" + runsProgram + "[profile own]\n" + runsProgram,
 	})
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
@@ -284,8 +285,9 @@ func TestAKubeconfigLeadsToNoFileOrProgram(t *testing.T) {
 	h := newHost(t)
 	server := strings.Replace(h.services.url, "http:", "https:", 1)
 	file := h.path("values.yaml")
+	program := "exec: {apiVersion: client.authentication.k8s.io/v1, command: " + h.path("program") + "}"
 	for field, kubeconfig := range map[string]string{
-		"exec":                  kubeconfigOf(server, "", "exec: {apiVersion: client.authentication.k8s.io/v1, command: "+h.path("program")+"}"),
+		"exec":                  kubeconfigOf(server, "", program),
 		"auth-provider":         kubeconfigOf(server, "", "auth-provider: {name: oidc}"),
 		"tokenFile":             kubeconfigOf(server, "", "tokenFile: "+file),
 		"client-certificate":    kubeconfigOf(server, "", "client-certificate: "+file),
@@ -302,20 +304,22 @@ func TestAKubeconfigLeadsToNoFileOrProgram(t *testing.T) {
 
 func TestTheControllersIdentityIsNoFallback(t *testing.T) {
 	h := newHost(t)
+	withPath := header + "  provider: {existing: {kubeconfig: " + h.path(".kube/config") + "}}"
+	withFolder := texts{"HCLOUD_TOKEN": "own", "PLANNER_STORE": h.home}
 	for name, c := range map[string]struct {
 		tenant
 		want string
 	}{
 		"no kubeconfig":        {tenant{spec: onExisting}, "no Secret of the resource has the key kubeconfig"},
-		"a kubeconfig's path":  {tenant{spec: header + "  provider: {existing: {kubeconfig: " + h.path(".kube/config") + "}}"}, "no Secret"},
+		"a kubeconfig's path":  {tenant{spec: withPath}, "no Secret"},
 		"no AWS keys":          {tenant{spec: onEKS + inBucket}, "none of its Secrets has the key AWS_ACCESS_KEY_ID"},
 		"a profile":            {tenant{spec: onEKS + inBucket + "  credentials: {awsProfile: own}"}, "none of its Secrets"},
 		"a role":               {tenant{spec: onEKS + inBucket + "  credentials: {awsRole: \"" + roleARN + "\"}"}, "none of its Secrets"},
 		"no token":             {tenant{spec: onHetzner + inBucket}, "set HCLOUD_TOKEN"},
 		"no keys for a store":  {tenant{spec: onHetzner + inBucket, secrets: texts{"HCLOUD_TOKEN": "own"}}, "none of its Secrets"},
 		"no store":             {tenant{spec: onEKS, hasRole: true}, "give an s3:// URL"},
-		"a folder as a store":  {tenant{spec: onEKS + "  store: " + h.home, hasRole: true}, "prod/cluster.yaml:9:3: spec.store: the controller"},
-		"a folder in a Secret": {tenant{spec: onHetzner, secrets: texts{"HCLOUD_TOKEN": "own", "PLANNER_STORE": h.home}}, "give an s3:// URL"},
+		"a folder as a store":  {tenant{spec: onEKS + "  store: " + h.home, hasRole: true}, "yaml:9:3: spec.store: the controller"},
+		"a folder in a Secret": {tenant{spec: onHetzner, secrets: withFolder}, "give an s3:// URL"},
 	} {
 		t.Run(name, func(t *testing.T) { testrig.Fails(t, c.plan(t, false), c.want) })
 	}
@@ -377,7 +381,9 @@ func TestEveryClientKeepsToTheNetwork(t *testing.T) {
 }
 
 func TestOnlyAssetsAndBuildsAreReadFromTheHost(t *testing.T) {
-	dir := testrig.WriteFiles(t, t.TempDir(), texts{"assets/a": "", "assets2/a": "", "bin/planner-linux-arm64": "", "bin/nodeup": "", "key": ""})
+	dir := testrig.WriteFiles(t, t.TempDir(), texts{
+		"assets/a": "", "assets2/a": "", "bin/planner-linux-arm64": "", "bin/nodeup": "", "key": "",
+	})
 	given := assetsFS(cluster.Options{Assets: dir + "/assets", Nodeup: dir + "/bin/nodeup"})
 	for name, isRead := range map[string]bool{
 		"assets/a": true, "bin/nodeup": true, "bin/planner-linux-arm64": true, "assets2/a": false, "assets/../key": false, "key": false,

@@ -42,7 +42,8 @@ func (b *backend) ownConfig() (config *rest.Config, chosen string, _ error) {
 func (b *backend) confinedConfig() (*rest.Config, string, error) {
 	content := b.request.Environment.Get(environment.Kubeconfig)
 	if content == "" {
-		return nil, "", fmt.Errorf("no Secret of the resource has the key %s, and the controller logs in with nothing else", environment.Kubeconfig)
+		const missing = "no Secret of the resource has the key %s, and the controller logs in with nothing else"
+		return nil, "", fmt.Errorf(missing, environment.Kubeconfig)
 	}
 	config, chosen, err := kubeapi.FromUntrustedKubeconfig([]byte(content), b.request.Spec.Spec.Provider.Existing.Context)
 	if err != nil {

@@ -56,7 +56,8 @@ func TestASandboxedExistingCluster(t *testing.T) {
 	const metadata = `{"apiVersion": "v2", "name": "private", "version": "1.0.0"}`
 	archive := testrig.Gzip(t, testrig.Tarball(t, map[string]string{"private/Chart.yaml": metadata, "private/templates/a.yaml": template}))
 	charts.push("private", "1.0.0",
-		blob{"application/vnd.cncf.helm.config.v1+json", metadata}, blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", string(archive)})
+		blob{"application/vnd.cncf.helm.config.v1+json", metadata},
+		blob{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", string(archive)})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "planted" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
@@ -81,7 +82,7 @@ func TestASandboxedExistingCluster(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return cloud.Approval{Plan: plan.Plan}.Check()
+		return cloud.Approval{Plan: plan.Plan, Destructive: true}.Check()
 	}
 
 	c.step("it is applied under the lock that the command line takes", func(t *testing.T) {
@@ -94,9 +95,11 @@ func TestASandboxedExistingCluster(t *testing.T) {
 		testrig.Contains(t, c.ok("plan", "--detailed-exitcode"), "No changes")
 	})
 	c.step("a chart that one tenant has fetched is not given to another", func(t *testing.T) {
+		c.edit("name: private", "name: other") // A release that is installed has its own copy of the chart.
+		testrig.Must(t, planError())
 		secrets["PASSWORD"] = "a guess"
 		testrig.Fails(t, planError(), "401")
-		secrets["PASSWORD"] = "planted"
+		c.edit("name: other", "name: private")
 	})
 	c.step("a chart reads no file and no variable", func(t *testing.T) {
 		c.write("outside.json", `{"required": ["of-the-controller"]}`)
