@@ -12,13 +12,14 @@ import (
 func (m Merged) WriteMarkdown(w io.Writer, options MarkdownOptions, more []string) error {
 	isGrouped := !options.Verbose && m.isLong()
 	entries := m.entries(options.Verbose, isGrouped)
-	warned := lineEntries(warnings, "# ", slices.Concat(more, m.WarningLines()))
-	entries = slices.Insert(entries, countUpTo(entries, Access), warned...)
+	// These yield their room to the grave changes, and to no others.
+	beside := lineEntries(warnings, "# ", slices.Concat(more, m.WarningLines()))
 	if lines := m.summaryLines(); len(lines) > 0 {
 		summary := joinEntries(lineEntries(totals, "# ", lines))
 		summary.count = len(m.Members)
-		entries = append(entries, summary)
+		beside = append(beside, summary)
 	}
+	entries = slices.Insert(entries, countUpTo(entries, Access), beside...)
 	cut := fit(entries, commentLimit-frameSize)
 
 	var out strings.Builder
