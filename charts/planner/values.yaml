@@ -41,7 +41,8 @@ assetsVolume: {}
 
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 1Gi}
+  # Each apply that makes machines holds planner's own build in memory, on its way to them.
+  limits: {memory: 2Gi}
 # The time in which a pod that is stopping finishes its writes and frees its clusters' locks.
 terminationGracePeriodSeconds: 60
 
