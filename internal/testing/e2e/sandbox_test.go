@@ -95,7 +95,7 @@ func TestASandboxedExistingCluster(t *testing.T) {
 		testrig.Contains(t, c.ok("plan", "--detailed-exitcode"), "No changes")
 	})
 	c.step("a chart that one tenant has fetched is not given to another", func(t *testing.T) {
-		c.edit("name: private", "name: other") // A release that is installed has its own copy of the chart.
+		c.edit("name: private", "name: other") // The chart of an unchanged release is not fetched again.
 		testrig.Must(t, planError())
 		secrets["PASSWORD"] = "a guess"
 		testrig.Fails(t, planError(), "401")
