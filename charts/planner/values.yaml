@@ -17,6 +17,8 @@ shards: []
 # The limits on the work in flight in each shard. 0 keeps the controller's default.
 concurrentPlans: 0
 concurrentApplies: 0
+# The longest that one plan may take, such as 10m. The empty text keeps the controller's default.
+planTimeout: ""
 logLevel: info
 
 # The AWS roles that the resources of each namespace may name, such as {team-a: ["arn:aws:iam::123456789012:role/team-a"]}.

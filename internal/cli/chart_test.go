@@ -38,14 +38,14 @@ const containerArgs = "spec.template.spec.containers[0].args"
 
 func TestTheControllerTakesEveryFlagThatItsChartGives(t *testing.T) {
 	const role = "arn:aws:iam::123456789012:role/a,b=c"
-	const values = `shards: [blue], concurrentPlans: 1000000, concurrentApplies: 2, logLevel: debug,
+	const values = `shards: [blue], concurrentPlans: 1000000, concurrentApplies: 2, planTimeout: 1h30m, logLevel: debug,
     allowedRoles: {team: ["` + role + `"]}, assetsVolume: {emptyDir: {}}`
 	deployments := chartObjects(t, values, "Deployment.apps")
 	testrig.Equal(t, "the Deployments", len(deployments), 2)
 	missing := filepath.Join(t.TempDir(), "missing")
 	for _, deployment := range deployments {
 		args := field[[]string](t, deployment, containerArgs)
-		testrig.Contains(t, strings.Join(args, " "), "plans=1000000", "applies=2", "debug", "team="+role, "--assets=/assets")
+		testrig.Contains(t, strings.Join(args, " "), "plans=1000000", "applies=2", "1h30m", "debug", "team="+role, "--assets=/assets")
 		// The controller reads its kubeconfig only after it has checked its flags.
 		_, stderr, _ := planner(t, "", append(args, "--kubeconfig", missing)...)
 		testrig.Contains(t, stderr, missing)

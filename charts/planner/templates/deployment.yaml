@@ -55,6 +55,9 @@ spec:
             {{- with .Values.concurrentApplies }}
             - --concurrent-applies={{ int . }}
             {{- end }}
+            {{- with .Values.planTimeout }}
+            - --plan-timeout={{ . }}
+            {{- end }}
             {{- range $namespace, $roles := .Values.allowedRoles }}
             {{- range $roles }}
             - {{ printf "--allow-role=%s=%s" $namespace . | quote }}
