@@ -146,7 +146,8 @@ func (a *attempt) admit(ctx context.Context, approved cloud.Sealed, plan *cluste
 			verb = "Applying"
 			applying.StartedAt = new(metav1.Now())
 		}
-		setState(resource, v1.ApplyingReason, fmt.Sprintf("%s the plan %s: %s.", verb, applying.ID, summarize(plan.Plan, len(plan.Losses()))))
+		summary := summarize(plan.Plan, len(plan.Losses()))
+		setState(resource, v1.ApplyingReason, fmt.Sprintf("%s the plan %s: %s.", verb, applying.ID, summary))
 		return nil
 	})
 	a.isWriting = err == nil

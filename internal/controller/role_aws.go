@@ -37,7 +37,8 @@ func (r *roles) assume(namespace, arn string) (aws.CredentialsProvider, error) {
 	defer r.mutex.Unlock()
 	role := namespacedRole{namespace, arn}
 	if r.sessions[role] == nil {
-		renewEarly := func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute }
+		// An EKS token lasts this long, unless the credentials that signed it end first.
+		renewEarly := func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 15 * time.Minute }
 		r.sessions[role] = aws.NewCredentialsCache(role, renewEarly)
 	}
 	return r.sessions[role], nil

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/planner/planner/engine"
@@ -104,6 +105,9 @@ func (s Sealed) Covers(later Sealed) error {
 // withoutLeftovers drops from later changes what only finishes a change that was shown, and then cut short.
 func (s Sealed) withoutLeftovers(shown map[target]engine.Change, later []engine.Change) (rest []engine.Change) {
 	for _, change := range later {
+		if isDebris(shown, change) {
+			continue
+		}
 		change.Parts = s.withoutLeftovers(shown, change.Parts)
 		planned, wasShown := shown[targetOf(change)]
 		if !wasShown {
@@ -122,4 +126,14 @@ func (s Sealed) withoutLeftovers(shown map[target]engine.Change, later []engine.
 		rest = append(rest, change)
 	}
 	return rest
+}
+
+// isDebris reports whether a change deletes, with no loss, what a write that was cut short has left. That is a twin of
+// an object that did not exist when the plan was made, or a piece of a task's own object, such as a keyset's unused key.
+func isDebris(shown map[target]engine.Change, change engine.Change) bool {
+	if change.Action != engine.Delete || change.Destructive || change.PartOf != "" || len(change.Parts) > 0 {
+		return false
+	}
+	whole, isPiece := shown[target{address: engine.Address(path.Dir(string(change.Address)))}]
+	return shown[targetOf(change)].Action == engine.Create || (isPiece && whole.Kind == change.Kind)
 }

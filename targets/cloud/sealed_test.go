@@ -23,6 +23,16 @@ func sealOf(changes ...engine.Change) cloud.Sealed {
 	return cloud.Seal([]byte("key"), engine.Plan{Changes: changes}, []byte("input"))
 }
 
+func TestASealedPlanCoversTheDebrisOfItsOwnCreates(t *testing.T) {
+	approved := sealOf(engine.NewPart(engine.Create, "Keyset", "ca", nil))
+	for name, isDebris := range map[string]bool{"ca": true, "ca/key": true, "cat": false, "other/key": false} {
+		deletion := engine.NewPart(engine.Delete, "Keyset", name, nil)
+		testrig.Equal(t, "whether it covers the deletion of "+name, approved.Covers(sealOf(deletion)) == nil, isDebris)
+		deletion.Destructive = true
+		testrig.Fails(t, approved.Covers(sealOf(deletion)), name)
+	}
+}
+
 func TestASealedPlanCoversOnlyWhatIsLeftOfIt(t *testing.T) {
 	old, wanted := account{1, "red", "old"}, account{2, "red", "hunter2"}
 	deletion := engine.NewPart(engine.Delete, "Account", "b", nil)

@@ -16,7 +16,6 @@ import (
 	"github.com/planner/planner/internal/providers/existing"
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/models"
-	"github.com/planner/planner/targets/cloud"
 )
 
 const hookedChart = `apiVersion: v1
@@ -77,9 +76,11 @@ func applyAndResume(n *tenant, spec string, halfWrite int) (wasKilled bool) {
 	})
 	testrig.Must(t, err)
 
-	var approved cloud.Sealed
+	shown, err := c.Plan(t.Context())
+	testrig.Must(t, err)
+	approved := shown.Seal(key)
 	err = c.Apply(t.Context(), lifecycle.Approval{AllowDestructive: true, Show: func(plan *lifecycle.Plan) error {
-		approved = plan.Seal(key)
+		testrig.Equal(t, "whether the plan is the same, although the chart generates a value", approved.Is(plan.Seal(key)), true)
 		fuse.Set(halfWrite)
 		return nil
 	}})

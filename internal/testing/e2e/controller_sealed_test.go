@@ -8,13 +8,14 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"testing"
 
 	"github.com/spf13/afero"
 
 	lifecycle "github.com/planner/planner/internal/cluster"
 	awsprovider "github.com/planner/planner/internal/providers/aws"
+	"github.com/planner/planner/internal/providers/aws/awsrig"
 	eksprovider "github.com/planner/planner/internal/providers/eks"
-	hetznerprovider "github.com/planner/planner/internal/providers/hetzner"
 	"github.com/planner/planner/internal/testing/testrig"
 	"github.com/planner/planner/models"
 	"github.com/planner/planner/targets/cloud"
@@ -27,6 +28,40 @@ const (
 	coversCommand = "check-sealed-plan"
 )
 
+// TestOneApprovalOutlastsManyKills kills a create and a change again and again, each time a little later, until they are done.
+func TestOneApprovalOutlastsManyKills(t *testing.T) {
+	testrig.Soak(t)
+	moto := awsrig.Start(t)
+	t.Run("aws", func(t *testing.T) {
+		c := newAWSCluster(t, moto, smallOnAWS, "--cloud-only")
+		c.smallNodeup()
+		fusedCluster{cluster: c.cluster, fuse: &c.account.Fuse, flags: c.flags, unlock: true, change: changeOnAWS}.killUntilDone()
+	})
+	t.Run("eks", func(t *testing.T) {
+		c := newAWSCluster(t, moto, readFile(t, testrig.Root("examples/eks.yaml")), "--cloud-only")
+		c.name, c.wrapper = "shop", append(c.wrapper, "PLANNER_STORE="+c.path("store"))
+		fusedCluster{cluster: c.cluster, fuse: &c.account.Fuse, flags: c.flags, change: changeOnEKS}.killUntilDone()
+	})
+}
+
+func (v fusedCluster) killUntilDone() {
+	apply := append([]string{"apply", "--yes", "--allow-delete"}, v.flags...)
+	for _, change := range [][]string{nil, v.change} {
+		v.editAll(change)
+		v.sealHelper(sealCommand)
+		for halfWrite := 2; ; halfWrite += 2 {
+			if _, killed := v.runToFuse(halfWrite, apply); !killed {
+				v.t.Logf("it was killed %d times", halfWrite/2-1)
+				break
+			}
+			if v.unlock {
+				v.ok("unlock", "--yes")
+			}
+			v.sealHelper(coversCommand)
+		}
+	}
+}
+
 // sealHelper runs this test program in planner's place, so that it has the rig's network and variables.
 func (v fusedCluster) sealHelper(command string) {
 	v.t.Helper()
@@ -35,8 +70,7 @@ func (v fusedCluster) sealHelper(command string) {
 	before := v.program
 	v.program = program
 	defer func() { v.program = before }()
-	// Unless the flags name another build, the plan must pin planner, as the apply does.
-	v.ok(append([]string{command, "--nodeup", testrig.Tool(v.t, "bin/planner")}, v.flags...)...)
+	v.ok(append([]string{command}, v.flags...)...)
 }
 
 // runSealHelper returns only if this process is not that helper.
@@ -53,7 +87,7 @@ func runSealHelper() {
 
 func sealOrCheck(command string, args []string) error {
 	options := lifecycle.Options{
-		Providers: []lifecycle.Provider{awsprovider.Provider{}, eksprovider.Provider{}, hetznerprovider.Provider{}},
+		Providers: []lifecycle.Provider{awsprovider.Provider{}, eksprovider.Provider{}},
 		FS:        afero.NewOsFs(),
 	}
 	flags := flag.NewFlagSet(command, flag.ContinueOnError)

@@ -90,12 +90,12 @@ func checkFluxSources(n *tenant) {
 		n.kubectl("apply", "--server-side", "-f", testrig.Tool(t, ".tools/flux-crds"))
 		n.kubectl("wait", "--for=condition=Established", "crd", "--all")
 		n.addFluxSource("GitRepository")
-		n.awaitThat("a", "to lack an artifact", func(seen seenResource) bool { return strings.Contains(seen.ready().Message, "no artifact") })
+		n.awaitThat("a", "to have none", func(seen seenResource) bool { return strings.Contains(seen.ready().Message, "no artifact") })
 		_, digest = server.publish(n, "GitRepository", files("1"))
 		testrig.Equal(t, "the revision", n.await("a", apiv1.NoDriftReason).Status.LastAppliedRevision, "main@"+digest)
 	})
 
-	n.step("a new artifact is planned at once, downloaded once, and leaves alone the ID of a plan that it does not touch", func(t *testing.T) {
+	n.step("a new artifact is planned at once, is downloaded once, and changes the ID of no other plan", func(t *testing.T) {
 		n.add("b", "{sourceRef: {kind: GitRepository, name: fleet}, path: clusters/b}")
 		plan := n.awaitNewPlan("b", "")
 		path, digest = server.publish(n, "GitRepository", files("2"))
@@ -146,7 +146,7 @@ func checkTenants(n *tenant) {
 	for _, c := range []struct{ name, more, spec, reason, message string }{
 		{"secret", "credentials: {secretRefs: [{name: theirs}]}", n.specOf("secret"), apiv1.CredentialsFailedReason, "not found"},
 		{"source", "sourceRef: {name: theirs-input}", n.specOf("source"), apiv1.SourceFailedReason, "not found"},
-		{"role", "credentials: {role: " + role + "}", n.specOf("role"), apiv1.RoleNotAllowedReason, "not allowed in the namespace " + n.name},
+		{"role", "credentials: {role: " + role + "}", n.specOf("role"), apiv1.RoleNotAllowedReason, "--allow-role " + n.name},
 		{"no-login", "credentials: {secretRefs: []}", n.specOf("no-login"), apiv1.PlanFailedReason, "key kubeconfig"},
 		{"path", "path: ../cluster.yaml", n.specOf("path"), apiv1.InvalidInputReason, "does not stay inside the source"},
 		{"local", "", printedStarter(n), apiv1.InvalidInputReason, "refuses the local provider"},

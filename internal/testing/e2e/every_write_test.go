@@ -44,20 +44,12 @@ func (v fusedCluster) runLifecycle(halfWrite int) (l lifecycleCounts) {
 		if phase == 1 {
 			v.editAll(v.change)
 		}
-		// A soak also checks that the controller would go on under the same approval.
-		isResumable := os.Getenv("SOAK") != "" && args[0] == "apply"
-		if isResumable {
-			v.sealHelper(sealCommand)
-		}
 		writes, killed := v.runToFuse(halfWrite, args)
 		l.writes[phase] = writes
 		if killed {
 			l.kills[phase]++
 			if v.unlock {
 				v.ok("unlock", "--yes")
-			}
-			if isResumable {
-				v.sealHelper(coversCommand)
 			}
 			v.ok(args...)
 		}
