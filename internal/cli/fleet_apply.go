@@ -18,7 +18,8 @@ func (a *app) fleetApplyCommand() *cobra.Command {
 		Use:   "apply DIR|SAVED-PLAN",
 		Short: "Show the fleet's plan, ask, and make the changes in waves",
 		Long: "apply shows the plan of each cluster under DIR, asks once, and makes the changes wave by wave.\n" +
-			"It stops after a wave in which a cluster fails or is not ready. A saved plan is applied without asking, unless it has gone stale.",
+			"It stops after a wave in which a cluster fails or is not ready.\n" +
+			"A saved plan is applied without asking, unless it has gone stale.",
 		Example: "  planner fleet apply clusters --waves canary,staging,prod\n  planner fleet apply next.plan",
 		Args:    cobra.ExactArgs(1),
 	}

@@ -89,7 +89,8 @@ func parseSaved(data []byte) (file savedFile, _ error) {
 		return file, errors.New("not a fleet's saved plan: make one with `planner fleet plan --out`, or give the fleet's folder")
 	}
 	if header.FormatVersion != savedVersion {
-		return file, fmt.Errorf("the saved plan has format version %d, and this planner reads version %d", header.FormatVersion, savedVersion)
+		const message = "the saved plan has format version %d, and this planner reads version %d"
+		return file, fmt.Errorf(message, header.FormatVersion, savedVersion)
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
 		return file, err

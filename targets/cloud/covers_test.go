@@ -17,7 +17,8 @@ func TestALaterPlanMayDoLessAndNeverMore(t *testing.T) {
 	}
 	forecast := change(engine.Update, "a", "2")
 	forecast.Provisional = true
-	approved := cloud.Approval{Plan: engine.Plan{Changes: []engine.Change{change(engine.Update, "a", "2"), change(engine.Create, "b", "1")}}}
+	shown := []engine.Change{change(engine.Update, "a", "2"), change(engine.Create, "b", "1")}
+	approved := cloud.Approval{Plan: engine.Plan{Changes: shown}}
 
 	for name, c := range map[string]struct {
 		later     []engine.Change

@@ -123,7 +123,8 @@ func (m Merged) headline() string {
 			destructive += len(member.Report.losses())
 		}
 	}
-	headline := fmt.Sprintf("Plan for %s: %d to change, %d unchanged, %d failed.", countClusters(len(m.Members)), changed, unchanged, failed)
+	all := countClusters(len(m.Members))
+	headline := fmt.Sprintf("Plan for %s: %d to change, %d unchanged, %d failed.", all, changed, unchanged, failed)
 	if destructive > 0 {
 		headline += fmt.Sprintf(" Destructive: %d.", destructive)
 	}
