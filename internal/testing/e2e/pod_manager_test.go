@@ -140,10 +140,9 @@ func (m manager) leaders() (pods []string) {
 	return pods
 }
 
-// fromPod returns a page that one of the controller's pods serves.
-func (m manager) fromPod(pod string, port int, page string) string {
+func (m manager) metrics(pod string) string {
 	m.t.Helper()
-	return m.kubectl("get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:%d/proxy/%s", controllerNamespace, pod, port, page))
+	return m.kubectl("get", "--raw", "/api/v1/namespaces/"+controllerNamespace+"/pods/"+pod+":8080/proxy/metrics")
 }
 
 // published is all that the controller has written for people to read.

@@ -77,20 +77,19 @@ func TestTheControllersPod(t *testing.T) {
 	})
 
 	m.step("a shard takes the resources that have its label", func(t *testing.T) {
+		before := m.leaders()[0]
 		m.edit("values: {}", "values: {shards: [blue]}")
 		m.converge()
+		m.kubectl("--namespace", controllerNamespace, "wait", "--for=delete", "pod/"+before, "--timeout=2m")
 		m.kubectl("label", "plannedcluster/shop", "planner.planner.github.io/shard=blue")
 		m.kubectl("--namespace=shop", "delete", "configmap/settings")
 		testrig.Contains(t, m.awaitPlan("shop").Text, "ConfigMap/shop/settings")
 		leaders := m.leaders()
-		blue := slices.IndexFunc(leaders, func(pod string) bool { return strings.HasPrefix(pod, "planner-blue-") })
-		if blue < 0 {
-			t.Fatalf("none of the leaders %q is the shard's", leaders)
+		testrig.Equal(t, "the leaders", len(leaders), 2)
+		for _, pod := range leaders {
+			reports := strings.Contains(m.metrics(pod), `planner_cluster_drifted{name="shop",namespace="default"} 1`)
+			testrig.Equal(t, "whether "+pod+" reports the drift", reports, strings.HasPrefix(pod, "planner-blue-"))
 		}
-		testrig.Contains(t, m.fromPod(leaders[blue], 8080, "metrics"), `name="shop"`)
-		main := m.get("{.items[0].metadata.name}", "--namespace", controllerNamespace, "pods",
-			"--selector=planner.planner.github.io/shard=", "--field-selector=status.phase=Running")
-		testrig.Lacks(t, m.fromPod(main, 8080, "metrics"), `name="shop"`)
 	})
 
 	m.step("it has the rights that it uses, and no others", func(t *testing.T) {
