@@ -169,8 +169,8 @@ func (p *pool[Key, T]) add(member int, key Key, item T) {
 			p.items = append(p.items, pooled[T]{item, []int{member}})
 			return
 		}
-		if members := p.items[i].members; members[len(members)-1] != member {
-			p.items[i].members = append(members, member)
+		if known := &p.items[i]; known.members[len(known.members)-1] != member {
+			known.members = append(known.members, member)
 			return
 		}
 	}
