@@ -78,7 +78,7 @@ func (f *finding) describe(resource *v1.PlannedCluster) {
 func (f *finding) identify(status *v1.PlannedClusterStatus) string {
 	idAt := func(serial int64) string {
 		code := hmac.New(sha256.New, f.key)
-		fmt.Fprint(code, serial, f.sealed.Digest)
+		fmt.Fprintf(code, "%d %x", serial, f.sealed.Digest)
 		return hex.EncodeToString(code.Sum(nil)[:8])
 	}
 	// The letter keeps YAML from reading an ID as a number.

@@ -79,7 +79,7 @@ func (s *shard) readSecrets(ctx context.Context, resource *v1.PlannedCluster) (m
 	for _, reference := range resource.Spec.Credentials.SecretRefs {
 		var secret corev1.Secret
 		if err := s.live.Get(ctx, client.ObjectKey{Namespace: resource.Namespace, Name: reference.Name}, &secret); err != nil {
-			return nil, nil, fmt.Errorf("Secret/%s: %w", reference.Name, err)
+			return nil, nil, fmt.Errorf("reading the Secret %s: %w", reference.Name, err)
 		}
 		maps.Copy(merged, secret.Data)
 		uids = append(uids, secret.UID)

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -56,7 +55,7 @@ func checkChartsAfterAKill(n *tenant) {
 	}
 	for halfWrite, killed := 1, true; killed; halfWrite += stride {
 		killed = false
-		n.step(fmt.Sprint(halfWrite), func(t *testing.T) {
+		n.step(fmt.Sprint(halfWrite), func(*testing.T) {
 			name := fmt.Sprint("at-", halfWrite)
 			addon := "  addons: [{name: web, namespace: " + n.name + "-" + name + ", chart: ./web, values: {greeting: hi}}]\n"
 			for _, addons := range []string{addon, strings.Replace(addon, "hi}", "ho}", 1), ""} {
@@ -70,7 +69,7 @@ func applyAndResume(n *tenant, spec string, halfWrite int) (wasKilled bool) {
 	t, key := n.t, []byte("key")
 	var fuse testrig.Fuse
 	config := rest.CopyConfig(n.plane.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fuse.Transport(next) })
+	config.Wrap(fuse.Transport)
 	c, err := lifecycle.Open([]models.Source{{Name: "cluster.yaml", Dir: n.dir, Data: []byte(spec)}}, lifecycle.Options{
 		Providers: []lifecycle.Provider{existing.Provider{}}, FS: afero.NewOsFs(), Login: &lifecycle.Login{Config: config},
 	})

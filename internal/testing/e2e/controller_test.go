@@ -322,5 +322,5 @@ func checkBounds(n *tenant) {
 		n.expectValue("quick", "tampered")
 	})
 
-	n.step("clusters that do not answer are cut short, and then delay no other", func(t *testing.T) { checkUnreachable(n) })
+	n.step("clusters that do not answer are cut short, and then delay no other", func(*testing.T) { checkUnreachable(n) })
 }
