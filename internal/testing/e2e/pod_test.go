@@ -105,8 +105,9 @@ func TestTheControllersPod(t *testing.T) {
 			return strings.HasPrefix(string(r), "patch events") || strings.HasPrefix(string(r), "list ")
 		}
 		testrig.Equal(t, "the rights that were not used", slices.DeleteFunc(m.unusedRights(), isOccasional), []right{})
+		kubectl := testrig.NewKubectl(t, m.path("kubeconfig"))
 		for _, request := range []string{"list secrets", "patch plannedclusters", "create pods"} {
-			answer, _ := testrig.NewKubectl(t, m.path("kubeconfig")).Try(strings.Fields("auth can-i " + request + " --as " + controllerUser)...)
+			answer, _ := kubectl.Try(strings.Fields("auth can-i " + request + " --as " + controllerUser)...)
 			testrig.Equal(t, "whether it may "+request, answer, "no")
 		}
 	})
