@@ -114,6 +114,8 @@ linters:
       - {linters: [lll], source: '`(json|plan|yaml|toml|xml):"'}
       # Each kind has a private alias for its engine.Object, which is exported.
       - {linters: [revive], path: ^tasks/, text: 'unexported-return: .*Object,'}
+      # Users' kustomizations still have the fields that the library has deprecated.
+      - {linters: [staticcheck], path: ^internal/kube/kustomize/, text: 'SA1019: k\.'}
 formatters:
   enable: [gofmt, goimports]
 issues:

@@ -51,6 +51,7 @@ func (r *run) apply(ctx context.Context, approval Approval, prepare preparation)
 	if err != nil {
 		return err
 	}
+	approval.isSecond = true
 	return r.applyPlan(ctx, second, approval, nil)
 }
 

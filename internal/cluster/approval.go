@@ -17,6 +17,9 @@ type Approval struct {
 	Confirm func(context.Context, *Plan) error
 	// AllowDestructive is the separate consent that destructive changes need. A destroy needs none.
 	AllowDestructive bool
+
+	// isSecond says that the run has already applied a plan.
+	isSecond bool
 }
 
 func (a Approval) show(plan *Plan) error {
@@ -40,11 +43,15 @@ func (a Approval) approve(ctx context.Context, plan *Plan) (cloud.Approval, erro
 		return approved, err
 	}
 	err := approved.Check()
+	untouched := "Nothing was changed"
+	if a.isSecond {
+		untouched = "Nothing of this second plan was applied"
+	}
 	if errors.Is(err, cloud.ErrDestructive) {
-		return approved, fmt.Errorf("%w\nNothing was changed; pass --allow-delete if that is meant", err)
+		return approved, fmt.Errorf("%w\n%s; pass --allow-delete if that is meant", err, untouched)
 	}
 	if err != nil {
-		return approved, fmt.Errorf("%w\nNothing was changed", err)
+		return approved, fmt.Errorf("%w\n%s", err, untouched)
 	}
 	return approved, a.confirm(ctx, plan)
 }

@@ -114,7 +114,7 @@ func OpenSaved(file savedplan.File, options Options) (*Saved, error) {
 	}
 	// A plan shows no value that depends on an unknown one, so its changes alone would not tell.
 	if c.Spec.Digest != input.Digest {
-		return nil, errors.New("the saved plan is stale: a file that its spec takes values from has changed; make a new plan")
+		return nil, errors.New("the saved plan is stale: a spec that it extends, or a values file, has changed; make a new plan")
 	}
 	c.Spec.OldSavedPlan = input.Revision == 0
 	return &Saved{Cluster: c, file: file}, nil

@@ -34,6 +34,7 @@ func (b *builder) addon(addon models.Addon) addedAddon {
 		Values:       b.values(addon),
 		SecretValues: map[string]engine.Value[string]{},
 		Patches:      b.Patches[addon.Name],
+		Check:        b.CheckAddon,
 		Wait:         *addon.Wait,
 		Position:     b.cluster.Locate(addon.Path),
 	}

@@ -37,6 +37,8 @@ type Options struct {
 	Patches map[string]helm.Patches
 	// Obstacles say why a preset cannot run on the provider's machines, by its name.
 	Obstacles map[string]string
+	// CheckAddon, if set, is given the objects of each add-on.
+	CheckAddon kube.ObjectsCheck
 	// Late are the fields of the provider's objects that come from its tasks. See kube.Document.
 	Late map[objects.Key]map[string]engine.Value[json.RawMessage]
 	// Origins are those of the provider's objects. Any other object's origin is its own document.

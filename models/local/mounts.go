@@ -48,11 +48,14 @@ func validateMounts(v models.Validator) {
 func (b *builder) addMounts(options Options) []engine.Task {
 	folders := map[string]local.Folder{}
 	for i, mount := range b.Cluster.Spec.Provider.Local.Mounts {
-		field := models.ItemPath(mountsPath, i) + ".hostPath"
+		item := models.ItemPath(mountsPath, i)
 		target := path.Clean(mount.MachinePath)
-		hostPath := nodes.LookupOnce(b.host, "the folder for "+target, func(_ context.Context, c *local.Client) (string, error) {
+		hostPath := nodes.LookupOnce(b.host, "the folder for "+target, func(ctx context.Context, c *local.Client) (string, error) {
+			if err := c.Host.CheckHidesNothing(ctx, target); err != nil {
+				return "", b.Cluster.ErrorAt(item+".machinePath", err)
+			}
 			resolved, err := findFolder(options.FS, c.Host, b.Cluster.Path(mount.HostPath))
-			return resolved, b.Cluster.ErrorAt(field, err)
+			return resolved, b.Cluster.ErrorAt(item+".hostPath", err)
 		})
 		folders[target] = local.Folder{HostPath: hostPath, ReadOnly: mount.ReadOnly}
 	}

@@ -39,6 +39,8 @@ type Addon struct {
 	KubeVersion string `plan:"-"`
 	// Obstacle, if set, refuses the add-on with that reason.
 	Obstacle string `plan:"-"`
+	// Check, if set, is given the chart's objects. Its error ends the plan.
+	Check ObjectsCheck `plan:"-"`
 	// SkippedDefinitions are patterns for the names of the definitions in the chart's crds/ that are left alone.
 	SkippedDefinitions []string `plan:"-"`
 	// Wait turns Ready on. See also AwaitAddon.
@@ -53,6 +55,9 @@ type Addon struct {
 	// planned is set by Prepare, or by List for a release that is to be removed.
 	planned *releasePlan
 }
+
+// An ObjectsCheck is a provider's check of an add-on's objects. position is the add-on's, in the spec.
+type ObjectsCheck func(ctx context.Context, position string, wanted []*objects.Object) error
 
 // A releasePlan is the steps that a release needs, and how a plan shows them.
 type releasePlan struct {

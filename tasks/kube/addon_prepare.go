@@ -46,6 +46,11 @@ func (a Addon) Prepare(ctx context.Context, client engine.Value[*Client], name s
 	if err != nil {
 		return a, fmt.Errorf("%s: %w", a.Position, err)
 	}
+	if a.Check != nil {
+		if err := a.Check(ctx, a.Position, plan.Wanted()); err != nil {
+			return a, plan.Secrets.Error(err)
+		}
+	}
 	verdict := c.verdictOf(ctx, name, plan)
 	verdict.Notes = slices.Concat(ownership.Notes, verdict.Notes)
 	a.planned = &releasePlan{plan, verdict}

@@ -23,7 +23,8 @@ func (Ports) Describe(change engine.Change) engine.Description {
 	d.Grants = nil
 	for _, port := range describe.Fields(change.Fields).Items("ports") {
 		lead := "this host can reach the machines' port " + port.Text("nodePort") + " at"
-		d.Grants = append(d.Grants, engine.Grant{Lead: lead, Items: []string{port.Text("protocol") + " 127.0.0.1:" + port.Text("hostPort")}})
+		address := port.Text("protocol") + " 127.0.0.1:" + port.Text("hostPort")
+		d.Grants = append(d.Grants, engine.Grant{Lead: lead, Items: []string{address}})
 	}
 	return d
 }

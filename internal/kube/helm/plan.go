@@ -80,6 +80,14 @@ func (p *Plan) Steps() []*Step {
 	return steps
 }
 
+// Wanted returns the objects that the release is to have, without its hooks and definitions.
+func (p *Plan) Wanted() (wanted []*objects.Object) {
+	for _, step := range p.objects {
+		wanted = append(wanted, step.Wanted)
+	}
+	return wanted
+}
+
 // writes returns the steps that leave an object behind as the release's.
 func (p *Plan) writes() []*Step { return slices.Concat(p.namespace, p.definitions, p.objects) }
 

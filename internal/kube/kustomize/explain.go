@@ -16,7 +16,8 @@ var (
 	inBase = regexp.MustCompile(`recursed accumulation of path '([^']*)': `)
 	// detours tell how the library tried each path as a file and then as a folder.
 	detours = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': '[^']*' must resolve to a file': |` +
-		`accumulation err='|accumulating (resources|components): |accumulateDirectory: "|': must build at directory.*|: no matches for Id .*`)
+		`accumulation err='|accumulating (resources|components): |accumulateDirectory: "|` +
+		`': must build at directory.*|: no matches for Id .*`)
 )
 
 // explain returns the library's error with its cause alone, at the nearest place that it names.

@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"text/template"
 )
 
 // Hidden stands in for a secret in a message.
@@ -82,13 +84,23 @@ func (s Set) Has(text string) bool {
 	return false
 }
 
+// spellings returns a secret as it is, and as the encoders that charts and servers use would write it.
 func spellings(secret string) []string {
 	quoted := strconv.Quote(secret)
-	return []string{secret, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(secret))}
+	inJSON, _ := json.Marshal(secret) // A string always can be.
+	return slices.Compact([]string{
+		secret,
+		quoted[1 : len(quoted)-1],
+		string(inJSON[1 : len(inJSON)-1]),
+		url.QueryEscape(secret),
+		url.PathEscape(secret),
+		template.HTMLEscapeString(secret),
+		base64.StdEncoding.EncodeToString([]byte(secret)),
+	})
 }
 
 // withAnyEscapes matches a text however many backslashes its quotes and its own backslashes have,
-// since each library quotes in its own way.
+// since each library quotes in its own way. It ignores case, which a chart may have changed.
 func withAnyEscapes(text string) *regexp.Regexp {
 	var pattern strings.Builder
 	for _, r := range text {
@@ -101,7 +113,7 @@ func withAnyEscapes(text string) *regexp.Regexp {
 			pattern.WriteString(regexp.QuoteMeta(string(r)))
 		}
 	}
-	return regexp.MustCompile(pattern.String())
+	return regexp.MustCompile("(?i)" + pattern.String())
 }
 
 var quotedPart = regexp.MustCompile("'[^']{3,}'|\"[^\"]{3,}\"|`[^`]{3,}`")

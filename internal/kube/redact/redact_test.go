@@ -32,7 +32,7 @@ func TestWhichValuesHoldASecret(t *testing.T) {
 }
 
 func TestSecretsAreHiddenInMessages(t *testing.T) {
-	secrets := redact.Containing("hunter2", "hunter2-and-more", `say "hi"`, "two\nlines", "a.b*c", "pw")
+	secrets := redact.Containing("hunter2", "hunter2-and-more", `say "hi"`, "two\nlines", "a.b*c", "pw", "salt & <pepper>")
 	for message, want := range map[string]string{
 		"bad hunter2, hunter2":      "bad (sensitive), (sensitive)",
 		"bad hunter2-and-more":      "bad (sensitive)",
@@ -43,6 +43,13 @@ func TestSecretsAreHiddenInMessages(t *testing.T) {
 		`cannot parse "and-mo..."`:  "cannot parse (sensitive)",
 		`bad "pw" in pwd`:           "bad (sensitive) in pwd",
 		`unknown field "replicass"`: `unknown field "replicass"`,
+		"bad HUNTER2":               "bad (sensitive)",
+
+		`bad salt \u0026 \u003cpepper\u003e`:    "bad (sensitive)",
+		`bad salt \\u0026 \\u003cpepper\\u003e`: "bad (sensitive)",
+		"bad u:salt+%26+%3Cpepper%3E@db":        "bad u:(sensitive)@db",
+		"bad /salt%20&%20%3Cpepper%3E":          "bad /(sensitive)",
+		"bad salt &amp; &lt;pepper&gt;":         "bad (sensitive)",
 	} {
 		if got := secrets.Message(message); got != want {
 			t.Errorf("Message(%q) = %q, want %q", message, got, want)

@@ -59,8 +59,10 @@ func read(tarball io.Reader) (archive, error) {
 			return a, errors.New("it is empty; check the command that wrote it")
 		case errors.Is(err, io.EOF):
 			// What follows the last file may be the checksum of a compressed stream.
-			_, err := io.Copy(io.Discard, tarball)
-			return a, err
+			if _, err := io.Copy(io.Discard, tarball); err != nil {
+				return a, fmt.Errorf("it is cut short or damaged at its end: %w", err)
+			}
+			return a, nil
 		case err != nil && count == 0:
 			return a, fmt.Errorf("it is not a tar archive: %w", err)
 		case err != nil:

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,9 +118,27 @@ func TestPortsAndStop(t *testing.T) {
 		expectClosed(t, old)
 		testrig.Equal(t, "the machines", c.pids(), machines)
 	})
+	c.step("a chart's port is checked too", func(t *testing.T) {
+		port := testrig.FreePort(t)
+		holdPort(t, port)
+		const service = "{apiVersion: v1, kind: Service, metadata: {name: late}, spec: {type: LoadBalancer, ports: [{port: %d}]}}"
+		c.write("late/Chart.yaml", "{apiVersion: v2, name: late, version: 1.0.0}")
+		c.write("late/templates/service.yaml", fmt.Sprintf(service, port))
+		before := c.read("cluster.yaml")
+		c.edit("  nodeGroups:", "  addons: [{name: late, namespace: default, chart: ./late}]\n  nodeGroups:")
+		testrig.Contains(t, c.refused("apply", "--yes"), fmt.Sprintf("the Service default/late: 127.0.0.1:%d/TCP is in use", port))
+		c.write("cluster.yaml", before)
+	})
 	c.step("a stopped cluster resumes in one apply, which also makes an edit", func(t *testing.T) {
 		uids := c.get("{.items[*].metadata.uid}", "nodes,pods")
+		apiServer, err := netip.ParseAddrPort(strings.TrimPrefix(strings.TrimSpace(c.ok("output", "apiServer")), "https://"))
+		testrig.Must(t, err)
 		c.stop()
+		c.step("unless the API server's port is taken", func(t *testing.T) {
+			holdPort(t, apiServer.Port())
+			testrig.Contains(t, c.refused("apply", "--yes"), apiServer.String()+"/TCP is in use by the program")
+			testrig.Equal(t, "what runs", testrig.Remains(t, c.name), nil)
+		})
 		expectClosed(t, c.web)
 		c.ok("stop")
 		c.write("cluster.yaml", c.read("cluster.yaml")+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: later}}\n")

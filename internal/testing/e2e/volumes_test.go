@@ -99,6 +99,13 @@ func TestASingleMachineKeepsVolumesAndHostFolders(t *testing.T) {
 		testrig.Equal(t, "the folders", c.ssh("control-1", look), "inner\nmade-anew refused")
 		testrig.Equal(t, "the machines", c.pids(), before)
 	})
+	c.step("a mount may not hide a machine's files, whose loss no plan would then name", func(t *testing.T) {
+		before := c.read("cluster.yaml")
+		c.ssh("control-1", "mkdir -p /data/own && echo precious >/data/own/file")
+		c.edit("machinePath: /out}", "machinePath: /out}\n        - {hostPath: out, machinePath: /data}")
+		testrig.Contains(t, c.refused("apply", "--yes"), "mounts[2].machinePath", "a mount at /data hides /data/own/file on control-1")
+		c.write("cluster.yaml", before)
+	})
 	c.step("a plan counts no volume as lost with the machine", func(t *testing.T) {
 		plan := c.ok("plan", "-o", "json", "--replace", "control-1")
 		testrig.Contains(t, plan, "replaces 1 of 1 machines")

@@ -2,7 +2,9 @@ package machines
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,6 +75,30 @@ func (h *Host) ResolveHostPath(path string) (string, error) {
 		return "", fmt.Errorf("%s is inside the cluster's own folder, which destroy deletes; choose another", path)
 	}
 	return path, nil
+}
+
+// CheckHidesNothing refuses a mount over files that a machine has written. A plan would take them for the host's,
+// and so replace the machine without naming their loss.
+func (h *Host) CheckHidesNothing(ctx context.Context, machinePath string) error {
+	all, err := h.Machines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, m := range all {
+		written := h.diskPath(m.Name, upperDir, machinePath)
+		err := afero.Walk(h.fs, written, func(path string, info fs.FileInfo, err error) error {
+			if err != nil || !info.Mode().IsRegular() {
+				return err
+			}
+			hidden := machinePath + strings.TrimPrefix(path, written)
+			return fmt.Errorf("a mount at %s hides %s on %s; apply without the mount, and move or delete that machine's files first",
+				machinePath, hidden, m.Name)
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Mounts returns the host folders that machines boot with, and whether a change to them was cut short.

@@ -57,7 +57,8 @@ func markPodsNotReady(ctx context.Context, kube kubernetes.Interface) error {
 		if !slices.ContainsFunc(pod.Status.Conditions, isReady) {
 			continue
 		}
-		_, err := kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+		inNamespace := kube.CoreV1().Pods(pod.Namespace)
+		_, err := inNamespace.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
