@@ -189,7 +189,7 @@ func TestEksctlsKeyStartsAtItsOwnFolderBesideAdditions(t *testing.T) {
 // A field that lacks the tag would be read from the overlay's folder, though its base has set it.
 func TestEveryFieldThatNamesAFileIsTaggedAsAPath(t *testing.T) {
 	namesFile := regexp.MustCompile(`(Path|File|Folder)s?$`)
-	elsewhere := map[string]bool{"FluxPath.Path": true}
+	elsewhere := map[string]bool{"FluxPath.Path": true, "LocalMount.MachinePath": true}
 	var check func(holder reflect.Type)
 	check = func(holder reflect.Type) {
 		if holder.Kind() != reflect.Struct || holder.PkgPath() != reflect.TypeFor[models.Spec]().PkgPath() {

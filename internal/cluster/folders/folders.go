@@ -105,13 +105,23 @@ func (f *Found) enter(fsys afero.Fs, path string, trail []fs.FileInfo) error {
 	return f.search(fsys, path, append(trail, info))
 }
 
+// Input returns the paths of a folder's input, as -f would be given them. The spec's is the first.
+func Input(dir string, options cluster.Options) []string {
+	spec := []string{filepath.Join(dir, models.DefaultFile)}
+	manifests := filepath.Join(dir, manifestsFolder)
+	if exists, _ := afero.DirExists(options.FS, manifests); !exists {
+		return spec
+	}
+	sources, _ := models.ReadSources(options.FS, spec, nil) // The caller reads it again, and reports the error.
+	if options.Loader("").ListsManifests(sources) {
+		return spec
+	}
+	return append(spec, manifests)
+}
+
 // Read returns the input of a folder. It names each source relative to that, so that no plan depends on the working folder.
 func Read(dir string, options cluster.Options) ([]models.Source, error) {
-	spec, folder := filepath.Join(dir, models.DefaultFile), filepath.Join(dir, manifestsFolder)
-	sources, err := models.ReadSources(options.FS, []string{spec}, nil)
-	if exists, _ := afero.DirExists(options.FS, folder); exists && !options.Loader("").ListsManifests(sources) {
-		sources, err = models.ReadSources(options.FS, []string{spec, folder}, nil)
-	}
+	sources, err := models.ReadSources(options.FS, Input(dir, options), nil)
 	for i, source := range sources {
 		if name, err := filepath.Rel(dir, source.Name); err == nil {
 			sources[i].Name = filepath.ToSlash(name)

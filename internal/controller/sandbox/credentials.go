@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	"github.com/planner/planner/internal/state/environment"
 )
 
@@ -17,7 +15,7 @@ type Credentials struct {
 	// Secrets are the merged keys of the resource's Secrets. Each is a variable, and kubeconfig is an existing cluster's login.
 	Secrets map[string][]byte
 	// Role is nil, or the allowed role as the controller has assumed it.
-	Role aws.CredentialsProvider
+	Role environment.Identity
 	// RoleARN names that role. A spec whose credentials.awsRole is any other is refused.
 	RoleARN string
 }

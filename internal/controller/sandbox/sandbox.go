@@ -21,6 +21,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/internal/cluster"
+	"github.com/planner/planner/internal/cluster/folders"
 	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/models"
 )
@@ -32,14 +33,14 @@ func Open(files Files, path string, credentials Credentials, options cluster.Opt
 }
 
 func open(files Files, path string, credentials Credentials, options cluster.Options, n *environment.Network) (*cluster.Cluster, error) {
-	sources, err := files.readSpec(path)
+	options.FS = files.fs
+	sources, err := files.readSpec(path, options)
 	if err != nil {
 		return nil, err
 	}
 	if options.Environment, err = credentials.variables(n); err != nil {
 		return nil, err
 	}
-	options.FS = files.fs
 	options.AssetsFS = assetsFS(options)
 	options.Providers = withoutLocal(options.Providers)
 	// These would be the operator's, and the same for every resource.
@@ -56,8 +57,8 @@ func assetsFS(options cluster.Options) afero.Fs {
 	})
 }
 
-// readSpec reads what `planner plan` would read in that folder, so that the controller and the command line agree.
-func (f Files) readSpec(path string) ([]models.Source, error) {
+// readSpec reads a folder as `planner fleet` does, and a file as `planner plan -f` does, so that all of them agree.
+func (f Files) readSpec(path string, options cluster.Options) ([]models.Source, error) {
 	if f.fs == nil {
 		return nil, errors.New("the source has not been read")
 	}
@@ -65,35 +66,16 @@ func (f Files) readSpec(path string) ([]models.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	paths := []string{location}
 	if isDir, _ := afero.IsDir(f.fs, location); isDir {
-		location = filepath.Join(location, models.DefaultFile)
+		paths = folders.Input(location, options)
 	}
-	if exists, _ := afero.Exists(f.fs, location); !exists {
-		return nil, fmt.Errorf("the source has no %s", relative(location))
+	if exists, _ := afero.Exists(f.fs, paths[0]); !exists {
+		return nil, fmt.Errorf("the source has no %s", relative(paths[0]))
 	}
-	sources, err := models.ReadSources(f.fs, []string{location}, nil)
+	sources, err := models.ReadSources(f.fs, paths, nil)
 	for i := range sources {
 		sources[i].Name = relative(sources[i].Name)
 	}
 	return sources, err
-}
-
-// withoutLocal keeps the local provider's name, so that a spec which names it is told why it is refused.
-func withoutLocal(providers []cluster.Provider) (allowed []cluster.Provider) {
-	for _, provider := range providers {
-		if provider.Name() == "local" {
-			provider = refused{provider}
-		}
-		allowed = append(allowed, provider)
-	}
-	return allowed
-}
-
-type refused struct {
-	cluster.Provider
-}
-
-// Validate implements models.Rules.
-func (refused) Validate(v models.Validator) {
-	v.Errorf(v.ProviderPath, "the controller refuses the local provider, whose machines would run in the controller's own pod")
 }

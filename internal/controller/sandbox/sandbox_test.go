@@ -220,6 +220,19 @@ func TestASpecReadsAllOfItsOwnSource(t *testing.T) {
 	testrig.Fails(t, err, "HCLOUD_TOKEN is empty or not set")
 }
 
+func TestAFolderIsReadAsInAFleet(t *testing.T) {
+	files := texts{
+		"prod/manifests/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: beside}}",
+		"prod/listed/a.yaml":    "{apiVersion: v1, kind: ConfigMap, metadata: {name: listed}}",
+	}
+	for spec, want := range map[string]string{onExisting: "beside", onExisting + "  manifests: [listed]": "listed"} {
+		c, err := tenant{spec: spec, files: files}.open(t, true)
+		testrig.Must(t, err)
+		testrig.Equal(t, "how many objects", len(c.Spec.Manifests), 1)
+		testrig.Equal(t, "the object", c.Spec.Manifests[0].Object.GetName(), want)
+	}
+}
+
 func TestNoPathLeadsOutOfTheSource(t *testing.T) {
 	h := newHost(t)
 	for _, home := range []string{h.home, "../.." + h.home, "/source/.." + h.home} {

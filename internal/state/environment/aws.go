@@ -14,6 +14,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 )
 
+// An Identity signs requests to AWS.
+type Identity = aws.CredentialsProvider
+
+// specLogins are those that a spec names.
+type specLogins struct{ aws AWSLogin }
+
 // LoadSDKConfig is the AWS SDK's LoadDefaultConfig, with the credentials, profile, region and endpoint taken from these variables.
 func (v Variables) LoadSDKConfig(ctx context.Context, options ...func(*config.LoadOptions) error) (settings aws.Config, err error) {
 	options = slices.Clip(options)

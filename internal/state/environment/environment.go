@@ -8,8 +8,6 @@ import (
 	"os"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
 )
 
 // Kubeconfig is the confined variable that holds the content of an existing cluster's kubeconfig.
@@ -20,7 +18,7 @@ type Variables struct {
 	own map[string]string
 	// confinement is set for a cluster whose spec and variables come from someone whom the process does not trust.
 	confinement *Confinement
-	aws         AWSLogin
+	specLogins
 }
 
 // A Confinement is what the process grants to a cluster that it does not trust.
@@ -28,7 +26,7 @@ type Confinement struct {
 	// Network is required.
 	Network *Network
 	// Role, if set, is the cluster's identity on AWS, which the process has assumed for it. RoleARN names it.
-	Role    aws.CredentialsProvider
+	Role    Identity
 	RoleARN string
 }
 

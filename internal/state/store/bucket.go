@@ -119,9 +119,6 @@ func regionOf(err error) string {
 var errNoBucket = errors.New("there is no bucket")
 
 // statusOf returns an error's HTTP status, or zero if the service did not answer.
-// errorAt puts a key's location before an error, and returns nil for nil.
-// It does not wrap the error, because a missing credentials file would then read as a missing key.
-// write makes a request that needs the lock. It checks the lock itself, since a task may write long after the engine last did.
 func statusOf(err error) int {
 	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
 		return response.HTTPStatusCode()
