@@ -45,6 +45,7 @@ PLANNER_TEST_CHARTS must name a folder that holds each preset's chart, unpacked 
   pull snapshot-controller 5.2.0 https://piraeus.io/helm-charts
   pull aws-load-balancer-controller 3.4.2 https://aws.github.io/eks-charts
   pull amazon-eks-pod-identity-webhook 2.6.5 https://jkroepke.github.io/helm-charts
+  pull kube-state-metrics 8.4.0 https://prometheus-community.github.io/helm-charts # only for `make bench-charts`
   pull traefik 41.3.0 https://traefik.github.io/charts # only for `make bench-charts`
 TEXT
   exit 1

@@ -223,7 +223,8 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 		c.write("cluster.yaml", c.filledIn(privateCluster(groups)))
 		c.ok(c.args("apply", "--yes")...)
 		requests := c.expectNoChanges()
-		t.Logf("%d groups: %d requests: %s", groups, len(requests), slices.Sorted(slices.Values(requests)))
+		t.Logf("%d groups:", groups)
+		c.logRequests(requests)
 		if len(requests) > limit {
 			t.Errorf("the limit is %d: %s", limit, requests)
 		}
@@ -239,6 +240,14 @@ func TestAnEmptyPlanMakesFewRequests(t *testing.T) {
 			}
 		}
 	}
+}
+
+// logRequests logs those of a plan, and then those of a status, which the controller reads after each plan.
+func (c *awsCluster) logRequests(ofPlan []string) {
+	c.ok("status")
+	ofStatus := c.account.Requests()
+	c.t.Logf("the plan makes %d requests: %s", len(ofPlan), slices.Sorted(slices.Values(ofPlan)))
+	c.t.Logf("a status makes %d: %s", len(ofStatus), slices.Sorted(slices.Values(ofStatus)))
 }
 
 func TestAWSMisbehaves(t *testing.T) {

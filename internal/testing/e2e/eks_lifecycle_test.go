@@ -208,7 +208,7 @@ managedNodeGroups: [{name: one}, {name: two}, {name: three}]
 	c.converge()
 	const limit = 70
 	requests := c.expectNoChanges()
-	t.Logf("%d requests: %s", len(requests), slices.Sorted(slices.Values(requests)))
+	c.logRequests(requests)
 	if len(requests) > limit {
 		t.Errorf("the limit is %d", limit)
 	}

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/planner/planner/internal/controller/api/v1"
 	"github.com/planner/planner/internal/kube/kubeapi"
@@ -93,6 +95,7 @@ func newFleet(b *testing.B) *fleet {
 	f.plane.Run("apply", "--server-side", "-f", testrig.Root("charts/planner/crds"))
 	f.plane.Eventually(time.Minute, "plannedclusters", "api-resources", "-o", "name")
 	f.plane.Run("create", "namespace", fleetNamespace)
+	log.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	testrig.Must(b, corev1.AddToScheme(scheme))
 	testrig.Must(b, v1.AddToScheme(scheme))
@@ -157,9 +160,9 @@ func (f *fleet) addInput(name, server, manifests string) {
 	kubeconfig, err := kubeapi.WriteKubeconfig(name, name, &clientapi.Cluster{Server: server, CertificateAuthorityData: authorities},
 		&clientapi.AuthInfo{ClientCertificateData: []byte(certificate), ClientKeyData: []byte(key)})
 	testrig.Must(f.b, err)
-	spec := fmt.Sprintf("{apiVersion: planner/v1, kind: Cluster, metadata: {name: %[1]s}, spec: {provider: {existing: {context: %[1]s}}}}\n", name)
+	spec := strings.NewReplacer("bench", name, "test", name).Replace(specHead)
 	named := metav1.ObjectMeta{Namespace: fleetNamespace, Name: name}
-	source := &corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"cluster.yaml": "---\n" + spec + manifests}}
+	source := &corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"cluster.yaml": spec + manifests}}
 	testrig.Must(f.b, f.client.Create(f.b.Context(), source))
 	login := &corev1.Secret{ObjectMeta: named, Data: map[string][]byte{"kubeconfig": kubeconfig}}
 	testrig.Must(f.b, f.client.Create(f.b.Context(), login))

@@ -39,13 +39,13 @@ func BenchmarkEmptyPlanOfObjects(b *testing.B) {
 // realCharts have values that keep the server from calling their pods, since none runs here.
 var realCharts = []struct{ name, version, values string }{
 	{"aws-ebs-csi-driver", "2.55.1", "{}"},
-	{"aws-load-balancer-controller", "3.4.2", "{clusterName: bench, enableServiceMutatorWebhook: false, createIngressClassResource: false, " +
-		"ingressClassParams: {create: false}}"},
+	{"aws-load-balancer-controller", "3.4.2",
+		"{clusterName: bench, enableServiceMutatorWebhook: false, createIngressClassResource: false, ingressClassParams: {create: false}}"},
 	{"aws-vpc-cni", "1.22.4", "{}"},
 	{"external-dns", "1.21.1", "{}"},
-	{"flux2", "2.17.2", "{}"},
 	{"hcloud-csi", "2.22.0", "{}"},
 	{"karpenter", "1.13.0", "{settings: {clusterName: bench}}"},
+	{"kube-state-metrics", "8.4.0", "{}"},
 	{"metrics-server", "3.13.1", "{apiService: {create: false}}"},
 	{"snapshot-controller", "5.2.0", "{webhook: {enabled: false}}"},
 	{"traefik", "41.3.0", "{}"},
@@ -63,8 +63,12 @@ func BenchmarkEmptyPlanOfCharts(b *testing.B) {
 	r := newRig(b)
 	r.write("cluster.yaml", spec)
 	r.run("planner apply --yes")
-	r.write("diff", `#!/bin/bash -e
-set -o pipefail
-helm get manifest -n "$1" "$1" | kubectl diff --server-side --force-conflicts -n "$1" -f -`)
+	// The namespace is a context's, since kubectl's flag would refuse the objects that name another.
+	for _, name := range names {
+		r.run("kubectl config set-context --cluster test --user admin --namespace " + name + " " + name)
+	}
+	r.write("diff", `#!/usr/bin/env bash
+set -eo pipefail
+helm get manifest -n "$1" "$1" | kubectl diff --server-side --force-conflicts --context "$1" -f -`)
 	r.compare("echo " + strings.Join(names, " ") + " | xargs -n 1 -P 10 ./diff")
 }
