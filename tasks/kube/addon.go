@@ -176,7 +176,7 @@ func (a Addon) Observe(ctx context.Context, c *Client, name string) (*addonObjec
 		object.Spec.SecretValues[path] = engine.Known(secret)
 	}
 	switch {
-	case installed.Owner != c.Objects.Owner || !c.Objects.Tracks(helm.Kind):
+	case installed.Owner != c.Objects.Owner || !c.Objects.Tracks(objects.Key{GroupKind: helm.Kind}):
 		object.Unfinished = inCondition(unowned)
 	case installed.Status != "":
 		object.Unfinished = inCondition(installed.Status)

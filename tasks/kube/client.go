@@ -118,11 +118,11 @@ func (c *Client) listRemovable(ctx context.Context) (*listing, error) {
 }
 
 func (c *Client) listKind(ctx context.Context, kind schema.GroupKind) ([]*objects.Object, error) {
-	selector := c.Objects.Selector()
 	if c.Policy.Exclusive && kind == objects.Kustomization {
-		selector = ""
+		listed, err := c.Objects.List(ctx, kind, "")
+		return c.removable(listed), err
 	}
-	listed, err := c.Objects.List(ctx, kind, selector)
+	listed, err := c.Objects.ListLabelled(ctx, kind)
 	return c.removable(listed), err
 }
 
@@ -142,9 +142,9 @@ func (c *Client) isInPlace(write *objects.Write) bool {
 	return live != nil && c.isOwned(live) && c.Objects.Rival(live) == "" && write.ChangesNothing()
 }
 
-// isOwned also asks the inventory, since an object of a kind that it lacks would never be pruned.
+// isOwned also asks the inventory, since an object that it does not lead to would never be pruned.
 func (c *Client) isOwned(live *objects.Object) bool {
-	return c.Objects.Owns(live) && c.Objects.Tracks(objects.KeyOf(live).GroupKind)
+	return c.Objects.Owns(live) && c.Objects.Tracks(objects.KeyOf(live))
 }
 
 // removable returns the listed objects that may be removed. It spares an unmanaged Kustomization if one that stays depends on it.

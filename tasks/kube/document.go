@@ -249,7 +249,7 @@ func (d Document) apply(ctx context.Context, c *Client, current Found) (Found, e
 	if write == nil || isGoing {
 		write = &objects.Write{Manager: objects.Planner, Wanted: wanted}
 	}
-	if err := c.Objects.Track(ctx, objects.KeyOf(wanted).GroupKind); err != nil {
+	if err := c.Objects.Track(ctx, objects.KeyOf(wanted)); err != nil {
 		return Found{}, err
 	}
 	if d.Source.InAddonNamespace {

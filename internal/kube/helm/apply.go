@@ -25,7 +25,7 @@ func (p *Plan) apply(ctx context.Context) error {
 		return errors.New("the chart was rendered without its cluster")
 	}
 	client := p.release.Client
-	if err := client.Track(ctx, Kind); err != nil {
+	if err := client.Track(ctx, objects.Key{GroupKind: Kind}); err != nil {
 		return err
 	}
 	if err := client.EnsureNamespace(ctx, p.release.Namespace); err != nil {

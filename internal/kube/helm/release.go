@@ -77,7 +77,7 @@ type Run struct {
 
 // Owned returns the cluster's releases.
 func Owned(ctx context.Context, client *objects.Client) ([]Release, error) {
-	if !client.Tracks(Kind) {
+	if !client.Tracks(objects.Key{GroupKind: Kind}) {
 		return nil, nil
 	}
 	revisions, err := client.SecretNames(ctx, metav1.NamespaceAll, "owner=helm,"+client.Selector())

@@ -12,22 +12,64 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/planner/planner/internal/kube/kubeapi"
 )
 
-// inventoryFormat covers the ConfigMap, and the labels and annotations that it leads to.
-const inventoryFormat = "1"
+// The formats cover the ConfigMap, and the labels and annotations that it leads to.
+const (
+	// anywhereFormat has only kinds, whose objects may be in any namespace.
+	anywhereFormat = "1"
+	// namespacesFormat has the namespaces too. A planner that did not add to those would write objects that are never pruned.
+	namespacesFormat = "2"
+)
 
-var errFormat = errors.New("this planner reads format version " + inventoryFormat)
+// maxNamespaces is how many are listed one by one. Past that, one list of the whole cluster is likely to cost less.
+const maxNamespaces = 3
 
-// The inventory is a ConfigMap that names every kind that the cluster has ever
-// owned an object of. Only those need listing, so a broken API elsewhere stops no plan.
+var errFormat = errors.New("this planner reads format versions " + anywhereFormat + " and " + namespacesFormat)
+
+// The inventory is a ConfigMap that names every kind that the cluster has ever owned an object of, and the namespaces of those
+// objects while they are few. Only those need listing, so neither a broken API nor another team's objects hold up a plan.
 type inventory struct {
 	mutex sync.Mutex
-	kinds []string
+	reach reach
 	uid   types.UID
+}
+
+// A reach is where a cluster's objects may be. The zero one has none.
+type reach struct {
+	kinds, namespaces []string
+	// anywhere takes the place of the namespaces.
+	anywhere bool
+}
+
+func (r reach) has(key Key) bool {
+	hasNamespace := r.anywhere || key.Namespace == "" || slices.Contains(r.namespaces, key.Namespace)
+	return hasNamespace && slices.Contains(r.kinds, key.GroupKind.String())
+}
+
+func (r reach) with(key Key) reach {
+	r.kinds = sets.List(sets.New(r.kinds...).Insert(key.GroupKind.String()))
+	if !r.anywhere && key.Namespace != "" {
+		r.namespaces = sets.List(sets.New(r.namespaces...).Insert(key.Namespace))
+	}
+	if len(r.namespaces) > maxNamespaces {
+		r.anywhere = true
+		r.namespaces = nil
+	}
+	return r
+}
+
+func (r reach) data() map[string]string {
+	data := map[string]string{"formatVersion": anywhereFormat, "kinds": strings.Join(r.kinds, "\n")}
+	if !r.anywhere {
+		data["formatVersion"] = namespacesFormat
+		data["namespaces"] = strings.Join(r.namespaces, "\n")
+	}
+	return data
 }
 
 // Name returns the name of the cluster's inventory, which its lock has too.
@@ -41,10 +83,15 @@ func (c *Client) readInventory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if version := stored.Data["formatVersion"]; version != inventoryFormat {
+	version := stored.Data["formatVersion"]
+	if version != anywhereFormat && version != namespacesFormat {
 		return fmt.Errorf("the ConfigMap %s/%s has format version %q, and %w", c.Namespace, c.Name(), version, errFormat)
 	}
-	c.inventory.kinds = strings.Fields(stored.Data["kinds"])
+	c.inventory.reach = reach{
+		kinds:      strings.Fields(stored.Data["kinds"]),
+		namespaces: strings.Fields(stored.Data["namespaces"]),
+		anywhere:   version == anywhereFormat,
+	}
 	c.inventory.uid = stored.UID
 	return nil
 }
@@ -52,39 +99,61 @@ func (c *Client) readInventory(ctx context.Context) error {
 // InventoryUID returns that of the inventory as the client found it, or "" if there was none.
 func (c *Client) InventoryUID() types.UID { return c.inventory.uid }
 
-// Tracked returns the kinds in the inventory.
-func (c *Client) Tracked() (kinds []schema.GroupKind) {
+func (c *Client) reach() reach {
 	c.inventory.mutex.Lock()
 	defer c.inventory.mutex.Unlock()
-	for _, kind := range c.inventory.kinds {
+	return c.inventory.reach
+}
+
+// Tracked returns the kinds in the inventory.
+func (c *Client) Tracked() (kinds []schema.GroupKind) {
+	for _, kind := range c.reach().kinds {
 		kinds = append(kinds, schema.ParseGroupKind(kind))
 	}
 	return kinds
 }
 
-// Tracks reports whether the inventory has a kind.
-func (c *Client) Tracks(kind schema.GroupKind) bool {
-	c.inventory.mutex.Lock()
-	defer c.inventory.mutex.Unlock()
-	return slices.Contains(c.inventory.kinds, kind.String())
-}
+// Tracks reports whether the inventory leads to an object.
+func (c *Client) Tracks(key Key) bool { return c.reach().has(key) }
 
-// Track adds a kind to the inventory. It comes before any write of that kind, so that nothing is ever lost track of.
-func (c *Client) Track(ctx context.Context, kind schema.GroupKind) error {
+// Track adds an object's kind and namespace to the inventory. It comes before the write, so that nothing is ever lost track of.
+func (c *Client) Track(ctx context.Context, key Key) error {
 	c.inventory.mutex.Lock()
 	defer c.inventory.mutex.Unlock()
-	if slices.Contains(c.inventory.kinds, kind.String()) {
+	if c.inventory.reach.has(key) {
 		return nil
 	}
-	kinds := slices.Sorted(slices.Values(append(slices.Clone(c.inventory.kinds), kind.String())))
-	data := map[string]string{"formatVersion": inventoryFormat, "kinds": strings.Join(kinds, "\n")}
-	stored := corev1apply.ConfigMap(c.Name(), c.Namespace).WithData(data)
+	wider := c.inventory.reach.with(key)
+	stored := corev1apply.ConfigMap(c.Name(), c.Namespace).WithData(wider.data())
 	options := metav1.ApplyOptions{FieldManager: string(Planner), Force: true}
 	if _, err := c.Typed.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, stored, options); err != nil {
 		return kubeapi.Classify(fmt.Errorf("writing the inventory: %w", err))
 	}
-	c.inventory.kinds = kinds
+	c.inventory.reach = wider
 	return nil
+}
+
+// ListLabelled returns the objects of a kind that have the cluster's label, wherever the inventory says that they may be.
+func (c *Client) ListLabelled(ctx context.Context, kind schema.GroupKind) (all []*Object, _ error) {
+	namespaced, err := c.IsNamespaced(kind.WithVersion(""))
+	if errors.Is(err, ErrNoKind) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	reach := c.reach()
+	if reach.anywhere || !namespaced {
+		return c.List(ctx, kind, c.Selector())
+	}
+	for _, namespace := range reach.namespaces {
+		listed, err := c.ListIn(ctx, kind.WithVersion(""), namespace, c.Selector())
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, listed...)
+	}
+	return all, nil
 }
 
 // DeleteInventory deletes the inventory of a cluster that no longer owns anything.

@@ -365,6 +365,54 @@ func TestAPlanAsksOnlyAboutWhatMayDiffer(t *testing.T) {
 	})
 }
 
+func TestAPlanListsWhereverItsObjectsMayBe(t *testing.T) {
+	t.Parallel()
+	server := startAuditedServer(t)
+	for _, namespace := range []string{"a", "b", "c", "d"} {
+		server.plane.Run("create", "namespace", namespace)
+	}
+	declare := func(c auditedCluster, namespaces ...string) {
+		var all []string
+		for _, namespace := range namespaces {
+			all = append(all, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}}", c.name, namespace))
+		}
+		c.declare("", all...)
+	}
+	inventory := func(c auditedCluster) []string {
+		return strings.Fields(c.get("{.data.formatVersion} {.data.namespaces}", "-n", "kube-system", "configmap/planner-"+c.name))
+	}
+
+	server.run(t, "a few namespaces are listed apart, and more at once", func(t *testing.T, c auditedCluster) {
+		declare(c, "a", "b")
+		c.converge()
+		testrig.Equal(t, "the inventory", inventory(c), []string{"2", "a", "b"})
+		declare(c, "c")
+		testrig.Contains(t, c.converge("--allow-delete"), "1 to create", "2 to delete")
+		declare(c, "d")
+		testrig.Contains(t, c.converge("--allow-delete"), "1 to create", "1 to delete")
+		testrig.Equal(t, "the inventory", inventory(c), []string{"1"})
+		declare(c)
+		testrig.Contains(t, c.converge("--allow-delete"), "1 to delete")
+	})
+
+	server.run(t, "an inventory that names no namespaces stays so", func(t *testing.T, c auditedCluster) {
+		declare(c, "a")
+		c.converge()
+		c.kubectl("-n", "kube-system", "patch", "configmap/planner-"+c.name, "-p", `{"data": {"formatVersion": "1", "namespaces": null}}`)
+		c.declare("", "{apiVersion: v1, kind: Secret, metadata: {name: "+c.name+", namespace: b}}")
+		testrig.Contains(t, c.converge("--allow-delete"), "1 to create", "1 to delete")
+		testrig.Equal(t, "the inventory", inventory(c), []string{"1"})
+	})
+
+	server.run(t, "a namespace that the inventory has lost is entered again", func(t *testing.T, c auditedCluster) {
+		declare(c, "a", "b")
+		c.converge()
+		c.kubectl("-n", "kube-system", "patch", "configmap/planner-"+c.name, "-p", `{"data": {"namespaces": "a"}}`)
+		testrig.Contains(t, c.converge(), "1 to update")
+		testrig.Equal(t, "the inventory", inventory(c), []string{"2", "a", "b"})
+	})
+}
+
 // dryRunsOfPlan returns the resources that a plan asks for dry runs of, sorted. The plan must have some text.
 func (c auditedCluster) dryRunsOfPlan(text string) (resources []string) {
 	c.writes()

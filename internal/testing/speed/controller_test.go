@@ -141,7 +141,7 @@ func (f *fleet) fill(ctx context.Context, name, manifests string) error {
 			return err
 		}
 		objects.FoldStringData(o)
-		if err := cluster.Track(ctx, objects.KeyOf(o).GroupKind); err != nil {
+		if err := cluster.Track(ctx, objects.KeyOf(o)); err != nil {
 			return err
 		}
 		if _, err := cluster.Apply(ctx, cluster.Labelled(o)); err != nil {
