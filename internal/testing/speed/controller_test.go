@@ -220,7 +220,8 @@ func (f fleet) pass() (cost, int64) {
 	defer cancel()
 	var resources v1.PlannedClusterList
 	testrig.Must(f.b, f.client.List(ctx, &resources, client.Limit(1)))
-	changes, err := f.client.Watch(ctx, &resources, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: resources.ResourceVersion}})
+	fromNow := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: resources.ResourceVersion}}
+	changes, err := f.client.Watch(ctx, &resources, fromNow)
 	testrig.Must(f.b, err)
 	defer changes.Stop()
 
