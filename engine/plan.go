@@ -67,6 +67,9 @@ type Verdict struct {
 	Orphan bool `json:"orphan,omitempty"`
 	// DeleteFirst reverses a replacement, for objects that cannot coexist and hold nothing.
 	DeleteFirst bool `json:"deleteFirst,omitempty"`
+	// Incarnation tells the existing object from a later one with its ID, for a kind whose every write is atomic.
+	// It may be derived from a secret, so it is never written out.
+	Incarnation string `json:"-"`
 	// Parts are the changes to the objects that the task's own object consists of. Make each with [NewPart].
 	Parts []Change `json:"parts,omitempty"`
 	// Provisional says that Parts are only a forecast, since what they depend on does not exist yet.

@@ -24,6 +24,9 @@ func (p *Plan) Location() Location { return p.run.location }
 // Identity returns a random text that is the same by whichever address the cluster is reached, and that takes
 // its credentials to read. It is "" before the first apply, and if the cluster could not be read.
 func (p *Plan) Identity(ctx context.Context) (string, error) {
+	if p.run.Offline {
+		return "", nil
+	}
 	if owner, hasStore := p.run.backend.(StoreOwner); hasStore {
 		return owner.Store().ID(ctx)
 	}

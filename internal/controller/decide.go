@@ -53,9 +53,9 @@ func (p *planner) findObstacle(ctx context.Context, resource *v1.PlannedCluster,
 	if cycle := p.findCycle(ctx, resource); cycle != nil {
 		return found.fail(v1.DependencyCycleReason, fmt.Errorf("dependsOn has a cycle: %s", strings.Join(cycle, " -> ")))
 	}
-	if older := p.findOlderDuplicate(ctx, resource); older != nil {
-		const message = "the older PlannedCluster %s/%s names the same cluster, so this one only plans"
-		return found.fail(v1.DuplicateClusterReason, fmt.Errorf(message, older.Namespace, older.Name))
+	if rival := p.findRival(ctx, resource); rival != nil {
+		const message = "the PlannedCluster %s/%s names the same cluster and came first, so this one only plans"
+		return found.fail(v1.DuplicateClusterReason, fmt.Errorf(message, rival.Namespace, rival.Name))
 	}
 	if err := found.obstacles(); err != nil {
 		return found.fail(v1.PlanRefusedReason, err)

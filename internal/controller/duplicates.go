@@ -42,23 +42,27 @@ func clusterKey(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// findOlderDuplicate returns the oldest resource that names the same cluster, or nil if that is this one. Only the oldest applies.
-func (s *shard) findOlderDuplicate(ctx context.Context, resource *v1.PlannedCluster) *v1.PlannedCluster {
-	oldest := resource
+// findRival returns the one resource that may apply this one's cluster, or nil if that is this one.
+func (s *shard) findRival(ctx context.Context, resource *v1.PlannedCluster) *v1.PlannedCluster {
+	first := resource
 	for _, key := range resource.Status.ClusterKeys {
 		for _, other := range s.lookUp(ctx, metav1.NamespaceAll, byCluster, key) {
-			if other.DeletionTimestamp == nil && isOlder(&other, oldest) {
-				oldest = &other
+			if other.DeletionTimestamp == nil && comesFirst(&other, first) {
+				first = &other
 			}
 		}
 	}
-	if oldest == resource {
+	if first == resource {
 		return nil
 	}
-	return oldest
+	return first
 }
 
-func isOlder(a, b *v1.PlannedCluster) bool {
+// comesFirst prefers a resource that has applied the cluster, since one that has not may only be able to read it.
+func comesFirst(a, b *v1.PlannedCluster) bool {
+	if hasApplied := a.Status.LastAppliedAt != nil; hasApplied != (b.Status.LastAppliedAt != nil) {
+		return hasApplied
+	}
 	byAge := a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	return cmp.Or(byAge, cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
 }

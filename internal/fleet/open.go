@@ -56,7 +56,7 @@ func (f *Fleet) openFolder(root, dir string) candidate {
 	folder, _ := filepath.Rel(root, dir) // It was found under that.
 	c := candidate{Member: &Member{Folder: filepath.ToSlash(folder)}, dir: dir}
 	options := f.optionsOf(c.Member)
-	sources, err := folders.Read(dir, options)
+	sources, err := folders.ReadSpec(options.FS, dir)
 	if err == nil {
 		c.Cluster, err = cluster.Open(sources, options)
 	}
@@ -65,7 +65,7 @@ func (f *Fleet) openFolder(root, dir string) candidate {
 		c.heading = readHeading(dir, options)
 	} else {
 		c.heading = c.Cluster.Spec.Heading()
-		c.warnings = folders.Unread(options.FS, dir, c.Cluster.Spec)
+		c.warnings, c.Err = folders.CheckUnread(options.FS, dir, c.Cluster.Spec)
 	}
 	c.Metadata = c.heading.Metadata
 	c.Wave = c.Labels[f.options.Waves.label()]
@@ -128,9 +128,13 @@ func refuse(twins []candidate, name, place string) {
 	for _, twin := range twins {
 		names = append(names, twin.Folder)
 	}
-	const message = "the folders %s name the same cluster, %s, at %s; remove one, or give it a name of its own"
-	err := fmt.Errorf(message, strings.Join(names, " and "), name, place)
+	err := twinsError(names, name, place)
 	for _, twin := range twins {
 		twin.Cluster, twin.Err = nil, err
 	}
+}
+
+func twinsError(folders []string, name, place string) error {
+	const message = "the folders %s name the same cluster, %s, at %s; remove one, or give it a name of its own"
+	return fmt.Errorf(message, strings.Join(folders, " and "), name, place)
 }

@@ -31,6 +31,8 @@ type Planned struct {
 	// file is the plan as it is saved, if that was asked for. notSaved says why there is none.
 	file     savedplan.File
 	notSaved error
+	// identity is the same by whichever address the cluster is reached. It is "" if that is not known, or no other has its name.
+	identity string
 }
 
 // Plan plans each member. It takes no lock, and changes nothing. If the fleet is that of a saved plan, a member whose
@@ -42,7 +44,22 @@ func (f *Fleet) PlanToSave(ctx context.Context) *Plan { return f.plan(ctx, true)
 
 func (f *Fleet) plan(ctx context.Context, toSave bool) *Plan {
 	planOne := func(m *Member) Planned { return m.plan(f.contextOf(ctx, m), toSave) }
-	return &Plan{Fleet: f, Members: sideBySide(f, f.Members, planOne)}
+	members := sideBySide(f, f.Members, planOne)
+	refuseSameIdentity(members)
+	return &Plan{Fleet: f, Members: members}
+}
+
+// refuseSameIdentity finds the twins that reach one cluster by different addresses.
+func refuseSameIdentity(members []Planned) {
+	folders := map[string][]string{}
+	for _, m := range members {
+		folders[m.identity] = append(folders[m.identity], m.Folder)
+	}
+	for i, m := range members {
+		if twins := folders[m.identity]; m.identity != "" && len(twins) > 1 {
+			members[i] = Planned{Member: m.Member, Failure: twinsError(twins, m.Name, "different addresses")}
+		}
+	}
 }
 
 // plan keeps only what the plan shows, so that memory grows with the clusters in flight and hardly with the fleet.
@@ -57,11 +74,16 @@ func (m *Member) plan(ctx context.Context, toSave bool) Planned {
 	if err == nil && m.saved != nil {
 		err = m.saved.Verify(ctx, plan)
 	}
+	var identity string
+	hasNamesake := m.Label != m.Name
+	if err == nil && hasNamesake {
+		identity, err = plan.Identity(ctx)
+	}
 	if err != nil {
 		return Planned{Member: m, Failure: m.withAdvice(err)}
 	}
 
-	planned := Planned{Member: m, Plan: plan.Reviewed(), Failure: errors.Join(plan.Refusals(), gapsOf(plan))}
+	planned := Planned{Member: m, Plan: plan.Reviewed(), Failure: errors.Join(plan.Refusals(), gapsOf(plan)), identity: identity}
 	planned.Plan.Warnings = slices.Concat(m.warnings, plan.Warnings)
 	if toSave {
 		planned.file, planned.notSaved = plan.Save(ctx)

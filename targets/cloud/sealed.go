@@ -24,13 +24,15 @@ type Sealed struct {
 	// Digest stands for the input and all that the plan does, down to its secrets.
 	Digest  []byte          `json:"digest"`
 	Changes []engine.Change `json:"changes,omitempty"`
+	// Incarnations have a code for each change's Incarnation, which its JSON leaves out, by its task and its address.
+	Incarnations map[string][]byte `json:"incarnations,omitempty"`
 	// Staged are the tasks whose change passes through states that the plan does not show, as a rollout does.
 	Staged []engine.Address `json:"staged,omitempty"`
 }
 
 // Seal returns a plan's record under a key. input is what the plan was made from.
 func Seal(key []byte, plan engine.Plan, input ...[]byte) Sealed {
-	sealed := Sealed{Input: keyedCode(key, input...), Changes: sealChanges(key, plan.Changes)}
+	sealed := Sealed{Input: keyedCode(key, input...), Changes: sealChanges(key, plan.Changes), Incarnations: map[string][]byte{}}
 	for _, change := range plan.Changes {
 		if isStaged(change) {
 			sealed.Staged = append(sealed.Staged, change.Address)
@@ -40,12 +42,28 @@ func Seal(key []byte, plan engine.Plan, input ...[]byte) Sealed {
 	changes, _ := json.Marshal(sealed.Changes) // It holds only texts and codes.
 	parts := [][]byte{sealed.Input, changes, fmt.Appendf(nil, "%q", plan.Deferred)}
 	for _, change := range plan.All() {
+		if change.Incarnation != "" {
+			sealed.Incarnations[incarnationKey(change)] = keyedCode(key, []byte(change.Incarnation))[:valueCodeSize]
+			parts = append(parts, []byte(change.Incarnation))
+		}
 		for _, field := range change.Fields {
 			parts = append(parts, field.Before)
 		}
 	}
 	sealed.Digest = keyedCode(key, parts...)
 	return sealed
+}
+
+func incarnationKey(change engine.Change) string { return string(change.PartOf + " " + change.Address) }
+
+// withIncarnations returns some of the plan's changes with their codes put back.
+func (s Sealed) withIncarnations(changes []engine.Change) []engine.Change {
+	changes = slices.Clone(changes)
+	for i, change := range changes {
+		changes[i].Incarnation = string(s.Incarnations[incarnationKey(change)])
+		changes[i].Parts = s.withIncarnations(change.Parts)
+	}
+	return changes
 }
 
 func isStaged(change engine.Change) bool {
@@ -66,7 +84,12 @@ func sealChanges(key []byte, changes []engine.Change) (sealed []engine.Change) {
 			kept.Losses = append(kept.Losses, engine.Loss{Subject: loss.Subject, Reason: "is lost"})
 		}
 		for _, field := range change.Fields {
-			kept.Fields = append(kept.Fields, sealField(key, field))
+			sealedField := sealField(key, field)
+			// Any other kind may be left halfway by a kill, with a value that is neither the old nor the new.
+			if change.Incarnation != "" && field.Before != nil {
+				sealedField.Before, _ = json.Marshal(keyedCode(key, field.Before)[:valueCodeSize]) // Bytes always encode.
+			}
+			kept.Fields = append(kept.Fields, sealedField)
 		}
 		sealed = append(sealed, kept)
 	}
@@ -97,8 +120,8 @@ func (s Sealed) Covers(later Sealed) error {
 	if !hmac.Equal(s.Input, later.Input) {
 		return errors.New("the input has changed, or now leads to another cluster")
 	}
-	approved := Approval{Plan: engine.Plan{Changes: s.Changes}, Destructive: true}
-	rest := s.withoutLeftovers(newGuard(approved).writes, later.Changes)
+	approved := Approval{Plan: engine.Plan{Changes: s.withIncarnations(s.Changes)}, Destructive: true}
+	rest := s.withoutLeftovers(newGuard(approved).writes, later.withIncarnations(later.Changes))
 	return approved.Covers(engine.Plan{Changes: rest})
 }
 

@@ -13,12 +13,10 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/planner/planner/internal/cluster"
-	"github.com/planner/planner/internal/text/decode"
 	"github.com/planner/planner/models"
 )
 
-// manifestsFolder holds the rest of a folder's input, unless its spec lists its manifests itself.
+// manifestsFolder holds the rest of a golden case's input, unless its spec lists its manifests itself.
 const manifestsFolder = "manifests"
 
 // Found is the result of a search.
@@ -103,48 +101,4 @@ func (f *Found) enter(fsys afero.Fs, path string, trail []fs.FileInfo) error {
 		return err
 	}
 	return f.search(fsys, path, append(trail, info))
-}
-
-// Input returns the paths of a folder's input, as -f would be given them. The spec's is the first.
-func Input(dir string, options cluster.Options) []string {
-	spec := []string{filepath.Join(dir, models.DefaultFile)}
-	manifests := filepath.Join(dir, manifestsFolder)
-	if exists, _ := afero.DirExists(options.FS, manifests); !exists {
-		return spec
-	}
-	sources, _ := models.ReadSources(options.FS, spec, nil) // The caller reads it again, and reports the error.
-	if options.Loader("").ListsManifests(sources) {
-		return spec
-	}
-	return append(spec, manifests)
-}
-
-// Read returns the input of a folder. It names each source relative to that, so that no plan depends on the working folder.
-func Read(dir string, options cluster.Options) ([]models.Source, error) {
-	sources, err := models.ReadSources(options.FS, Input(dir, options), nil)
-	for i, source := range sources {
-		if name, err := filepath.Rel(dir, source.Name); err == nil {
-			sources[i].Name = filepath.ToSlash(name)
-		}
-	}
-	return sources, err
-}
-
-// Unread returns a warning for each file beside a folder's spec that has objects, which are no part of its input.
-// Someone who applies the folder with -f gives planner those too.
-func Unread(fsys afero.Fs, dir string, spec *models.Cluster) (warnings []string) {
-	entries, _ := afero.ReadDir(fsys, dir) // Find has listed it.
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if entry.Name() == models.DefaultFile || entry.Name() == models.GoldenJSON || !models.IsInputFile(entry) || spec.HasRead(path) {
-			continue
-		}
-		data, _ := afero.ReadFile(fsys, path) // A file that cannot be read is not known to have objects.
-		documents, _ := decode.Split(entry.Name(), data)
-		isObject := func(d *decode.Document) bool { return d.Text("kind") != "" && d.Text("kind") != "Config" }
-		if slices.ContainsFunc(documents, isObject) {
-			warnings = append(warnings, entry.Name()+" is no part of the input; name it in spec.manifests")
-		}
-	}
-	return warnings
 }

@@ -34,7 +34,7 @@ func Open(files Files, path string, credentials Credentials, options cluster.Opt
 
 func open(files Files, path string, credentials Credentials, options cluster.Options, n *environment.Network) (*cluster.Cluster, error) {
 	options.FS = files.fs
-	sources, err := files.readSpec(path, options)
+	sources, err := files.readSpec(path)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,22 @@ func open(files Files, path string, credentials Credentials, options cluster.Opt
 	// These would be the operator's, and the same for every resource.
 	options.Login = nil
 	options.Store = ""
-	return cluster.Open(sources, options)
+	c, err := cluster.Open(sources, options)
+	if err != nil {
+		return nil, err
+	}
+	return c, files.checkUnread(path, c.Spec)
+}
+
+// checkUnread treats a folder as a fleet does.
+func (f Files) checkUnread(path string, spec *models.Cluster) error {
+	location, _ := locate(path) // The spec has been read from there.
+	if isDir, _ := afero.IsDir(f.fs, location); !isDir {
+		return nil
+	}
+	warnings, err := folders.CheckUnread(f.fs, location, spec)
+	spec.Warnings = append(spec.Warnings, warnings...)
+	return err
 }
 
 // assetsFS has those of the controller's files that machines install. No path in a spec is looked up in it.
@@ -57,8 +72,8 @@ func assetsFS(options cluster.Options) afero.Fs {
 	})
 }
 
-// readSpec reads a folder as `planner fleet` does, and a file as `planner plan -f` does, so that all of them agree.
-func (f Files) readSpec(path string, options cluster.Options) ([]models.Source, error) {
+// readSpec reads a folder as `planner plan` does, so that the controller and the command line agree.
+func (f Files) readSpec(path string) ([]models.Source, error) {
 	if f.fs == nil {
 		return nil, errors.New("the source has not been read")
 	}
@@ -66,14 +81,13 @@ func (f Files) readSpec(path string, options cluster.Options) ([]models.Source, 
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{location}
 	if isDir, _ := afero.IsDir(f.fs, location); isDir {
-		paths = folders.Input(location, options)
+		location = filepath.Join(location, models.DefaultFile)
 	}
-	if exists, _ := afero.Exists(f.fs, paths[0]); !exists {
-		return nil, fmt.Errorf("the source has no %s", relative(paths[0]))
+	if exists, _ := afero.Exists(f.fs, location); !exists {
+		return nil, fmt.Errorf("the source has no %s", relative(location))
 	}
-	sources, err := models.ReadSources(f.fs, paths, nil)
+	sources, err := models.ReadSources(f.fs, []string{location}, nil)
 	for i := range sources {
 		sources[i].Name = relative(sources[i].Name)
 	}

@@ -222,15 +222,16 @@ func TestASpecReadsAllOfItsOwnSource(t *testing.T) {
 
 func TestAFolderIsReadAsInAFleet(t *testing.T) {
 	files := texts{
-		"prod/manifests/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: beside}}",
-		"prod/listed/a.yaml":    "{apiVersion: v1, kind: ConfigMap, metadata: {name: listed}}",
+		"prod/manifests/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: listed}}",
+		"prod/beside.yaml":      "{apiVersion: v1, kind: ConfigMap, metadata: {name: beside}}",
 	}
-	for spec, want := range map[string]string{onExisting: "beside", onExisting + "  manifests: [listed]": "listed"} {
-		c, err := tenant{spec: spec, files: files}.open(t, true)
-		testrig.Must(t, err)
-		testrig.Equal(t, "how many objects", len(c.Spec.Manifests), 1)
-		testrig.Equal(t, "the object", c.Spec.Manifests[0].Object.GetName(), want)
-	}
+	_, err := tenant{spec: onExisting, files: files}.open(t, true)
+	testrig.Fails(t, err, "add `manifests: [manifests]` to the spec")
+
+	c, err := tenant{spec: onExisting + "  manifests: [manifests]", files: files}.open(t, true)
+	testrig.Must(t, err)
+	testrig.Equal(t, "how many objects", len(c.Spec.Manifests), 1)
+	testrig.Equal(t, "the warnings", c.Spec.Warnings, []string{"beside.yaml is no part of the input; name it in spec.manifests"})
 }
 
 func TestNoPathLeadsOutOfTheSource(t *testing.T) {
