@@ -119,7 +119,7 @@ func checkClaims(ctx context.Context, client *local.Client, claims []claim) erro
 	return errors.Join(errs...)
 }
 
-// checkChosenAPIPort checks the port that planner has chosen for a spec that names none, which is free to take while the cluster is stopped.
+// checkChosenAPIPort checks the port that planner has chosen for a spec that names none. Anyone can take it from a stopped cluster.
 func checkChosenAPIPort(ctx context.Context, client *local.Client, cluster *models.Cluster) error {
 	balancer, found, running, err := client.Host.Balancer(ctx)
 	if err != nil || !found || running || cluster.Spec.Provider.Local.APIPort != 0 {

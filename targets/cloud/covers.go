@@ -51,8 +51,9 @@ func (g *guard) checkSameStart(change engine.Change) error {
 		return fmt.Errorf("it has been made anew, or its data has changed, since the plan: %w", ErrNotApproved)
 	}
 	for _, field := range change.Fields {
+		// A value that is generated anew is not compared, since the apply itself may have written one.
 		hadOtherValue := func(shown engine.FieldChange) bool {
-			return shown.Path == field.Path && !bytes.Equal(shown.Before, field.Before)
+			return shown.Path == field.Path && !shown.Unknown && !bytes.Equal(shown.Before, field.Before)
 		}
 		if slices.ContainsFunc(planned.Fields, hadOtherValue) {
 			return fmt.Errorf("the plan did not show the present value of %s: %w", field.Path, ErrNotApproved)

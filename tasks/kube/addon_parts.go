@@ -35,10 +35,7 @@ func (c *Client) verdictOf(ctx context.Context, name string, plan *helm.Plan) en
 		case step.Action == engine.Update:
 			part.Losses = slices.Concat(loss.OfChartsUpdate(step.Live, step.Next()), c.machineLosses(ctx, step.Live, step.Next()))
 		}
-		// An apply deletes and makes a hook's object by itself, so a later one is no news.
-		if step.Action != engine.Replace && !step.IsDeletedAfterwards() {
-			part.Verdict = withIncarnation(part.Verdict, step.Live)
-		}
+		part.Incarnation = incarnationOfStep(step, part.Fields)
 		if step.Live != nil {
 			part.Notes = append(part.Notes, regenerated(part.Fields)...)
 		}

@@ -139,5 +139,5 @@ func (Kustomization) Delete(ctx context.Context, c *Client, object kustomization
 
 // Review implements engine.Reviewer.
 func (Kustomization) Review(p engine.Proposal[Kustomization, Found]) engine.Verdict {
-	return withIncarnation(p.Current.Out.verdict, p.Current.Out.live)
+	return p.Current.Out.review()
 }

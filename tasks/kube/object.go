@@ -140,5 +140,5 @@ func (o Object) Review(p engine.Proposal[Object, Found]) engine.Verdict {
 	if p.Action == engine.Create && o.Source.BringsNamespace {
 		return engine.Verdict{Notes: []string{"makes the Namespace " + o.declared.GetNamespace() + " too, if that is missing"}}
 	}
-	return withIncarnation(p.Current.Out.verdict, p.Current.Out.live)
+	return p.Current.Out.review()
 }

@@ -76,7 +76,7 @@ func TestABadArchiveIsRefused(t *testing.T) {
 
 func TestAnArchiveThatIsCutShortOrDamagedIsRefused(t *testing.T) {
 	whole := testrig.Gzip(t, testrig.Tarball(t, map[string]string{"a": "one", "b": "two"}))
-	for size := range len(whole) {
+	for size := range whole {
 		if _, err := FromArchive(bytes.NewReader(whole[:size])); err == nil {
 			t.Fatalf("the first %d of %d bytes passed for a source", size, len(whole))
 		}

@@ -67,7 +67,7 @@ func locate(name string) (string, error) {
 	}
 	clean := path.Clean(name)
 	if !fs.ValidPath(clean) || strings.ContainsAny(clean, "\\\x00") {
-		return "", fmt.Errorf("the path %q does not stay inside the source; give a relative path without ..", name)
+		return "", fmt.Errorf("the path %q does not stay inside the source; give a relative path with no `..` in it", name)
 	}
 	return path.Join(root, clean), nil
 }

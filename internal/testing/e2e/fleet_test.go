@@ -150,6 +150,16 @@ func TestAFleetRollsThroughThreeWaves(t *testing.T) {
 		f.expectReleases("r4", "r4", "r4")
 		f.expectGone("-n", "m-staging", "secret/login")
 	})
+
+	f.step("a second folder for one cluster is refused, even at another address", func(t *testing.T) {
+		const byName = "tls-server-name: 127.0.0.1\n    server: https://localhost"
+		f.write("alias", strings.Replace(f.read("kubeconfig"), "server: https://127.0.0.1", byName, 1))
+		f.write("fleet/twin/cluster.yaml",
+			strings.Replace(f.read("fleet/a-prod/cluster.yaml"), "spec: {", "spec: {provider: {existing: {kubeconfig: ../../alias}}, ", 1))
+		stdout, _, err := f.run("fleet", "plan", "fleet")
+		testrig.Fails(t, err, "exit status 1")
+		testrig.Contains(t, stdout, "a-prod and twin name the same cluster, a-prod, at different addresses")
+	})
 }
 
 func TestAFleetStopsAtABrokenCanary(t *testing.T) {
@@ -201,8 +211,26 @@ func TestAFleetStopsAtABrokenCanary(t *testing.T) {
 		f.expectReleases("r2", "r1", "r1")
 	})
 
+	f.step("nor does it overwrite a value or a Secret that the plan did not see", func(t *testing.T) {
+		const flags = `{apiVersion: v1, kind: ConfigMap, metadata: {name: flags, namespace: m-staging}, data: {debug: "no"}}`
+		const login = `{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: m-staging}, stringData: {password: %s}}`
+		f.declare("m-staging", flags, fmt.Sprintf(login, "first"))
+		f.ok("apply", "-f", "fleet/m-staging/cluster.yaml", "--yes")
+		f.declare("m-staging", strings.Replace(flags, "no", "some", 1), fmt.Sprintf(login, "second"))
+		f.declare("z-canary", gate("first"), gate("second"), gate("late"))
+		apply, stderr := f.runUntil("Job.batch/z-canary/late: created", "fleet", "apply", "fleet", "--yes")
+		f.kubectl("-n", "m-staging", "patch", "configmap/flags", "-p", `{"data": {"debug": "hotfix"}}`)
+		f.kubectl("-n", "m-staging", "patch", "secret/login", "-p", `{"stringData": {"password": "rotated"}}`)
+		f.openGate("late")
+		rest, err := io.ReadAll(stderr)
+		testrig.Must(t, err)
+		testrig.Fails(t, apply.Wait(), "exit status 1")
+		testrig.Contains(t, string(rest), "did not show the present value of data.debug", "Secret/m-staging/login: it has been made anew")
+		testrig.Equal(t, "the edit", f.get("{.data.debug}", "-n", "m-staging", "configmap/flags"), "hotfix")
+	})
+
 	f.step("an apply that is interrupted or killed can be run again", func(t *testing.T) {
-		f.declare("z-canary", gate("first"), gate("second"), gate("third"))
+		f.declare("z-canary", gate("first"), gate("second"), gate("late"), gate("third"))
 		apply, stderr := f.runUntil("Job.batch/z-canary/third: created", "fleet", "apply", "fleet", "--yes")
 		testrig.Must(t, apply.Process.Signal(os.Interrupt))
 		rest, err := io.ReadAll(stderr)
@@ -211,7 +239,7 @@ func TestAFleetStopsAtABrokenCanary(t *testing.T) {
 
 		apply, _ = f.runUntil("Job.batch/z-canary/third: waiting", "fleet", "apply", "fleet", "--yes")
 		testrig.Must(t, apply.Process.Kill())
-		f.expectReleases("r2", "r1", "r1")
+		f.expectReleases("r2", "r2", "r1")
 		f.openGate("third")
 		testrig.Equal(t, "the results", f.results(true), "z-canary=unchanged m-staging=applied a-prod=applied b-prod=applied")
 		f.expectReleases("r2", "r2", "r2")
