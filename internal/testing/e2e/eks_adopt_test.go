@@ -239,6 +239,7 @@ func TestWhatCannotBeAdopted(t *testing.T) {
 
 // Outside a soak, the adoption and its undoing are each killed at two writes.
 func TestKilledAtEveryWriteOfAnAdoption(t *testing.T) {
+	testrig.Soak(t)
 	t.Parallel()
 	c := newOthersCluster(t, awsrig.Start(t), "--cloud-only")
 	c.asTerraform()

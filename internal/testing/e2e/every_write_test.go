@@ -165,6 +165,7 @@ func TestKilledAtEveryWriteOnAWS(t *testing.T) {
 }
 
 func TestKilledAtEveryWriteOnEKS(t *testing.T) {
+	testrig.Soak(t)
 	t.Parallel()
 	moto := awsrig.Start(t)
 	killAtEveryWrite(t, func(t *testing.T) fusedCluster {
