@@ -17,7 +17,6 @@ import (
 
 // This is not parallel, since it gives this process the environment of a machine.
 func TestAWarmPool(t *testing.T) {
-	t.Parallel()
 	input := kopsManifests("", "nodes") + "  minSize: 1\n  maxSize: 4\n  warmPool: {minSize: 1}\n"
 	c := newAWSCluster(t, awsrig.Start(t), input, "--cloud-only")
 	c.smallNodeup()
