@@ -62,7 +62,7 @@ func (f *Fleet) openFolder(root, dir string) candidate {
 	}
 	if err != nil {
 		c.Err = err
-		c.heading = readHeading(dir, options)
+		c.heading = options.Loader("").ReadHeading(sources)
 	} else {
 		c.heading = c.Cluster.Spec.Heading()
 		c.warnings, c.Err = folders.CheckUnread(options.FS, dir, c.Cluster.Spec)
@@ -70,12 +70,6 @@ func (f *Fleet) openFolder(root, dir string) candidate {
 	c.Metadata = c.heading.Metadata
 	c.Wave = c.Labels[f.options.Waves.label()]
 	return c
-}
-
-// readHeading reads the spec's own file again, since the mistake may be in another.
-func readHeading(dir string, options cluster.Options) models.Heading {
-	sources, _ := models.ReadSources(options.FS, []string{filepath.Join(dir, models.DefaultFile)}, nil) // The member has this error.
-	return options.Loader("").ReadHeading(sources)
 }
 
 // selects takes a folder whose labels cannot be read to match, so that a mistake never drops a cluster from a run.

@@ -19,27 +19,23 @@ func ReadSpec(fsys afero.Fs, dir string) ([]models.Source, error) {
 
 // Read returns the input of a golden case: its spec, and its manifests folder unless the spec lists its manifests itself.
 func Read(dir string, options cluster.Options) ([]models.Source, error) {
-	spec, folder := filepath.Join(dir, models.DefaultFile), filepath.Join(dir, manifestsFolder)
-	sources, err := models.ReadSources(options.FS, []string{spec}, nil)
+	sources, err := ReadSpec(options.FS, dir)
+	folder := filepath.Join(dir, manifestsFolder)
 	if exists, _ := afero.DirExists(options.FS, folder); exists && !options.Loader("").ListsManifests(sources) {
-		return readIn(options.FS, dir, spec, folder)
+		return readIn(options.FS, dir, filepath.Join(dir, models.DefaultFile), folder)
 	}
-	return namedFrom(dir, sources), err
+	return sources, err
 }
 
+// readIn names each source relative to a folder, so that no plan depends on the working folder.
 func readIn(fsys afero.Fs, dir string, paths ...string) ([]models.Source, error) {
 	sources, err := models.ReadSources(fsys, paths, nil)
-	return namedFrom(dir, sources), err
-}
-
-// namedFrom names each source relative to a folder, so that no plan depends on the working folder.
-func namedFrom(dir string, sources []models.Source) []models.Source {
 	for i, source := range sources {
 		if name, err := filepath.Rel(dir, source.Name); err == nil {
 			sources[i].Name = filepath.ToSlash(name)
 		}
 	}
-	return sources
+	return sources, err
 }
 
 // CheckUnread looks for objects beside a folder's spec that are no part of its input, and that someone may apply with -f.

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"bytes"
-	"encoding/json"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,7 +38,7 @@ func (c Credentials) Redact(text string) string {
 	var secrets []string
 	for key, value := range c.Secrets {
 		for _, secret := range secretsIn(key, value) {
-			secrets = append(secrets, spellings(secret)...)
+			secrets = append(secrets, redact.Escaped(secret)...)
 		}
 	}
 	// Exactly, since Containing would also hide each quoted word that a kubeconfig has, such as its context's name.
@@ -84,20 +82,4 @@ func loginsIn(kubeconfig []byte) (secrets []string, _ error) {
 		}
 	}
 	return secrets, nil
-}
-
-// spellings returns a secret with those encodings of it that the redact package does not look for.
-func spellings(secret string) []string {
-	if secret == "" {
-		return nil
-	}
-	inJSON, _ := json.Marshal(secret) // Any string can be encoded.
-	all := []string{
-		secret,
-		strings.Trim(string(inJSON), `"`),
-		url.QueryEscape(secret),
-		url.PathEscape(secret),
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }

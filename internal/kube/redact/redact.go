@@ -87,16 +87,14 @@ func (s Set) Has(text string) bool {
 // spellings returns a secret as it is, and as the encoders that charts and servers use would write it.
 func spellings(secret string) []string {
 	quoted := strconv.Quote(secret)
-	inJSON, _ := json.Marshal(secret) // A string always can be.
-	return slices.Compact([]string{
-		secret,
-		quoted[1 : len(quoted)-1],
-		string(inJSON[1 : len(inJSON)-1]),
-		url.QueryEscape(secret),
-		url.PathEscape(secret),
-		template.HTMLEscapeString(secret),
-		base64.StdEncoding.EncodeToString([]byte(secret)),
-	})
+	others := []string{quoted[1 : len(quoted)-1], template.HTMLEscapeString(secret), base64.StdEncoding.EncodeToString([]byte(secret))}
+	return slices.Compact(append(Escaped(secret), others...))
+}
+
+// Escaped returns a secret as it is, and as JSON and URLs have it.
+func Escaped(secret string) []string {
+	inJSON, _ := json.Marshal(secret) // Any string can be encoded.
+	return slices.Compact([]string{secret, string(inJSON[1 : len(inJSON)-1]), url.QueryEscape(secret), url.PathEscape(secret)})
 }
 
 // withAnyEscapes matches a text however many backslashes its quotes and its own backslashes have,

@@ -99,6 +99,18 @@ func (f fleet) openGate(name string) {
 	f.kubectl("-n", "z-canary", "patch", "job/"+name, "--subresource=status", "-p", done)
 }
 
+// failsAfterEdit makes an edit while an apply waits at a gate. The apply must then fail, and the rest of its stderr is returned.
+func (f fleet) failsAfterEdit(gate string, edit func()) string {
+	f.t.Helper()
+	apply, stderr := f.runUntil("Job.batch/z-canary/"+gate+": created", "fleet", "apply", "fleet", "--yes")
+	edit()
+	f.openGate(gate)
+	rest, err := io.ReadAll(stderr)
+	testrig.Must(f.t, err)
+	testrig.Fails(f.t, apply.Wait(), "exit status 1")
+	return string(rest)
+}
+
 func TestAFleetRollsThroughThreeWaves(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
@@ -200,13 +212,10 @@ func TestAFleetStopsAtABrokenCanary(t *testing.T) {
 
 	f.step("a later wave gets nothing that the approved plan did not show", func(t *testing.T) {
 		f.declare("z-canary", gate("first"), gate("second"))
-		apply, stderr := f.runUntil("Job.batch/z-canary/second: created", "fleet", "apply", "fleet", "--yes")
-		f.kubectl("-n", "m-staging", "patch", "configmap/flags", "-p", `{"data": {"debug": "yes"}}`)
-		f.openGate("second")
-		rest, err := io.ReadAll(stderr)
-		testrig.Must(t, err)
-		testrig.Fails(t, apply.Wait(), "exit status 1")
-		testrig.Contains(t, string(rest), "[m-staging] failed: Object/ConfigMap/m-staging/flags: the plan did not show", "after wave 2")
+		rest := f.failsAfterEdit("second", func() {
+			f.kubectl("-n", "m-staging", "patch", "configmap/flags", "-p", `{"data": {"debug": "yes"}}`)
+		})
+		testrig.Contains(t, rest, "[m-staging] failed: Object/ConfigMap/m-staging/flags: the plan did not show", "after wave 2")
 		testrig.Equal(t, "the edit", f.get("{.data.debug}", "-n", "m-staging", "configmap/flags"), "yes")
 		f.expectReleases("r2", "r1", "r1")
 	})
@@ -218,14 +227,11 @@ func TestAFleetStopsAtABrokenCanary(t *testing.T) {
 		f.ok("apply", "-f", "fleet/m-staging/cluster.yaml", "--yes")
 		f.declare("m-staging", strings.Replace(flags, "no", "some", 1), fmt.Sprintf(login, "second"))
 		f.declare("z-canary", gate("first"), gate("second"), gate("late"))
-		apply, stderr := f.runUntil("Job.batch/z-canary/late: created", "fleet", "apply", "fleet", "--yes")
-		f.kubectl("-n", "m-staging", "patch", "configmap/flags", "-p", `{"data": {"debug": "hotfix"}}`)
-		f.kubectl("-n", "m-staging", "patch", "secret/login", "-p", `{"stringData": {"password": "rotated"}}`)
-		f.openGate("late")
-		rest, err := io.ReadAll(stderr)
-		testrig.Must(t, err)
-		testrig.Fails(t, apply.Wait(), "exit status 1")
-		testrig.Contains(t, string(rest), "did not show the present value of data.debug", "Secret/m-staging/login: it has been made anew")
+		rest := f.failsAfterEdit("late", func() {
+			f.kubectl("-n", "m-staging", "patch", "configmap/flags", "-p", `{"data": {"debug": "hotfix"}}`)
+			f.kubectl("-n", "m-staging", "patch", "secret/login", "-p", `{"stringData": {"password": "rotated"}}`)
+		})
+		testrig.Contains(t, rest, "did not show the present value of data.debug", "Secret/m-staging/login: it has been made anew")
 		testrig.Equal(t, "the edit", f.get("{.data.debug}", "-n", "m-staging", "configmap/flags"), "hotfix")
 	})
 
