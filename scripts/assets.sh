@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Fills .tools/assets with everything that a local cluster without egress needs.
 # Each file appears only when it is whole, so a rerun picks up where this one stopped.
+# KUBERNETES=VERSION adds another version than the default.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -21,16 +22,31 @@ download() {
   echo "$(curl -fsSL --retry 3 "$1.sha256" | cut -d' ' -f1)  $2" | sha256sum --check --quiet
 }
 
+# build_kubernetes MODULE NAME... builds programs from a folder of tools/. They learn their version only from the linker.
+build_kubernetes() {
+  local module=$1 minor=${1##*.} package ldflags='-s -w'
+  shift
+  for package in k8s.io/component-base/version k8s.io/client-go/pkg/version; do
+    ldflags+=" -X $package.gitVersion=v$KUBERNETES -X $package.gitMajor=1 -X $package.gitMinor=$minor -X $package.gitTreeState=clean"
+  done
+  CGO_ENABLED=0 go build -C "$ROOT/tools/$module" -ldflags="$ldflags" -o "$WORK/programs/" "${@/#/k8s.io/kubernetes/cmd/}"
+}
+
+# kubernetes_programs builds a version that tools/ pins, and fetches any other.
 kubernetes_programs() {
   [[ -d $PROGRAMS ]] && return
-  say "fetching Kubernetes $KUBERNETES"
-  local name
+  local name module=kubernetes-${KUBERNETES%.*}
   local -a names=(kubeadm kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler kube-proxy)
   mkdir "$WORK/programs"
-  if command -v micromamba >/dev/null; then
+  if [[ -d $ROOT/tools/$module && $(module_version "$module" k8s.io/kubernetes) == "v$KUBERNETES" ]]; then
+    say "building Kubernetes $KUBERNETES"
+    build_kubernetes "$module" "${names[@]}"
+  elif command -v micromamba >/dev/null; then
+    say "fetching Kubernetes $KUBERNETES"
     micromamba create -y -q --no-deps --override-channels -c conda-forge -p "$WORK/conda" kubernetes-{server,node,client}="$KUBERNETES" >&2
     for name in "${names[@]}"; do cp "$WORK/conda/bin/$name" "$WORK/programs/"; done
   else
+    say "downloading Kubernetes $KUBERNETES"
     for name in "${names[@]}"; do
       download "https://dl.k8s.io/release/v$KUBERNETES/bin/linux/$ARCH/$name" "$WORK/programs/$name"
     done
