@@ -134,12 +134,29 @@ func (p *pool) steerPods(ctx context.Context, going []string) error {
 }
 
 func (p *pool) replaceControlPlane(ctx context.Context, refresh *rollout.Refresh) error {
-	if err := refresh.ControlPlane(ctx, p.c.Etcd(), p.current.Name); err != nil {
+	err := p.prepareUpgrade(ctx)
+	if err == nil {
+		err = refresh.ControlPlane(ctx, p.c.Etcd(), p.current.Name)
+	}
+	if err != nil {
 		instances := cmp.Or(strings.Join(p.current.Out.ids(), " --replace "), "INSTANCE")
 		command := "planner apply --cloud-only --allow-delete --replace " + instances
 		return fmt.Errorf("%w; if the API server is beyond reach, `%s` replaces the machine without it", err, command)
 	}
 	return p.c.awaitAddons(ctx, p.wanted.GroupSettings.Version)
+}
+
+// prepareUpgrade grants what a newer API server needs. Its machine would too, unless its group's pinned nodeup is an older one.
+func (p *pool) prepareUpgrade(ctx context.Context) error {
+	isBehind := func(m rollout.Machine) bool { return m.Version != p.wanted.GroupSettings.Version }
+	if !slices.ContainsFunc(p.current.Out.Machines(), isBehind) {
+		return nil
+	}
+	api, err := p.c.api(ctx)
+	if err != nil {
+		return err
+	}
+	return engine.Wait(ctx, "the API server", joinLimit, api.AllowKubeletAccess)
 }
 
 // awaitTerminations reads the group until it no longer lists what has been terminated.

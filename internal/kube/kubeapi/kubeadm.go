@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -29,6 +30,22 @@ func (c *Client) PublishSettings(ctx context.Context, clusterConfig []byte, serv
 		c.setConfigKey(ctx, metav1.NamespaceSystem, "kubeadm-config", "ClusterConfiguration", clusterConfig),
 		c.setConfigKey(ctx, metav1.NamespacePublic, "cluster-info", "kubeconfig", info),
 	))
+}
+
+// AllowKubeletAccess lets the API servers reach the kubelets, as `kubectl logs` and `exec` need.
+//
+// A newer kubeadm, as in 1.36.3, no longer makes an API server's certificate an administrator's. It makes this binding
+// in its place, but only as it starts or upgrades a cluster, and planner upgrades by joining new control planes.
+func (c *Client) AllowKubeletAccess(ctx context.Context) error {
+	_, err := c.kube.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "kubeadm:apiserver-kubelet-client"},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "system:kubelet-api-admin"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "kube-apiserver-kubelet-client"}},
+	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return Classify(err)
 }
 
 func (c *Client) setConfigKey(ctx context.Context, namespace, name, key string, value []byte) error {

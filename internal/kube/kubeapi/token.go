@@ -32,10 +32,12 @@ func (c *Client) JoinToken(ctx context.Context, joiner Joiner) (string, error) {
 }
 
 func (c *Client) joinToken(ctx context.Context, joiner Joiner, meta metav1.ObjectMeta) (string, error) {
-	if joiner.Role != nodeconfig.ControlPlane {
-		if err := c.allowWorkers(ctx); err != nil {
-			return "", Classify(err)
-		}
+	allow := c.allowWorkers
+	if joiner.Role == nodeconfig.ControlPlane {
+		allow = c.AllowKubeletAccess
+	}
+	if err := allow(ctx); err != nil {
+		return "", Classify(err)
 	}
 	secret, err := c.extendOrCreateToken(ctx, joiner, meta)
 	if err != nil {

@@ -105,7 +105,8 @@ func (n *nodeup) announceControlPlane(ctx context.Context, ca pki.Signer) error 
 	return n.poll(ctx, "the API server", func(ctx context.Context) error {
 		publishErr := n.publish(ctx, api)
 		guardErr := api.GuardDNS(ctx)
-		return cmp.Or(publishErr, guardErr)
+		accessErr := api.AllowKubeletAccess(ctx)
+		return cmp.Or(publishErr, guardErr, accessErr)
 	})
 }
 

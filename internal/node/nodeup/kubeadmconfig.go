@@ -83,10 +83,22 @@ func (n *nodeup) registration(address netip.Addr, credentials nodeconfig.Credent
 	if n.isInCloud() && !n.config.SharedKernel {
 		r.IgnorePreflightErrors = []string{"NumCPU"} // a small control plane is the user's to choose
 	}
+	if !n.config.SharedKernel && n.allowsCgroupV1() {
+		r.IgnorePreflightErrors = append(r.IgnorePreflightErrors, "SystemVerification")
+	}
 	if n.member != nil {
 		r.IgnorePreflightErrors = append(r.IgnorePreflightErrors, rerunErrors()...)
 	}
 	return r, nil
+}
+
+// allowsCgroupV1 reports whether the group's kubelet settings do. From 1.35, kubeadm refuses such a machine whatever they say.
+func (n *nodeup) allowsCgroupV1() bool {
+	var settings struct {
+		FailCgroupV1 *bool `json:"failCgroupV1"`
+	}
+	err := json.Unmarshal(n.config.Kubelet, &settings)
+	return err == nil && settings.FailCgroupV1 != nil && !*settings.FailCgroupV1
 }
 
 // taints returns those that the Node registers with.
