@@ -206,11 +206,14 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
-func TestAVersionThatNeedsANewerRuntimeIsWarnedOf(t *testing.T) {
-	for version, warnings := range map[string]int{"1.37.0": 0, "1.38.0": 1} {
+func TestAMinorThatHasNotBeenRunIsWarnedOf(t *testing.T) {
+	const warning = "spec.kubernetes.version: planner has been run with Kubernetes 1.33 to 1.36, and never with "
+	for version, want := range map[string][]string{
+		"1.32.9": {warning + "1.32"}, "1.33.0": nil, "1.36.9": nil, "1.37.0-rc.1": {warning + "1.37"},
+	} {
 		cluster, err := load(strings.Replace(sound, "1.34.3", version, 1))
 		testrig.Must(t, err)
-		testrig.Equal(t, "the warnings for "+version, strings.Count(strings.Join(cluster.Warnings, "\n"), "containerd 2"), warnings)
+		testrig.Equal(t, "the warnings for "+version, cluster.Warnings, want)
 	}
 }
 

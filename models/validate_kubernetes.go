@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
@@ -13,8 +12,9 @@ import (
 const (
 	// OldestMinor is the first minor version of Kubernetes whose kubeadm reads the v1beta4 config.
 	OldestMinor = 31
-	// needsContainerd2 is the minor version from which Kubernetes means to refuse containerd 1.
-	needsContainerd2 = 38
+	// Real clusters have been run with the minor versions from oldestRunMinor to newestRunMinor. The soak boots each.
+	oldestRunMinor = 33
+	newestRunMinor = 36
 )
 
 var (
@@ -51,6 +51,7 @@ type SelfManaged struct {
 func (v Validator) CheckSelfManaged(provider SelfManaged) {
 	v.CheckNetwork(cmp.Or(provider.OwnCNI, nodeconfig.Bridge), provider.Ranges...)
 	v.CheckKubernetes(provider)
+	v.warnOfAnUntriedMinor()
 	v.components(v.Cluster.Spec.Kubernetes.Components)
 	v.systemAddons()
 	v.snapshots(provider)
@@ -87,14 +88,17 @@ func (v Validator) version(version string) {
 	minor, _ := strconv.Atoi(match[1]) // The pattern matched digits.
 	if minor < OldestMinor {
 		v.Errorf(path, "%s is too old; use 1.%d or later", version, OldestMinor)
+	}
+}
+
+// warnOfAnUntriedMinor leaves a version that is no good to the check that refuses it.
+func (v Validator) warnOfAnUntriedMinor() {
+	minor := v.Cluster.Spec.Kubernetes.minorNumber()
+	if minor < OldestMinor || (minor >= oldestRunMinor && minor <= newestRunMinor) {
 		return
 	}
-	spec := v.Cluster.Spec
-	usesDefaultImage := slices.ContainsFunc(spec.NodeGroups, func(g NodeGroup) bool { return g.Image == "" })
-	if minor >= needsContainerd2 && usesDefaultImage && !spec.Kubernetes.IsK3s() {
-		v.Warnf(path, "Kubernetes 1.%d and later need containerd 2, which the default image may lack; use an image that has it",
-			needsContainerd2)
-	}
+	v.Warnf("spec.kubernetes.version", "planner has been run with Kubernetes 1.%d to 1.%d, and never with 1.%d",
+		oldestRunMinor, newestRunMinor, minor)
 }
 
 func (v Validator) k3s(supported bool) {
