@@ -12,11 +12,16 @@ func (c *Cluster) SafeDefault(fix string) bool {
 	if !c.OldDefaults {
 		return true
 	}
-	warning := fix + " waits for `planner apply --upgrade`, which replaces machines"
+	warning := WaitsForUpgrade(fix)
 	if !slices.Contains(c.Warnings, warning) {
 		c.Warnings = append(c.Warnings, warning)
 	}
 	return false
+}
+
+// WaitsForUpgrade returns the warning that a running cluster has yet to get a fix.
+func WaitsForUpgrade(fix string) string {
+	return fix + " waits for `planner apply --upgrade`, which replaces machines"
 }
 
 // RecordedDefaults returns the version of the defaults that the cluster's record is to have.

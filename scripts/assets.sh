@@ -66,6 +66,29 @@ cni_plugins() {
   place "$WORK/cni.tgz" "$target"
 }
 
+# containerd_release makes an archive like containerd's own, without the plugins that a node never uses.
+containerd_release() {
+  local target=$ASSETS/containerd/$ARCH/containerd.tgz module=github.com/containerd/containerd/v2 version
+  [[ -f $target ]] && return
+  version=$(module_version containerd $module)
+  say "building containerd $version"
+  CGO_ENABLED=0 go build -C "$ROOT/tools/containerd" -tags no_devmapper,no_zfs,no_tracing,nri_no_wasm,urfave_cli_no_docs \
+    -ldflags="-s -w -X $module/version.Version=$version" -o "$WORK/containerd/bin/" tool
+  tar -C "$WORK/containerd" --mode=755 -c bin | gzip -1 >"$WORK/containerd.tgz"
+  place "$WORK/containerd.tgz" "$target"
+}
+
+# runc_release links statically, as runc's own releases do, since a machine's C library is not this host's.
+runc_release() {
+  local target=$ASSETS/runc/$ARCH/runc
+  [[ -f $target ]] && return
+  need_packages gcc libc6-dev libseccomp-dev pkg-config
+  say "building runc $(module_version runc github.com/opencontainers/runc)"
+  CGO_ENABLED=1 go build -C "$ROOT/tools/runc" -tags seccomp,netgo,osusergo,runc_nocriu,urfave_cli_no_docs \
+    -ldflags='-s -w -extldflags -static' -o "$WORK/runc" tool
+  place "$WORK/runc" "$target"
+}
+
 # base unpacks the Debian files that the images borrow.
 base() {
   [[ -d $WORK/base ]] && return
@@ -139,6 +162,8 @@ if [[ $KUBERNETES == "$DEFAULT_KUBERNETES" ]]; then
   for name in kubectl kube-apiserver kube-controller-manager; do ln -sfn "../programs/v$KUBERNETES/$name" "$TOOLS/bin/$name"; done
 fi
 cni_plugins
+containerd_release
+runc_release
 
 for name in kube-apiserver kube-controller-manager kube-scheduler; do
   image "$RELEASE/images/$name.tar" "localhost/$name:v$KUBERNETES" "$name" fill_kubernetes "$name"

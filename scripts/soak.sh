@@ -26,7 +26,8 @@ install_powershell() {
 
 install_powershell
 need_packages git # to build earlier releases
-KUBERNETES=1.33.4 scripts/assets.sh # to upgrade from
+# The other versions that the upgrades go through. The last two are compiled.
+for version in 1.33.4 1.35.4 1.36.3; do KUBERNETES=$version scripts/assets.sh; done
 say "building the cloud controller for AWS"
 go build -C tools/cloud-controller-aws -ldflags='-s -w' -o "$TOOLS/bin/" tool
 SOAK=1 TEST_TIMEOUT=8h scripts/test.sh

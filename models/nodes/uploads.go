@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/internal/node/assets"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/store"
+	"github.com/planner/planner/models"
 	"github.com/planner/planner/tasks"
 )
 
@@ -51,7 +52,16 @@ func (b *Builder) AddPins(set engine.Value[assets.Set], copies ...engine.Task) e
 	pinned := engine.Add(b.Store, tasks.PinsName, tasks.Pins{Assets: pins}).From(pinsOrigin())
 	b.pins = pinned
 	b.raiseDefaultsAfterPins()
+	b.Warn(Pick(pins, b.containerdWarnings))
 	return engine.After(pins, After(pinned, copies...))
+}
+
+// containerdWarnings says that a running cluster has yet to get that pin. k3s has containerd inside it.
+func (b *Builder) containerdWarnings(pins Pins) []string {
+	if b.Cluster.Spec.Kubernetes.IsK3s() || !assets.LackContainerd(pins) {
+		return nil
+	}
+	return []string{models.WaitsForUpgrade("running a pinned containerd 2 in place of the image's own")}
 }
 
 // filesToUpload returns the hashes of the assets that machines cannot download from elsewhere.

@@ -54,12 +54,12 @@ func (r Release) Downloads(role nodeconfig.Role) []Download {
 	if role == nodeconfig.ControlPlane {
 		programs = append(programs, "kubectl")
 	}
-	downloads := []Download{{
+	downloads := append(r.runtime(), Download{
 		Key:  path.Join("cni-plugins", r.Arch, "cni-plugins.tgz"),
 		Type: nodeconfig.CNIPlugins,
 		URL: "https://github.com/containernetworking/plugins/releases/download/" +
 			cniPluginsVersion + "/cni-plugins-linux-" + r.Arch + "-" + cniPluginsVersion + ".tgz",
-	}}
+	})
 	for _, name := range programs {
 		downloads = append(downloads, Download{
 			Key:  path.Join(r.folder(), name),

@@ -68,7 +68,7 @@ func (n Needs) Resolve(ctx context.Context, earlier map[string]Pin, have func(sh
 	}
 	r.workers.SetLimit(max(4, runtime.NumCPU()))
 
-	for _, download := range n.Release.Downloads(nodeconfig.ControlPlane) {
+	for _, download := range r.downloads() {
 		r.start(download.Key, func() (Pin, error) { return r.download(ctx, download) })
 	}
 	useImages := r.usesImages()
@@ -106,6 +106,16 @@ type resolver struct {
 	set    Set
 	errs   map[string]error
 	hashes map[string]func() (string, error) // by path, since every group ships the same nodeup
+}
+
+// downloads leaves containerd out of a cluster that was pinned without it. The pin would replace every machine,
+// and the builds of nodeup that are pinned beside it could not install it.
+func (r *resolver) downloads() []Download {
+	all := r.Release.Downloads(nodeconfig.ControlPlane)
+	if !LackContainerd(r.earlier) {
+		return all
+	}
+	return slices.DeleteFunc(all, func(d Download) bool { return slices.Contains(r.Release.runtime(), d) })
 }
 
 // usesImages reports whether machines get the system images from this host.

@@ -106,6 +106,7 @@ type AssetType string
 const (
 	Program    AssetType = "program"
 	CNIPlugins AssetType = "cni-plugins"
+	Containerd AssetType = "containerd"
 	// SystemImage is one that kubeadm runs, and UserImage one that the spec preloads.
 	SystemImage AssetType = "system-image"
 	UserImage   AssetType = "user-image"

@@ -15,7 +15,7 @@ const (
 	JoinedPath        = "/var/lib/planner/joined"
 	Unit              = "planner-nodeup.service"
 	ContainerdDir     = "/var/lib/containerd"
-	// ImportedDir has an empty file for each image tarball that containerd has imported already. It goes with the images.
+	// ImportedDir has an empty file for each tarball that is installed already, named by its hash. It goes with the images.
 	ImportedDir = ContainerdDir + "/planner-imported"
 	// PolicyUnit enforces NetworkPolicy. A build of planner that has this name in it is taken to be one that can.
 	PolicyUnit = "planner-network-policy.service"

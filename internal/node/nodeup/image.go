@@ -11,7 +11,11 @@ func (n *nodeup) isInCloud() bool { return n.instance != nil || n.config.OS != "
 
 // completeImage installs what a cloud's image may lack, since planner did not build it.
 func (n *nodeup) completeImage(ctx context.Context) error {
-	if err := n.system().provide(ctx, containerd, iptables, conntrackTools); err != nil {
+	wanted := []software{iptables, conntrackTools}
+	if !n.pinsContainerd() {
+		wanted = append(wanted, containerd)
+	}
+	if err := n.system().provide(ctx, wanted...); err != nil {
 		return err
 	}
 	if !n.config.CloudRegistry {

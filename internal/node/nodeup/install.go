@@ -34,17 +34,27 @@ func (n kubeadm) install(ctx context.Context, address netip.Addr) error {
 	if err := n.configurePodNetwork(address); err != nil {
 		return err
 	}
+
+	// containerd is one of the programs, and must run before it can take the images.
+	if err := n.installAssets(ctx, isProgram); err != nil {
+		return err
+	}
 	if err := n.configureServices(ctx); err != nil {
 		return err
 	}
-
-	if err := n.installAssets(ctx); err != nil {
+	if err := n.installAssets(ctx, isImage); err != nil {
 		return err
 	}
 	return errors.Join(n.checkPlugins(ctx), n.checkKubeletSettings(ctx), n.checkFlags(ctx))
 }
 
-func (n *nodeup) installAssets(ctx context.Context) error {
+func isImage(asset nodeconfig.Asset) bool {
+	return asset.Type == nodeconfig.SystemImage || asset.Type == nodeconfig.UserImage
+}
+
+func isProgram(asset nodeconfig.Asset) bool { return !isImage(asset) }
+
+func (n *nodeup) installAssets(ctx context.Context, isWanted func(nodeconfig.Asset) bool) error {
 	if warmed, err := afero.Exists(n.FS, warmedPath); err != nil || warmed {
 		return err
 	}
@@ -58,6 +68,9 @@ func (n *nodeup) installAssets(ctx context.Context) error {
 			continue
 		}
 		installed[asset.SHA256] = true
+		if !isWanted(asset) {
+			continue
+		}
 		workers.Go(func() error {
 			if err := n.installAsset(workersCtx, key, asset); err != nil {
 				return fmt.Errorf("installing %s: %w", key, err)
@@ -76,7 +89,7 @@ func (n *nodeup) installAsset(ctx context.Context, key string, asset nodeconfig.
 	if asset.Type == nodeconfig.Program {
 		return n.fetch(ctx, asset, path.Join(nodeconfig.ProgramDir, path.Base(key)), 0o755)
 	}
-	// A machine's disk may come with an image imported already.
+	// A machine's disk may come with a tarball's contents already.
 	if imported, err := afero.Exists(n.FS, path.Join(nodeconfig.ImportedDir, asset.SHA256)); err != nil || imported {
 		return err
 	}
@@ -97,6 +110,8 @@ func (n *nodeup) unpack(ctx context.Context, assetType nodeconfig.AssetType, tar
 			return err
 		}
 		return n.Exec(ctx, "tar", "-C", cni.PluginDir, "--no-same-owner", "-xzf", tarball)
+	case nodeconfig.Containerd:
+		return n.unpackContainerd(ctx, tarball)
 	case nodeconfig.SystemImage, nodeconfig.UserImage:
 		return n.Exec(ctx, "ctr", "--namespace", "k8s.io", "images", "import", tarball)
 	}

@@ -94,7 +94,7 @@ func (n k3s) install(ctx context.Context, _ netip.Addr) error {
 	if err := n.configureKernel(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(n.installAssets(ctx), n.writeRegistries()); err != nil {
+	if err := errors.Join(n.installAssets(ctx, isProgram), n.writeRegistries()); err != nil {
 		return err
 	}
 	if len(n.config.Kubelet) == 0 {

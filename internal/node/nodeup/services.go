@@ -1,42 +1,14 @@
 package nodeup
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path"
-	"strings"
 
-	"github.com/planner/planner/internal/node/cni"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/state/files"
 )
 
-const (
-	defaultPauseImage = "registry.k8s.io/pause:3.10"
-	unitDir           = "/etc/systemd/system"
-)
-
-const containerdConfig = `version = 2
-
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = %q
-  restrict_oom_score_adj = %[2]t
-  disable_apparmor = %[2]t
-  [plugins."io.containerd.grpc.v1.cri".cni]
-    bin_dir = %q
-  [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-    runtime_type = "io.containerd.runc.v2"
-    [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-      SystemdCgroup = true
-`
-
-const (
-	registryDir    = "/etc/containerd/certs.d"
-	registryConfig = `  [plugins."io.containerd.grpc.v1.cri".registry]
-    config_path = %q
-`
-)
+const unitDir = "/etc/systemd/system"
 
 // kubeletUnit reads the files that kubeadm writes, and stays stopped until it has.
 const kubeletUnit = `[Unit]
@@ -57,32 +29,8 @@ RestartSec=1
 WantedBy=multi-user.target
 `
 
-const mirrorHost = `[host.%q]
-  capabilities = ["pull", "resolve"]
-  override_path = %t
-`
-
-// registryHosts returns a registry's hosts.toml. It names no server, so containerd tries the registry itself last.
-func registryHosts(mirrors []string) []byte {
-	var hosts []byte
-	for _, mirror := range mirrors {
-		hosts = fmt.Appendf(hosts, mirrorHost, mirror, strings.Contains(mirror, "/v2/"))
-	}
-	return hosts
-}
-
 func (n *nodeup) configureServices(ctx context.Context) error {
-	pause := cmp.Or(n.systemImage("pause"), defaultPauseImage)
-	config := fmt.Appendf(nil, containerdConfig, pause, n.config.SharedKernel, cni.PluginDir)
-	if len(n.config.RegistryMirrors) > 0 {
-		config = fmt.Appendf(config, registryConfig, registryDir)
-	}
-	for registry, mirrors := range n.config.RegistryMirrors {
-		if err := files.Write(n.FS, path.Join(registryDir, registry, "hosts.toml"), registryHosts(mirrors), 0o644); err != nil {
-			return err
-		}
-	}
-	if err := files.Write(n.FS, "/etc/containerd/config.toml", config, 0o644); err != nil {
+	if err := n.configureContainerd(); err != nil {
 		return err
 	}
 	if err := files.Write(n.FS, unitDir+"/kubelet.service", []byte(kubeletUnit), 0o644); err != nil {

@@ -110,8 +110,8 @@ func TestAWarmMachineJoinsIfItIsCalledBeforeItStops(t *testing.T) {
 
 func TestAHalfInstalledMachineIsNotLetIntoThePool(t *testing.T) {
 	m := newPooledMachine(t, true)
-	m.failing = "restart containerd"
-	testrig.Fails(t, m.boot(t.Context()), "restart containerd")
+	m.failing = "modprobe"
+	testrig.Fails(t, m.boot(t.Context()), "modprobe")
 	testrig.Equal(t, "the launches", m.launches, nil)
 
 	// If it is started for service all the same, it is released first, and then makes up for the rest.

@@ -71,13 +71,13 @@ func (c *bootedCluster) expectSecret() {
 
 func TestUpgradeOnAWS(t *testing.T) {
 	testrig.Soak(t)
-	c := newRunningCluster(t, "1.33.4", `
+	c := newRunningCluster(t, "1.35.4", `
     - {name: control, role: control-plane, count: 3, machineType: TYPE}
     - {name: workers, count: 1, machineType: TYPE}`)
 
 	c.step("each control plane is replaced in its slot, then kube-proxy moves, and then the workers", func(t *testing.T) {
 		before := c.account.Instances()
-		c.edit("1.33.4", "1.34.3")
+		c.edit("1.35.4", "1.36.3")
 		testrig.Contains(t, c.refused(c.args("plan", "--only", "workers")...), "newer than a control plane that is held back")
 		testrig.Contains(t, c.drive("terminating ", "apply"),
 			"in its slot, keeping its volume", "saved the snapshot", "kubernetes of NodeupConfig/control")
@@ -85,10 +85,7 @@ func TestUpgradeOnAWS(t *testing.T) {
 		c.drive("", "apply")
 		testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 4)
 		testrig.Contains(t, c.expectJoined(c.instances("control")...), "resuming from the etcd volume")
-		for _, i := range c.account.Instances() {
-			testrig.Contains(t, c.kubectl("get", "node", i.ID), "v1.34.3")
-		}
-		testrig.Contains(t, c.kubectl("-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "wide"), "v1.34.3")
+		c.expectVersion("1.36.3")
 		c.expectVoters(c.instances("control")[0], "control", "control-2", "control-3")
 		c.expectSecret()
 	})

@@ -30,9 +30,10 @@ type shelf struct {
 
 // Each shelf has room for the needs of two versions of Kubernetes.
 var (
-	assetShelf        = shelf{dir: "assets", keep: 24}
-	machineImageShelf = shelf{dir: "machine-images", keep: 2}
-	containerdShelf   = shelf{dir: "containerd", keep: 2}
+	assetShelf             = shelf{dir: "assets", keep: 28}
+	machineImageShelf      = shelf{dir: "machine-images", keep: 2}
+	containerdShelf        = shelf{dir: "containerd", keep: 2}
+	containerdProgramShelf = shelf{dir: "containerd-programs", keep: 2}
 )
 
 // An entry is a folder with the name of its key, which holds its content. The folder's time is that of its last use.

@@ -83,7 +83,8 @@ func (h *Host) UnpackImage(ctx context.Context, sha256, tarball string) error {
 	return imageRecords.Row(sha256).Write(ctx, h.Records, image{Unpacked: true})
 }
 
-func (h *Host) untar(ctx context.Context, sha256, tarball, dir string) error {
+// untar makes a folder from a tarball that has a hash. more are further arguments for tar.
+func (h *Host) untar(ctx context.Context, sha256, tarball, dir string, more ...string) error {
 	file, err := h.fs.Open(tarball)
 	if err != nil {
 		return err
@@ -95,6 +96,7 @@ func (h *Host) untar(ctx context.Context, sha256, tarball, dir string) error {
 	// --ignore-zeros has tar read to the end, where the hash is checked.
 	var output bytes.Buffer
 	tar := exec.CommandContext(ctx, "tar", "--extract", "--ignore-zeros", "--numeric-owner", "--directory", dir)
+	tar.Args = append(tar.Args, more...)
 	tar.Stdin = files.Verifying(file, sha256)
 	tar.Stderr = &output
 	if err := runAttached(tar); err != nil {

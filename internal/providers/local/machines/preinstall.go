@@ -2,6 +2,7 @@ package machines
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -24,8 +25,12 @@ func (h *Host) preinstall(ctx context.Context, m Machine) error {
 		return err
 	}
 	release := assets.Release{Version: m.Version, Arch: runtime.GOARCH}
+	var containerd string
 	for _, download := range release.Downloads(m.Role) {
 		hash, found := mirrored[download.Key]
+		if found && download.Type == nodeconfig.Containerd {
+			containerd = hash
+		}
 		if !found || download.Type != nodeconfig.Program {
 			continue
 		}
@@ -41,10 +46,45 @@ func (h *Host) preinstall(ctx context.Context, m Machine) error {
 			tarballs = append(tarballs, hash)
 		}
 	}
-	if len(tarballs) == 0 {
+	if err := h.preinstallImages(ctx, m, containerd, tarballs); err != nil {
+		return err
+	}
+	return h.preinstallContainerd(ctx, m, containerd)
+}
+
+// preinstallContainerd also writes its unit, so that the image's own containerd never opens what a newer one has imported.
+// The hash is empty if the mirror has no containerd.
+func (h *Host) preinstallContainerd(ctx context.Context, m Machine, hash string) error {
+	if hash == "" {
 		return nil
 	}
-	return h.preinstallImages(ctx, m, tarballs)
+	disk := h.diskPath(m.Name)
+	if err := h.linkContainerd(ctx, disk, hash); err != nil {
+		return err
+	}
+	unit := diskFile{strings.TrimPrefix(nodeconfig.ContainerdUnitPath, "/"), nodeconfig.ContainerdUnit, 0o644}
+	if err := h.writeToDisk(m.Name, providedDir, []diskFile{unit}); err != nil {
+		return err
+	}
+	mark := filepath.Join(volumePath(disk, nodeconfig.ContainerdDir), path.Base(nodeconfig.ImportedDir), hash)
+	return files.Write(h.fs, mark, nil, 0o644)
+}
+
+// linkContainerd puts the programs of a mirrored archive on a disk.
+func (h *Host) linkContainerd(ctx context.Context, disk, hash string) error {
+	layer := filepath.Join(disk, providedDir)
+	if err := h.makeOpenFolder(layer, strings.TrimPrefix(nodeconfig.ContainerdPrefix, "/")); err != nil {
+		return err
+	}
+	unpack := func(dir string) error {
+		arguments := append([]string{"--gzip", "--no-same-owner"}, nodeconfig.ContainerdPrograms...)
+		return h.untar(ctx, hash, h.mirrorPath(hash), dir, arguments...)
+	}
+	if err := h.shelf(containerdProgramShelf).link(ctx, hash, filepath.Join(layer, nodeconfig.ContainerdPrefix), unpack); err != nil {
+		return fmt.Errorf("installing containerd: %w", err)
+	}
+	// The folders have come with the modes of this host's umask.
+	return h.makeOpenFolder(layer, strings.TrimPrefix(nodeconfig.ProgramDir, "/"))
 }
 
 // preinstallProgram links into a layer that the machine cannot write, since a write to a link would reach every other.
@@ -60,15 +100,24 @@ func (h *Host) preinstallProgram(m Machine, name, hash string) error {
 	return os.Link(h.mirrorPath(hash), filepath.Join(layer, folder, name))
 }
 
-// preinstallImages gives the machine a copy of what its own containerd makes of the tarballs.
-func (h *Host) preinstallImages(ctx context.Context, m Machine, tarballs []string) error {
+// preinstallImages gives the machine a copy of what containerd makes of the tarballs. That is the mirrored one, or else the image's.
+func (h *Host) preinstallImages(ctx context.Context, m Machine, containerd string, tarballs []string) error {
+	if len(tarballs) == 0 {
+		return nil
+	}
 	volume := volumePath(h.diskPath(m.Name), nodeconfig.ContainerdDir)
 	if err := h.fs.MkdirAll(filepath.Dir(volume), 0o700); err != nil {
 		return err
 	}
-	key := files.Hash([]byte(m.Image + " " + strings.Join(tarballs, " ")))
+	key := files.Hash([]byte(m.Image + containerd + " " + strings.Join(tarballs, " ")))
 	err := h.shelf(containerdShelf).link(ctx, key, volume, func(path string) error {
-		return h.importImages(ctx, m.Image, path, tarballs)
+		disk := path + ".disk"
+		if containerd != "" {
+			if err := h.linkContainerd(ctx, disk, containerd); err != nil {
+				return err
+			}
+		}
+		return h.importImages(ctx, m.Image, disk, path, tarballs)
 	})
 	if err != nil {
 		return err

@@ -35,13 +35,12 @@ type importInput struct {
 	Tarballs []string
 }
 
-// importImages makes containerd's folder at a path. It uses the containerd of a machine image, on a disk that it then throws away.
-func (h *Host) importImages(ctx context.Context, image, path string, tarballs []string) error {
+// importImages makes containerd's folder at a path. It works on a disk over a machine image, and then throws that disk away.
+func (h *Host) importImages(ctx context.Context, image, disk, path string, tarballs []string) error {
 	cgroups, err := hierarchies()
 	if err != nil {
 		return err
 	}
-	disk := path + ".disk"
 	if err := h.fs.MkdirAll(filepath.Join(disk, upperDir), 0o755); err != nil {
 		return err
 	}
@@ -67,7 +66,7 @@ func (h *Host) importImages(ctx context.Context, image, path string, tarballs []
 	helper.Stderr = &output
 	helper.SysProcAttr = &syscall.SysProcAttr{Cloneflags: machineNamespaces}
 	if err := runAttached(helper); err != nil {
-		return fmt.Errorf("importing Kubernetes's images with the machine image's containerd: %w: %s", err, bytes.TrimSpace(output.Bytes()))
+		return fmt.Errorf("importing Kubernetes's images with containerd: %w: %s", err, bytes.TrimSpace(output.Bytes()))
 	}
 	if err := h.fs.Rename(volumePath(disk, nodeconfig.ContainerdDir), path); err != nil {
 		return err

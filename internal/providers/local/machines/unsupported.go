@@ -23,12 +23,14 @@ func (*Host) removeNamespace() error                                          { 
 func (*Host) startEgress(context.Context) error                               { return ErrUnsupported }
 func (*Host) startBalancer(context.Context, Balancer, *net.TCPListener) error { return ErrUnsupported }
 func (*Host) boot(context.Context, Machine, Network) error                    { return ErrUnsupported }
-func (*Host) importImages(context.Context, string, string, []string) error    { return ErrUnsupported }
-func (*Host) unplug(Machine) error                                            { return ErrUnsupported }
-func (process) alive() (bool, error)                                          { return false, ErrUnsupported }
-func (process) kill() error                                                   { return ErrUnsupported }
-func runAttached(*exec.Cmd) error                                             { return ErrUnsupported }
-func flushFileSystem(string) error                                            { return ErrUnsupported }
+func (*Host) importImages(context.Context, string, string, string, []string) error {
+	return ErrUnsupported
+}
+func (*Host) unplug(Machine) error   { return ErrUnsupported }
+func (process) alive() (bool, error) { return false, ErrUnsupported }
+func (process) kill() error          { return ErrUnsupported }
+func runAttached(*exec.Cmd) error    { return ErrUnsupported }
+func flushFileSystem(string) error   { return ErrUnsupported }
 
 func (process) halt(context.Context) error { return ErrUnsupported }
 
