@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 )
 
 // managedKind is a kind of any type, as the prune sees it.
@@ -65,7 +65,11 @@ func (k *boundKind[C, O, R]) relist(ctx context.Context, r *run) error {
 		found.byName[objects[i].Name] = append(found.byName[objects[i].Name], &objects[i])
 	}
 	for name, namesakes := range found.byName {
-		slices.SortFunc(namesakes, func(a, b *Object[R, O]) int { return cmp.Compare(a.ID, b.ID) })
+		if len(namesakes) == 1 {
+			continue
+		}
+		// slices.SortFunc would be compiled again for each kind, which comes to half a megabyte.
+		sort.Slice(namesakes, func(a, b int) bool { return namesakes[a].ID < namesakes[b].ID })
 		// Paging can return an object twice.
 		found.byName[name] = slices.CompactFunc(namesakes, func(a, b *Object[R, O]) bool { return a.ID == b.ID })
 	}

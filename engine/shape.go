@@ -5,13 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"gonum.org/v1/gonum/graph"
-	"gonum.org/v1/gonum/graph/path"
-	"gonum.org/v1/gonum/graph/simple"
-	"gonum.org/v1/gonum/graph/topo"
 )
 
 // edges returns, for each step, the steps that it needs.
@@ -41,36 +35,6 @@ func (g *Graph) check() error {
 		return nil
 	}
 	return findCycle(g.edges(), func(i int) Address { return g.steps[i].address })
-}
-
-// findCycle returns an error with the path of a cycle, if there is one.
-func findCycle(needs [][]int, name func(node int) Address) error {
-	g := simple.NewDirectedGraph()
-	for node := range needs {
-		g.AddNode(simple.Node(node))
-	}
-	for node, needed := range needs {
-		for _, need := range needed {
-			if need == node {
-				return fmt.Errorf("dependency cycle: %[1]s -> %[1]s", name(node))
-			}
-			g.SetEdge(simple.Edge{F: simple.Node(node), T: simple.Node(need)})
-		}
-	}
-	_, err := topo.SortStabilized(g, nil)
-	if components, ok := errors.AsType[topo.Unorderable](err); ok {
-		first := components[0][0]
-		second := needs[first.ID()][slices.IndexFunc(needs[first.ID()], func(need int) bool {
-			return slices.Contains(components[0], graph.Node(simple.Node(need)))
-		})]
-		back, _ := path.DijkstraFromTo(simple.Node(second), first, g)
-		names := []string{string(name(int(first.ID())))}
-		for _, node := range back {
-			names = append(names, string(name(int(node.ID()))))
-		}
-		return fmt.Errorf("dependency cycle: %s", strings.Join(names, " -> "))
-	}
-	return err
 }
 
 // A Timing is how long a task took, its wait for readiness included.

@@ -99,12 +99,25 @@ func parseTag(field reflect.StructField, tag string, ours bool) taggedField {
 
 // checkKind finds the mistakes in a kind that the compiler cannot.
 func checkKind[C, O any, R Kind[C, R, O]]() error {
-	t := reflect.TypeFor[R]()
+	return checkKindType(reflect.TypeFor[R](), optionalInterfaces{
+		updater:  reflect.TypeFor[Updater[C, R, O]](),
+		readier:  reflect.TypeFor[Readier[C, R, O]](),
+		observer: reflect.TypeFor[Observer[C, R, O]](),
+		preparer: reflect.TypeFor[Preparer[C, R, O]](),
+		reviewer: reflect.TypeFor[Reviewer[R, O]](),
+	})
+}
+
+// optionalInterfaces are those that one kind may implement.
+type optionalInterfaces struct{ updater, readier, observer, preparer, reviewer reflect.Type }
+
+// checkKindType has no type parameter, so that it is not compiled again for each kind.
+func checkKindType(t reflect.Type, optional optionalInterfaces) error {
 	if t.Kind() != reflect.Struct {
 		return fmt.Errorf("%s is not a struct", t)
 	}
 	var errs []error
-	canUpdate := t.Implements(reflect.TypeFor[Updater[C, R, O]]())
+	canUpdate := t.Implements(optional.updater)
 	for _, f := range fieldsOf(t) {
 		name := t.Field(f.index).Name
 		switch {
@@ -122,16 +135,16 @@ func checkKind[C, O any, R Kind[C, R, O]]() error {
 		}
 	}
 	pointer := reflect.PointerTo(t)
-	if _, has := pointer.MethodByName("Ready"); has && !t.Implements(reflect.TypeFor[Readier[C, R, O]]()) {
+	if _, has := pointer.MethodByName("Ready"); has && !t.Implements(optional.readier) {
 		errs = append(errs, errors.New("its Ready method does not match Readier"))
 	}
-	if _, has := pointer.MethodByName("Observe"); has && !t.Implements(reflect.TypeFor[Observer[C, R, O]]()) {
+	if _, has := pointer.MethodByName("Observe"); has && !t.Implements(optional.observer) {
 		errs = append(errs, errors.New("its Observe method does not match Observer"))
 	}
-	if _, has := pointer.MethodByName("Prepare"); has && (!canUpdate || !t.Implements(reflect.TypeFor[Preparer[C, R, O]]())) {
+	if _, has := pointer.MethodByName("Prepare"); has && (!canUpdate || !t.Implements(optional.preparer)) {
 		errs = append(errs, errors.New("its Prepare method does not match Preparer, or it is not an Updater"))
 	}
-	if _, has := pointer.MethodByName("Review"); has && !t.Implements(reflect.TypeFor[Reviewer[R, O]]()) {
+	if _, has := pointer.MethodByName("Review"); has && !t.Implements(optional.reviewer) {
 		errs = append(errs, errors.New("its Review method does not match Reviewer"))
 	}
 	return errors.Join(errs...)

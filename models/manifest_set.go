@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/objects"
 	"github.com/planner/planner/internal/text/decode"
 )
@@ -102,7 +103,7 @@ func (c *Cluster) checkKustomizations(byKey map[objects.Key]manifest) {
 			}
 		}
 	}
-	if cycle := findCycle(keys, func(key objects.Key) []objects.Key { return needs[key] }); cycle != nil {
+	if cycle := engine.FindCycle(keys, func(key objects.Key) []objects.Key { return needs[key] }); cycle != nil {
 		names := make([]string, len(cycle))
 		for i, key := range cycle {
 			names[i] = key.Path()

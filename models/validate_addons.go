@@ -11,6 +11,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/kube/helm"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/text/decode"
@@ -157,7 +158,7 @@ func (v Validator) addonOrder(addons []Addon, byName map[string]Addon) {
 			}
 		}
 	}
-	if cycle := findCycle(names, func(name string) []string { return byName[name].DependsOn }); cycle != nil {
+	if cycle := engine.FindCycle(names, func(name string) []string { return byName[name].DependsOn }); cycle != nil {
 		v.Errorf(byName[cycle[0]].Path+".dependsOn", "dependency cycle: %s; drop one of these edges", strings.Join(cycle, " -> "))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gonum.org/v1/gonum/graph/encoding/dot"
-	"gonum.org/v1/gonum/graph/simple"
+	"gonum.org/v1/gonum/graph/multi"
 
 	"github.com/planner/planner/engine"
 )
@@ -30,12 +30,12 @@ func (n dotNode) DOTID() string { return string(n.address) }
 
 // DOT returns the tasks in Graphviz's language, each pointing at those that it depends on.
 func DOT(name string, tasks []engine.Node) (string, error) {
-	graph := simple.NewDirectedGraph()
+	graph := multi.NewDirectedGraph() // The package simple would link gonum's linear algebra.
 	index := indexOf(tasks)
 	for i, task := range tasks {
 		graph.AddNode(dotNode{i, task.Address})
 		for _, need := range task.DependsOn {
-			graph.SetEdge(simple.Edge{F: dotNode{i, task.Address}, T: dotNode{index[need], need}})
+			graph.SetLine(multi.Line{F: dotNode{i, task.Address}, T: dotNode{index[need], need}})
 		}
 	}
 	text, err := dot.Marshal(graph, name, "", "  ")
