@@ -76,6 +76,9 @@ func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
 		{"resources: [a.yaml, twin.yaml]", "twin.yaml:2:1: kustomize cannot build kustomization.yaml: merging resources from 'twin.yaml'"},
 		{"resources: [bad]", "bad/patch.yaml:1:1: kustomize cannot build bad/kustomization.yaml: no resource matches"},
 		{"helmCharts: [{name: a}]", "kustomization.yaml:1:1: kustomize runs the helm command"},
+		{"helmcharts: [{name: a}]", "kustomization.yaml:1:1: kustomize runs the helm command"},
+		{"namePrefix: a\nnameprefix: b", `kustomization.yaml:2:1: the field "namePrefix" is given twice`},
+		{"secretgenerator: [{name: a, literals: hunter2}]", "expected a list"},
 		{"generators: [a.yaml]", "a.yaml:1:1: this needs a plugin"},
 		{"resources: [a.yaml]\nopenapi: {path: a.yaml}\n---\nnamePrefix: a", "kustomization.yaml:4:1: kustomize would ignore"},
 		{"secretGenerator:\n- name: a\n  literals: [hunter2]", "kustomization.yaml:3:14: expected KEY=VALUE"},
@@ -85,8 +88,9 @@ func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
 		{strings.Replace(patch, "login", "logon", 1), "kustomization.yaml:3:3: kustomize cannot build kustomization.yaml: no resource"},
 		{"resources: [s.yaml]\npatches: [{target: {kind: Secret}, patch: '[{op: test, path: /stringData/password, value: hunter3}]'}]",
 			"kustomize cannot build"},
-		{"resources: [a.yaml, outside.yaml]\nreplacements: [{source: {kind: Secret, fieldPath: stringData.password}, " +
-			"targets: [{select: {kind: ConfigMap}, fieldPaths: [data.country]}]}]", "a.yaml:1:1: a Secret's value from fromEnv"},
+		{"resources: [outside.yaml]\npatches: [{target: {kind: Secret}, patch: " +
+			`'[{"op": "copy", "from": "/stringData/password", "path": "/type"}]'}]`,
+			"outside.yaml:1:1: a Secret's value from fromEnv"},
 	} {
 		_, err := build(map[string]string{
 			top: c.kustomization, "a.yaml": configMap, "twin.yaml": "# again\n" + configMap, "s.yaml": secret, "broken.yaml": "a:\n\tb: 1",
@@ -98,6 +102,55 @@ func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
 		testrig.Lacks(t, fmt.Sprint(err), "hunter", "aHVudGVy", "\n")
 		t.Log(err)
 	}
+}
+
+func TestASecretsValueIsCopiedOnlyToAnother(t *testing.T) {
+	const (
+		objects   = "resources: [a.yaml, s.yaml]\nsecretGenerator: [{name: made, literals: [password=hunter2]}]\n"
+		generated = "{kind: Secret, name: made, fieldPath: data.password}"
+		setting   = "{select: {kind: ConfigMap}, fieldPaths: [data.country]}"
+		copies    = "copies a Secret's value"
+	)
+	replacement := func(source, target string) string { return "{source: " + source + ", targets: [" + target + "]}" }
+	replace := func(source, target string) string { return "replacements: [" + replacement(source, target) + "]" }
+	for _, c := range []struct{ field, want string }{
+		{replace(generated, setting), "kustomization.yaml:3:16: this " + copies},
+		{replace("{kind: Secret, name: login, fieldPath: stringData.password}", setting), copies},
+		{replace("{kind: Secret, name: made, fieldPath: data}", "{select: {kind: ConfigMap}, fieldPaths: [data]}"), copies},
+		{replace(generated, "{select: {kind: Secret, name: login}}"), copies},
+		{replace("{name: made, fieldPath: data.password}", setting), "give the source's kind"},
+		{replace("{name: login, fieldPath: stringData.password}", setting), "give the source's kind"},
+		{"replacements: [{path: one.yaml}]", copies},
+		{"replacements: [{path: list.yaml}]", copies},
+		{"transformers: ['{apiVersion: builtin, kind: ReplacementTransformer, metadata: {name: a}, " + replace(generated, setting) + "}']", copies},
+		{"vars: [{name: A, objref: {apiVersion: v1, kind: Secret, name: made}, fieldref: {fieldpath: data.password}}]", copies},
+
+		{replace("{kind: Secret, name: made}", setting), ""},
+		{replace(generated, "{select: {kind: Secret, name: login}, fieldPaths: [data.copy], options: {create: true}}"), ""},
+		{replace("{name: settings, fieldPath: data.country}", "{select: {name: login}, fieldPaths: [stringData.password]}"), ""},
+	} {
+		_, err := build(map[string]string{
+			top: objects + c.field, "a.yaml": configMap, "s.yaml": secret,
+			"one.yaml": replacement(generated, setting), "list.yaml": "- " + replacement(generated, setting),
+		})
+		if c.want == "" {
+			testrig.Must(t, err)
+		} else {
+			testrig.Fails(t, err, c.want)
+		}
+	}
+}
+
+// kustomize's own manual, and kubebuilder's projects, have fieldpath for fieldPath.
+func TestAFieldsNameMayHaveAnyCase(t *testing.T) {
+	built, err := build(map[string]string{
+		top: "resources: [a.yaml, pod.yaml]\nnameprefix: dev-\n" +
+			"vars: [{name: A, objRef: {apiVersion: v1, kind: ConfigMap, name: settings}, fieldref: {fieldpath: metadata.name}}]",
+		"a.yaml":   configMap,
+		"pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web, args: [$(A)]}]}}",
+	})
+	testrig.Must(t, err)
+	testrig.Contains(t, built, `"args":["dev-settings"]`)
 }
 
 func TestAValueFromOutsideIsPatchedLikeAnyOther(t *testing.T) {

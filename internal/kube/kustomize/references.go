@@ -42,9 +42,13 @@ func (t *Tree) readFields(p place, k *types.Kustomization) {
 	each(p, "generators", k.Generators, t.readPlugins)
 	each(p, "transformers", k.Transformers, t.readPlugins)
 	each(p, "validators", k.Validators, t.readPlugins)
-	each(p, "replacements", k.Replacements, func(p place, r types.ReplacementField) { t.readData(p, r.Path) })
+	each(p, "replacements", k.Replacements, t.readReplacement)
+	each(p, "vars", k.Vars, t.readVariable)
 	each(p, "configMapGenerator", k.ConfigMapGenerator, func(p place, g types.ConfigMapArgs) { t.readPairs(p, g.KvPairSources, false) })
-	each(p, "secretGenerator", k.SecretGenerator, func(p place, g types.SecretArgs) { t.readPairs(p, g.KvPairSources, true) })
+	each(p, "secretGenerator", k.SecretGenerator, func(p place, g types.SecretArgs) {
+		t.secrets.names = append(t.secrets.names, g.Name)
+		t.readPairs(p, g.KvPairSources, true)
+	})
 	t.readData(p.at("openapi.path"), k.OpenAPI["path"])
 	for i, patch := range k.PatchesStrategicMerge {
 		k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(t.readPatch(p.at("patchesStrategicMerge[%d]", i), string(patch)))
@@ -286,7 +290,10 @@ func (t *Tree) readPlugin(p place, document *decode.Document) {
 		t.readYAML(p.at("path"), named.Path)
 	}
 	t.readData(p.at("targetFilePath"), named.TargetFilePath)
+	if kind == "SecretGenerator" {
+		t.secrets.names = append(t.secrets.names, document.Text("metadata", "name"))
+	}
 	t.readPairs(p, named.KvPairSources, kind == "SecretGenerator")
 	each(p, "paths", named.Paths, func(p place, patch string) { t.readPatch(p, patch) })
-	each(p, "replacements", named.Replacements, func(p place, r types.ReplacementField) { t.readData(p, r.Path) })
+	each(p, "replacements", named.Replacements, t.readReplacement)
 }

@@ -17,6 +17,8 @@ const tokenPrefix = "plannerValueFromOutside"
 
 // secrets are the values that a tree has for its Secrets.
 type secrets struct {
+	// names are those of the Secrets, as their files and generators give them.
+	names []string
 	// texts are those that are written out, which no error may quote.
 	texts []string
 	// outside has each {fromEnv: NAME} and {fromFile: PATH}, by its token.
@@ -75,6 +77,7 @@ func (s *secrets) find(node *yaml.Node, dir string) {
 			s.find(child, dir)
 		}
 	case member(node, "kind").Value == "Secret":
+		s.names = append(s.names, member(member(node, "metadata"), "name").Value)
 		s.takeValues(member(node, "data"), dir)
 		s.takeValues(member(node, "stringData"), dir)
 	case pathOfValues.MatchString(member(node, "path").Value):

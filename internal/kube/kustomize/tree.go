@@ -45,6 +45,7 @@ type Tree struct {
 	documents map[string][]*decode.Document
 	inOrder   []placed
 	secrets   secrets
+	copyings  []copying
 	problems  decode.Problems
 }
 
@@ -77,6 +78,7 @@ func Open(files Files, dir string) (*Tree, decode.Problems) {
 		documents:      map[string][]*decode.Document{},
 	}
 	t.readFolder(place{file: files.Name(dir)}, dir)
+	t.checkCopyings()
 	return t, t.problems
 }
 
@@ -148,7 +150,10 @@ func (t *Tree) readFolder(from place, dir string) {
 	t.contents[path] = forLibrary(k.Kustomization)
 }
 
-var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
+var (
+	unknownField     = regexp.MustCompile(`unknown field "([^"]*)"`)
+	generatesSecrets = regexp.MustCompile(`(?i)secretGenerator`)
+)
 
 // parse returns nil for a kustomization with a mistake.
 func (t *Tree) parse(file string, data []byte) *kustomization {
@@ -165,10 +170,11 @@ func (t *Tree) parse(file string, data []byte) *kustomization {
 		return nil
 	}
 	k := &kustomization{document: documents[0]}
-	if k.document.HasField("secretGenerator") {
+	text, _ := decode.PlainText(file, data) // Split has found no problem in it.
+	if generatesSecrets.Match(text) {
 		k.document.Conceal()
 	}
-	encoded := k.document.JSON(reflect.TypeFor[types.Kustomization]())
+	encoded := k.document.JSONInAnyCase(reflect.TypeFor[types.Kustomization]())
 	if encoded == nil {
 		t.problems = append(t.problems, k.document.Problems()...)
 		return nil

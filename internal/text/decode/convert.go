@@ -63,6 +63,8 @@ type converter struct {
 	unknown *[]UnknownField
 	// isOverlay allows what removes a base's fields and items.
 	isOverlay bool
+	// ignoresCase lets a key of a free value differ from its field's name in case.
+	ignoresCase bool
 }
 
 // freeType holds a value that no type describes.

@@ -19,8 +19,18 @@ import (
 // type's may be a newer server's, and is left for that server to judge.
 func (d *Document) JSON(guide reflect.Type) json.RawMessage {
 	c := converter{Document: d}
-	data := c.free(d.root, guide, "", 0)
-	if len(d.problems) > 0 {
+	return c.whole(guide)
+}
+
+// JSONInAnyCase is JSON for a tool that ignores the case of its fields' names. The result, and each path, has the type's own spelling.
+func (d *Document) JSONInAnyCase(guide reflect.Type) json.RawMessage {
+	c := converter{Document: d, ignoresCase: true}
+	return c.whole(guide)
+}
+
+func (c *converter) whole(guide reflect.Type) json.RawMessage {
+	data := c.free(c.root, guide, "", 0)
+	if len(c.problems) > 0 {
 		return nil
 	}
 	return data
@@ -87,7 +97,11 @@ func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, pa
 		}
 		name, memberGuide := entry.key.Value, element
 		if len(fields) > 0 {
+			name = c.spelling(name, fields)
 			memberGuide = fields[name]
+		}
+		if _, isGiven := members[name]; isGiven && c.ignoresCase {
+			c.report(c.at(entry.key), path, fmt.Sprintf("the field%s is given twice, in two spellings", c.named(name)))
 		}
 		if len(fields) > 0 && memberGuide == nil {
 			if meant := Closest(name, slices.Sorted(maps.Keys(fields))); meant != "" {
@@ -98,6 +112,19 @@ func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, pa
 		members[name] = c.free(entry.value, memberGuide, join(path, name), depth+1)
 	}
 	return jsonObject(members)
+}
+
+// spelling returns the name of the field that a key stands for, or else the key.
+func (c *converter) spelling(key string, fields map[string]reflect.Type) string {
+	if !c.ignoresCase || fields[key] != nil {
+		return key
+	}
+	for name := range fields {
+		if strings.EqualFold(name, key) {
+			return name
+		}
+	}
+	return key
 }
 
 // oldBooleans are those of YAML 1.1, which kubectl and Helm read.
