@@ -118,5 +118,8 @@ func (c *Client) Perform(ctx context.Context, w *Write) (*Object, error) {
 			return nil, err
 		}
 	}
+	if c.isFirst(w) {
+		return c.applyFirst(ctx, w)
+	}
 	return c.apply(ctx, w.Manager, sent, nil)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/planner/planner/internal/kube/objects"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
@@ -138,6 +139,25 @@ func TestObjects(t *testing.T) {
 		c.expectGone("configmap/theirs")
 		c.expectGone("-n", "kube-system", "configmap/planner-"+other.name)
 		c.ok("plan", "--detailed-exitcode")
+	})
+
+	c.step("of two specs that make or adopt an object at once, the second fails and leaves it alone", func(t *testing.T) {
+		// Each has read the object before either writes.
+		write := func(owner string, wanted, live *objects.Object) error {
+			client, err := objects.Connect(t.Context(), plane.Config, objects.Home{Owner: owner, Namespace: "default"})
+			testrig.Must(t, err)
+			_, err = client.Perform(t.Context(), &objects.Write{Manager: objects.Planner, Wanted: client.Labelled(wanted), Live: live})
+			return err
+		}
+		byHand := &objects.Object{}
+		testrig.Must(t, byHand.UnmarshalJSON([]byte(c.kubectl("create", "configmap", "by-hand", "-o", "json"))))
+		for name, live := range map[string]*objects.Object{"new": nil, "by-hand": byHand} {
+			wanted := objects.Named(byHand.GroupVersionKind(), "default", name)
+			testrig.Must(t, write("first", wanted, live))
+			testrig.Fails(t, write("second", wanted, live), "the planner spec first", "has taken it since the plan")
+			testrig.Equal(t, "the owner", c.get("{.metadata.labels.planner/cluster}", "configmap/"+name), "first")
+			testrig.Must(t, write("first", wanted, live)) // as when the reply is lost
+		}
 	})
 
 	c.step("awkward objects converge", func(t *testing.T) {
