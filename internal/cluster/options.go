@@ -29,6 +29,9 @@ type Options struct {
 	// OnEvent, if set, follows an operation. It may be called from several goroutines at once.
 	OnEvent func(Event)
 
+	// Command, if set, is what a lock names as its holder, in place of the operation's own command.
+	Command Operation
+
 	// Store and Assets take precedence over the spec's own.
 	Store, Assets string
 	// Nodeup is the build of planner, or a folder of builds, for the groups that have none pinned.

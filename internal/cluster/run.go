@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -66,7 +67,7 @@ func (r *run) locked(ctx context.Context, operation Operation, work func() error
 	if err := r.checkLogin(ctx); err != nil {
 		return err
 	}
-	if r.lock, err = r.backend.Lock(ctx, operation); err != nil {
+	if r.lock, err = r.backend.Lock(ctx, cmp.Or(r.Command, operation)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.lock.Release(context.WithoutCancel(ctx))) }()

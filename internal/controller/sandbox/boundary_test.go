@@ -71,9 +71,8 @@ var allowed = map[string]string{
 	"internal/providers/hetzner/hetznerapi/limiter.go": "http.DefaultTransport",
 	"internal/providers/hetzner/hetznerapi/project.go": "http.Client",
 
-	// These speak only SSH or TLS on a fixed port, to a server that must prove that it is the cluster's.
-	"internal/node/remote/ssh.go":                     "net.Dialer os.Getenv",
-	"internal/providers/hetzner/hetznerapi/access.go": "net.Dialer",
+	// This reads the kind of terminal for `planner ssh`.
+	"internal/node/remote/ssh.go": "os.Getenv",
 
 	// These are never reached for a confined cluster.
 	"internal/kube/helm/download.go":      "action.NewInstall cli.New os.ReadFile",

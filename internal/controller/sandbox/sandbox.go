@@ -41,6 +41,7 @@ func open(files Files, path string, credentials Credentials, options cluster.Opt
 	if options.Environment, err = credentials.variables(n); err != nil {
 		return nil, err
 	}
+	options.Command = "controller"
 	options.AssetsFS = assetsFS(options)
 	options.Providers = withoutLocal(options.Providers)
 	// These would be the operator's, and the same for every resource.

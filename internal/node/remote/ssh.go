@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/planner/planner/engine"
+	"github.com/planner/planner/internal/state/environment"
 )
 
 const (
@@ -42,8 +43,8 @@ type Client struct{ ssh *ssh.Client }
 var ErrWrongKey = errors.New("the machine's SSH host key is not the pinned one")
 
 // Dial is Connect for a machine that this host has a route to.
-func Dial(ctx context.Context, address netip.Addr, login Login) (*Client, error) {
-	conn, err := (&net.Dialer{Timeout: dialLimit}).DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, Port))
+func Dial(ctx context.Context, env environment.Variables, address netip.Addr, login Login) (*Client, error) {
+	conn, err := env.Dialer(dialLimit).DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(address, Port))
 	if err != nil {
 		return nil, engine.Transient(err)
 	}

@@ -72,12 +72,13 @@ func (b *backend) Connect(ctx context.Context) (found cluster.Location, _ error)
 	layout := hetznermodel.Layout(spec.Spec)
 	b.userToken = options.Token
 	b.access = &hetznerapi.Access{
-		Project:   project,
-		Store:     b.store,
-		Layout:    layout,
-		K3s:       spec.Spec.Kubernetes.IsK3s(),
-		SSHKeys:   hetznermodel.SSHKeys(b.settings()),
-		AdminPeer: b.settings().Endpoint == nodeconfig.WireGuard,
+		Project:     project,
+		Store:       b.store,
+		Layout:      layout,
+		K3s:         spec.Spec.Kubernetes.IsK3s(),
+		SSHKeys:     hetznermodel.SSHKeys(b.settings()),
+		AdminPeer:   b.settings().Endpoint == nodeconfig.WireGuard,
+		Environment: b.request.Environment,
 	}
 	b.client = &hetznertasks.Client{
 		Project: project,

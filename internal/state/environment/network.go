@@ -54,6 +54,15 @@ func (v Variables) Transport() http.RoundTripper {
 	return v.confinement.Network.pool
 }
 
+// Dialer returns the one for a connection to an address that the cluster's cloud has given.
+func (v Variables) Dialer(timeout time.Duration) *net.Dialer {
+	dialer := &net.Dialer{Timeout: timeout}
+	if v.IsConfined() {
+		dialer.Control = v.confinement.Network.control
+	}
+	return dialer
+}
+
 // Dial returns what a rest.Config is to connect with. That is nil, for client-go's own, unless the cluster is confined.
 func (v Variables) Dial() func(ctx context.Context, network, address string) (net.Conn, error) {
 	if !v.IsConfined() {

@@ -87,7 +87,7 @@ func TestASandboxedExistingCluster(t *testing.T) {
 
 	c.step("it is applied under the lock that the command line takes", func(t *testing.T) {
 		tryMeanwhile := func(context.Context, *lifecycle.Plan) error {
-			testrig.Contains(t, c.refused("apply", "--yes"), "locked by `planner apply`")
+			testrig.Contains(t, c.refused("apply", "--yes"), "locked by `planner controller`")
 			return nil
 		}
 		testrig.Must(t, c.inSandbox(secrets, chart...).Apply(t.Context(), lifecycle.Approval{Confirm: tryMeanwhile}))
@@ -123,7 +123,7 @@ func TestASandboxedHetznerClusterSharesItsStoreAndLock(t *testing.T) {
 	errEnough := errors.New("nothing is to be made")
 	compare := func(_ context.Context, plan *lifecycle.Plan) error {
 		testrig.Equal(t, "the number of changes", len(plan.Plan.Changes), len(fromCommand.Changes))
-		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "locked by `planner apply`")
+		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "locked by `planner controller`")
 		return errEnough
 	}
 	opened := c.inSandbox(map[string]string{

@@ -22,6 +22,7 @@ import (
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/remote"
 	"github.com/planner/planner/internal/node/rollout"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/pki"
 	"github.com/planner/planner/internal/state/store"
 )
@@ -41,6 +42,8 @@ type Access struct {
 	Store   *store.Store
 	Layout  mesh.Layout
 	K3s     bool
+	// Environment says which addresses may be connected to.
+	Environment environment.Variables
 	// SSHKeys are the spec's. With AdminPeer, people may call in by WireGuard.
 	SSHKeys   []string
 	AdminPeer bool
@@ -91,7 +94,7 @@ func (a *Access) SSH(ctx context.Context, s Server) (*remote.Client, error) {
 	if s.Phase == rollout.Booting || s.Phase == rollout.Joining || s.Phase == rollout.Failed {
 		login.HostKeys = append(login.HostKeys, keys.BootKey(s.Seed).Public)
 	}
-	client, err := remote.Dial(ctx, s.Public, login)
+	client, err := remote.Dial(ctx, a.Environment, s.Public, login)
 	if errors.Is(err, remote.ErrWrongKey) && !s.Phase.Member() { // sshd may be up ahead of cloud-init.
 		return nil, engine.Transient(err)
 	}
@@ -168,7 +171,7 @@ func (a *Access) Config(ctx context.Context) (*rest.Config, error) {
 	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		if public := a.Project.PublicAPI(); public.IsValid() {
-			return (&net.Dialer{Timeout: kubeapi.ProbeLimit}).DialContext(ctx, "tcp", netip.AddrPortFrom(public, APIPort).String())
+			return a.Environment.Dialer(kubeapi.ProbeLimit).DialContext(ctx, "tcp", netip.AddrPortFrom(public, APIPort).String())
 		}
 		return a.throughControlPlane(ctx, fmt.Sprintf("127.0.0.1:%d", APIPort))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/node/remote"
+	"github.com/planner/planner/internal/state/environment"
 	"github.com/planner/planner/internal/state/pki"
 )
 
@@ -145,7 +146,8 @@ func (p *Project) builderOptions(ctx context.Context, arch, location string) (hc
 func runInRescue(ctx context.Context, address netip.Addr, privateKey, script string, output io.Writer) error {
 	var client *remote.Client
 	err := engine.Wait(ctx, "the rescue system", 10*time.Minute, func(ctx context.Context) (err error) {
-		client, err = remote.Dial(ctx, address, remote.Login{PrivateKey: privateKey, Unpinned: true})
+		// Only the command line builds images, so the variables are the process's.
+		client, err = remote.Dial(ctx, environment.Variables{}, address, remote.Login{PrivateKey: privateKey, Unpinned: true})
 		return err
 	})
 	if err != nil {
