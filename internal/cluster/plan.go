@@ -40,6 +40,7 @@ type Plan struct {
 // Plan returns what an apply would do. It takes no lock, and changes nothing.
 func (c *Cluster) Plan(ctx context.Context) (*Plan, error) {
 	r := c.newRun()
+	r.ReadsOnce = true
 	if !r.Offline {
 		if err := r.connectToRead(ctx); err != nil {
 			return nil, err

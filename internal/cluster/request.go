@@ -29,6 +29,8 @@ type Request struct {
 	// Spec is this operation's own copy.
 	Spec *models.Cluster
 	Options
+	// ReadsOnce says that the operation neither writes nor waits, so that one answer of the cloud's serves all of it.
+	ReadsOnce bool
 }
 
 // Warn adds a warning to the operation's plans.

@@ -83,6 +83,7 @@ type KeysetStatus struct {
 // Status returns the cluster's machines, Nodes and keysets. An API server that does not answer is no error.
 func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	r := c.newRun()
+	r.ReadsOnce = true
 	if err := r.connectToRead(ctx); err != nil {
 		return Status{}, err
 	}

@@ -24,6 +24,22 @@ func findCluster(ctx context.Context, c *aws.Client) (*types.Cluster, error) {
 	if !c.OnEKS() {
 		return nil, nil
 	}
+	service, _ := c.EKS.(Service)
+	first := service.first
+	if first == nil {
+		return describeCluster(ctx, c)
+	}
+	first.mutex.Lock()
+	defer first.mutex.Unlock()
+	if first.isRead {
+		return first.cluster, nil
+	}
+	cluster, err := describeCluster(ctx, c)
+	first.cluster, first.isRead = cluster, err == nil
+	return cluster, err
+}
+
+func describeCluster(ctx context.Context, c *aws.Client) (*types.Cluster, error) {
 	found, err := api(c).DescribeCluster(ctx, &ekssdk.DescribeClusterInput{Name: &c.Cluster})
 	if err != nil {
 		return nil, awsapi.UnlessMissing(err)

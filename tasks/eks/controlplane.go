@@ -6,8 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"sync"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/planner/planner/engine"
@@ -49,7 +51,19 @@ func FindControlPlane(ctx context.Context, c *aws.Client) (ControlPlane, error) 
 }
 
 // Service is the value of aws.Client.EKS for a cluster on EKS.
-type Service struct{}
+type Service struct {
+	// first, if set, keeps EKS's first description of the cluster.
+	first *description
+}
+
+type description struct {
+	mutex   sync.Mutex
+	isRead  bool
+	cluster *types.Cluster
+}
+
+// NewReadingService returns the Service of a run that only reads. It describes the cluster once, where each kind would otherwise ask.
+func NewReadingService() Service { return Service{first: &description{}} }
 
 // APIConfig implements aws.ManagedControlPlane.
 func (Service) APIConfig(ctx context.Context, c *aws.Client) (*rest.Config, error) {

@@ -50,6 +50,9 @@ func (b *backend) Connect(ctx context.Context) (cluster.Location, error) {
 		return found, err
 	}
 	b.Client.EKS = ekstasks.Service{}
+	if b.Request.ReadsOnce {
+		b.Client.EKS = ekstasks.NewReadingService()
+	}
 	return found, nil
 }
 

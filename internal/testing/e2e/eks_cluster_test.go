@@ -76,7 +76,8 @@ func (c *awsCluster) applied(flags ...string) (plan, writes string) {
 	c.account.Requests()
 	plan = c.ok(append(c.args("apply", "--yes"), flags...)...)
 	requests := slices.DeleteFunc(c.account.Requests(), func(action string) bool { return !strings.HasPrefix(action, "eks:") })
-	c.expectNoChanges()
+	described := slices.DeleteFunc(c.expectNoChanges(), func(action string) bool { return action != "eks:DescribeCluster" })
+	testrig.Equal(c.t, "how often a plan describes the cluster", len(described), 1)
 	return plan, strings.ReplaceAll(writesIn(requests), "eks:", "")
 }
 
