@@ -72,9 +72,11 @@ golden:
 	go test ./internal/cli ./internal/node/nodeup -run TestGolden -update
 
 # The controller's resource: its deep copies and its definition.
+CRDS := charts/planner/crds
+DEEP_COPIES := internal/controller/api/v1
 generate:
 	$$(go tool -C tools/kustomize-controller -n controller-gen) object crd paths=./internal/controller/api/... \
-		output:crd:dir=charts/planner/crds
+		output:crd:dir=$(CRDS) output:object:dir=$(DEEP_COPIES)
 
 bench:
 	go test -run '^$$' -bench . -benchmem -count 3 ./...

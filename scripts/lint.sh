@@ -28,5 +28,13 @@ say "golangci-lint"
 for module in ca-certificates coredns pause; do (cd "tools/$module" && go vet . && "$linter" run); done
 say "shellcheck"
 shellcheck --external-sources scripts/*.sh .ci/run
+say "generated files"
+generated=$(mktemp -d)
+trap 'rm -rf "$generated"' EXIT
+make -s generate CRDS="$generated/crds" DEEP_COPIES="$generated"
+if ! diff -ru charts/planner/crds "$generated/crds" || ! diff -u internal/controller/api/v1/zz_generated.deepcopy.go "$generated"; then
+  say "the controller's definition or deep copies are stale; run make generate"
+  exit 1
+fi
 say "go mod tidy"
 go mod tidy -diff
