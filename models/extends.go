@@ -82,7 +82,7 @@ func (l Loader) addBase(c *chain, last sourced, input []sourced) error {
 	case strings.Contains(path, "://"):
 		return errors.New("a base is a file, and planner downloads none; give its path")
 	}
-	location := absolute(resolve(last.source.Dir, path))
+	location := decode.Absolute(resolve(last.source.Dir, path))
 	if i := slices.IndexFunc(c.specs, func(spec sourced) bool { return l.isFile(spec.source, location) }); i >= 0 {
 		return cycleError(c.specs[i:], last.source.nameOf(path))
 	}
@@ -116,7 +116,7 @@ func (l Loader) addBase(c *chain, last sourced, input []sourced) error {
 }
 
 // location returns the absolute path of the source's file.
-func (s Source) location() string { return absolute(filepath.Join(s.Dir, filepath.Base(s.Name))) }
+func (s Source) location() string { return decode.Absolute(filepath.Join(s.Dir, filepath.Base(s.Name))) }
 
 // isFile reports whether a source is the file at an absolute path, be it through a link.
 func (l Loader) isFile(source Source, location string) bool {

@@ -25,7 +25,7 @@ func (c *Cluster) Heading() Heading {
 	heading := Heading{Metadata: c.Metadata, IsSure: true, Files: sets.List(c.named.seen)}
 	for _, addon := range c.Spec.Addons {
 		if addon.IsLocal() {
-			heading.Charts = append(heading.Charts, absolute(c.Path(addon.Chart)))
+			heading.Charts = append(heading.Charts, decode.Absolute(c.Path(addon.Chart)))
 		}
 	}
 	return heading

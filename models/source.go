@@ -144,14 +144,14 @@ func (r *reader) readFolder(dir string) error {
 }
 
 func (r *reader) readFile(name string) (int, error) {
-	if index, read := r.indexes[absolute(name)]; read {
+	if index, read := r.indexes[decode.Absolute(name)]; read {
 		return index, nil
 	}
 	source, err := readSource(r.fs, name, r.stdin)
 	if err != nil {
 		return 0, err
 	}
-	r.indexes[absolute(name)] = len(r.sources)
+	r.indexes[decode.Absolute(name)] = len(r.sources)
 	r.sources = append(r.sources, source)
 	return len(r.sources) - 1, nil
 }
@@ -166,14 +166,6 @@ func hasInputExtension(name string) bool {
 }
 
 func isHidden(entry fs.FileInfo) bool { return strings.HasPrefix(entry.Name(), ".") }
-
-// absolute gives every spelling of a path the same form.
-func absolute(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
-		return full
-	}
-	return filepath.Clean(path)
-}
 
 func readSource(fsys afero.Fs, name string, stdin io.Reader) (Source, error) {
 	source := Source{Name: stdinName, Dir: filepath.Dir(name)}

@@ -45,7 +45,7 @@ func newNamedFiles(fsys afero.Fs) *namedFiles {
 // read returns the file at a path that another file holds. Its error names the file and the cause.
 func (n *namedFiles) read(holder Source, path string) (Source, error) {
 	name := holder.nameOf(path)
-	location := absolute(resolve(holder.Dir, path))
+	location := decode.Absolute(resolve(holder.Dir, path))
 	if isDir, _ := afero.IsDir(n.fs, location); isDir {
 		return Source{}, fmt.Errorf("%s is a folder, and a file is expected", name)
 	}

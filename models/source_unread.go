@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/planner/planner/internal/kube/kustomize"
+	"github.com/planner/planner/internal/text/decode"
 )
 
 const (
@@ -39,7 +40,7 @@ func (r *reader) findUnread(dir string, above []fs.FileInfo) (unread []string) {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		_, read := r.indexes[absolute(path)]
+		_, read := r.indexes[decode.Absolute(path)]
 		if IsInputFile(entry) && !read {
 			return []string{path}
 		}
@@ -70,14 +71,14 @@ func (c *Cluster) Unread(sources []Source) (warnings []string) {
 }
 
 // HasRead reports whether loading has read a file because the spec names it.
-func (c *Cluster) HasRead(file string) bool { return c.named.seen.Has(absolute(file)) }
+func (c *Cluster) HasRead(file string) bool { return c.named.seen.Has(decode.Absolute(file)) }
 
 // namesFolderOf reports whether the spec has another use for a file: it names it, or a chart, store or assets that hold it.
 func (c *Cluster) namesFolderOf(file string) bool {
 	if c.HasRead(file) {
 		return true
 	}
-	return slices.ContainsFunc(c.foldersInUse(), func(folder string) bool { return kustomize.IsWithin(absolute(folder), absolute(file)) })
+	return slices.ContainsFunc(c.foldersInUse(), func(folder string) bool { return kustomize.IsWithin(decode.Absolute(folder), decode.Absolute(file)) })
 }
 
 // foldersInUse returns the paths of the local charts, the store and the assets.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planner/planner/internal/cluster"
+	"github.com/planner/planner/internal/node/imagetar"
 	"github.com/planner/planner/internal/text/terminal"
 )
 
@@ -38,10 +38,11 @@ func (a *app) imageLoadCommand() *cobra.Command {
 }
 
 func (a *app) loadImages(ctx context.Context, c *cluster.Cluster, source string, from io.Reader) error {
-	tarball, err := gunzipped(from)
+	tarball, err := imagetar.Uncompress(bufio.NewReaderSize(from, 1<<20))
 	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
+	defer tarball.Close()
 	names, err := c.LoadImages(ctx, source, tarball)
 	if err != nil {
 		return err
@@ -53,16 +54,6 @@ func (a *app) loadImages(ctx context.Context, c *cluster.Cluster, source string,
 		}
 	}
 	return nil
-}
-
-// gunzipped takes a tarball compressed or not, as `docker load` does.
-func gunzipped(from io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(from, 1<<20)
-	start, _ := buffered.Peek(2) // The next read meets the same end.
-	if string(start) != "\x1f\x8b" {
-		return buffered, nil
-	}
-	return gzip.NewReader(buffered)
 }
 
 func (a *app) printImages(names []string) {

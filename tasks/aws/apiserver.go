@@ -64,7 +64,8 @@ func (c *Client) APIConfig(ctx context.Context) (*rest.Config, error) {
 	return config, nil
 }
 
-func (c *Client) api(ctx context.Context) (*kubeapi.Client, error) {
+// API returns a client of the API server.
+func (c *Client) API(ctx context.Context) (*kubeapi.Client, error) {
 	config, err := c.APIConfig(ctx)
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (c *Client) awaitAddons(ctx context.Context, version string) error {
 			return nil
 		}
 	}
-	api, apiErr := c.api(ctx)
+	api, apiErr := c.API(ctx)
 	if err := errors.Join(err, apiErr); err != nil {
 		return err
 	}

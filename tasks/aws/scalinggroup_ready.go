@@ -44,7 +44,7 @@ func (g AutoScalingGroup) Ready(ctx context.Context, c *Client, object groupObje
 	if c.CloudOnly || g.Role == nodeconfig.Bastion || g.MinSize == 0 || slices.Contains(g.SuspendedProcesses, "Launch") {
 		return nil
 	}
-	api, err := c.api(ctx)
+	api, err := c.API(ctx)
 	if err != nil {
 		return err
 	}

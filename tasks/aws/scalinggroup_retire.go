@@ -115,7 +115,7 @@ func (c *Client) drain(ctx context.Context, group *groupObject, instances []stri
 	if !initialised {
 		return err
 	}
-	api, err := c.api(ctx)
+	api, err := c.API(ctx)
 	if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (c *Client) uncordon(ctx context.Context, group groupObject, instances []st
 	if c.CloudOnly {
 		return nil
 	}
-	api, err := c.api(ctx)
+	api, err := c.API(ctx)
 	if err != nil {
 		return err
 	}

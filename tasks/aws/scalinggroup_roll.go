@@ -117,7 +117,7 @@ func (p *pool) steerPods(ctx context.Context, going []string) error {
 	if p.c.CloudOnly || p.wanted.Role != nodeconfig.Worker || !steering.IsNeeded() {
 		return nil
 	}
-	api, err := p.c.api(ctx)
+	api, err := p.c.API(ctx)
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func (p *pool) prepareUpgrade(ctx context.Context) error {
 	if !slices.ContainsFunc(p.current.Out.Machines(), isBehind) {
 		return nil
 	}
-	api, err := p.c.api(ctx)
+	api, err := p.c.API(ctx)
 	if err != nil {
 		return err
 	}
@@ -233,7 +233,7 @@ func (p *pool) nodes(ctx context.Context) (map[string]kubeapi.Node, error) {
 	if p.wanted.Role == nodeconfig.Bastion {
 		return nil, nil
 	}
-	api, err := p.c.api(ctx)
+	api, err := p.c.API(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func (c *Client) Survey(ctx context.Context) rollout.Survey {
 		if c.CloudOnly {
 			return nil, errCloudOnly
 		}
-		return c.api(ctx) // This uses the login, if there is one.
+		return c.API(ctx) // This uses the login, if there is one.
 	})
 	if c.OnEKS() {
 		return connect.Survey(ctx, nil)

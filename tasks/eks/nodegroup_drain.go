@@ -26,14 +26,6 @@ const (
 	readyLimit = 20 * time.Minute
 )
 
-func connect(ctx context.Context, c *aws.Client) (*kubeapi.Client, error) {
-	config, err := c.APIConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return kubeapi.Connect(config)
-}
-
 // drainNodes takes some of a group's Nodes out of their Services' balancers, and empties them.
 func drainNodes(ctx context.Context, c *aws.Client, kube *kubeapi.Client, group nodeGroupObject, nodes []corev1.Node) error {
 	if len(nodes) == 0 {
@@ -75,7 +67,7 @@ func usable(nodes []corev1.Node) []string {
 
 // drainGroup empties a group that is to be deleted. EKS would evict all its pods at once, and ignore their budgets after a few minutes.
 func drainGroup(ctx context.Context, c *aws.Client, group nodeGroupObject) error {
-	kube, err := connect(ctx, c)
+	kube, err := c.API(ctx)
 	if err != nil {
 		return err
 	}
@@ -159,7 +151,7 @@ func abandonDrain(ctx context.Context, c *aws.Client, group nodeGroupObject) err
 	if c.CloudOnly {
 		return fmt.Errorf("an earlier run has cordoned the nodes of %s; apply without --cloud-only", group.ID)
 	}
-	kube, err := connect(ctx, c)
+	kube, err := c.API(ctx)
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func replaceMachine(ctx context.Context, c *aws.Client, group nodeGroupObject, i
 	if c.CloudOnly {
 		return c.ReplaceMachine(ctx, id)
 	}
-	kube, err := connect(ctx, c)
+	kube, err := c.API(ctx)
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (g NodeGroup) shrink(ctx context.Context, c *aws.Client, listed, current no
 
 // drainMachines tags the group first, so that its Nodes are not left cordoned if the change is given up.
 func drainMachines(ctx context.Context, c *aws.Client, group nodeGroupObject, ids []string) error {
-	kube, err := connect(ctx, c)
+	kube, err := c.API(ctx)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (a archive) checkLayers(names []string, config oci.Image) error {
 
 // readLayer goes through a layer's files, and returns the digest of their uncompressed archive.
 func readLayer(layer io.Reader) (digest.Digest, error) {
-	uncompressed, err := uncompress(bufio.NewReader(layer))
+	uncompressed, err := Uncompress(bufio.NewReader(layer))
 	if err != nil {
 		return "", err
 	}
@@ -63,18 +63,19 @@ func readLayer(layer io.Reader) (digest.Digest, error) {
 	return sum.Digest(), err
 }
 
-func uncompress(layer *bufio.Reader) (io.ReadCloser, error) {
-	start, _ := layer.Peek(len(zstdStart)) // The next read reports the error.
+// Uncompress reads a tarball or a layer that is in gzip, in zstd or plain.
+func Uncompress(from *bufio.Reader) (io.ReadCloser, error) {
+	start, _ := from.Peek(len(zstdStart)) // The next read reports the error.
 	switch {
 	case bytes.HasPrefix(start, gzipStart):
-		return gzip.NewReader(layer)
+		return gzip.NewReader(from)
 	case bytes.HasPrefix(start, zstdStart):
 		// A concurrent decoder would read ahead while the caller goes on with the same stream.
-		decoder, err := zstd.NewReader(layer, zstd.WithDecoderConcurrency(1))
+		decoder, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return nil, err
 		}
 		return decoder.IOReadCloser(), nil
 	}
-	return io.NopCloser(layer), nil
+	return io.NopCloser(from), nil
 }

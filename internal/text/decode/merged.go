@@ -62,7 +62,7 @@ func (w writer) write(v, holder *value, path string) *yaml.Node {
 	}
 	scalar := plainScalar(v.node)
 	// A path that starts at the right folder keeps its spelling, which plans show.
-	if v.isRelativePath(holder) && absolute(v.dir) != absolute(w.dir) {
+	if v.isRelativePath(holder) && Absolute(v.dir) != Absolute(w.dir) {
 		scalar.SetString(v.pathFrom(w.dir))
 	}
 	return scalar
@@ -107,15 +107,16 @@ func (v *value) isRelativePath(holder *value) bool {
 
 // pathFrom returns a relative path as a file in another folder would write it.
 func (v *value) pathFrom(dir string) string {
-	target := absolute(filepath.Join(v.dir, v.text()))
-	path, err := filepath.Rel(absolute(dir), target)
+	target := Absolute(filepath.Join(v.dir, v.text()))
+	path, err := filepath.Rel(Absolute(dir), target)
 	if err != nil {
 		return target
 	}
 	return filepath.ToSlash(path)
 }
 
-func absolute(path string) string {
+// Absolute gives every spelling of a path the same form.
+func Absolute(path string) string {
 	if full, err := filepath.Abs(path); err == nil {
 		return full
 	}
