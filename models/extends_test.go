@@ -1,6 +1,7 @@
 package models_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -279,4 +280,32 @@ func TestABaseBringsItsObjectsOnceThoughTheInputHasItToo(t *testing.T) {
 	files["/all/staging.yaml"] = files["/all/prod.yaml"]
 	_, err := loadFiles(t, files, "/all")
 	testrig.Fails(t, err, "/all/staging.yaml:1:1: a second Cluster; the first is at /all/prod.yaml:1:1")
+}
+
+// FuzzOverlay checks that what `render Spec` prints of an overlay and its base is, saved in the overlay's folder, the same spec.
+func FuzzOverlay(f *testing.F) {
+	f.Add(partialBase, overlay())
+	f.Add(partialBase, overlay("store: null", "nodeGroups: [{name: batch, remove: true}, {name: workers, labels: {tier: ~, zone: 007}}]"))
+	f.Add(partialBase, overlay("addons: [{name: web, values: {env: null, more: [~, yes, 1.30]}, secretValues: {key: {fromFile: k}}}]"))
+	f.Add(partialBase, overlay("flux: {source: {git: {tag: v1}}, paths: [{name: infra, path: infra/prod}]}"))
+	f.Fuzz(func(t *testing.T, base, text string) {
+		const name = "/shop/prod/cluster.yaml"
+		files := map[string]string{"/shop/base/cluster.yaml": base, name: text + "\n# not empty"}
+		merged, err := loadFiles(t, files, name)
+		if err != nil {
+			testrig.Contains(t, err.Error(), "cluster.yaml")
+			return
+		}
+		rendered, _, err := merged.InputYAML()
+		testrig.Must(t, err)
+		files[name] = string(rendered)
+		again, err := loadFiles(t, files, name)
+		testrig.Must(t, err)
+		testrig.Equal(t, "the metadata", again.Metadata, merged.Metadata)
+		want, err := json.Marshal(merged.Spec)
+		testrig.Must(t, err)
+		got, err := json.Marshal(again.Spec)
+		testrig.Must(t, err)
+		testrig.Equal(t, "the spec", string(got), string(want))
+	})
 }

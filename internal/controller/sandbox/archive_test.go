@@ -7,6 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,4 +88,51 @@ func TestAnArchiveThatIsCutShortOrDamagedIsRefused(t *testing.T) {
 	whole[len(whole)-8]++
 	_, err := FromArchive(bytes.NewReader(whole))
 	testrig.Fails(t, err, "checksum")
+}
+
+// FuzzArchive checks that a source that is taken has each file of its archive, under the root, and nothing else.
+func FuzzArchive(f *testing.F) {
+	f.Add(testrig.Tarball(f, map[string]string{"cluster.yaml": "kind: Cluster", "./a/b/c": "one", "a/d": ""}))
+	f.Add(testrig.Tarball(f, map[string]string{strings.Repeat("é", 80) + "/../a": "a name that needs a header of its own"}))
+	f.Fuzz(func(t *testing.T, tarball []byte) {
+		tarball = slices.Clone(tarball)
+		mendChecksums(tarball)
+		files, err := FromArchive(bytes.NewReader(testrig.Gzip(t, tarball)))
+		if err != nil {
+			return
+		}
+		want, got := map[string]string{}, map[string]string{}
+		entries := tar.NewReader(bytes.NewReader(tarball))
+		for header, err := entries.Next(); err == nil; header, err = entries.Next() {
+			if header.Typeflag != tar.TypeDir && header.Typeflag != tar.TypeXGlobalHeader {
+				data, err := io.ReadAll(entries)
+				testrig.Must(t, err)
+				want[path.Join(root, header.Name)] = string(data)
+			}
+		}
+		testrig.Must(t, afero.Walk(files.fs, root, func(name string, info fs.FileInfo, err error) error {
+			if err != nil || info.IsDir() {
+				return err
+			}
+			data, err := afero.ReadFile(files.fs, name)
+			got[filepath.ToSlash(name)] = string(data)
+			return err
+		}))
+		testrig.Equal(t, "the files", got, want)
+	})
+}
+
+// mendChecksums lets a changed header be read, where tar would refuse nearly every one.
+func mendChecksums(tarball []byte) {
+	for block := range slices.Chunk(tarball, 512) {
+		if len(block) < 512 || !bytes.HasPrefix(block[257:], []byte("ustar")) {
+			continue
+		}
+		copy(block[148:], "        ")
+		sum := 0
+		for _, b := range block {
+			sum += int(b)
+		}
+		copy(block[148:], fmt.Sprintf("%06o\x00", sum))
+	}
 }

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -65,4 +66,31 @@ func TestASecretPathOfTheFirstFormatKeepsItsMeaning(t *testing.T) {
 		testrig.Must(t, err)
 		testrig.Equal(t, "the paths", origin.SecretPaths, []string{path})
 	}
+}
+
+// FuzzSecretPaths checks that secrets which are accepted read back from a revision as they were given, and never as plain values.
+func FuzzSecretPaths(f *testing.F) {
+	const plain = `{"auth":{"user":"ann","old":null},"env":[{"name":"A"},{}],"args":[],"none":{}}`
+	f.Add(plain, "auth.password", "env[1].value")
+	f.Add(plain, `annotations.example\.com/token`, "args[2][1]")
+	f.Add("{}", "a[1]", "a[0].b")
+	f.Fuzz(func(t *testing.T, values, first, second string) {
+		// Each index may stand for 65,536 items.
+		if first == second || strings.Count(first+second, "[") > 4 || strings.Contains(values+first+second, "s3cret") {
+			return
+		}
+		paths := []string{first, second}
+		given := Values{Secret: map[string]string{first: "s3cret-1", second: "s3cret-2"}}
+		var err error
+		if given.Plain, err = Merge(nil, json.RawMessage(values), paths); err != nil {
+			return
+		}
+		whole, err := given.merged()
+		testrig.Must(t, err)
+		read, err := separate(whole, paths)
+		testrig.Must(t, err)
+		testrig.Lacks(t, string(read.Plain), "s3cret")
+		testrig.Equal(t, "the plain values read back", string(read.Plain), string(given.Plain))
+		testrig.Equal(t, "the secrets read back", read.Secret, given.Secret)
+	})
 }

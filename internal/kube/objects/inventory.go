@@ -72,6 +72,18 @@ func (r reach) data() map[string]string {
 	return data
 }
 
+func reachOf(data map[string]string) (reach, error) {
+	version := data["formatVersion"]
+	if version != anywhereFormat && version != namespacesFormat {
+		return reach{}, fmt.Errorf("has format version %q, and %w", version, errFormat)
+	}
+	return reach{
+		kinds:      strings.Fields(data["kinds"]),
+		namespaces: strings.Fields(data["namespaces"]),
+		anywhere:   version == anywhereFormat,
+	}, nil
+}
+
 // Name returns the name of the cluster's inventory, which its lock has too.
 func (h Home) Name() string { return "planner-" + h.Owner }
 
@@ -83,14 +95,8 @@ func (c *Client) readInventory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	version := stored.Data["formatVersion"]
-	if version != anywhereFormat && version != namespacesFormat {
-		return fmt.Errorf("the ConfigMap %s/%s has format version %q, and %w", c.Namespace, c.Name(), version, errFormat)
-	}
-	c.inventory.reach = reach{
-		kinds:      strings.Fields(stored.Data["kinds"]),
-		namespaces: strings.Fields(stored.Data["namespaces"]),
-		anywhere:   version == anywhereFormat,
+	if c.inventory.reach, err = reachOf(stored.Data); err != nil {
+		return fmt.Errorf("the ConfigMap %s/%s %w", c.Namespace, c.Name(), err)
 	}
 	c.inventory.uid = stored.UID
 	return nil

@@ -214,3 +214,36 @@ func TestMergesTakeKubectlsLock(t *testing.T) {
 	_, err := listed(t, path).Merge(issued(t, "one"))
 	testrig.Fails(t, err, path+".lock says that another program is writing")
 }
+
+// FuzzMerge checks that a merge keeps each of the user's entries as it is, and that one which fails leaves the file alone.
+func FuzzMerge(f *testing.F) {
+	f.Add(theirs)
+	f.Add("\ufeff" + strings.ReplaceAll(theirs, "\n", "\r\n") + "preferences: {colors: true}\n---\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		fsys := afero.NewMemMapFs()
+		testrig.Must(t, afero.WriteFile(fsys, "/config", []byte(text), 0o600))
+		files, err := userconfig.Find(fsys, environment.Of(map[string]string{"KUBECONFIG": "/config"}))
+		testrig.Must(t, err)
+		_, mergeErr := files.Merge(issued(t, "ours"))
+		written, err := afero.ReadFile(fsys, "/config")
+		testrig.Must(t, err)
+		if mergeErr != nil {
+			testrig.Equal(t, "the file after a failure", string(written), text)
+			return
+		}
+		before, err := clientcmd.Load([]byte(text))
+		testrig.Must(t, err)
+		after, err := clientcmd.Load(written)
+		testrig.Must(t, err)
+		testrig.Equal(t, "the current context", after.CurrentContext, "dev")
+		after.CurrentContext = before.CurrentContext
+		delete(after.Contexts, "dev")
+		delete(after.Clusters, "dev")
+		delete(after.AuthInfos, "dev")
+		want, err := clientcmd.Write(*before)
+		testrig.Must(t, err)
+		got, err := clientcmd.Write(*after)
+		testrig.Must(t, err)
+		testrig.Equal(t, "the rest of the file", string(got), string(want))
+	})
+}

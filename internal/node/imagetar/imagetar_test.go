@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/opencontainers/go-digest"
@@ -41,6 +43,10 @@ func blobName(contents string) string { return "blobs/sha256/" + digest.FromStri
 
 // layout returns an OCI archive with an index of two platforms, of which it has only this host's files, as Docker writes one.
 func layout(annotation, value string) map[string]string {
+	return layoutOf(layer, annotation, value)
+}
+
+func layoutOf(layer, annotation, value string) map[string]string {
 	config := testrig.ImageFiles(name, []byte(layer))["config.json"]
 	manifest := fmt.Sprintf(`{"config": {"digest": %q}, "layers": [{"digest": %q}]}`, digest.FromString(config), digest.FromString(layer))
 	const entry = `{"digest": %q, "platform": {"os": "linux", "architecture": %q}}`
@@ -104,4 +110,26 @@ func TestABrokenTarballIsRefusedWithItsCause(t *testing.T) {
 		_, err := imagetar.Check(bytes.NewReader(c.tarball), runtime.GOARCH)
 		testrig.Contains(t, fmt.Sprint(err), c.want)
 	}
+}
+
+// FuzzCheck checks that an image is never taken with a damaged layer, and that the verdict does not depend on how the bytes arrive.
+func FuzzCheck(f *testing.F) {
+	small := testrig.Tarball(f, map[string]string{"bin/shop": "#!/bin/sh"})
+	docker := testrig.ImageFiles(name, small)
+	f.Add(testrig.Tarball(f, docker))
+	f.Add(testrig.Tarball(f, layoutOf(string(small), "io.containerd.image.name", name)))
+	f.Fuzz(func(t *testing.T, tarball []byte) {
+		names, err := imagetar.Check(bytes.NewReader(tarball), runtime.GOARCH)
+		again, errAgain := imagetar.Check(iotest.HalfReader(bytes.NewReader(tarball)), runtime.GOARCH)
+		testrig.Equal(t, "the verdict in smaller reads", fmt.Sprint(again, errAgain), fmt.Sprint(names, err))
+		if err != nil {
+			return
+		}
+		if len(names) == 0 || slices.Contains(names, "") {
+			t.Fatalf("an image with no name was taken: %q", names)
+		}
+		if bytes.Contains(tarball, []byte(docker["config.json"])) && !bytes.Contains(tarball, small) {
+			t.Fatal("an image was taken without its layer")
+		}
+	})
 }
