@@ -3,7 +3,6 @@ package tasks
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -92,16 +91,15 @@ func (u Uploads) Update(ctx context.Context, s *store.Store, object uploadsObjec
 func (u Uploads) upload(ctx context.Context, s *store.Store, hash engine.ID[Uploads]) error {
 	source := u.Sources.Get()[string(hash)]
 	engine.ReportProgress(ctx, "uploading "+source)
-	file, err := u.FS.Open(source)
+	file, err := files.OpenPinned(u.FS, source, string(hash))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(files.Verifying(file, string(hash)))
-	if err != nil {
+	if err := s.Upload(ctx, uploadKey(hash), file); err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
-	return s.Put(ctx, uploadKey(hash), data)
+	return nil
 }
 
 // Delete implements engine.Kind.

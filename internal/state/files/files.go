@@ -3,10 +3,12 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -99,9 +101,9 @@ func HashFile(fsys afero.Fs, path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), err
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 // ErrWrongHash marks contents that are not what was pinned.
@@ -109,13 +111,15 @@ var ErrWrongHash = errors.New("wrong SHA-256")
 
 // Verifying returns a reader that fails in place of EOF unless what it read has the given SHA-256.
 func Verifying(from io.Reader, want string) io.Reader {
-	hash := sha256.New()
-	return io.MultiReader(io.TeeReader(from, hash), atEnd(func() error {
-		if got := hex.EncodeToString(hash.Sum(nil)); got != want {
-			return fmt.Errorf("%w: it is %s, and should be %s", ErrWrongHash, got, want)
-		}
-		return io.EOF
-	}))
+	sum := sha256.New()
+	return io.MultiReader(io.TeeReader(from, sum), atEnd(func() error { return cmp.Or(checkHash(sum, want), io.EOF) }))
+}
+
+func checkHash(sum hash.Hash, want string) error {
+	if got := hex.EncodeToString(sum.Sum(nil)); got != want {
+		return fmt.Errorf("%w: it is %s, and should be %s", ErrWrongHash, got, want)
+	}
+	return nil
 }
 
 type atEnd func() error

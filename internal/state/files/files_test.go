@@ -94,3 +94,21 @@ func TestOutputGoesThroughALink(t *testing.T) {
 		}
 	}
 }
+
+func TestAPinnedFileIsReadWholeOnlyIfItHasItsHash(t *testing.T) {
+	for contents, want := range map[string]string{"abc": "abc", "abd": "ab", "ab": "a", "": ""} {
+		fsys := afero.NewMemMapFs()
+		must(t, afero.WriteFile(fsys, "asset", []byte(contents), 0o600))
+		pinned, err := files.OpenPinned(fsys, "asset", abcHash)
+		must(t, err)
+		for range 2 { // A request that is retried reads it again.
+			got, err := io.ReadAll(iotest.OneByteReader(pinned))
+			if string(got) != want || errors.Is(err, files.ErrWrongHash) != (contents != "abc") {
+				t.Errorf("%q: got %q, %v", contents, got, err)
+			}
+			_, err = pinned.Seek(0, io.SeekStart)
+			must(t, err)
+		}
+		must(t, pinned.Close())
+	}
+}

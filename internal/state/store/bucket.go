@@ -150,17 +150,30 @@ func (b *bucket) Get(ctx context.Context, key string) ([]byte, error) {
 	return data, err
 }
 
-func (b *bucket) get(ctx context.Context, key string) (data []byte, etag string, err error) {
+func (b *bucket) Download(ctx context.Context, key string) (io.ReadCloser, error) {
+	object, err := b.open(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return object.Body, nil
+}
+
+func (b *bucket) open(ctx context.Context, key string) (*s3.GetObjectOutput, error) {
 	client, err := b.connect(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Bucket, Key: b.object(key)}, limitFor(key))
 	if codeOf(err) == "NoSuchKey" {
-		return nil, "", fmt.Errorf("%s: %w", b.Locate(key), fs.ErrNotExist)
+		return nil, fmt.Errorf("%s: %w", b.Locate(key), fs.ErrNotExist)
 	}
+	return object, b.errorAt(key, err)
+}
+
+func (b *bucket) get(ctx context.Context, key string) (data []byte, etag string, err error) {
+	object, err := b.open(ctx, key)
 	if err != nil {
-		return nil, "", b.errorAt(key, err)
+		return nil, "", err
 	}
 	defer object.Body.Close()
 	data, err = io.ReadAll(object.Body)
@@ -201,9 +214,11 @@ func (b *bucket) putInput(key string, data []byte) *s3.PutObjectInput {
 	return input
 }
 
-func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
+func (b *bucket) Upload(ctx context.Context, key string, from io.ReadSeeker) error {
+	input := b.putInput(key, nil)
+	input.Body = from
 	return b.write(ctx, key, func(ctx context.Context) error {
-		_, err := b.client.PutObject(ctx, b.putInput(key, data), limitFor(key))
+		_, err := b.client.PutObject(ctx, input, limitFor(key))
 		return err
 	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -25,11 +26,15 @@ func (s folder) Get(_ context.Context, key string) ([]byte, error) {
 	return afero.ReadFile(s.fs, s.Locate(key))
 }
 
-func (s folder) Put(_ context.Context, key string, data []byte) error {
+func (s folder) Download(_ context.Context, key string) (io.ReadCloser, error) {
+	return s.fs.Open(s.Locate(key))
+}
+
+func (s folder) Upload(_ context.Context, key string, from io.ReadSeeker) error {
 	if err := s.fs.MkdirAll(filepath.Dir(s.Locate(key)), 0o700); err != nil {
 		return err
 	}
-	return files.Write(s.fs, s.Locate(key), data, 0o600)
+	return files.Copy(s.fs, s.Locate(key), from, 0o600)
 }
 
 func (s folder) Delete(_ context.Context, key string) error { return files.Remove(s.fs, s.Locate(key)) }

@@ -2,7 +2,9 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -26,8 +28,10 @@ type backend interface {
 	Locate(key string) string
 	// Get returns a key's contents, or an error that is fs.ErrNotExist.
 	Get(ctx context.Context, key string) ([]byte, error)
-	// Put replaces a key's contents atomically.
-	Put(ctx context.Context, key string, data []byte) error
+	// Download is Get for contents that are too large to hold in memory.
+	Download(ctx context.Context, key string) (io.ReadCloser, error)
+	// Upload replaces a key's contents atomically. A read error leaves them as they were.
+	Upload(ctx context.Context, key string, from io.ReadSeeker) error
 	// Delete removes a key, if it is there.
 	Delete(ctx context.Context, key string) error
 	// List returns the sorted keys under a folder, relative to it.
@@ -62,6 +66,11 @@ func At(fsys afero.Fs, env environment.Variables, location, cluster string) (*St
 	address, err := ParseURL(location)
 	address.Prefix = path.Join(address.Prefix, cluster)
 	return &Store{&bucket{Address: address, env: env}, location}, err
+}
+
+// Put replaces a key's contents atomically.
+func (s *Store) Put(ctx context.Context, key string, data []byte) error {
+	return s.Upload(ctx, key, bytes.NewReader(data))
 }
 
 // String returns where the store is.

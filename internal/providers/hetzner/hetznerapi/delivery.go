@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"path"
 	"slices"
@@ -131,18 +132,27 @@ func (a *Access) pack(ctx context.Context, hash string) (packedAsset, error) {
 		a.packed = map[string]func() (packedAsset, error){}
 	}
 	if a.packed[hash] == nil {
-		a.packed[hash] = sync.OnceValues(func() (packedAsset, error) {
-			data, err := a.Store.Get(ctx, path.Join(store.AssetFolder, hash))
-			var out bytes.Buffer
-			writer, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed) // It fails only for a level that does not exist.
-			_, writeErr := writer.Write(data)
-			err = errors.Join(err, writeErr, writer.Close())
-			return packedAsset{out.Bytes(), len(data)}, err
-		})
+		a.packed[hash] = sync.OnceValues(func() (packedAsset, error) { return a.compress(ctx, hash) })
 	}
 	once := a.packed[hash]
 	a.mutex.Unlock()
 	return once()
+}
+
+func (a *Access) compress(ctx context.Context, hash string) (packedAsset, error) {
+	asset, err := a.Store.Download(ctx, path.Join(store.AssetFolder, hash))
+	if err != nil {
+		return packedAsset{}, err
+	}
+	defer asset.Close()
+	var out bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed) // It fails only for a level that does not exist.
+	size, err := io.Copy(writer, asset)
+	if err := errors.Join(err, writer.Close()); err != nil {
+		return packedAsset{}, fmt.Errorf("reading the asset %s from the store: %w", hash, err)
+	}
+	// The copy is kept for the whole run, without the buffer's spare room.
+	return packedAsset{bytes.Clone(out.Bytes()), int(size)}, nil
 }
 
 func (a *Access) shared(ctx context.Context, peers []nodeconfig.Peer) ([]byte, error) {
