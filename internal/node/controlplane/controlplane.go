@@ -214,10 +214,20 @@ func (p Plane) Forget(ctx context.Context) error {
 	return p.etcd().keepOnly(ctx, hosts)
 }
 
-// stopAPIServer lets requests finish, and then cuts the watches, whose clients would not notice a machine that vanishes.
+// ReleaseLeases implements rollout.ControlPlane.
+func (p Plane) ReleaseLeases(ctx context.Context, name string) error {
+	api, err := p.api(ctx)
+	if err != nil {
+		return err
+	}
+	return api.ReleaseLeases(ctx, name)
+}
+
+// stopAPIServer gives requests three seconds to finish, unless the server exits sooner.
+// It then cuts those that are left, whose clients would not notice a machine that vanishes.
 const stopAPIServer = `cd /etc/kubernetes/manifests && rm -f kube-apiserver.yaml kube-controller-manager.yaml kube-scheduler.yaml || exit 0
 for i in $(seq 100); do ss -Hltn 'sport = 6443' | grep -q . || break; sleep 0.2; done
-sleep 3
+for i in $(seq 15); do pgrep -x kube-apiserver >/dev/null || break; sleep 0.2; done
 pkill -KILL -x kube-apiserver || true`
 
 // keepK3sDown keeps k3s from restarting when it exits on losing its member, since it would then join again.

@@ -127,6 +127,9 @@ const (
 	startupBurst = "200"
 )
 
+// watchGraceFlag has a server that is told to stop end its watches, so that it exits as soon as its other requests have finished.
+const watchGraceFlag = "shutdown-watch-termination-grace-period"
+
 func (n *nodeup) clusterConfiguration() clusterConfiguration {
 	c := clusterConfiguration{
 		typeMeta:             typeMeta{kubeadmAPI, "ClusterConfiguration"},
@@ -140,6 +143,9 @@ func (n *nodeup) clusterConfiguration() clusterConfiguration {
 	}
 	components := n.config.Components
 	c.APIServer.component = apiServer(components)
+	if _, isSet := components.APIServer.Args[watchGraceFlag]; !isSet {
+		c.APIServer.ExtraArgs = append(c.APIServer.ExtraArgs, argument{watchGraceFlag, "1s"})
+	}
 	c.ControllerManager = withFlags(components.ControllerManager.Args)
 	if _, isSet := components.ControllerManager.Args[burstFlag]; !isSet {
 		c.ControllerManager.ExtraArgs = append(c.ControllerManager.ExtraArgs, argument{burstFlag, startupBurst})

@@ -34,6 +34,7 @@ type machine struct {
 	// failing is a part of the command that fails.
 	failing string
 	plugins []string
+	caKey   string
 }
 
 func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *machine {
@@ -59,6 +60,10 @@ func newMachine(t *testing.T, role nodeconfig.Role, kubeletURLs ...string) *mach
 		config.Trust[name] = "public " + name
 		credentials.Keys[name] = "private " + name
 	}
+	ca, key, err := pki.Generate(pki.Authority, pki.ClusterCA, time.Now())
+	testrig.Must(t, err)
+	config.Trust[pki.ClusterCA], credentials.Keys[pki.ClusterCA] = ca.Public, key
+	m.caKey = key
 	m.deliver(config)
 	m.write(nodeconfig.CredentialsPath, toJSON(t, credentials))
 	return m
@@ -188,7 +193,7 @@ func TestARerunResetsAFailedJoinButNeverANode(t *testing.T) {
 		m.failing = ""
 		testrig.Must(t, m.nodeup())
 		testrig.Equal(t, "whether it reset", slices.ContainsFunc(m.ran, resets), failing == "kubeadm join")
-		testrig.Equal(t, "the CA's key", m.read("/etc/kubernetes/pki/ca.key"), "private kubernetes-ca")
+		testrig.Equal(t, "the CA's key", m.read("/etc/kubernetes/pki/ca.key"), m.caKey)
 		testrig.Equal(t, "the credentials", m.read(nodeconfig.CredentialsPath), "")
 
 		testrig.Must(t, m.nodeup())

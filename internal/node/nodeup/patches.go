@@ -16,11 +16,22 @@ func (n *nodeup) writePodPatches() error {
 			return err
 		}
 	}
+	if err := files.Write(n.FS, patchDir+"/corednsdeployment+strategic.json", []byte(promptDNSProbe), 0o644); err != nil {
+		return err
+	}
 	if !n.config.Components.APIServer.RefusesAnonymous() {
 		return nil
 	}
 	return files.Write(n.FS, patchDir+"/kube-apiserver-probes+strategic.json", []byte(portProbes), 0o644)
 }
+
+// promptDNSProbe has a new pod of CoreDNS seen to be ready within a second, where kubeadm's probe takes up to ten.
+// A drain waits for that before it evicts the other pod. One that fails still has 30 seconds before it is taken out.
+const promptDNSProbe = `{"spec": {"template": {"spec": {"containers": [{
+  "name": "coredns",
+  "readinessProbe": {"periodSeconds": 1, "failureThreshold": 30}
+}]}}}}
+`
 
 // portProbes replace kubeadm's, which have no credentials. If those were turned away, the kubelet would restart the server for ever.
 const portProbes = `{"spec": {"containers": [{

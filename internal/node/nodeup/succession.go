@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"net/netip"
+	"time"
 
 	"github.com/spf13/afero"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
+	"github.com/planner/planner/internal/node/rollout"
 	"github.com/planner/planner/internal/state/files"
 	"github.com/planner/planner/internal/state/pki"
 )
@@ -18,6 +20,7 @@ const (
 	// signerPath holds only the cluster CA that signs. It is needed during a rotation, when ca.crt holds two.
 	signerPath      = pkiDir + "/ca-signer.crt"
 	adminConfigPath = "/etc/kubernetes/admin.conf"
+	kubeletKeysDir  = "/var/lib/kubelet/pki"
 )
 
 // A Cluster is the API server, as a control plane that is about to join it sees it.
@@ -89,6 +92,9 @@ func (n kubeadm) joinControlPlane(ctx context.Context, credentials nodeconfig.Cr
 	if err != nil {
 		return err
 	}
+	if err := n.issueKubeletCertificate(ctx, ca, credentials.NodeName); err != nil {
+		return err
+	}
 	command := []string{kubeadmPath, "join", "--config", kubeadmConfigPath}
 	if _, isRotating := pki.First(ca.Bundle); isRotating {
 		if err := n.trustBoth(ctx, ca.Bundle); err != nil {
@@ -97,6 +103,21 @@ func (n kubeadm) joinControlPlane(ctx context.Context, credentials nodeconfig.Cr
 		command = append(command, "--skip-phases=control-plane-prepare/kubeconfig")
 	}
 	return n.Exec(ctx, command...)
+}
+
+// issueKubeletCertificate spares a control plane's kubelet from asking for its first one. It would ask its own API server,
+// which has not started yet, and wait twice as long after each failure. It renews this certificate as it would any other.
+func (n kubeadm) issueKubeletCertificate(ctx context.Context, ca pki.Signer, node string) error {
+	certificate, key, err := ca.IssueClient("system:node:"+node, []string{"system:nodes"}, time.Now(), rollout.CertificateLife)
+	if err != nil {
+		return err
+	}
+	const first = kubeletKeysDir + "/kubelet-client-first.pem"
+	if err := files.Write(n.FS, first, []byte(certificate+key), 0o600); err != nil {
+		return err
+	}
+	// The kubelet renews by moving this link, and refuses a plain file in its place.
+	return n.Exec(ctx, "ln", "--symbolic", "--force", first, kubeletKeysDir+"/kubelet-client-current.pem")
 }
 
 // publish makes this control plane's settings and CAs the cluster's, for the machines that join after it.

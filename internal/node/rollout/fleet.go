@@ -142,6 +142,8 @@ type ControlPlane interface {
 	Etcd
 	// Forget takes out of etcd every member whose machine is gone.
 	Forget(ctx context.Context) error
+	// ReleaseLeases lets the other control planes take over at once what a stopped machine was leading.
+	ReleaseLeases(ctx context.Context, name string) error
 	// UpgradeAddons brings kube-proxy and CoreDNS to the version of a control plane's config.
 	UpgradeAddons(ctx context.Context, config []byte) error
 	// Resync has the Nodes of a restored cluster match its machines.

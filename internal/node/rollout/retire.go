@@ -118,6 +118,12 @@ func (r *Rollout) remove(ctx context.Context, m Machine, initialised bool) error
 	if err := r.Fleet.Stop(ctx, m.Name); err != nil {
 		return err
 	}
+	if initialised && r.isControlPlane() {
+		release := func(ctx context.Context) error { return r.ControlPlane.ReleaseLeases(ctx, m.Name) }
+		if err := call(ctx, "release the leases of "+m.Name, release); err != nil {
+			return err
+		}
+	}
 	if initialised && (m.Phase.Member() || m.Phase == Deleting) {
 		if err := r.unbindVolumes(ctx, m.Name); err != nil {
 			return err

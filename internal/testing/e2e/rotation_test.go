@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/planner/planner/internal/testing/testrig"
 )
@@ -88,4 +89,35 @@ func TestASnapshotOutlivesItsCA(t *testing.T) {
 	c.converge()
 	c.kubectl("rollout", "status", "-n", "kube-system", "deployment/coredns", "--timeout=90s")
 	testrig.Lacks(t, c.kubectl("logs", "-n", "kube-system", "daemonset/kube-proxy"), "x509")
+}
+
+// TestTimeOfAFullRotation takes the cluster's CA through every stage, with the first release and with this build in turn.
+// Each build has a cluster of its own making, since machines keep the nodeup that they were pinned to. It sets no limit.
+func TestTimeOfAFullRotation(t *testing.T) {
+	testrig.Soak(t)
+	for _, build := range []string{firstRelease, "this build"} {
+		t.Run(build, func(t *testing.T) {
+			c := newCluster(t, `
+  provider: {local: {egress: false}}
+  kubernetes: {version: 1.34.3, encryptSecrets: true}
+  nodeGroups:
+    - {name: control, role: control-plane}
+    - {name: workers}
+`)
+			if build == firstRelease {
+				c.program = buildRelease(t, firstRelease)
+			}
+			c.converge()
+			// The first release's apply ends before CoreDNS is up, and the first drain would wait for that.
+			c.kubectl("rollout", "status", "-n", "kube-system", "deployment/coredns", "--timeout=3m")
+
+			began := time.Now()
+			_, progress, err := c.run("rotate", "kubernetes-ca", "--to", "distrust", "--yes", "--verbose")
+			took := time.Since(began).Round(time.Second)
+			t.Log(progress)
+			testrig.Must(t, err)
+			c.ok("plan", "--detailed-exitcode")
+			t.Logf("%s: the rotation took %v", build, took)
+		})
+	}
 }

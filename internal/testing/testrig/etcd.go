@@ -45,6 +45,11 @@ func (c *Cluster) Snapshot(context.Context) (string, error) {
 	return "", c.write(func() { c.Snapshots++ })
 }
 
+// ReleaseLeases implements rollout.ControlPlane.
+func (c *Cluster) ReleaseLeases(context.Context, string) error {
+	return c.read(func() error { return nil })
+}
+
 // UpgradeAddons implements rollout.ControlPlane.
 func (c *Cluster) UpgradeAddons(context.Context, []byte) error {
 	return c.read(func() error { return nil })

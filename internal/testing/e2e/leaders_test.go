@@ -1,0 +1,29 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/planner/planner/internal/kube/kubeapi"
+	"github.com/planner/planner/internal/testing/testrig"
+)
+
+func TestOnlyAStoppedMachinesLeasesAreReleased(t *testing.T) {
+	testrig.Soak(t)
+	c := newExisting(t, testrig.StartControlPlane(t))
+	api, err := kubeapi.Connect(c.plane.Config)
+	testrig.Must(t, err)
+	testrig.Must(t, api.ReleaseLeases(t.Context(), "control-1")) // There is none yet.
+
+	lease := func(name, holder string) string {
+		return "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: " + name + "}, spec: {holderIdentity: " + holder + "}}\n---\n"
+	}
+	c.write("leases.yaml", lease("kube-controller-manager", "control-1_a")+lease("kube-scheduler", "control-10_b")+lease("own", "control-1_c"))
+	c.kubectl("create", "-n", "kube-system", "-f", c.path("leases.yaml"))
+	testrig.Must(t, api.ReleaseLeases(t.Context(), "control-1"))
+
+	for name, holder := range map[string]string{"kube-controller-manager": "", "kube-scheduler": "control-10_b", "own": "control-1_c"} {
+		testrig.Equal(t, "the holder of "+name, c.get("{.spec.holderIdentity}", "-n", "kube-system", "lease", name), holder)
+	}
+}
