@@ -31,8 +31,15 @@ type bootedCluster struct {
 }
 
 func newBootedCluster(t *testing.T, version, groups string) *bootedCluster {
+	c := declareBootedCluster(t, version, groups)
+	c.startFleet()
+	return c
+}
+
+// declareBootedCluster only writes the spec.
+func declareBootedCluster(t *testing.T, version, groups string) *bootedCluster {
 	testrig.NeedRoot(t)
-	c := &bootedCluster{awsCluster: newAWSCluster(t, awsrig.Start(t), `apiVersion: planner/v1
+	return &bootedCluster{awsCluster: newAWSCluster(t, awsrig.Start(t), `apiVersion: planner/v1
 kind: Cluster
 metadata: {name: NAME}
 spec:
@@ -41,6 +48,11 @@ spec:
   network: {cidr: 10.20.0.0/16, cni: none}
   kubernetes: {version: `+version+`}
   nodeGroups:`+strings.ReplaceAll(groups, "TYPE", ownMachineType), "--cloud-only", "--assets", testrig.Tool(t, "bin/assets"))}
+}
+
+// startFleet makes the first apply, and then the network in which the instances can boot.
+func (c *bootedCluster) startFleet() {
+	t := c.t
 	c.converge()
 	t.Cleanup(func() { testrig.Equal(t, "what the machines have left", testrig.Remains(t, c.name), nil) })
 	c.fleet = c.account.StartFleet(t, c.path("local", c.name), netip.MustParsePrefix("10.20.0.0/24"))
@@ -48,7 +60,6 @@ spec:
 	c.server = c.fleet.Forward(6443)
 	c.login()
 	c.account.Requests()
-	return c
 }
 
 // login writes a kubeconfig that leads to the fleet's balancer.

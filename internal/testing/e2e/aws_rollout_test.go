@@ -13,23 +13,30 @@ import (
 )
 
 // newRunningCluster is a bootedCluster that planner can reach.
-// The controllers' images cannot be pulled here, so the chart that stands in for theirs only records its values.
 func newRunningCluster(t *testing.T, version, groups string) *bootedCluster {
 	c := newBootedCluster(t, version, groups)
+	c.bringUp()
+	c.kubectl("create", "secret", "generic", "precious", "--from-literal=value=kept")
+	return c
+}
+
+// bringUp boots the instances, and applies the cluster's contents.
+// The controllers' images cannot be pulled here, so the chart that stands in for theirs only records its values.
+func (c *bootedCluster) bringUp() {
 	c.write("chart/Chart.yaml", "{apiVersion: v2, name: stand-in, version: 1.0.0}")
 	c.write("chart/templates/values.yaml", `apiVersion: v1
 kind: ConfigMap
 metadata: {name: {{ .Release.Name }}-values}
 data: {values: {{ toJson .Values | quote }}}`)
-	c.edit("  nodeGroups:", `  addons: [{name: aws-cloud-controller-manager, chart: chart}, {name: aws-ebs-csi-driver, chart: chart}]
+	c.edit("  nodeGroups:", `  addons:
+    - {name: aws-cloud-controller-manager, chart: chart}
+    - {name: aws-ebs-csi-driver, chart: chart}
   nodeGroups:`)
 	c.flags = slices.DeleteFunc(c.flags, func(flag string) bool { return flag == "--cloud-only" })
 	c.internet.Balancers.Store(&c.server)
 	c.fleet.Sync()
 	c.expectJoined(c.account.Instances()...)
 	c.drive("", "apply")
-	c.kubectl("create", "secret", "generic", "precious", "--from-literal=value=kept")
-	return c
 }
 
 // drive runs planner while the fleet follows its instances, and kills it at some progress, if that is set. It returns all that was printed.
@@ -62,6 +69,13 @@ func (c *bootedCluster) drive(killAt string, args ...string) string {
 			c.fleet.Sync()
 		}
 	}
+}
+
+// loseControlPlane ends the only one, and deletes its etcd volume.
+func (c *bootedCluster) loseControlPlane() {
+	c.fleet.Terminate(c.instances("control")[0])
+	c.account.Do("", "ec2:DeleteVolume", "VolumeId", c.etcdVolumes()[0])
+	testrig.Must(c.t, os.RemoveAll(c.fleet.Volume("control")))
 }
 
 func (c *bootedCluster) expectSecret() {
@@ -111,9 +125,7 @@ func TestRotationAndRestoreOnAWS(t *testing.T) {
 		c.ok("snapshot")
 		c.kubectl("create", "configmap", "later")
 		testrig.Contains(t, c.refused(c.args("restore", "--yes")...), "--allow-delete")
-		c.fleet.Terminate(c.instances("control")[0])
-		c.account.Do("", "ec2:DeleteVolume", "VolumeId", c.etcdVolumes()[0])
-		testrig.Must(t, os.RemoveAll(c.fleet.Volume("control")))
+		c.loseControlPlane()
 		testrig.Contains(t, c.refused(c.args("apply", "--yes")...), "planner restore")
 		c.drive("", "restore")
 		c.expectSecret()

@@ -48,15 +48,16 @@ func (c *cluster) expectEncrypted(name string) {
 
 func TestARunningClusterTurnsEncryptionOn(t *testing.T) {
 	testrig.Soak(t)
-	released := buildRelease(t, firstRelease)
 	c := newCluster(t, `
   provider: {local: {egress: false}}
   kubernetes: {version: 1.34.3}
   nodeGroups:
     - {name: control, role: control-plane}
 `)
-	c.okWith(released, "apply", "--yes")
-	c.okWith(released, "kubeconfig", "--out", "kubeconfig")
+	c.program = buildRelease(t, firstRelease)
+	c.ok("apply", "--yes")
+	c.ok("kubeconfig", "--out", "kubeconfig")
+	c.program = ""
 	c.kubectl("create", "secret", "generic", "old", "--from-literal=a=hidden-words")
 	snapshot := strings.TrimSpace(c.ok("snapshot"))
 	expectReadable := func(t *testing.T, name string) {

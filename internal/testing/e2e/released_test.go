@@ -27,20 +27,9 @@ func buildRelease(t *testing.T, commit string) string {
 	return filepath.Join(dir, "planner")
 }
 
-// okWith is ok for another build of planner.
-func (c *cluster) okWith(program string, args ...string) {
-	c.t.Helper()
-	cmd := c.command(args...)
-	cmd.Path = program
-	if output, err := cmd.CombinedOutput(); err != nil {
-		c.t.Fatalf("%s %v: %v\n%s", program, args, err, output)
-	}
-}
-
-func TestAClusterOfTheFirstReleaseIsCarriedOn(t *testing.T) {
+func TestAChartOfTheFirstReleaseIsRepairedAndUpgraded(t *testing.T) {
 	testrig.Soak(t)
 	t.Parallel()
-	released := buildRelease(t, firstRelease)
 	c := newCluster(t, `
   provider:
     local: {egress: false, preloadImages: [busybox.tar]}
@@ -61,11 +50,13 @@ func TestAClusterOfTheFirstReleaseIsCarriedOn(t *testing.T) {
 {apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: "post-install,pre-upgrade"}},
   spec: {template: {spec: {restartPolicy: Never,
     containers: [{name: job, image: "localhost/busybox:test", command: [echo, {{ .Values.greeting }}]}]}}}}`)
-	c.okWith(released, "apply", "--yes")
+	c.program = buildRelease(t, firstRelease)
+	c.ok("apply", "--yes")
 	// That release never upgraded a definition, so this one is left behind its chart.
 	c.write("db/crds/thing.yaml", thingDefinition(c.name, "a", "b"))
-	c.okWith(released, "apply", "--yes")
-	c.okWith(released, "kubeconfig", "--out", "kubeconfig")
+	c.ok("apply", "--yes")
+	c.ok("kubeconfig", "--out", "kubeconfig")
+	c.program = ""
 	password := func() string { return c.get("{.data.password}", "-n", "shop", "secret/db") }
 	before, machines := password(), c.pids()
 

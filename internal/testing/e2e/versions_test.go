@@ -65,7 +65,6 @@ func TestUpgradeToTheNewestMinor(t *testing.T) {
 
 func TestAnOlderClusterGetsContainerdWithUpgrade(t *testing.T) {
 	testrig.Soak(t)
-	released := buildRelease(t, firstRelease)
 	c := newCluster(t, `
   provider: {local: {egress: false}}
   kubernetes: {version: 1.34.3, encryptSecrets: false}
@@ -73,7 +72,9 @@ func TestAnOlderClusterGetsContainerdWithUpgrade(t *testing.T) {
     - {name: control, role: control-plane}
     - {name: old, count: 0}
 `)
-	c.okWith(released, "apply", "--yes")
+	c.program = buildRelease(t, firstRelease)
+	c.ok("apply", "--yes")
+	c.program = ""
 	c.ok("kubeconfig", "--out", "kubeconfig")
 
 	c.step("until then machines boot as they did, with either build of nodeup", func(t *testing.T) {

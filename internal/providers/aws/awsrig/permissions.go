@@ -136,6 +136,13 @@ func (a *Account) Grant(statement iampolicy.Statement) {
 	a.changePermissions(func() { a.grants[fmt.Sprint("the test's grant ", len(a.grants)+1)] = statement })
 }
 
+// GrantAll lets PlannerKey do anything, until the function that it returns is called.
+func (a *Account) GrantAll() (revoke func()) {
+	all := iampolicy.Parse(`{"Statement": {"Sid": "All", "Effect": "Allow", "Action": "*", "Resource": "*"}}`)
+	a.changePermissions(func() { a.grants["All"] = all["All"] })
+	return func() { a.changePermissions(func() { delete(a.grants, "All") }) }
+}
+
 // useExisting finds the statement that the manual gives for a network that exists.
 var useExisting = regexp.MustCompile(`\{"Sid": "UseExisting"[^}]*\}`)
 
