@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/planner/planner/internal/kube/kubeapi"
@@ -17,9 +18,11 @@ func TestOnlyAStoppedMachinesLeasesAreReleased(t *testing.T) {
 	testrig.Must(t, api.ReleaseLeases(t.Context(), "control-1")) // There is none yet.
 
 	lease := func(name, holder string) string {
-		return "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: " + name + "}, spec: {holderIdentity: " + holder + "}}\n---\n"
+		const layout = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: {holderIdentity: %s}}\n---\n"
+		return fmt.Sprintf(layout, name, holder)
 	}
-	c.write("leases.yaml", lease("kube-controller-manager", "control-1_a")+lease("kube-scheduler", "control-10_b")+lease("own", "control-1_c"))
+	leases := lease("kube-controller-manager", "control-1_a") + lease("kube-scheduler", "control-10_b") + lease("own", "control-1_c")
+	c.write("leases.yaml", leases)
 	c.kubectl("create", "-n", "kube-system", "-f", c.path("leases.yaml"))
 	testrig.Must(t, api.ReleaseLeases(t.Context(), "control-1"))
 

@@ -87,8 +87,10 @@ func carryOn(c carriedCluster) {
 		}
 		t.Log(c.ok("apply", "next.plan"))
 		testrig.Equal(t, "the setting", c.setting(), "saved")
+		settled := c.machines()
+		testrig.Equal(t, "the machines after the saved plan", c.withoutOutdated(settled), c.withoutOutdated(machines))
 		t.Log(c.change("apply"))
-		testrig.Equal(t, "the machines", c.withoutOutdated(c.machines()), c.withoutOutdated(machines))
+		testrig.Equal(t, "the machines after this build's own plan", c.machines(), settled)
 		expectNothingLost(t)
 	})
 	if c.controlPlane != nil {
@@ -156,7 +158,8 @@ func (c carriedCluster) setting() string {
 }
 
 func (c carriedCluster) withoutOutdated(machines []string) []string {
-	return slices.DeleteFunc(slices.Clone(machines), func(line string) bool { return c.outdated != "" && strings.HasPrefix(line, c.outdated) })
+	isOutdated := func(line string) bool { return c.outdated != "" && strings.HasPrefix(line, c.outdated) }
+	return slices.DeleteFunc(slices.Clone(machines), isOutdated)
 }
 
 func (c carriedCluster) beginRotation() {
