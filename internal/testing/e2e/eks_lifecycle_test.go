@@ -206,7 +206,7 @@ managedNodeGroups: [{name: one}, {name: two}, {name: three}]
 `)
 	c.serveEKS()
 	c.converge()
-	const limit = 110
+	const limit = 95
 	requests := c.expectNoChanges()
 	c.logRequests(requests)
 	if len(requests) > limit {
