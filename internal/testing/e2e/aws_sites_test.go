@@ -45,11 +45,17 @@ func sites(t *testing.T) http.Handler {
 	push("aws-ec2/helm", "aws-node-termination-handler", "0.27.6")
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, ".sha256") {
-			fmt.Fprintln(w, files.Hash([]byte(r.URL.Path)))
-			return
+		hash := files.Hash([]byte(r.URL.Path))
+		switch name := path.Base(r.URL.Path); {
+		case name == "runc.sha256sum":
+			fmt.Fprintf(w, "%s  runc.amd64\n%[1]s  runc.arm64\n", hash)
+		case strings.HasSuffix(name, ".sha256sum"):
+			fmt.Fprintf(w, "%s  %s\n", hash, strings.TrimSuffix(name, ".sha256sum"))
+		case strings.HasSuffix(name, ".sha256"):
+			fmt.Fprintln(w, hash)
+		default:
+			served.ServeHTTP(w, r)
 		}
-		served.ServeHTTP(w, r)
 	})
 }
 
