@@ -1,7 +1,6 @@
 package assets
 
 import (
-	"path"
 	"strings"
 
 	"github.com/planner/planner/internal/node/nodeconfig"
@@ -21,8 +20,8 @@ func (r Release) runtime() []Download {
 		"/containerd-static-" + containerdVersion + "-linux-" + r.Arch + ".tar.gz"
 	runc := "https://github.com/opencontainers/runc/releases/download/v" + runcVersion + "/runc."
 	return []Download{
-		{Key: path.Join(containerdFolder, r.Arch, "containerd.tgz"), Type: nodeconfig.Containerd, URL: archive, Sums: archive + ".sha256sum"},
-		{Key: path.Join("runc", r.Arch, "runc"), Type: nodeconfig.Program, URL: runc + r.Arch, Sums: runc + "sha256sum"},
+		{Key: containerdFolder + r.Arch + "/containerd.tgz", Type: nodeconfig.Containerd, URL: archive, Sums: archive + ".sha256sum"},
+		{Key: "runc/" + r.Arch + "/runc", Type: nodeconfig.Program, URL: runc + r.Arch, Sums: runc + "sha256sum"},
 	}
 }
 

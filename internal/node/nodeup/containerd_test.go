@@ -20,7 +20,8 @@ func newBareMachine(t *testing.T, edit func(*nodeconfig.Config)) *pooledMachine 
 	edit(&config)
 	m.deliver(config)
 	hash := files.Hash([]byte(m.read(nodeconfig.ConfigPath)))
-	m.write(nodeconfig.BootPath, toJSON(t, nodeconfig.Boot{FormatVersion: 1, Config: nodeconfig.ConfigPath, SHA256: hash, Store: "s3://bucket"}))
+	boot := nodeconfig.Boot{FormatVersion: 1, Config: nodeconfig.ConfigPath, SHA256: hash, Store: "s3://bucket"}
+	m.write(nodeconfig.BootPath, toJSON(t, boot))
 	return m
 }
 

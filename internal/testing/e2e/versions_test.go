@@ -31,7 +31,8 @@ func (c *cluster) expectVersion(version string) {
 	c.t.Helper()
 	kubelets := strings.Fields(c.kubectl("get", "nodes", "-o", "jsonpath={..nodeInfo.kubeletVersion}"))
 	testrig.Equal(c.t, "the kubelets' versions", slices.Compact(kubelets), []string{"v" + version})
-	for image := range strings.FieldsSeq(c.kubectl("-n", "kube-system", "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}")) {
+	images := c.kubectl("-n", "kube-system", "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}")
+	for image := range strings.FieldsSeq(images) {
 		if strings.Contains(image, "/kube-") {
 			testrig.Contains(c.t, image, ":v"+version)
 		}
@@ -100,11 +101,12 @@ func TestAnOlderClusterGetsContainerdWithUpgrade(t *testing.T) {
 func TestAnImageNeedsNoContainerd(t *testing.T) {
 	testrig.Soak(t)
 	const bare = `userData: [{name: bare, type: text/cloud-config, content: "#cloud-config\nbootcmd: [dpkg --purge containerd runc]\n"}]`
-	c := newHetznerCluster(t, noControllers, "apiAccess: [0.0.0.0/0]", strings.Replace(oneOfEach, "name: web,", "name: web, "+bare+",", 1))
+	c := newHetznerCluster(t, noControllers, "apiAccess: [0.0.0.0/0]", oneOfEach)
+	c.edit("name: web,", "name: web, "+bare+",")
 	c.converge()
 	testrig.Equal(t, "the runtimes", c.runtimes(), []string{pinnedRuntime, pinnedRuntime})
-	testrig.Equal(t, "the programs", strings.Fields(c.ssh("edge-web-1", "ls /usr/*bin/containerd /usr/*bin/runc 2>/dev/null; readlink /usr/bin/ctr")),
-		[]string{"/usr/local/bin/ctr"})
+	packaged := c.ssh("edge-web-1", "ls /usr/*bin/containerd /usr/*bin/runc 2>/dev/null; readlink /usr/bin/ctr")
+	testrig.Equal(t, "what is where a package would be", strings.Fields(packaged), []string{"/usr/local/bin/ctr"})
 	// This server's image has kept its own, which is not the one that runs.
 	testrig.Contains(t, c.ssh("edge-control-1", "ls /usr/bin/containerd && pgrep -a containerd"),
 		"/usr/local/bin/containerd\n", "/usr/local/bin/containerd-shim-runc-v2")
