@@ -24,7 +24,7 @@ func Fields[T any](wanted T) []FieldChange { return creation(flatten(wanted)) }
 
 // creation describes an object that does not exist yet.
 func creation(wanted []leaf) []FieldChange {
-	fields := []FieldChange{}
+	fields := make([]FieldChange, 0, len(wanted))
 	for _, l := range wanted {
 		if l.items != nil {
 			fields = append(fields, creation(l.itemLeaves())...)
@@ -32,7 +32,7 @@ func creation(wanted []leaf) []FieldChange {
 		}
 		if l.marks.unknown || !l.wildcard {
 			if !l.marks.unknown {
-				l.marks.cause = ""
+				l.marks.cause = nil
 			}
 			fields = append(fields, fieldChange(leaf{}, l))
 		}
@@ -107,12 +107,14 @@ func fieldChange(before, after leaf) FieldChange {
 		Path:      after.path,
 		Unknown:   after.marks.unknown,
 		Sensitive: after.isSecret() || before.isSecret(),
-		CausedBy:  after.marks.cause,
 		Detail:    after.isDetail,
+	}
+	if after.marks.cause != nil {
+		field.CausedBy = *after.marks.cause
 	}
 	switch {
 	case field.Sensitive:
-		field.digest = sha256.Sum256([]byte(after.json))
+		field.digest = new(sha256.Sum256([]byte(after.json)))
 		field.Removed = after.json == "" && !field.Unknown
 	case field.Unknown:
 		field.Before, field.Preview = rawJSON(before.json), rawJSON(after.json)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestCompare(t *testing.T) {
 	type values = []Value[string]
 	type labels = map[string]Value[string]
 	a, b, unknown := Known("a"), Known("b"), Unknown[string]()
-	secret := Value[string]{value: "s", marks: marks{secret: true}}
+	secret := marked("s", marks{secret: true})
 	for name, test := range map[string]struct {
 		current, wanted e
 		want            string
@@ -80,6 +81,12 @@ func TestCompare(t *testing.T) {
 				}
 				got = append(got, line)
 			}
+			if len(got) > 0 && identical(reflect.ValueOf(test.current), reflect.ValueOf(test.wanted)) {
+				t.Error("they differ, but were taken to be identical")
+			}
+			if !identical(reflect.ValueOf(test.current), reflect.ValueOf(test.current)) {
+				t.Error("an object is not identical to itself")
+			}
 			if diff := cmp.Diff(test.want, strings.Join(got, "; ")); diff != "" {
 				t.Error(diff)
 			}
@@ -90,12 +97,13 @@ func TestCompare(t *testing.T) {
 func TestValuesAreFoundAtAnyDepthAndTheOriginalIsKept(t *testing.T) {
 	source := &step{}
 	eval := func(evaluator) (Value[string], error) { return Known("x"), nil }
-	v := Value[string]{expr: &expr[string]{sources: []*step{source}, eval: eval}}
+	v := resultOf(source, eval)
 	holder := map[string][]*rule{"k": {{From: v}}}
 	if sources := sourcesOf(holder); len(sources) != 1 || sources[0] != source {
 		t.Errorf("sources = %v", sources)
 	}
-	resolved, _, err := resolve(evaluator{}, holder)
+	resolved := holder
+	_, err := resolve(evaluator{}, &resolved)
 	if err != nil || resolved["k"][0].From.Get() != "x" || holder["k"][0].From.IsKnown() {
 		t.Errorf("resolved = %v, original = %v, error = %v", resolved["k"][0], holder["k"][0], err)
 	}

@@ -26,7 +26,7 @@ func (l leaf) isSecret() bool { return l.secret || l.marks.secret }
 
 // flatten puts an object in the normal form in which it is compared.
 func flatten[R any](spec R) []leaf {
-	v := reflect.ValueOf(spec)
+	v := reflect.ValueOf(&spec).Elem()
 	var f flattener
 	if v.Kind() == reflect.Struct {
 		f.leaves = make([]leaf, 0, len(fieldsOf(v.Type())))
@@ -42,7 +42,7 @@ type flattener struct{ leaves []leaf }
 func (f *flattener) add(v reflect.Value, at leaf, keepEmpty bool) {
 	t := v.Type()
 	if isValue(t) {
-		f.addValue(v.Interface().(reflectedValue), at, keepEmpty)
+		f.addValue(asValue(v), at, keepEmpty)
 		return
 	}
 	if at.serverDefault && v.IsZero() {

@@ -13,9 +13,10 @@ type Graph struct {
 	byAddress map[Address]*step
 	kinds     map[string]managedKind
 	// destroyOrder has, for a kind, the kinds that a destroy deletes after it.
-	destroyOrder map[string][]string
-	mistakes     []error
-	reordered    bool // an edge points at a later step, so there may be a cycle
+	destroyOrder    map[string][]string
+	mistakes        []error
+	discardsOrigins bool
+	reordered       bool // an edge points at a later step, so there may be a cycle
 }
 
 // NewGraph returns an empty graph. The owner keeps its idempotency tokens apart from those of other graphs.
@@ -27,12 +28,24 @@ func NewGraph(owner string) *Graph {
 type step struct {
 	index   int
 	address Address
-	isTask  bool
-	// isHeadStart marks the first part of a task's create, whose edges are not the task's own.
-	isHeadStart bool
-	needs       []*step
-	run         func(context.Context, *run) error
-	origin      *Origin // nil unless the model records one
+	needs   []*step
+	work    work
+	origin  *Origin // nil unless the model records one
+}
+
+// work is what a step does in each run.
+type work interface {
+	do(context.Context, *run) error
+}
+
+// A workFunc is the work of a step that is not a task.
+type workFunc func(context.Context, *run) error
+
+func (f workFunc) do(ctx context.Context, r *run) error { return f(ctx, r) }
+
+func (s *step) isTask() bool {
+	_, ok := s.work.(anyTask)
+	return ok
 }
 
 func (g *Graph) add(s *step) {
@@ -48,15 +61,16 @@ func (g *Graph) add(s *step) {
 func (s *step) dependsOn() []Address {
 	addresses := []Address{}
 	for _, need := range s.needs {
+		_, isHeadStart := need.work.(headStart)
 		switch {
-		case need.isTask:
+		case need.isTask():
 			addresses = append(addresses, need.address)
-		case !need.isHeadStart:
+		case !isHeadStart:
 			addresses = append(addresses, need.dependsOn()...)
 		}
 	}
 	slices.Sort(addresses)
-	return slices.Compact(addresses)
+	return slices.Clone(slices.Compact(addresses)) // A plan keeps it, and need not keep its spare room.
 }
 
 // A Scope binds kinds to a client. While the client is unknown nothing is
@@ -69,20 +83,20 @@ type Scope[C any] struct {
 
 // NewScope adds a scope to the graph.
 func NewScope[C any](g *Graph, name string, client Value[C]) *Scope[C] {
+	client.use() // A run may list a kind again, and must do so with the same client.
 	return &Scope[C]{graph: g, name: name, client: client}
 }
 
 // Add declares that an object should exist.
 func Add[C, O any, R Kind[C, R, O]](scope *Scope[C], name string, wanted R) Ref[R, O] {
-	t := &task[C, O, R]{kind: manage[C, O, R](scope), name: name, wanted: wanted}
+	t := &task[C, O, R]{kind: manage[C, O, R](scope), wanted: wanted}
 	t.step = step{
 		address: Address(t.kind.name + "/" + name),
-		isTask:  true,
-		needs:   append(sourcesOf(wanted), &t.kind.listing),
-		run:     t.converge,
+		needs:   slices.Concat(sourcesOf(wanted), []*step{&t.kind.listing}),
+		work:    t,
 	}
 	scope.graph.add(&t.step)
-	return Ref[R, O]{graph: scope.graph, step: &t.step, declared: t}
+	return Ref[R, O]{graph: scope.graph, step: &t.step}
 }
 
 // Manage has a kind listed, and so pruned, even when no task declares it.
@@ -106,19 +120,20 @@ func Await[C, R, O any](scope *Scope[C], task Ref[R, O], wait func(context.Conte
 	ready := Map2(scope.client, task.Latest(), func(client C, out O) (func(context.Context) error, error) {
 		return func(ctx context.Context) error { return wait(ctx, client, out) }, nil
 	})
-	s := &step{address: task.Address() + " (once made)", needs: ready.sources()}
-	s.run = func(ctx context.Context, r *run) error {
+	s := &step{address: task.Address() + " (once made)", needs: ready.use()}
+	s.work = workFunc(func(ctx context.Context, r *run) error {
 		wait, err := ready.eval(evaluator{run: r})
-		if err != nil || wait.unknown {
+		if err != nil || wait.marks().unknown {
 			return err
 		}
 		defer r.emit(Event{Type: Done, Address: task.Address()})
 		return r.target.Await(ctx, task.Address(), func() error { return wait.value(r.withLink(ctx, task.Address(), func() {})) })
-	}
+	})
 	scope.graph.add(s)
+	ready.use() // The result is its second user.
 	return derive([]*step{s}, func(e evaluator) (Value[struct{}], error) {
 		wait, err := ready.eval(e)
-		return Value[struct{}]{marks: wait.marks}, err
+		return withheld[struct{}](wait.marks()), err
 	})
 }
 
@@ -127,9 +142,8 @@ type Task interface{ task() *step }
 
 // A Ref is a declared task.
 type Ref[R, O any] struct {
-	graph    *Graph
-	step     *step
-	declared beginner
+	graph *Graph
+	step  *step
 }
 
 func (r Ref[R, O]) task() *step { return r.step }
@@ -139,18 +153,21 @@ func (r Ref[R, O]) Address() Address { return r.step.address }
 
 // ID is unknown while the object is to be created or replaced.
 func (r Ref[R, O]) ID() Value[ID[R]] {
-	return output(r, false, func(o *Object[R, O]) ID[R] { return o.ID })
+	s := r.step
+	return resultOf(s, func(e evaluator) (Value[ID[R]], error) {
+		object, m := objectOf[R, O](e.run, s, false)
+		if m.unknown {
+			return withheld[ID[R]](m), nil
+		}
+		return marked(object.ID, m), nil
+	})
 }
 
 // Out gives the outputs that survive an update. Like ID, it stays known through one.
-func (r Ref[R, O]) Out() Value[O] {
-	return output(r, false, func(o *Object[R, O]) O { return o.Out })
-}
+func (r Ref[R, O]) Out() Value[O] { return r.outputs(false) }
 
 // Latest gives the outputs that an update may change, such as a version. It is unknown while any change is pending.
-func (r Ref[R, O]) Latest() Value[O] {
-	return output(r, true, func(o *Object[R, O]) O { return o.Out })
-}
+func (r Ref[R, O]) Latest() Value[O] { return r.outputs(true) }
 
 // DependsOn adds an edge that no value carries. It is the only way to make a cycle, which Run refuses.
 func (r Ref[R, O]) DependsOn(other Task) {
@@ -158,20 +175,27 @@ func (r Ref[R, O]) DependsOn(other Task) {
 	r.graph.reordered = r.graph.reordered || other.task().index >= r.step.index
 }
 
-func output[R, O, T any](ref Ref[R, O], volatile bool, pick func(*Object[R, O]) T) Value[T] {
-	s := ref.step
-	return Value[T]{expr: &expr[T]{sources: []*step{s}, eval: func(e evaluator) (Value[T], error) {
-		outcome := &e.run.outcomes[s.index]
-		if !outcome.done {
-			return Unknown[T](), nil
+func (r Ref[R, O]) outputs(volatile bool) Value[O] {
+	s := r.step
+	return resultOf(s, func(e evaluator) (Value[O], error) {
+		object, m := objectOf[R, O](e.run, s, volatile)
+		if m.unknown {
+			return withheld[O](m), nil
 		}
-		var v Value[T]
-		if outcome.action != "" && (volatile || outcome.action != Update) {
-			v.cause, v.unknown = s.address, outcome.pending
-		}
-		if !v.unknown {
-			v.value = pick(outcome.result.(*Object[R, O]))
-		}
-		return v, nil
-	}}}
+		return marked(object.Out, m), nil
+	})
+}
+
+// objectOf returns a task's object, unless the marks say that it is unknown. An update marks only what is volatile.
+func objectOf[R, O any](r *run, task *step, volatile bool) (*Object[R, O], marks) {
+	outcome := &r.outcomes[task.index]
+	if !outcome.done {
+		return nil, marks{unknown: true}
+	}
+	var m marks
+	if outcome.action != "" && (volatile || outcome.action != Update) {
+		m = marks{unknown: outcome.pending, cause: &task.address}
+	}
+	object, _ := outcome.result.(*Object[R, O])
+	return object, m
 }

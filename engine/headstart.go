@@ -18,20 +18,19 @@ type EarlyTarget interface {
 // The head start waits for what either task needs so far, so call this before DependsOn.
 func (r Ref[R, O]) BeginBeside(other Task) {
 	early := &step{
-		address:     r.step.address + " (head start)",
-		isHeadStart: true,
-		needs:       union(r.step.needs, other.task().needs),
-		run:         r.declared.begin,
+		address: r.step.address + " (head start)",
+		needs:   union(r.step.needs, other.task().needs),
+		work:    headStart{r.step.work.(anyTask)},
 	}
 	r.graph.add(early)
 	r.step.needs = append(r.step.needs, early)
 	r.graph.reordered = true
 }
 
-// A beginner is a task of any kind.
-type beginner interface {
-	begin(ctx context.Context, r *run) error
-}
+// A headStart is the first part of a task's create. Its edges are not the task's own.
+type headStart struct{ task anyTask }
+
+func (h headStart) do(ctx context.Context, r *run) error { return h.task.begin(ctx, r) }
 
 func (t *task[C, O, R]) begin(ctx context.Context, r *run) error {
 	target, allowed := r.target.(EarlyTarget)
@@ -42,15 +41,15 @@ func (t *task[C, O, R]) begin(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
-	starter, ok := any(d.spec).(HeadStarter[C])
+	starter, ok := any(&d.spec).(HeadStarter[C])
 	if !ok || d.object != nil || d.unknown {
 		return nil
 	}
-	change, _ := d.propose(diff)
+	change := d.propose(diff)
 	defer r.emit(Event{Type: Done, Address: t.address})
 	return target.Begin(ctx, change, func() error {
 		return r.write(ctx, t.address, true, func(ctx context.Context) error {
-			return starter.Begin(ctx, d.client.value, t.name)
+			return starter.Begin(ctx, d.client.value, t.name())
 		})
 	})
 }

@@ -23,8 +23,18 @@ type boundKind[C, O any, R Kind[C, R, O]] struct {
 
 // An inventory is what one run found of one kind.
 type inventory[C, R, O any] struct {
-	client Value[C]
-	byName map[string][]*Object[R, O]
+	client  Value[C]
+	objects []*Object[R, O] // sorted by name, and then by ID
+}
+
+// named returns the objects that have a name.
+func (found *inventory[C, R, O]) named(name string) []*Object[R, O] {
+	start := sort.Search(len(found.objects), func(i int) bool { return found.objects[i].Name >= name })
+	end := start
+	for end < len(found.objects) && found.objects[end].Name == name {
+		end++
+	}
+	return found.objects[start:end]
 }
 
 func manage[C, O any, R Kind[C, R, O]](scope *Scope[C]) *boundKind[C, O, R] {
@@ -38,7 +48,7 @@ func manage[C, O any, R Kind[C, R, O]](scope *Scope[C]) *boundKind[C, O, R] {
 		g.mistakes = append(g.mistakes, fmt.Errorf("kind %s: %w", name, err))
 	}
 	k := &boundKind[C, O, R]{name: name, scope: scope}
-	k.listing = step{address: Address(name), needs: scope.client.sources(), run: k.relist}
+	k.listing = step{address: Address(name), needs: scope.client.use(), work: workFunc(k.relist)}
 	g.add(&k.listing) // refuses the name in a second scope or on a second type
 	g.kinds[name] = k
 	return k
@@ -50,7 +60,7 @@ func (k *boundKind[C, O, R]) relist(ctx context.Context, r *run) error {
 		return err
 	}
 	var objects []Object[R, O]
-	if !client.unknown {
+	if client.IsKnown() {
 		err := r.read(ctx, &k.listing, func(ctx context.Context) (err error) {
 			var zero R
 			objects, err = zero.List(ctx, client.value)
@@ -60,20 +70,20 @@ func (k *boundKind[C, O, R]) relist(ctx context.Context, r *run) error {
 			return err
 		}
 	}
-	found := &inventory[C, R, O]{client: client, byName: make(map[string][]*Object[R, O], len(objects))}
+	sorted := make([]*Object[R, O], len(objects))
 	for i := range objects {
-		found.byName[objects[i].Name] = append(found.byName[objects[i].Name], &objects[i])
+		sorted[i] = &objects[i]
 	}
-	for name, namesakes := range found.byName {
-		if len(namesakes) == 1 {
-			continue
+	// slices.SortFunc would be compiled again for each kind, which comes to half a megabyte.
+	sort.Slice(sorted, func(a, b int) bool {
+		if sorted[a].Name != sorted[b].Name {
+			return sorted[a].Name < sorted[b].Name
 		}
-		// slices.SortFunc would be compiled again for each kind, which comes to half a megabyte.
-		sort.Slice(namesakes, func(a, b int) bool { return namesakes[a].ID < namesakes[b].ID })
-		// Paging can return an object twice.
-		found.byName[name] = slices.CompactFunc(namesakes, func(a, b *Object[R, O]) bool { return a.ID == b.ID })
-	}
-	r.outcomes[k.listing.index].result = found
+		return sorted[a].ID < sorted[b].ID
+	})
+	// Paging can return an object twice.
+	sorted = slices.CompactFunc(sorted, func(a, b *Object[R, O]) bool { return a.Name == b.Name && a.ID == b.ID })
+	r.outcomes[k.listing.index].result = &inventory[C, R, O]{client: client, objects: sorted}
 	return nil
 }
 
@@ -98,25 +108,32 @@ func (k *boundKind[C, O, R]) change(action Action, name string, id ID[R]) Change
 func (k *boundKind[C, O, R]) existing(r *run) []existing {
 	found := k.inventory(r)
 	var unclaimed []existing
-	for name, namesakes := range found.byName {
-		task := r.graph.byAddress[Address(k.name+"/"+name)]
-		for _, object := range namesakes {
-			if task != nil && slices.Contains(r.outcomes[task.index].claims, string(object.ID)) {
-				continue
-			}
-			change := k.change(Delete, name, object.ID)
-			change.Verdict = review(object.Spec, Proposal[R, O]{
-				Action: Delete, Name: name, Current: *object, Destroy: r.options.Destroy, Superseded: task != nil,
-			})
-			change.adoptParts()
-			unclaimed = append(unclaimed, existing{
-				change: change,
-				uses:   references(flatten(object.Spec), object.Uses),
-				delete: func(ctx context.Context) error { return object.Spec.Delete(ctx, found.client.value, *object) },
-			})
+	for _, object := range found.objects {
+		task := r.graph.byAddress[Address(k.name+"/"+object.Name)]
+		if task != nil && k.claims(r, task, object.ID) {
+			continue
 		}
+		change := k.change(Delete, object.Name, object.ID)
+		change.Verdict = review(object.Spec, Proposal[R, O]{
+			Action: Delete, Name: object.Name, Current: *object, Destroy: r.options.Destroy, Superseded: task != nil,
+		})
+		change.adoptParts()
+		unclaimed = append(unclaimed, existing{
+			change: change,
+			uses:   references(flatten(object.Spec), object.Uses),
+			delete: func(ctx context.Context) error { return object.Spec.Delete(ctx, found.client.value, *object) },
+		})
 	}
 	return unclaimed
+}
+
+// claims reports whether a task keeps an object, or deletes it by itself.
+func (k *boundKind[C, O, R]) claims(r *run, task *step, id ID[R]) bool {
+	if kept, ok := r.outcomes[task.index].result.(*Object[R, O]); ok && kept.ID == id {
+		return true
+	}
+	_, isDeleted := r.deletedFirst.Load(objectKey{k.name, string(id)})
+	return isDeleted
 }
 
 func review[R, O any](spec R, proposal Proposal[R, O]) Verdict {

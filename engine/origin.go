@@ -69,9 +69,14 @@ func (o Origin) Field(path string) Origin {
 
 // From records where the task comes from, and returns the task.
 func (r Ref[R, O]) From(origin Origin) Ref[R, O] {
-	r.step.origin = &origin
+	if !r.graph.discardsOrigins {
+		r.step.origin = new(origin)
+	}
 	return r
 }
+
+// DiscardOrigins has [Ref.From] record nothing from now on. It saves memory in a program that is not going to explain its plan.
+func (g *Graph) DiscardOrigins() { g.discardsOrigins = true }
 
 // Origin returns what [Ref.From] recorded for a task. It reports false if nothing was recorded, or there is no such task.
 func (g *Graph) Origin(address Address) (Origin, bool) {

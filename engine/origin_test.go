@@ -38,3 +38,11 @@ func TestAFieldHasTheOriginOfItsNearestHolder(t *testing.T) {
 		}
 	}
 }
+
+func TestAGraphCanDiscardItsOrigins(t *testing.T) {
+	g := engine.NewGraph("test")
+	g.DiscardOrigins()
+	task := engine.Add(engine.NewScope(g, "cloud", engine.Known(newFakeCloud())), "main", network{}).From(engine.At("net"))
+	_, found := g.Origin(task.Address())
+	equal(t, found, false)
+}

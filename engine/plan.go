@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -107,21 +108,24 @@ type FieldChange struct {
 	Removed bool `json:"removed,omitempty"`
 	// SensitiveBefore says that only the earlier value is withheld.
 	SensitiveBefore bool `json:"sensitiveBefore,omitempty"`
-	// Item is the key of the list's item that the field is in, which its path gives only by number.
-	Item string `json:"item,omitempty"`
 	// Unfinished says that this is an object's unfinished [Work]. It has no After, although it may remove nothing.
 	Unfinished bool `json:"-"`
+	// Item is the key of the list's item that the field is in, which its path gives only by number.
+	Item string `json:"item,omitempty"`
 
 	// digest lets a secret be compared within one process. Written out, it could be guessed against.
-	digest [sha256.Size]byte
+	digest *[sha256.Size]byte
 }
+
+// sum returns the digest, which is zero for a field that has none.
+func (f FieldChange) sum() []byte { return cmp.Or(f.digest, &[sha256.Size]byte{})[:] }
 
 // Covers reports whether someone who approved f has thereby approved actual.
 func (f FieldChange) Covers(actual FieldChange) bool {
 	if f.Unknown {
 		return under(actual.Path, f.Path)
 	}
-	return f.Path == actual.Path && !actual.Unknown && f.digest == actual.digest && bytes.Equal(f.After, actual.After)
+	return f.Path == actual.Path && !actual.Unknown && bytes.Equal(f.sum(), actual.sum()) && bytes.Equal(f.After, actual.After)
 }
 
 // Overlaps reports whether the field is at a path, inside it, or holds it.
@@ -132,7 +136,7 @@ func (f FieldChange) Concealed() FieldChange {
 	if f.Sensitive {
 		return f
 	}
-	f.digest = sha256.Sum256(f.After)
+	f.digest = new(sha256.Sum256(f.After))
 	f.Sensitive = true
 	f.Before, f.After, f.Preview = nil, nil, nil
 	return f
@@ -141,7 +145,7 @@ func (f FieldChange) Concealed() FieldChange {
 // Seal returns a code for a sensitive field's new value. Without the key, no guess at the value can be tested against it.
 func (f FieldChange) Seal(key []byte) []byte {
 	code := hmac.New(sha256.New, key)
-	code.Write(f.digest[:])
+	code.Write(f.sum())
 	code.Write([]byte(f.Path))
 	return code.Sum(nil)
 }

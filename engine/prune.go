@@ -52,7 +52,7 @@ func (r *run) deleteUnused(ctx context.Context, deleted map[objectKey]bool) []fa
 	}
 
 	gone := make([]bool, len(unused))
-	errs := walk(ctx, referrers, func(i int) (err error) {
+	errs := walk(ctx, len(unused), edgesOf(referrers), func(i int) (err error) {
 		change := unused[i].change
 		for _, referrer := range referrers[i] {
 			change.DependsOn = append(change.DependsOn, unused[referrer].change.Address)
@@ -88,8 +88,10 @@ func (r *run) unused() []existing {
 			}
 		}
 	}
-	for i := range r.outcomes {
-		keep(r.outcomes[i].uses)
+	for _, s := range r.graph.steps {
+		if task, ok := s.work.(anyTask); ok && len(unclaimed) > 0 {
+			keep(task.uses(r))
+		}
 	}
 	return slices.SortedFunc(maps.Values(unclaimed), func(a, b existing) int {
 		return cmp.Or(cmp.Compare(a.change.Address, b.change.Address), cmp.Compare(a.change.ID, b.change.ID))

@@ -10,45 +10,40 @@ import (
 // sourcesOf returns the steps that the Values in holder come from.
 func sourcesOf[T any](holder T) []*step {
 	var sources []*step
-	rewrite(reflect.ValueOf(&holder).Elem(), func(v reflectedValue) reflect.Value {
-		sources = append(sources, v.sources()...)
-		return reflect.ValueOf(v)
-	})
-	return union(sources, nil)
+	rewrite(reflect.ValueOf(&holder).Elem(), func(v reflectedValue) { sources = append(sources, v.use()...) })
+	return distinct(sources)
 }
 
-// resolve returns a copy of holder with each Value evaluated, and the marks of them all.
-func resolve[T any](e evaluator, holder T) (resolved T, all marks, err error) {
-	rewrite(reflect.ValueOf(&holder).Elem(), func(v reflectedValue) reflect.Value {
-		out, m, evalErr := v.evalReflected(e)
+// resolve evaluates each Value in holder, which may be a shallow copy, and returns the marks of them all.
+func resolve[T any](e evaluator, holder *T) (all marks, err error) {
+	rewrite(reflect.ValueOf(holder).Elem(), func(v reflectedValue) {
+		m, evalErr := v.evalInPlace(e)
 		all = all.with(m)
 		if err == nil {
 			err = evalErr
 		}
-		return out
 	})
-	return holder, all, err
+	return all, err
 }
 
-// rewrite replaces each Value under v. It copies the slices, maps and pointers
+// rewrite lets replace change each Value under v. It copies the slices, maps and pointers
 // on the way, since the original is walked again by the next run.
-func rewrite(v reflect.Value, replace func(reflectedValue) reflect.Value) {
+func rewrite(v reflect.Value, replace func(reflectedValue)) {
 	t := v.Type()
-	if !mayHoldValues(t) || v.IsZero() {
+	if isValue(t) {
+		replace(asValue(v))
+		return
+	}
+	if !mayHoldValues(t) || isNil(v) {
 		return
 	}
 	rewritten := func(original reflect.Value) reflect.Value {
-		duplicate := reflect.New(original.Type()).Elem()
-		duplicate.Set(original)
+		duplicate := copyOf(original)
 		rewrite(duplicate, replace)
 		return duplicate
 	}
 	switch t.Kind() {
 	case reflect.Struct:
-		if isValue(t) {
-			v.Set(replace(v.Interface().(reflectedValue)))
-			return
-		}
 		for i := range v.NumField() {
 			if v.Field(i).CanSet() {
 				rewrite(v.Field(i), replace)
@@ -74,6 +69,22 @@ func rewrite(v reflect.Value, replace func(reflectedValue) reflect.Value) {
 	}
 }
 
+func isNil(v reflect.Value) bool { return v.Kind() != reflect.Struct && v.IsZero() }
+
+// copyOf returns a shallow copy that has an address.
+func copyOf(v reflect.Value) reflect.Value {
+	duplicate := reflect.New(v.Type()).Elem()
+	duplicate.Set(v)
+	return duplicate
+}
+
+func asValue(v reflect.Value) reflectedValue {
+	if !v.CanAddr() {
+		v = copyOf(v)
+	}
+	return v.Addr().Interface().(reflectedValue)
+}
+
 func sortedKeys(v reflect.Value) []reflect.Value {
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(keyText(a), keyText(b)) })
@@ -92,9 +103,9 @@ func perType[T any](find func(reflect.Type) T) func(reflect.Type) T {
 	}
 }
 
-var isValue = perType(func(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.Implements(reflect.TypeFor[reflectedValue]())
-})
+func isValue(t reflect.Type) bool { return t.Kind() == reflect.Struct && isValueStruct(t) }
+
+var isValueStruct = perType(func(t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[reflectedValue]()) })
 
 var mayHoldValues = perType(func(t reflect.Type) bool { return reachesValue(t, map[reflect.Type]bool{}) })
 

@@ -41,10 +41,12 @@ type run struct {
 	target    Target
 	options   Options
 	outcomes  []outcome // by step; each is written by its own step only
-	memo      sync.Map
+	memo      memo
 	slots     *slots
 	remaining []int // by step, where there are slots
 	observing sync.Mutex
+	// deletedFirst has the objectKey of each object that its own replacement deletes, so that the prune does not.
+	deletedFirst sync.Map
 }
 
 // An outcome is what became of one step.
@@ -52,10 +54,10 @@ type outcome struct {
 	result  any    // a task's *Object, a listing's *inventory or a lookup's Value
 	action  Action // empty if nothing changes
 	pending bool   // the target did not make the change
-	claims  []string
-	uses    []objectKey
 	done    bool
 	elapsed time.Duration
+	// uses is what a task's object refers to. It is nil if the object was identical to the task, and so can tell that itself.
+	uses *[]objectKey
 }
 
 // Run converges every task, and then, if all went well, prunes. Its error holds
@@ -70,14 +72,15 @@ func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result
 		options.Now = time.Now()
 	}
 	r := &run{graph: g, target: target, options: options, outcomes: make([]outcome, len(g.steps))}
+	r.memo.results = map[memoKey]any{}
 	if options.Concurrency > 0 {
 		r.slots = &slots{free: options.Concurrency}
 		r.remaining = g.remainingPaths()
 	}
 
-	errs := walk(ctx, g.edges(), func(i int) error {
+	errs := walk(ctx, len(g.steps), g.edges, func(i int) error {
 		began := time.Now()
-		err := g.steps[i].run(ctx, r)
+		err := g.steps[i].work.do(ctx, r)
 		r.outcomes[i].done = err == nil
 		r.outcomes[i].elapsed = time.Since(began)
 		r.emit(Event{Type: Done, Address: g.steps[i].address})
@@ -89,11 +92,11 @@ func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result
 	for i, s := range g.steps {
 		err := errs[i]
 		switch {
-		case !s.isTask && classOf(err) == unreachable:
+		case !s.isTask() && classOf(err) == unreachable:
 			result.Unreachable = append(result.Unreachable, fmt.Sprintf("%s: %v", s.address, err))
 		case err != nil:
 			failures = append(failures, failure{s.address, err})
-		case s.isTask && !r.outcomes[i].done:
+		case s.isTask() && !r.outcomes[i].done:
 			result.Deferred = append(result.Deferred, s.address)
 		}
 	}
@@ -113,15 +116,15 @@ func Run(ctx context.Context, g *Graph, target Target, options Options) (*Result
 func Peek[T any](result *Result, v Value[T]) (value T, exact bool, err error) {
 	err = recovering(func() error {
 		out, err := v.eval(evaluator{run: result.run, preview: true})
-		if err == nil && out.unknown {
-			for _, source := range v.sources() {
+		if err == nil && !out.IsKnown() {
+			for _, source := range v.use() {
 				if !result.run.outcomes[source.index].done {
 					return fmt.Errorf("%s could not be read", source.address)
 				}
 			}
 			return errors.New("the value is not known until apply")
 		}
-		value, exact = out.value, !out.previewed
+		value, exact = out.value, !out.marks().previewed
 		return err
 	})
 	return value, exact, err
@@ -134,7 +137,7 @@ func ClientOf[C, O any, R Kind[C, R, O]](result *Result, kind R) (client C, know
 		return client, false
 	}
 	found := bound.inventory(result.run).client
-	return found.value, !found.unknown
+	return found.value, found.IsKnown()
 }
 
 // offer hands a change to the target.

@@ -8,18 +8,6 @@ import (
 	"time"
 )
 
-// edges returns, for each step, the steps that it needs.
-func (g *Graph) edges() [][]int {
-	needs := make([][]int, len(g.steps))
-	for i, s := range g.steps {
-		needs[i] = make([]int, len(s.needs))
-		for j, need := range s.needs {
-			needs[i][j] = need.index
-		}
-	}
-	return needs
-}
-
 func (g *Graph) check() error {
 	if len(g.mistakes) > 0 {
 		return errors.Join(g.mistakes...)
@@ -34,7 +22,11 @@ func (g *Graph) check() error {
 	if !g.reordered {
 		return nil
 	}
-	return findCycle(g.edges(), func(i int) Address { return g.steps[i].address })
+	needs := make([][]int, len(g.steps))
+	for node, need := range g.edges {
+		needs[node] = append(needs[node], need)
+	}
+	return findCycle(needs, func(i int) Address { return g.steps[i].address })
 }
 
 // A Timing is how long a task took, its wait for readiness included.
@@ -61,7 +53,7 @@ func (r *Result) CriticalPath() []Timing {
 	}
 	var chain []Timing
 	for s := slowest(g.steps); s != nil; s = slowest(s.needs) {
-		if s.isTask {
+		if s.isTask() {
 			chain = append(chain, Timing{s.address, outcomes[s.index].elapsed})
 		}
 	}
@@ -82,7 +74,7 @@ func (g *Graph) Nodes() ([]Node, error) {
 	}
 	var nodes []Node
 	for _, s := range g.inOrder() {
-		if s.isTask {
+		if s.isTask() {
 			nodes = append(nodes, Node{s.address, s.dependsOn()})
 		}
 	}

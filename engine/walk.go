@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -12,49 +12,72 @@ import (
 // walk visits each node of an acyclic graph the moment that all it needs have
 // been visited without error. A failure holds back its dependants and nothing
 // else. Once ctx ends, no further node starts. It returns each node's error.
-func walk(ctx context.Context, needs [][]int, visit func(node int) error) []error {
-	waiting := make([]atomic.Int32, len(needs))
-	dependants := make([][]int, len(needs))
-	for node, needed := range needs {
-		for _, need := range needed {
-			waiting[node].Add(1)
-			dependants[need] = append(dependants[need], node)
+func walk(ctx context.Context, nodes int, all edges, visit func(node int) error) []error {
+	w := &walker{visit: visit, dependants: reversed(nodes, all), waiting: make([]int32, nodes), errs: make([]error, nodes)}
+	for node := range all {
+		w.waiting[node]++
+	}
+	for node, needs := range w.waiting {
+		if needs == 0 {
+			w.ready = append(w.ready, int32(node))
 		}
 	}
+	w.startSpare(ctx)
+	_ = w.workers.Wait() // the errors are in errs
+	return w.errs
+}
 
-	errs := make([]error, len(needs))
+// A walker has a goroutine to spare whenever a node is ready, so no node waits for a visit that blocks.
+// A goroutine that has finished a visit takes the next node, so there are thousands only while thousands of visits block.
+type walker struct {
+	visit      func(node int) error
+	dependants adjacency
+	errs       []error
 	// Not errgroup.WithContext: a failure must not cancel a sibling in mid-create.
-	var workers errgroup.Group
-	var start func(node int)
-	start = func(node int) {
-		workers.Go(func() error {
-			// One dependant stays on this goroutine, whose stack has grown already.
-			for next := -1; node >= 0 && ctx.Err() == nil; node, next = next, -1 {
-				errs[node] = recovering(func() error { return visit(node) })
-				if errs[node] != nil {
-					break
-				}
-				for _, dependant := range dependants[node] {
-					if waiting[dependant].Add(-1) != 0 {
-						continue
-					}
-					if next < 0 {
-						next = dependant
-					} else {
-						start(dependant)
-					}
-				}
+	workers errgroup.Group
+
+	mutex    sync.Mutex
+	waiting  []int32 // by node, how many of its needs are left
+	ready    []int32
+	hasSpare bool // a goroutine has been started, and has yet to look for a node
+}
+
+func (w *walker) startSpare(ctx context.Context) {
+	w.hasSpare = true
+	w.workers.Go(func() error {
+		w.work(ctx)
+		return nil
+	})
+}
+
+// work visits nodes until none is ready.
+func (w *walker) work(ctx context.Context) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.hasSpare = false
+	for len(w.ready) > 0 && ctx.Err() == nil {
+		node := int(w.ready[0])
+		w.ready = w.ready[1:]
+		if len(w.ready) > 0 && !w.hasSpare {
+			w.startSpare(ctx)
+		}
+		if w.visitUnlocked(node) != nil {
+			continue
+		}
+		for _, dependant := range w.dependants.of(node) {
+			w.waiting[dependant]--
+			if w.waiting[dependant] == 0 {
+				w.ready = append(w.ready, dependant)
 			}
-			return nil
-		})
-	}
-	for node := range needs {
-		if len(needs[node]) == 0 {
-			start(node)
 		}
 	}
-	_ = workers.Wait() // the errors are in errs
-	return errs
+}
+
+func (w *walker) visitUnlocked(node int) error {
+	w.mutex.Unlock()
+	defer w.mutex.Lock()
+	w.errs[node] = recovering(func() error { return w.visit(node) })
+	return w.errs[node]
 }
 
 func recovering(f func() error) (err error) {
