@@ -18,8 +18,8 @@ func traceCauses(changes []engine.Change) []engine.Change {
 			return []engine.Cause{{Address: change.Address, Path: field.Path}}
 		}
 		for _, field := range source.Fields {
-			if explains(source, field) {
-				roots = append(roots, trace(source, field)...)
+			if explains(*source, field) {
+				roots = append(roots, trace(*source, field)...)
 			}
 		}
 		return roots
@@ -41,11 +41,11 @@ func traceCauses(changes []engine.Change) []engine.Change {
 }
 
 // causesByAddress returns the changes that others can follow from.
-func causesByAddress(changes []engine.Change) map[engine.Address]engine.Change {
-	byAddress := map[engine.Address]engine.Change{}
-	for _, change := range changes {
+func causesByAddress(changes []engine.Change) map[engine.Address]*engine.Change {
+	byAddress := map[engine.Address]*engine.Change{}
+	for i, change := range changes {
 		if change.Action != engine.Delete {
-			byAddress[change.Address] = change
+			byAddress[change.Address] = &changes[i]
 		}
 	}
 	return byAddress

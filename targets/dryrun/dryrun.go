@@ -4,6 +4,7 @@ package dryrun
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"sync"
 
@@ -29,15 +30,33 @@ func describe(g *engine.Graph, changes []engine.Change) {
 	}
 }
 
+// each is [engine.Plan.All] without the copy, which is large if the plan is.
+func each(changes []engine.Change) iter.Seq[engine.Change] {
+	return func(yield func(engine.Change) bool) {
+		for _, change := range changes {
+			parts := change.Parts
+			change.Parts = nil
+			if !yield(change) {
+				return
+			}
+			for _, part := range parts {
+				if !yield(part) {
+					return
+				}
+			}
+		}
+	}
+}
+
 type recorder struct {
 	mutex   sync.Mutex
-	changes []engine.Change
+	changes []*engine.Change
 }
 
 func (r *recorder) Change(_ context.Context, change engine.Change, _ func() error) (bool, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.changes = append(r.changes, change)
+	r.changes = append(r.changes, &change)
 	return false, nil
 }
 
@@ -45,10 +64,10 @@ func (*recorder) Await(context.Context, engine.Address, func() error) error { re
 
 // sorted folds the delete of each replaced object into its replacement.
 func (r *recorder) sorted() []engine.Change {
-	slices.SortStableFunc(r.changes, func(a, b engine.Change) int {
+	slices.SortStableFunc(r.changes, func(a, b *engine.Change) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.ID, b.ID))
 	})
-	changes := []engine.Change{}
+	changes := make([]engine.Change, 0, len(r.changes))
 	for _, change := range r.changes {
 		// The sort is stable and the prune comes last, so a replacement is just ahead of its delete.
 		if last := len(changes) - 1; last >= 0 && changes[last].Address == change.Address && changes[last].ID == change.ID {
@@ -61,7 +80,7 @@ func (r *recorder) sorted() []engine.Change {
 			replacement.Destructive = replacement.Destructive || change.Destructive
 			continue
 		}
-		changes = append(changes, change)
+		changes = append(changes, *change)
 	}
 	return changes
 }

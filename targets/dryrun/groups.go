@@ -29,7 +29,8 @@ type groupKey struct {
 // Groups with a public grant come first, and those with many grants last.
 func (s Section) Split() (single []engine.Change, groups []Group) {
 	index := map[groupKey]int{}
-	for _, change := range s.Changes {
+	members := map[int][]int{}
+	for at, change := range s.Changes {
 		if !s.canGroup(change) {
 			single = append(single, change)
 			continue
@@ -41,13 +42,14 @@ func (s Section) Split() (single []engine.Change, groups []Group) {
 			index[key] = i
 			groups = append(groups, Group{Title: key.title, PartOf: key.partOf})
 		}
-		groups[i].Changes = append(groups[i].Changes, change)
+		members[i] = append(members[i], at)
 		if !isKnown || change.Description.Pooled {
 			groups[i].Grants = append(groups[i].Grants, change.Description.Grants...)
 		}
 	}
 	for i, group := range groups {
-		if group.Changes[0].Description.Pooled {
+		groups[i].Changes = pick(s.Changes, members[i])
+		if groups[i].Changes[0].Description.Pooled {
 			slices.SortStableFunc(group.Grants, func(a, b engine.Grant) int { return cmp.Compare(a.Lead, b.Lead) })
 		}
 		groups[i].Grants = joinGrants(group.Grants)
@@ -56,6 +58,19 @@ func (s Section) Split() (single []engine.Change, groups []Group) {
 		return cmp.Or(trueFirst(a.isPublic(), b.isPublic()), trueFirst(b.isLengthy(), a.isLengthy()))
 	})
 	return single, groups
+}
+
+// pick returns the changes at some rising indexes. If those are all in a row, as a kind's are, it makes no copy.
+func pick(changes []engine.Change, indexes []int) []engine.Change {
+	first, end := indexes[0], indexes[len(indexes)-1]+1
+	if end-first == len(indexes) {
+		return changes[first:end:end]
+	}
+	picked := make([]engine.Change, len(indexes))
+	for i, index := range indexes {
+		picked[i] = changes[index]
+	}
+	return picked
 }
 
 func groupKeyOf(change engine.Change) groupKey {

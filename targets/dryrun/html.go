@@ -105,7 +105,7 @@ func (p *page) draw(plan engine.Plan, tasks []engine.Node) map[engine.Address]in
 		}
 	}
 	counts := map[engine.Action]int{}
-	for _, change := range plan.All() {
+	for change := range each(plan.Changes) {
 		counts[change.Action]++
 		// A task that is replaced or updated may also have a stale twin that is deleted.
 		if task := &p.Graph.Tasks[index[change.Address]]; task.Action == unchanged || change.Action != engine.Delete {
@@ -127,7 +127,7 @@ func withUndeclared(tasks []engine.Node, plan engine.Plan) []engine.Node {
 		declared[task.Address] = true
 	}
 	tasks = slices.Clone(tasks)
-	for _, change := range plan.All() {
+	for change := range each(plan.Changes) {
 		if declared[change.Address] {
 			continue
 		}

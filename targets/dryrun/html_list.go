@@ -1,6 +1,7 @@
 package dryrun
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/planner/planner/engine"
@@ -10,7 +11,7 @@ type pageSection struct {
 	Topic   Topic
 	Title   string
 	Count   int
-	Changes []pageChange
+	Changes iter.Seq[pageChange]
 	Groups  []pageGroup
 }
 
@@ -28,7 +29,7 @@ type pageGroup struct {
 	Names   []string
 	Grants  []pageGrant
 	Notes   []string
-	Changes []pageChange
+	Changes iter.Seq[pageChange]
 }
 
 type pageGrant struct {
@@ -49,9 +50,7 @@ func (p *page) list(outline Outline, index map[engine.Address]int) {
 	for _, section := range outline.Sections {
 		listed := pageSection{Topic: section.Topic, Title: section.Topic.title(), Count: len(section.Changes)}
 		single, groups := section.shown(isGrouped)
-		for _, change := range single {
-			listed.Changes = append(listed.Changes, openChange(change, index[change.Address]))
-		}
+		listed.Changes = lazily(single, func(change engine.Change) pageChange { return openChange(change, index[change.Address]) })
 		for _, group := range groups {
 			listed.Groups = append(listed.Groups, newPageGroup(group, index))
 		}
@@ -68,12 +67,23 @@ func newPageGroup(group Group, index map[engine.Address]int) pageGroup {
 	for _, note := range group.notes() {
 		g.Notes = append(g.Notes, printable(note))
 	}
-	for _, change := range group.Changes {
+	g.Changes = lazily(group.Changes, func(change engine.Change) pageChange {
 		member := pageChange{Task: index[change.Address], Action: change.Action, IsOpen: len(group.Changes) == 1}
 		member.Heading, member.Body = headingAndBody(change, true)
-		g.Changes = append(g.Changes, member)
-	}
+		return member
+	})
 	return g
+}
+
+// lazily makes the text of each change as the page is written, so that it is never all in memory.
+func lazily(changes []engine.Change, show func(engine.Change) pageChange) iter.Seq[pageChange] {
+	return func(yield func(pageChange) bool) {
+		for _, change := range changes {
+			if !yield(show(change)) {
+				return
+			}
+		}
+	}
 }
 
 func openChange(change engine.Change, task int) pageChange {

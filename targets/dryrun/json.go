@@ -1,6 +1,8 @@
 package dryrun
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
 
@@ -36,7 +38,7 @@ type summary struct {
 
 func (r Report) summary() summary {
 	count := map[engine.Action]int{}
-	for _, change := range r.Plan.All() {
+	for change := range each(r.Plan.Changes) {
 		count[change.Action]++
 	}
 	return summary{
@@ -62,7 +64,9 @@ type Document struct {
 }
 
 // Document returns what WriteJSON writes.
-func (r Report) Document() Document {
+func (r Report) Document() Document { return r.documentWith(r.Plan.All()) }
+
+func (r Report) documentWith(changes []engine.Change) Document {
 	return Document{
 		FormatVersion: formatVersion,
 		Cluster:       r.Cluster,
@@ -72,14 +76,40 @@ func (r Report) Document() Document {
 		Incomplete:    r.Plan.Incomplete(),
 		Unreachable:   r.Plan.Unreachable,
 		Deferred:      r.Plan.Deferred,
-		Changes:       r.Plan.All(),
+		Changes:       changes,
 	}
 }
 
 // WriteJSON writes the report for scripts. The same plan gives the same bytes.
+// It encodes one change at a time, since an encoder holds all of its output twice over.
 func (r Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(r.Document())
+	if err := encoder.Encode(r.documentWith([]engine.Change{})); err != nil {
+		return err
+	}
+	if len(r.Plan.Changes) == 0 {
+		_, err := encoded.WriteTo(w)
+		return err
+	}
+
+	// The changes are the document's last member, so they go before its last two brackets.
+	out := bufio.NewWriter(w)
+	_, _ = out.Write(bytes.TrimSuffix(encoded.Bytes(), []byte("]\n}\n"))) // Flush returns the first error.
+	const indent = "    "
+	encoder.SetIndent(indent, "  ")
+	separator := "\n"
+	for change := range each(r.Plan.Changes) {
+		encoded.Reset()
+		encoded.WriteString(separator + indent)
+		if err := encoder.Encode(change); err != nil {
+			return err
+		}
+		_, _ = out.Write(bytes.TrimSuffix(encoded.Bytes(), []byte("\n")))
+		separator = ",\n"
+	}
+	_, _ = out.WriteString("\n  ]\n}\n")
+	return out.Flush()
 }

@@ -12,7 +12,7 @@ type Loss struct {
 // losses returns what the plan destroys. A destructive change that names nothing counts as one.
 func (r Report) losses() []Loss {
 	var losses []Loss
-	for _, change := range r.Plan.All() {
+	for change := range each(r.Plan.Changes) {
 		for _, one := range change.Losses {
 			cause := change.PartOf
 			if cause == "" && !one.IsOf(change) {

@@ -1,7 +1,6 @@
 package dryrun
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -64,10 +63,19 @@ type Section struct {
 
 // Outline sorts the plan's changes by topic.
 func (r Report) Outline() Outline {
+	var counts [Creates + 1]int
+	for change := range each(r.Plan.Changes) {
+		counts[TopicOf(change)]++
+	}
 	var byTopic [Creates + 1][]engine.Change
-	for _, change := range (engine.Plan{Changes: r.byScope()}).All() {
-		topic := TopicOf(change)
-		byTopic[topic] = append(byTopic[topic], change)
+	for topic, count := range counts {
+		byTopic[topic] = make([]engine.Change, 0, count)
+	}
+	for _, i := range r.byScope() {
+		for change := range each(r.Plan.Changes[i : i+1]) {
+			topic := TopicOf(change)
+			byTopic[topic] = append(byTopic[topic], change)
+		}
 	}
 	outline := Outline{Losses: r.losses()}
 	for topic, changes := range byTopic {
@@ -78,17 +86,16 @@ func (r Report) Outline() Outline {
 	return outline
 }
 
-// byScope sorts in reverse, which puts the store and its causes ahead of a provider and their effects.
-func (r Report) byScope() []engine.Change {
-	byName := map[string][]engine.Change{}
-	for _, change := range r.Plan.Changes {
-		byName[change.Scope] = append(byName[change.Scope], change)
+// byScope returns the indexes of the changes. It sorts their scopes in reverse,
+// which puts the store and its causes ahead of a provider and their effects.
+func (r Report) byScope() []int {
+	changes := r.Plan.Changes
+	order := make([]int, len(changes))
+	for i := range order {
+		order[i] = i
 	}
-	changes := make([]engine.Change, 0, len(r.Plan.Changes))
-	for _, scope := range slices.Backward(slices.Sorted(maps.Keys(byName))) {
-		changes = append(changes, byName[scope]...)
-	}
-	return changes
+	slices.SortStableFunc(order, func(a, b int) int { return strings.Compare(changes[b].Scope, changes[a].Scope) })
+	return order
 }
 
 // maxCreateLines is how many lines a plan's creates may take before they are shown in groups.

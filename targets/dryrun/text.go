@@ -68,14 +68,15 @@ func (p *printer) line(indent int, parts ...string) {
 func (r Report) WriteText(w io.Writer, options TextOptions) error {
 	p := &printer{TextOptions: options}
 	p.losses(r.losses())
-	changes := r.byScope()
-	for i, change := range changes {
-		if i == 0 || change.Scope != changes[i-1].Scope {
+	changes, order := r.Plan.Changes, r.byScope()
+	for i, index := range order {
+		change := changes[index]
+		if i == 0 || change.Scope != changes[order[i-1]].Scope {
 			p.line(0, p.paint(strong, change.Scope))
 		}
 		p.change(change)
 		p.parts(change)
-		if i == len(changes)-1 || change.Scope != changes[i+1].Scope {
+		if i == len(order)-1 || change.Scope != changes[order[i+1]].Scope {
 			p.line(0)
 		}
 	}

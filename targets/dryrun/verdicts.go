@@ -9,7 +9,7 @@ import (
 // Refusals returns the changes that must never be made, as an error, or nil if there are none.
 func (r Report) Refusals() error {
 	var errs []error
-	for _, change := range r.Plan.All() {
+	for change := range each(r.Plan.Changes) {
 		if change.Refusal != "" {
 			errs = append(errs, fmt.Errorf("%s: %s", change.Address, change.Refusal))
 		}
@@ -20,7 +20,7 @@ func (r Report) Refusals() error {
 // Losses returns the names of what the plan destroys, sorted.
 func (r Report) Losses() []string {
 	var lost []string
-	for _, change := range r.Plan.All() {
+	for change := range each(r.Plan.Changes) {
 		for _, loss := range change.Losses {
 			lost = append(lost, loss.Subject)
 		}

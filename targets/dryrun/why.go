@@ -42,7 +42,7 @@ func (r Report) WriteWhy(w io.Writer, address engine.Address, origin Origin, opt
 type tracer struct {
 	*printer
 	origin Origin
-	causes map[engine.Address]engine.Change
+	causes map[engine.Address]*engine.Change
 	told   map[engine.Address]bool
 }
 
@@ -73,7 +73,7 @@ func (t tracer) trace(change engine.Change, indent int) {
 		}
 		t.line(indent+2, printable(field.Path), "=", t.value(field, false))
 		if cause, derived := t.causes[field.CausedBy]; derived {
-			t.trace(cause, indent+4)
+			t.trace(*cause, indent+4)
 		} else {
 			t.source(indent+4, change, field.Path)
 		}
