@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -56,12 +55,8 @@ func readManifest(document sourced) (manifest, bool) {
 			"if this file is not for the cluster, leave it out of -f and spec.manifests")
 		return m, false
 	}
-	data := document.JSON(guideFor(kind))
-	if data == nil {
-		return m, false
-	}
-	if err := utiljson.Unmarshal(data, &m.Object.Object); err != nil {
-		m.errorf("", "%v", err)
+	m.Object.Object = document.Object(guideFor(kind))
+	if m.Object.Object == nil {
 		return m, false
 	}
 	m.checkKind()
@@ -140,7 +135,7 @@ func (m manifest) checkKind() {
 var metadataFields = decode.Fields[metav1.ObjectMeta]()
 
 func (m manifest) checkMetadata() {
-	metadata, _, _ := unstructured.NestedMap(m.Object.Object, "metadata")
+	metadata, _ := m.Object.Object["metadata"].(map[string]any)
 	for name := range metadata {
 		if !slices.Contains(metadataFields, name) && !isCustom(m.GroupVersionKind().Group) {
 			m.errorf("metadata."+name, "metadata has no such field; check its indent")

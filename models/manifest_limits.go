@@ -52,6 +52,35 @@ var (
 	}
 )
 
+// These have only the fields that are checked, since a conversion visits every field of its type.
+type (
+	templateFields struct {
+		Metadata struct {
+			Labels      map[string]string `json:"labels"`
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		Spec podFields `json:"spec"`
+	}
+	podFields struct {
+		NodeSelector   map[string]string `json:"nodeSelector"`
+		Volumes        []namedItem       `json:"volumes"`
+		InitContainers []containerFields `json:"initContainers"`
+		Containers     []containerFields `json:"containers"`
+	}
+	containerFields struct {
+		Name  string                 `json:"name"`
+		Ports []corev1.ContainerPort `json:"ports"`
+		Env   []namedItem            `json:"env"`
+	}
+	serviceFields struct {
+		Selector map[string]string    `json:"selector"`
+		Ports    []corev1.ServicePort `json:"ports"`
+	}
+	namedItem struct {
+		Name string `json:"name"`
+	}
+)
+
 // require reports a text that breaks a rule. what completes "cannot be".
 func (m manifest) require(path, text, what string, check rule) {
 	if problems := check(text); len(problems) > 0 {
@@ -108,23 +137,42 @@ func (m manifest) checkLimits() {
 	case objects.Kustomization:
 		m.checkKustomization()
 	case serviceKind:
-		m.checkService(fieldOf[corev1.ServiceSpec](m, "spec"))
+		m.checkService(fieldOf[serviceFields](m, "spec"))
 	case schema.GroupKind{Kind: "Pod"}:
-		m.checkPod("spec", fieldOf[corev1.PodSpec](m, "spec"))
+		m.checkPod("spec", fieldOf[podFields](m, "spec"))
 	}
 	if path := podTemplates[kind.Kind]; path != "" && objects.IsBuiltIn(kind.Group) {
-		template := fieldOf[corev1.PodTemplateSpec](m, path)
+		template := fieldOf[templateFields](m, path)
 		m.checkLabels("spec.selector.matchLabels", fieldOf[map[string]string](m, "spec.selector.matchLabels"))
-		m.checkLabels(path+".metadata.labels", template.Labels)
-		m.checkAnnotations(path+".metadata.annotations", template.Annotations)
+		m.checkLabels(path+".metadata.labels", template.Metadata.Labels)
+		m.checkAnnotations(path+".metadata.annotations", template.Metadata.Annotations)
 		m.checkPod(path+".spec", template.Spec)
 	}
-	if len(m.from.Problems()) > 0 {
+	if len(m.from.Problems()) > 0 || mostJSON(m.Object.Object) <= maxRequestSize {
 		return
 	}
 	if data, _ := json.Marshal(m.Object.Object); len(data) > maxRequestSize { // It was decoded from JSON.
 		m.errorf("", "the object has %d bytes, and the API server takes %d", len(data), maxRequestSize)
 	}
+}
+
+// mostJSON returns a bound on the size of a value's JSON, for far less than it costs to encode it.
+func mostJSON(value any) int {
+	const longestEscape, longestScalar = len(`\u0000`), 32
+	size := longestScalar // This covers brackets, quotes and a separator too.
+	switch value := value.(type) {
+	case string:
+		size += longestEscape * len(value)
+	case []any:
+		for _, item := range value {
+			size += mostJSON(item)
+		}
+	case map[string]any:
+		for name, member := range value {
+			size += longestEscape*len(name) + longestScalar + mostJSON(member)
+		}
+	}
+	return size
 }
 
 func (m manifest) checkLabels(path string, labels map[string]string) {
@@ -193,7 +241,7 @@ func (m manifest) checkKustomization() {
 	}
 }
 
-func (m manifest) checkService(service corev1.ServiceSpec) {
+func (m manifest) checkService(service serviceFields) {
 	m.checkLabels("spec.selector", service.Selector)
 	for i, port := range service.Ports {
 		path := fmt.Sprintf("spec.ports[%d]", i)
@@ -208,7 +256,7 @@ func (m manifest) checkService(service corev1.ServiceSpec) {
 	}
 }
 
-func (m manifest) checkPod(path string, pod corev1.PodSpec) {
+func (m manifest) checkPod(path string, pod podFields) {
 	m.checkLabels(path+".nodeSelector", pod.NodeSelector)
 	for i, volume := range pod.Volumes {
 		m.require(fmt.Sprintf("%s.volumes[%d].name", path, i), volume.Name, "a volume's name", validation.IsDNS1123Label)
@@ -221,7 +269,7 @@ func (m manifest) checkPod(path string, pod corev1.PodSpec) {
 	}
 }
 
-func (m manifest) checkContainer(path string, container corev1.Container) {
+func (m manifest) checkContainer(path string, container containerFields) {
 	m.require(path+".name", container.Name, "a container's name", validation.IsDNS1123Label)
 	for i, port := range container.Ports {
 		portPath := fmt.Sprintf("%s.ports[%d]", path, i)

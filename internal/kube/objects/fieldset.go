@@ -164,9 +164,10 @@ func (s fieldSet) extract(value tree) tree {
 // itemKeys has what identifies each of a list's items, by the entry of a field set that stands for that item.
 type itemKeys map[string]tree
 
-func (s fieldSet) itemKeys() itemKeys {
+// itemKeysIn takes a fieldSet, or the mapping that one is made from.
+func itemKeysIn[Inner any](set map[string]Inner) itemKeys {
 	keys := itemKeys{}
-	for name := range s {
+	for name := range set {
 		prefix, text, _ := strings.Cut(name, ":")
 		var key tree
 		if (prefix == "k" || prefix == "v") && utiljson.Unmarshal([]byte(text), &key) == nil {
@@ -188,7 +189,7 @@ func (k itemKeys) nameOf(item tree) string {
 
 // itemName returns the entry of a field set that stands for a list's item, and what identifies that item.
 func itemName(owned fieldSet, item tree) (name string, key tree) {
-	keys := owned.itemKeys()
+	keys := itemKeysIn(owned)
 	name = keys.nameOf(item)
 	return name, keys[name]
 }

@@ -32,7 +32,10 @@ type Key struct {
 
 // KeyOf returns an object's key.
 func KeyOf(o *Object) Key {
-	return Key{o.GroupVersionKind().GroupKind(), o.GetNamespace(), o.GetName()}
+	metadata := member(o.Object, "metadata")
+	namespace, _ := metadata["namespace"].(string)
+	name, _ := metadata["name"].(string)
+	return Key{o.GroupVersionKind().GroupKind(), namespace, name}
 }
 
 // Named returns an object that has only its kind and its name, to read the live one by.
@@ -79,6 +82,11 @@ func Defines(definition *Object) schema.GroupKind {
 
 // Text returns a field, or "" if it is absent or not text.
 func Text(o *Object, path ...string) string {
-	text, _, _ := unstructured.NestedString(o.Object, path...)
+	var value tree = o.Object
+	for _, name := range path {
+		members, _ := value.(mapping)
+		value = members[name]
+	}
+	text, _ := value.(string)
 	return text
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -29,16 +31,21 @@ const (
 // Selector matches what has the cluster's label.
 func (h Home) Selector() string { return OwnerLabel + "=" + h.Owner }
 
-// Labelled returns a copy of an object with the cluster's label.
+// label and annotation read one mark. GetLabels and GetAnnotations would copy them all.
+func label(o *Object, name string) string      { return Text(o, "metadata", "labels", name) }
+func annotation(o *Object, name string) string { return Text(o, "metadata", "annotations", name) }
+
+// Labelled returns a copy of an object with the cluster's label. The two share all but their metadata.
 func (h Home) Labelled(o *Object) *Object {
-	o = o.DeepCopy()
+	o = &Object{Object: maps.Clone(o.Object)}
+	o.Object["metadata"] = runtime.DeepCopyJSONValue(o.Object["metadata"])
 	SetMark(o, "labels", OwnerLabel, h.Owner)
 	return o
 }
 
 // Owns reports whether an object is the cluster's. The label alone does not decide, since controllers copy labels to what they make.
 func (h Home) Owns(live *Object) bool {
-	return live.GetLabels()[OwnerLabel] == h.Owner && Planner.HasFieldsIn(live)
+	return label(live, OwnerLabel) == h.Owner && Planner.HasFieldsIn(live)
 }
 
 // OnceOwned reports whether an object was the cluster's before it was orphaned or lost its label.
@@ -55,7 +62,7 @@ func (h Home) OnceOwned(live *Object) bool {
 
 // ReleaseOf returns the namespace and name of the Helm release that an object is marked with, or "".
 func ReleaseOf(o *Object) string {
-	return path.Join(o.GetAnnotations()[helmNamespace], o.GetAnnotations()[helmAnnotation])
+	return path.Join(annotation(o, helmNamespace), annotation(o, helmAnnotation))
 }
 
 // InRelease returns a copy of an object with the marks by which Helm knows a release's own.
@@ -84,14 +91,13 @@ func SetMark(o *Object, among, name, value string) {
 
 // Rival names whatever else manages an object, and would fight planner for it.
 func (h Home) Rival(o *Object) string {
-	labels := o.GetLabels()
-	owner := labels[OwnerLabel]
+	owner, kustomization := label(o, OwnerLabel), label(o, fluxNameLabel)
 	controller := metav1.GetControllerOf(o)
 	switch {
 	case owner != "" && owner != h.Owner:
 		return "the planner spec " + owner + " (label " + OwnerLabel + ")"
-	case labels[fluxNameLabel] != "":
-		return fmt.Sprintf("the Kustomization %s/%s (label %s)", labels[fluxNamespaceLabel], labels[fluxNameLabel], fluxNameLabel)
+	case kustomization != "":
+		return fmt.Sprintf("the Kustomization %s/%s (label %s)", label(o, fluxNamespaceLabel), kustomization, fluxNameLabel)
 	case ReleaseOf(o) != "":
 		return "the Helm release " + ReleaseOf(o) + " (annotation " + helmAnnotation + ")"
 	case controller != nil:

@@ -159,7 +159,7 @@ func (s Set) bindingsOf(namespace, account string) []Key {
 
 // namesIn returns the texts that could name another object.
 func namesIn(o *Object) map[string]bool {
-	names := map[string]bool{o.GetAnnotations()["kubernetes.io/service-account.name"]: true}
+	names := map[string]bool{annotation(o, "kubernetes.io/service-account.name"): true}
 	var visit func(node tree)
 	visit = func(node tree) {
 		switch node := node.(type) {

@@ -3,11 +3,8 @@ package objects
 import (
 	"reflect"
 	"strings"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // ChangesNothing reports whether the live object alone shows that the write would leave it as it is, so that no dry run is needed.
@@ -20,19 +17,20 @@ func (w *Write) ChangesNothing() bool {
 	if w.Live == nil || w.Live.GetDeletionTimestamp() != nil || hasEntry(w.Live, w.Manager.patched) {
 		return false
 	}
-	var owned fieldSet
+	var owned mapping
 	for entry, fields := range entriesOf(w.Live) {
 		switch {
 		case w.Manager.applied(entry) && entry.APIVersion == w.Wanted.GetAPIVersion() && entry.Subresource == "":
-			owned = asFieldSet(fields)
+			owned = fields
 		case w.Manager.applied(entry):
 			return false // Its paths may mean other fields.
 		case mayBeReplaced(w.Live, entry, fields):
 			return false
 		}
 	}
-	stored := sync.OnceValues(func() (tree, bool) { return asStored(w.Wanted) })
-	return len(owned) > 0 && comparison{owned, w.Wanted.Object, w.Live.Object, stored}.holds()
+	const usualDepth = 16
+	all := comparison{owned: owned, wanted: w.Wanted.Object, live: w.Live.Object, whole: w.Wanted, path: make([]step, 0, usualDepth)}
+	return len(owned) > 0 && all.holds()
 }
 
 // mayBeReplaced reports whether another manager has fields in the body of a custom object.
@@ -49,45 +47,19 @@ func mayBeReplaced(live *Object, entry metav1.ManagedFieldsEntry, fields mapping
 	return false
 }
 
-// asStored returns an object of a built-in kind as a server spells it: with 1000m as 1, and without a false that means nothing.
-// The server reads it into the same Go type. It reports false for any other kind, and for a field that the type lacks.
-func asStored(o *Object) (tree, bool) {
-	typed, err := scheme.Scheme.New(o.GroupVersionKind())
-	if err != nil {
-		return nil, false
-	}
-	const refuseUnknownFields = true
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(o.Object, typed, refuseUnknownFields); err != nil {
-		return nil, false
-	}
-	stored, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	addFieldRefVersions(stored)
-	return stored, err == nil
-}
-
-// addFieldRefVersions fills in the one default that most workloads have within a value that is applied whole. It can only be v1.
-func addFieldRefVersions(value tree) {
-	switch value := value.(type) {
-	case mapping:
-		if reference := member(value, "fieldRef"); reference != nil && reference["apiVersion"] == nil {
-			reference["apiVersion"] = "v1"
-		}
-		for _, inner := range value {
-			addFieldRefVersions(inner)
-		}
-	case list:
-		for _, item := range value {
-			addFieldRefVersions(item)
-		}
-	}
-}
-
 // A comparison is one field as it is wanted and as it is live, with the parts of it that the manager has applied.
 type comparison struct {
-	owned        fieldSet
+	// owned is in the form of a fieldSet.
+	owned        mapping
 	wanted, live tree
-	// stored returns the wanted value as a server spells it, if that is known. Most objects never need it.
-	stored func() (tree, bool)
+	// path leads to the field in the whole wanted object.
+	whole *Object
+	path  []step
+}
+
+// inner returns the comparison of a member or an item. It shares its path's memory with that of the one before it.
+func (c comparison) inner(s step, owned mapping, live tree) comparison {
+	return comparison{owned: owned, wanted: s.in(c.wanted), live: live, whole: c.whole, path: append(c.path, s)}
 }
 
 func (c comparison) holds() bool {
@@ -113,7 +85,7 @@ func (c comparison) isEqual() bool {
 	if reflect.DeepEqual(c.wanted, c.live) {
 		return true
 	}
-	stored, isKnown := c.stored()
+	stored, isKnown := asStored(c.whole, c.path)
 	return isKnown && reflect.DeepEqual(stored, c.live)
 }
 
@@ -123,13 +95,8 @@ func (c comparison) membersHold(wanted, live mapping) bool {
 			return false
 		}
 	}
-	for name, value := range wanted {
-		stored := func() (tree, bool) {
-			whole, isKnown := c.stored()
-			members, _ := whole.(mapping)
-			return members[name], isKnown
-		}
-		if !(comparison{c.owned["f:"+name], value, live[name], stored}).holds() {
+	for name := range wanted {
+		if !c.inner(step{member: name}, member(c.owned, "f:"+name), live[name]).holds() {
 			return false
 		}
 	}
@@ -138,34 +105,20 @@ func (c comparison) membersHold(wanted, live mapping) bool {
 
 // itemsHold reports whether the manager's items are the wanted ones, in their order. Others' items may lie between them.
 func (c comparison) itemsHold(wanted, live list) bool {
-	keys := c.owned.itemKeys()
+	keys := itemKeysIn(c.owned)
 	if len(keys) != len(wanted) {
 		return false
 	}
-	var found int
 	seen := map[string]bool{}
 	for _, item := range live {
 		name := keys.nameOf(item)
 		if name == "" {
 			continue
 		}
-		if seen[name] {
+		if seen[name] || !c.inner(step{item: len(seen)}, member(c.owned, name), item).holds() {
 			return false
 		}
 		seen[name] = true
-		i := found
-		found++
-		stored := func() (tree, bool) {
-			whole, isKnown := c.stored()
-			items, _ := whole.(list)
-			if !isKnown || len(items) != len(wanted) {
-				return nil, false
-			}
-			return items[i], true
-		}
-		if !(comparison{c.owned[name], wanted[i], item, stored}).holds() {
-			return false
-		}
 	}
-	return found == len(wanted)
+	return len(seen) == len(wanted)
 }

@@ -65,6 +65,8 @@ type converter struct {
 	isOverlay bool
 	// ignoresCase lets a key of a free value differ from its field's name in case.
 	ignoresCase bool
+	// forObject has free make what Document.Object returns.
+	forObject bool
 }
 
 // freeType holds a value that no type describes.
@@ -125,7 +127,7 @@ func (c *converter) convert(node *yaml.Node, t reflect.Type, path string, depth 
 	case isNull(node):
 		return nil
 	case t == freeType:
-		return c.free(node, nil, path, depth)
+		return marshalTree(c.free(node, nil, path, depth))
 	case node.Kind == yaml.SequenceNode && t.Implements(reflect.TypeFor[ListOrItem]()):
 		return c.list(node, t, path, depth)
 	case decodesItself(t):
@@ -219,9 +221,12 @@ func (c *converter) mapping(node *yaml.Node, t reflect.Type, path string, depth 
 	return jsonObject(members)
 }
 
-// fieldsAt returns the fields that the struct at a path takes.
+// fieldsAt returns the fields that the struct at a path takes. The result must not be changed.
 func (c *converter) fieldsAt(t reflect.Type, path string) map[string]reflect.Type {
-	fields := maps.Clone(fieldsOf(t))
+	fields := fieldsOf(t)
+	if c.isOverlay || slices.ContainsFunc(c.extras, func(extra ExtraField) bool { return extra.Parent == path }) {
+		fields = maps.Clone(fields)
+	}
 	for _, extra := range c.extras {
 		if extra.Parent == path {
 			fields[extra.Name] = reflect.TypeOf(extra.Target)
@@ -288,6 +293,9 @@ func (c *converter) merge(node *yaml.Node, path string, depth int) (merged []ent
 
 // Fields returns the JSON names of a struct's fields, sorted.
 func Fields[T any]() []string { return slices.Sorted(maps.Keys(fieldsOf(reflect.TypeFor[T]()))) }
+
+// FieldType returns the type of a struct's field by its JSON name, or nil if there is no such field.
+func FieldType(t reflect.Type, name string) reflect.Type { return fieldsOf(t)[name] }
 
 // fieldsByType has what fieldsOf has found, since an input may have thousands of mappings of one type.
 var fieldsByType sync.Map

@@ -16,6 +16,8 @@ type Document struct {
 	root *yaml.Node
 
 	positions map[string]Position
+	// places has the positions that Object has found. Few objects are ever asked for one, so they get no index.
+	places []placedNode
 	// broken are the paths that could not be read. No further problem is reported for them.
 	broken    []string
 	problems  Problems
@@ -119,8 +121,24 @@ func mergeSources(value *yaml.Node) []*yaml.Node {
 
 // Has reports whether the document sets a path, such as spec.nodeGroups[0].name.
 func (d *Document) Has(path string) bool {
-	_, ok := d.positions[path]
+	_, ok := d.find(path)
 	return ok
+}
+
+// A placedNode is the node at a path.
+type placedNode struct {
+	path string
+	node *yaml.Node
+}
+
+func (d *Document) find(path string) (Position, bool) {
+	for _, p := range slices.Backward(d.places) {
+		if p.path == path {
+			return d.at(p.node), true
+		}
+	}
+	position, ok := d.positions[path]
+	return position, ok
 }
 
 // Position returns where a path is, or else its nearest parent.
@@ -130,7 +148,7 @@ func (d *Document) Position(path string) Position {
 		return origin.Document.Position(origin.Path)
 	}
 	for path != "" {
-		if position, ok := d.positions[path]; ok {
+		if position, ok := d.find(path); ok {
 			return position
 		}
 		path = parent(path)
@@ -160,7 +178,7 @@ func (d *Document) Broken(path string) bool {
 
 // Errorf records a problem with a path, unless it only follows from one that has been reported.
 func (d *Document) Errorf(path, format string, args ...any) {
-	if !d.Broken(path) {
+	if !d.Broken(path) && len(d.problems) <= maxProblems {
 		d.report(d.Position(path), path, fmt.Sprintf(format, args...))
 	}
 }

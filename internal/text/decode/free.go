@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -33,11 +34,57 @@ func (c *converter) whole(guide reflect.Type) json.RawMessage {
 	if len(c.problems) > 0 {
 		return nil
 	}
-	return data
+	return marshal(data)
+}
+
+// Object is JSON for a mapping, already parsed as Kubernetes parses it: a whole number is an int64, and any other a float64.
+// It returns nil if the document has a problem, or is no mapping.
+func (d *Document) Object(guide reflect.Type) map[string]any {
+	c := converter{Document: d, forObject: true}
+	members, _ := c.free(d.root, guide, "", 0).(map[string]tree)
+	if len(d.problems) > 0 {
+		return nil
+	}
+	return members
+}
+
+// A tree is a value that no Go type describes. Its leaves are strings and JSON, or what Object says. It is nil if it cannot be read.
+type tree = any
+
+func marshalTree(value tree) json.RawMessage {
+	if value == nil {
+		return nil
+	}
+	return marshal(value)
+}
+
+// leaf returns the tree of a scalar's JSON.
+func (c *converter) leaf(value json.RawMessage) tree {
+	if value == nil {
+		return nil
+	}
+	if !c.forObject {
+		return value
+	}
+	if whole, err := strconv.ParseInt(string(value), 10, 64); err == nil {
+		return whole
+	}
+	var parsed tree
+	_ = json.Unmarshal(value, &parsed) // It has been encoded, or decoded once already.
+	return parsed
+}
+
+// place records where a path is.
+func (c *converter) place(path string, node *yaml.Node) {
+	if c.forObject {
+		c.places = append(c.places, placedNode{path, node})
+	} else {
+		c.positions[path] = c.at(node)
+	}
 }
 
 // free converts a value whose type follows from YAML's own rules. guide may be nil.
-func (c *converter) free(node *yaml.Node, guide reflect.Type, path string, depth int) json.RawMessage {
+func (c *converter) free(node *yaml.Node, guide reflect.Type, path string, depth int) tree {
 	node = follow(node)
 	if !c.spend(node, path, depth) || !c.checkTag(node, path) {
 		return nil
@@ -46,13 +93,16 @@ func (c *converter) free(node *yaml.Node, guide reflect.Type, path string, depth
 		guide = guide.Elem()
 	}
 	if node.Kind == yaml.ScalarNode {
-		return c.freeScalar(node, guide, path)
+		if isText(node, guide) {
+			return node.Value
+		}
+		return c.leaf(c.freeScalar(node, guide, path))
 	}
 	if guide != nil && decodesItself(guide) {
 		guide = nil
 	}
 	if guide != nil && !fits(node, guide) {
-		return c.fail(node, path, "expected %s, found %s", expectation(guide), c.describe(node))
+		return c.leaf(c.fail(node, path, "expected %s, found %s", expectation(guide), c.describe(node)))
 	}
 	var element reflect.Type
 	if guide != nil && guide.Kind() != reflect.Struct {
@@ -72,25 +122,25 @@ func fits(node *yaml.Node, t reflect.Type) bool {
 	return t.Kind() == reflect.Slice
 }
 
-func (c *converter) freeList(node *yaml.Node, element reflect.Type, path string, depth int) json.RawMessage {
-	items := make([]json.RawMessage, len(node.Content))
+func (c *converter) freeList(node *yaml.Node, element reflect.Type, path string, depth int) tree {
+	items := make([]tree, len(node.Content))
 	for i, item := range node.Content {
 		if c.exceeded {
 			return nil
 		}
-		itemPath := fmt.Sprintf("%s[%d]", path, i)
-		c.positions[itemPath] = c.at(item)
+		itemPath := path + "[" + strconv.Itoa(i) + "]"
+		c.place(itemPath, item)
 		items[i] = c.free(item, element, itemPath, depth+1)
 	}
-	return jsonList(items)
+	return items
 }
 
-func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, path string, depth int) json.RawMessage {
+func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, path string, depth int) tree {
 	var fields map[string]reflect.Type
 	if guide != nil {
 		fields = fieldsOf(guide)
 	}
-	members := map[string]json.RawMessage{}
+	members := make(map[string]tree, len(node.Content)/2)
 	for _, entry := range c.entries(node, path, depth) {
 		if c.exceeded {
 			return nil
@@ -108,10 +158,11 @@ func (c *converter) freeMapping(node *yaml.Node, guide, element reflect.Type, pa
 				c.report(c.at(entry.key), path, fmt.Sprintf("unknown field%s; did you mean %q?", c.named(name), meant))
 			}
 		}
-		c.positions[join(path, name)] = c.at(entry.key)
-		members[name] = c.free(entry.value, memberGuide, join(path, name), depth+1)
+		memberPath := join(path, name)
+		c.place(memberPath, entry.key)
+		members[name] = c.free(entry.value, memberGuide, memberPath, depth+1)
 	}
-	return jsonObject(members)
+	return members
 }
 
 // spelling returns the name of the field that a key stands for, or else the key.
@@ -129,6 +180,14 @@ func (c *converter) spelling(key string, fields map[string]reflect.Type) string 
 
 // oldBooleans are those of YAML 1.1, which kubectl and Helm read.
 var oldBooleans = map[string]bool{"y": true, "yes": true, "on": true, "n": false, "no": false, "off": false}
+
+// isText reports whether freeScalar would surely give a scalar's own text, as it does for most.
+func isText(node *yaml.Node, guide reflect.Type) bool {
+	if guide != nil {
+		return guide.Kind() == reflect.String && !decodesItself(guide) && guide != reflect.TypeFor[json.Number]() && !isNull(node)
+	}
+	return node.ShortTag() == "!!str" && len(node.Value) > len("yes")
+}
 
 func (c *converter) freeScalar(node *yaml.Node, guide reflect.Type, path string) json.RawMessage {
 	tag := node.ShortTag()

@@ -8,13 +8,22 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
 
+// selfDecoders has what decodesItself has found, since reflection searches all of a type's methods.
+var selfDecoders sync.Map
+
 func decodesItself(t reflect.Type) bool {
+	if known, ok := selfDecoders.Load(t); ok {
+		return known.(bool)
+	}
 	pointer := reflect.PointerTo(t)
-	return pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	does := pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	selfDecoders.Store(t, does)
+	return does
 }
 
 func (c *converter) scalar(node *yaml.Node, t reflect.Type, path string) json.RawMessage {

@@ -25,10 +25,12 @@ func asYAML(file string, data []byte) ([]byte, Problems) {
 	if err != nil {
 		return nil, Problems{lineProblem(file, 1, notText)}
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	// Files that were joined with cat have a byte order mark each.
-	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
+	// The last is for files that were joined with cat, which have a byte order mark each.
+	for _, lineBreak := range []string{"\r\n", "\r", "\n\ufeff"} {
+		if bytes.Contains(text, []byte(lineBreak)) {
+			text = bytes.ReplaceAll(text, []byte(lineBreak), []byte("\n"))
+		}
+	}
 
 	// The decoder puts U+FFFD for what it cannot read, which must not pass into a value. Only in valid UTF-8 is it surely the user's own.
 	isUTF8 := utf8.Valid(data)
