@@ -45,3 +45,12 @@ func (c *Cluster) describeOrigin(origin engine.Origin) string {
 
 // ItemPath returns the path of an item of a list in the spec.
 func ItemPath(list string, index int) string { return fmt.Sprintf("%s[%d]", list, index) }
+
+// NewGraph returns the cluster's graph, with no tasks yet. Their origins would take a third of a large one's memory.
+func (c *Cluster) NewGraph() *engine.Graph {
+	g := engine.NewGraph(c.Metadata.Name)
+	if c.DiscardOrigins {
+		g.DiscardOrigins()
+	}
+	return g
+}

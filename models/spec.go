@@ -56,6 +56,8 @@ type Cluster struct {
 	// OldSavedPlan is set for the input of a plan that the first release saved. That plan lacks the tasks that a model
 	// has come to declare unasked, so the model leaves them to the next apply.
 	OldSavedPlan bool `json:"-"`
+	// DiscardOrigins is set for a run that is not going to be asked why. See NewGraph.
+	DiscardOrigins bool `json:"-"`
 	// Encryption is what the run has found of the cluster's Secrets. See EncryptsSecrets.
 	Encryption FoundEncryption `json:"-"`
 

@@ -14,7 +14,7 @@ import (
 
 func TestWhyAndASavedPlanFollowABase(t *testing.T) {
 	a := newApp(nil, t.Output(), t.Output())
-	in := input{files: []string{"prod.yaml"}, options: storedOptions(t)}
+	in := input{files: []string{"prod.yaml"}, options: storedOptions(t), explains: true}
 	example, err := os.ReadFile(testrig.Root("examples", "local.yaml"))
 	testrig.Must(t, err)
 	base := filepath.Join(t.TempDir(), "base.yaml")

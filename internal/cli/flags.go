@@ -12,6 +12,8 @@ type input struct {
 	files      []string
 	kubeconfig string
 	options    cluster.Options
+	// explains is set by the command that traces changes back to the spec.
+	explains bool
 }
 
 func (in *input) specFlags(cmd *cobra.Command) {

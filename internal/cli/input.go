@@ -19,6 +19,7 @@ func (a *app) optionsOf(in *input) cluster.Options {
 	options.Formats = formats()
 	options.FS = a.fs
 	options.OnEvent = a.printEvent
+	options.DiscardOrigins = !in.explains
 	return options
 }
 

@@ -43,10 +43,18 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.printPlan(plan, *output); err != nil {
+		shown, err := printoutOf(plan, *output)
+		if err != nil {
 			return err
 		}
-		if err := plan.Refusals(); err != nil {
+		if *out == "" {
+			plan = nil // Only saving needs its model, which is half of a large plan's memory.
+			collectIfLarge()
+		}
+		if err := a.print(shown); err != nil {
+			return err
+		}
+		if err := shown.Refusals(); err != nil {
 			return err
 		}
 		if *out != "" {
@@ -54,10 +62,10 @@ func (a *app) planCommand() *cobra.Command {
 				return err
 			}
 		}
-		if plan.Plan.Incomplete() {
+		if shown.Plan.Incomplete() {
 			return errors.New("the plan is incomplete")
 		}
-		if *detailed && len(plan.Plan.Changes) > 0 {
+		if *detailed && len(shown.Plan.Changes) > 0 {
 			return exitCode(2)
 		}
 		return nil

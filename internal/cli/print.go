@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/planner/planner/engine"
 	"github.com/planner/planner/internal/cli/progress"
 	"github.com/planner/planner/internal/cluster"
 	"github.com/planner/planner/internal/text/terminal"
@@ -54,22 +55,42 @@ func printJSON[Result any](out io.Writer, result Result) error {
 	return encoder.Encode(result)
 }
 
-func (a *app) printPlan(plan *cluster.Plan, output format) error {
-	defer a.warn(plan.Warnings...)
-	switch output {
-	case jsonFormat:
-		return plan.WriteJSON(a.stdout)
-	case markdownFormat:
-		return plan.WriteMarkdown(a.stdout, dryrun.MarkdownOptions{Verbose: a.verbose})
-	case htmlFormat:
-		tasks, err := plan.Tasks()
-		if err != nil {
-			return err
-		}
-		buffered := bufio.NewWriter(a.stdout)
-		return errors.Join(plan.WriteHTML(buffered, dryrun.HTMLOptions{Nodes: tasks}), buffered.Flush())
+// A printout is all that it takes to print a plan. Unlike the plan, it does not hold on to the model.
+type printout struct {
+	dryrun.Report
+	format format
+	// tasks are set for HTML, which draws them.
+	tasks []engine.Node
+}
+
+func printoutOf(plan *cluster.Plan, output format) (p printout, err error) {
+	p = printout{Report: plan.Report, format: output}
+	if output == htmlFormat {
+		p.tasks, err = plan.Tasks()
 	}
-	return plan.WriteOutline(a.stdout, a.textOptions())
+	return p, err
+}
+
+func (a *app) printPlan(plan *cluster.Plan, output format) error {
+	p, err := printoutOf(plan, output)
+	if err != nil {
+		return err
+	}
+	return a.print(p)
+}
+
+func (a *app) print(p printout) error {
+	defer a.warn(p.Warnings...)
+	switch p.format {
+	case jsonFormat:
+		return p.WriteJSON(a.stdout)
+	case markdownFormat:
+		return p.WriteMarkdown(a.stdout, dryrun.MarkdownOptions{Verbose: a.verbose})
+	case htmlFormat:
+		buffered := bufio.NewWriter(a.stdout)
+		return errors.Join(p.WriteHTML(buffered, dryrun.HTMLOptions{Nodes: p.tasks}), buffered.Flush())
+	}
+	return p.WriteOutline(a.stdout, a.textOptions())
 }
 
 func (a *app) textOptions() dryrun.TextOptions {

@@ -15,7 +15,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Example: "  sudo planner why local.NodeGroup/workers",
 		Args:    cobra.ExactArgs(1),
 	}
-	var in input
+	in := input{explains: true}
 	in.planFlags(cmd)
 	in.offlineFlag(cmd)
 	in.kubeconfigFlag(cmd)

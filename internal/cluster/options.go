@@ -44,6 +44,8 @@ type Options struct {
 	Upgrade bool
 	// IgnoreUnsupported turns the fields of other tools' files that planner cannot honour into warnings.
 	IgnoreUnsupported bool
+	// DiscardOrigins saves memory, for a caller that does not use [Plan.Why].
+	DiscardOrigins bool
 	// CloudOnly leaves the API server alone.
 	CloudOnly bool
 	Rollout   rollout.RunOptions

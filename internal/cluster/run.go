@@ -26,6 +26,7 @@ type run struct {
 func (c *Cluster) newRequest() *Request {
 	spec := *c.Spec
 	spec.Warnings = slices.Clone(spec.Warnings)
+	spec.DiscardOrigins = c.options.DiscardOrigins
 	request := &Request{Spec: &spec, Options: c.options}
 	if login := c.options.Login; login != nil {
 		request.Login = &Login{Source: login.Source, Config: rest.CopyConfig(login.Config)}

@@ -21,9 +21,9 @@ func defaultImage(arch string) string {
 }
 
 // imageNames returns the name of a group's own image, or else of the default image for each of its architectures.
-func imageNames(group models.NodeGroup, archs []string) (names []string) {
-	if group.Image != "" {
-		return []string{group.Image}
+func imageNames(own string, archs []string) (names []string) {
+	if own != "" {
+		return []string{own}
 	}
 	for _, arch := range archs {
 		names = append(names, defaultImage(arch))
@@ -113,7 +113,8 @@ func (b *builder) addImages() {
 	b.images = b.PinImages(nodes.Pick(found, func(h hardware) map[string]aws.Image { return h.images }))
 	b.archs = map[string]engine.Value[[]string]{}
 	for _, group := range b.Groups {
-		b.archs[group.Name] = nodes.Pick(found, func(h hardware) []string { return h.archs[group.Name] })
+		name := group.Name
+		b.archs[name] = nodes.Pick(found, func(h hardware) []string { return h.archs[name] })
 	}
 }
 
@@ -138,7 +139,7 @@ func (b *builder) findHardware(ctx context.Context, c *aws.Client) (hardware, er
 			errs = append(errs, b.Cluster.ErrorAt(path+".machineType", err))
 			continue
 		}
-		for _, name := range imageNames(group, archs) {
+		for _, name := range imageNames(group.Image, archs) {
 			image, err := chooser.Choose(ctx, name)
 			if err == nil && group.Image != "" && len(group.Types()) > 0 && !slices.Equal(archs, []string{image.Arch}) {
 				err = fmt.Errorf("%s is for %s, and the group's machines are %s", image.ID, image.Arch, strings.Join(archs, " and "))
@@ -152,5 +153,6 @@ func (b *builder) findHardware(ctx context.Context, c *aws.Client) (hardware, er
 
 // imagesOf returns a group's image. A Karpenter group may have one for each architecture.
 func (b *builder) imagesOf(group models.NodeGroup) engine.Value[[]aws.Image] {
-	return ImagesNamed(b.images, nodes.Pick(b.archs[group.Name], func(archs []string) []string { return imageNames(group, archs) }))
+	own := group.Image
+	return ImagesNamed(b.images, nodes.Pick(b.archs[group.Name], func(archs []string) []string { return imageNames(own, archs) }))
 }

@@ -17,10 +17,18 @@ type TemplateRef = engine.Ref[aws.LaunchTemplate, int64]
 
 // CheckUserData returns why EC2 would not take the user data of the group at a path.
 func (b *Base) CheckUserData(path string, group models.NodeGroup, room ec2userdata.Room, document string) error {
-	if err := room.Check(document, group.UserData); err != nil {
-		return b.Cluster.ErrorAt(path+".userData", fmt.Errorf("the group %s cannot boot: %w", group.Name, err))
+	return b.userDataCheck(path, group, room)(document)
+}
+
+// userDataCheck keeps only what it needs of the group, since a graph holds one for each.
+func (b *Base) userDataCheck(path string, group models.NodeGroup, room ec2userdata.Room) func(document string) error {
+	name, parts := group.Name, group.UserData
+	return func(document string) error {
+		if err := room.Check(document, parts); err != nil {
+			return b.Cluster.ErrorAt(path+".userData", fmt.Errorf("the group %s cannot boot: %w", name, err))
+		}
+		return nil
 	}
-	return nil
 }
 
 func (b *Base) hasPublicIP(group models.NodeGroup) bool {
@@ -44,6 +52,7 @@ func volumeOf(disk models.Disk, keep bool) aws.Volume {
 
 // NewMachine returns a group's machine. The caller adds its image, instance profile, security groups and key pair.
 func (b *Base) NewMachine(group models.NodeGroup, userData engine.Value[string]) aws.Machine {
+	alwaysCompress := group.CompressUserData
 	m := aws.Machine{
 		InstanceType: group.Types()[0],
 		PublicIP:     b.hasPublicIP(group),
@@ -57,7 +66,7 @@ func (b *Base) NewMachine(group models.NodeGroup, userData engine.Value[string])
 		UserData:     userData,
 		MachineTags:  b.Tags(group.Tags, b.clusterTag()),
 		Compressed: nodes.Pick(userData, func(document string) bool {
-			return len(document) > ec2userdata.Limit || (group.CompressUserData && document != "")
+			return len(document) > ec2userdata.Limit || (alwaysCompress && document != "")
 		}),
 	}
 	for _, volume := range group.Volumes {

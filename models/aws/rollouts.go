@@ -99,13 +99,14 @@ func (b *Base) machinesToReplace(task string, group models.NodeGroup) engine.Val
 	if len(named) == 0 {
 		return engine.Value[[]string]{}
 	}
+	isWholeGroup := slices.Contains(named, group.Name)
 	return nodes.Pick(b.scaling, func(groups []foundGroup) (ids []string) {
 		for _, found := range groups {
 			if found.Name != task {
 				continue
 			}
 			for _, m := range found.Out.Machines() {
-				if slices.Contains(named, group.Name) || slices.Contains(named, m.Name) {
+				if isWholeGroup || slices.Contains(named, m.Name) {
 					ids = append(ids, m.Name)
 				}
 			}
@@ -115,7 +116,8 @@ func (b *Base) machinesToReplace(task string, group models.NodeGroup) engine.Val
 }
 
 func (b *Base) hasMachines(group models.NodeGroup) engine.Value[bool] {
+	name := group.Name
 	return nodes.Pick(b.scaling, func(groups []foundGroup) bool {
-		return slices.ContainsFunc(groups, func(g foundGroup) bool { return g.Name == group.Name && len(g.Out.Machines()) > 0 })
+		return slices.ContainsFunc(groups, func(g foundGroup) bool { return g.Name == name && len(g.Out.Machines()) > 0 })
 	})
 }

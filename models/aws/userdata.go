@@ -66,7 +66,7 @@ func (b *builder) addUserData(path string, group models.NodeGroup) (userData, er
 		Boot:   nodeconfig.Boot{Region: b.Names.Region, Store: address.String()},
 		Nodeup: b.assets.Nodeup(group.Name, archs),
 		Parts:  append(b.podInterfaceParts(), group.UserData...),
-		Check:  func(document string) error { return b.CheckUserData(path, group, room, document) },
+		Check:  b.userDataCheck(path, group, room),
 	}
 	documents := b.AddDocuments(config, data, engine.Origins{
 		"cloudRegistry":          engine.At(b.Path + ".iam.containerRegistry"),

@@ -43,7 +43,7 @@ func Empty(cluster *models.Cluster, config *rest.Config) models.Model {
 }
 
 func connect(cluster *models.Cluster, config *rest.Config, destroy bool) (*engine.Graph, *engine.Scope[*kube.Client]) {
-	g := engine.NewGraph(cluster.Metadata.Name)
+	g := cluster.NewGraph()
 	server := engine.NewScope(g, "existing", nodes.UnknownIfNil(config))
 	client := engine.Lookup(server, "the API server", func(ctx context.Context, config *rest.Config) (*kube.Client, error) {
 		return contents.Connect(ctx, cluster, config, Home(cluster), destroy)

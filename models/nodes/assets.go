@@ -27,16 +27,14 @@ type Assets struct {
 	CopyURL func(sha256 string) string
 	// Preloads are the names of the images that every machine loads.
 	Preloads []string
+
+	// Groups share their stand-ins, which are made when the first group needs them.
+	roleStandIns   map[nodeconfig.Role]map[string]nodeconfig.Asset
+	nodeupStandIns map[string]nodeconfig.Asset
 }
 
 // ForRole returns the assets that a role's machines install.
-func (a Assets) ForRole(role nodeconfig.Role, archs engine.Value[[]string]) engine.Value[map[string]nodeconfig.Asset] {
-	standIns := map[string]nodeconfig.Asset{}
-	for _, arch := range Archs {
-		for _, d := range a.release(arch).Downloads(role) {
-			standIns[d.Key] = a.asset(d.Key, d.Type, arch, assets.Pin{SHA256: standInHash, URL: d.URL})
-		}
-	}
+func (a *Assets) ForRole(role nodeconfig.Role, archs engine.Value[[]string]) engine.Value[map[string]nodeconfig.Asset] {
 	return engine.StandIn(engine.Map2(a.Pins, archs, func(pins Pins, archs []string) (map[string]nodeconfig.Asset, error) {
 		chosen := map[string]nodeconfig.Asset{}
 		for _, arch := range archs {
@@ -56,18 +54,37 @@ func (a Assets) ForRole(role nodeconfig.Role, archs engine.Value[[]string]) engi
 			}
 		}
 		return chosen, nil
-	}), standIns)
+	}), a.standInsFor(role))
 }
 
-func (a Assets) release(arch string) assets.Release {
+func (a *Assets) standInsFor(role nodeconfig.Role) map[string]nodeconfig.Asset {
+	if standIns, made := a.roleStandIns[role]; made {
+		return standIns
+	}
+	standIns := map[string]nodeconfig.Asset{}
+	for _, arch := range Archs {
+		for _, d := range a.release(arch).Downloads(role) {
+			standIns[d.Key] = a.asset(d.Key, d.Type, arch, assets.Pin{SHA256: standInHash, URL: d.URL})
+		}
+	}
+	if a.roleStandIns == nil {
+		a.roleStandIns = map[nodeconfig.Role]map[string]nodeconfig.Asset{}
+	}
+	a.roleStandIns[role] = standIns
+	return standIns
+}
+
+func (a *Assets) release(arch string) assets.Release {
 	return assets.Release{Version: a.Spec.Kubernetes.Version, Arch: arch, K3s: a.Spec.Kubernetes.IsK3s()}
 }
 
 // Nodeup returns a group's planner build, by architecture.
-func (a Assets) Nodeup(group string, archs engine.Value[[]string]) engine.Value[map[string]nodeconfig.Asset] {
-	standIns := map[string]nodeconfig.Asset{}
-	for _, arch := range Archs {
-		standIns[arch] = a.asset("", "", arch, assets.Pin{SHA256: standInHash})
+func (a *Assets) Nodeup(group string, archs engine.Value[[]string]) engine.Value[map[string]nodeconfig.Asset] {
+	if a.nodeupStandIns == nil {
+		a.nodeupStandIns = map[string]nodeconfig.Asset{}
+		for _, arch := range Archs {
+			a.nodeupStandIns[arch] = a.asset("", "", arch, assets.Pin{SHA256: standInHash})
+		}
 	}
 	return engine.StandIn(engine.Map2(a.Pins, archs, func(pins Pins, archs []string) (map[string]nodeconfig.Asset, error) {
 		builds := map[string]nodeconfig.Asset{}
@@ -75,10 +92,10 @@ func (a Assets) Nodeup(group string, archs engine.Value[[]string]) engine.Value[
 			builds[arch] = a.asset("", "", arch, pins[assets.NodeupKey(group, arch)])
 		}
 		return builds, nil
-	}), standIns)
+	}), a.nodeupStandIns)
 }
 
-func (a Assets) asset(key string, t nodeconfig.AssetType, arch string, pin assets.Pin) nodeconfig.Asset {
+func (a *Assets) asset(key string, t nodeconfig.AssetType, arch string, pin assets.Pin) nodeconfig.Asset {
 	urls := []string{a.CopyURL(pin.SHA256)}
 	if pin.URL != "" {
 		urls = pin.URLs(key, a.Spec.Assets.Mirrors)

@@ -29,6 +29,8 @@ type Builder struct {
 	store *store.Store
 	// nodeups are the builds of the groups that have been added, by name.
 	nodeups map[string]engine.Value[builds]
+	// groupPaths is nil until GroupPath is first called.
+	groupPaths map[string]string
 	// record and pins are nil until they are declared.
 	record *engine.Ref[tasks.Cluster, struct{}]
 	pins   engine.Task
@@ -36,7 +38,7 @@ type Builder struct {
 
 // New returns the builder of an empty model. s is nil offline, and for a store that is lost.
 func New(cluster *models.Cluster, s *store.Store) *Builder {
-	g := engine.NewGraph(cluster.Metadata.Name)
+	g := cluster.NewGraph()
 	b := &Builder{
 		Model:   models.Model{Graph: g, Documents: map[engine.Address][]engine.Value[string]{}},
 		Cluster: cluster,

@@ -1,6 +1,8 @@
 package nodes
 
 import (
+	"slices"
+
 	"github.com/planner/planner/engine"
 	"github.com/planner/planner/models"
 )
@@ -28,20 +30,27 @@ func (b *Builder) Groups(yield func(string, models.NodeGroup) bool) {
 
 // FindGroup returns the path of the first node group that matches, or "" if none does.
 func (b *Builder) FindGroup(match func(models.NodeGroup) bool) string {
-	for path, group := range b.Groups {
-		if match(group) {
-			return path
-		}
+	i := slices.IndexFunc(b.Cluster.Spec.NodeGroups, match)
+	if i < 0 {
+		return ""
 	}
-	return ""
+	return models.GroupPath(i)
 }
 
 // HasGroup reports whether any node group matches.
-func (b *Builder) HasGroup(match func(models.NodeGroup) bool) bool { return b.FindGroup(match) != "" }
+func (b *Builder) HasGroup(match func(models.NodeGroup) bool) bool {
+	return slices.ContainsFunc(b.Cluster.Spec.NodeGroups, match)
+}
 
 // GroupPath returns the path of a node group in the spec.
 func (b *Builder) GroupPath(name string) string {
-	return b.FindGroup(func(group models.NodeGroup) bool { return group.Name == name })
+	if b.groupPaths == nil {
+		b.groupPaths = map[string]string{}
+		for path, group := range b.Groups {
+			b.groupPaths[group.Name] = path
+		}
+	}
+	return b.groupPaths[name]
 }
 
 // GroupOrigin returns the origin of a task that stands for the group at a path, with the fields that such tasks share.

@@ -118,7 +118,7 @@ func (b *Builder) assetNeeds(host Host, arch string, archsByGroup map[string]eng
 		Folder:    host.AssetsFolder,
 		Mirrors:   b.Cluster.Spec.Assets.Mirrors,
 		Downloads: true,
-		Release:   Assets{Spec: b.Cluster.Spec}.release(arch),
+		Release:   (&Assets{Spec: b.Cluster.Spec}).release(arch),
 		Pinned:    map[string]assets.File{},
 	}
 	build := assets.File{Path: host.Nodeup(arch), Check: needs.Release.CheckProgram, Remedy: fmt.Sprintf(remedy, arch)}

@@ -76,7 +76,9 @@ func Bootstrap(boot nodeconfig.Boot, nodeup map[string]nodeconfig.Asset) ([]Part
 	for _, arch := range slices.Sorted(maps.Keys(nodeup)) {
 		data.Builds = append(data.Builds, nodeup[arch])
 	}
+	const usualSize = 4 << 10
 	var script strings.Builder
+	script.Grow(usualSize)
 	if err := bootstrapTemplate.Execute(&script, data); err != nil {
 		return nil, err
 	}

@@ -89,6 +89,7 @@ func Render(parts []Part) (string, error) {
 	if err := writer.SetBoundary(boundary(parts)); err != nil {
 		return "", err
 	}
+	fmt.Fprintf(&body, "Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n", writer.Boundary())
 	for i, part := range parts {
 		if err := writePart(writer, i, part); err != nil {
 			return "", err
@@ -97,7 +98,7 @@ func Render(parts []Part) (string, error) {
 	if err := writer.Close(); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n%s", writer.Boundary(), body.String()), nil
+	return body.String(), nil
 }
 
 func writePart(writer *multipart.Writer, index int, part Part) error {

@@ -26,6 +26,9 @@ type Room struct {
 // If a preview passes, so does the real document.
 func (r Room) Check(document string, parts []userdata.Part) error {
 	size := len(document)
+	if size+r.Reserved <= Limit {
+		return nil // Compressing it would cost more than all the rest of its plan.
+	}
 	form := r.Plain
 	if r.Plain == "" {
 		form = fmt.Sprintf("compressed from %d", size)
