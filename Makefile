@@ -10,7 +10,7 @@ IMAGE := localhost/planner:dev
 ARCH = $(shell go env GOARCH)
 
 .PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts soak fuzz vulncheck test-vm golden generate bench lint
-.PHONY: bench-objects bench-charts bench-controller
+.PHONY: bench-objects bench-charts bench-controller bench-commands bench-memory
 
 build:
 	go build -ldflags='-s -w' -o bin/planner ./cmd/planner
@@ -81,8 +81,8 @@ generate:
 bench:
 	go test -run '^$$' -bench . -benchmem -count 3 ./...
 
-# These run bin/planner against a real API server. bench-charts needs PLANNER_TEST_CHARTS, as test-charts does.
-bench-objects bench-charts bench-controller: assets
+# These run bin/planner, most of them against a real API server. bench-charts needs PLANNER_TEST_CHARTS, as test-charts does.
+bench-objects bench-charts bench-controller bench-commands bench-memory: assets
 	@scripts/bench.sh $(@:bench-%=%)
 
 lint:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs one of the benchmarks that need a real API server: objects, charts or controller. None needs root.
+# Runs one of the benchmarks that run bin/planner: objects, charts, controller, commands or memory. None needs root.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -7,6 +7,8 @@ source "$(dirname "$0")/lib.sh"
 case ${1:-} in
 objects) benchmark=EmptyPlanOfObjects rounds=5 ;;
 controller) benchmark=Controller rounds=3 ;;
+commands) benchmark=Commands rounds=3 ;;
+memory) benchmark=PeakOfAnOfflinePlan rounds=3 ;;
 charts)
   benchmark=EmptyPlanOfCharts rounds=5
   if [[ ! -d ${PLANNER_TEST_CHARTS:-} ]]; then
@@ -16,7 +18,7 @@ charts)
   PLANNER_TEST_CHARTS=$(realpath "$PLANNER_TEST_CHARTS") # the benchmark runs in its package's folder
   ;;
 *)
-  say "usage: scripts/bench.sh objects|charts|controller"
+  say "usage: scripts/bench.sh objects|charts|controller|commands|memory"
   exit 1
   ;;
 esac

@@ -1,2 +1,2 @@
-// Package speed holds the benchmarks that run bin/planner against a real API server, beside the programs that it is compared with.
+// Package speed holds the benchmarks that run bin/planner as a process, most of them against a real API server and beside a peer.
 package speed

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
-// A rig is an API server with no controllers, and a folder to run commands in.
+// A rig is a folder to run commands in, and an API server with no controllers unless they need none.
 type rig struct {
 	b     *testing.B
 	plane *testrig.ControlPlane
@@ -44,28 +45,44 @@ func namespace(name string) string {
 }
 
 // A cost is what some work took. cpu is that of the client, and serverCPU that of the API server and etcd.
-type cost struct{ wall, cpu, serverCPU time.Duration }
+type cost struct {
+	wall, cpu, serverCPU time.Duration
+	// peakMB is the most that the client had resident.
+	peakMB float64
+}
 
 // command returns a line of shell that has planner, kubectl and helm, and reaches the rig's server.
 func (r rig) command(line string) *exec.Cmd {
 	folders := []string{filepath.Dir(testrig.Tool(r.b, "bin/planner")), testrig.Tool(r.b, ".tools/bin"), os.Getenv("PATH")}
 	cmd := exec.Command("bash", "-e", "-o", "pipefail", "-c", line)
 	cmd.Dir = r.dir
-	cmd.Env = []string{"KUBECONFIG=" + r.plane.Kubeconfig, "HOME=" + r.dir, "PATH=" + strings.Join(folders, ":")}
+	cmd.Env = []string{"HOME=" + r.dir, "PATH=" + strings.Join(folders, ":")}
+	if r.plane != nil {
+		cmd.Env = append(cmd.Env, "KUBECONFIG="+r.plane.Kubeconfig)
+	}
 	return cmd
 }
 
 // run returns the cost of a line of shell, which must succeed.
 func (r rig) run(line string) cost {
 	cmd := r.command(line)
-	serverBefore := r.plane.CPUTime()
+	serverBefore := r.serverCPU()
 	began := time.Now()
 	output, err := cmd.CombinedOutput()
 	wall := time.Since(began)
 	if err != nil {
 		r.b.Fatalf("%s: %v\n%s", line, err, output)
 	}
-	return cost{wall, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), r.plane.CPUTime() - serverBefore}
+	state := cmd.ProcessState
+	peakKiB := state.SysUsage().(*syscall.Rusage).Maxrss
+	return cost{wall, state.UserTime() + state.SystemTime(), r.serverCPU() - serverBefore, float64(peakKiB) * 1024 / 1e6}
+}
+
+func (r rig) serverCPU() time.Duration {
+	if r.plane == nil {
+		return 0
+	}
+	return r.plane.CPUTime()
 }
 
 // compare runs an empty plan and its peer in turn, so that both meet the same load, and reports the medians.
