@@ -57,7 +57,9 @@ func loadFiles(t *testing.T, files map[string]string, paths ...string) (*models.
 		testrig.Must(t, afero.WriteFile(fsys, name, []byte(text), 0o644))
 	}
 	sources, err := models.ReadSources(fsys, paths, nil)
-	testrig.Must(t, err)
+	if err != nil {
+		return nil, err
+	}
 	return models.Loader{
 		Providers:   []models.Rules{local.Rules{}, existing.Rules{}, aws.Rules{}, eks.Rules{}},
 		Translators: []models.Translator{eksctl.Options{}.Translate},
@@ -290,7 +292,7 @@ func FuzzOverlay(f *testing.F) {
 	f.Add(partialBase, overlay("flux: {source: {git: {tag: v1}}, paths: [{name: infra, path: infra/prod}]}"))
 	f.Fuzz(func(t *testing.T, base, text string) {
 		const name = "/shop/prod/cluster.yaml"
-		files := map[string]string{"/shop/base/cluster.yaml": base, name: text + "\n# not empty"}
+		files := map[string]string{"/shop/base/cluster.yaml": base, name: text}
 		merged, err := loadFiles(t, files, name)
 		if err != nil {
 			testrig.Contains(t, err.Error(), "cluster.yaml")

@@ -11,6 +11,6 @@ for package in $(grep -rl --include='*_test.go' '^func Fuzz' engine internal mod
   go test -c -gcflags="$module/...=-d=libfuzzer" -o "$TOOLS/fuzz.test" "./$package"
   for target in $(cd "$package" && "$TOOLS/fuzz.test" -test.list '^Fuzz'); do
     say "$package: $target"
-    (cd "$package" && "$TOOLS/fuzz.test" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "${FUZZ_TIME:-2m}" -test.fuzzminimizetime 5s -test.fuzzcachedir "$TOOLS/fuzz")
+    (cd "$package" && "$TOOLS/fuzz.test" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "${FUZZ_TIME:-2m}" -test.fuzzminimizetime 100x -test.fuzzcachedir "$TOOLS/fuzz")
   done
 done
