@@ -97,8 +97,9 @@ func (s sequence) row(command string, size int, usual, tenfold cost) string {
 	if size == 0 {
 		return fmt.Sprintf("| `%s` | | %.2f s | | | %.0f MB |", command, usual.wall.Seconds(), usual.peakMB)
 	}
+	growth := tenfold.cpu.Seconds() / usual.cpu.Seconds()
 	return fmt.Sprintf("| `%s` | %d %s | %.2f s | %.2f s | %.1f times | %.0f MB |",
-		command, size, s.input.unit, usual.wall.Seconds(), tenfold.wall.Seconds(), tenfold.cpu.Seconds()/usual.cpu.Seconds(), tenfold.peakMB)
+		command, size, s.input.unit, usual.wall.Seconds(), tenfold.wall.Seconds(), growth, tenfold.peakMB)
 }
 
 // BenchmarkPeakOfAnOfflinePlan reports the most memory that the whole process has resident, for 5,000 groups on AWS.

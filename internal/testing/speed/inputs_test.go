@@ -55,7 +55,7 @@ func (r rig) example(provider string) string {
 // groups returns items of spec.nodeGroups, which differ as real ones do.
 func groups(provider string, count int) string {
 	sizes := map[string][]string{
-		"aws":     {"min: 0, max: 9, machineType: m7i.large", "count: 2, machineType: c7g.xlarge", "count: 1, machineTypes: [m6i.large, m5.large]"},
+		"aws":     {"min: 0, max: 9, machineType: m7i.large", "count: 2, machineType: c7g.xlarge", "machineTypes: [m6i.large, m5.large]"},
 		"eks":     {"min: 0, max: 9, machineType: m7i.large", "count: 2, machineType: c7g.xlarge"},
 		"hetzner": {"count: 1, machineType: cx33", "count: 0, machineType: cax21"},
 		"local":   {"count: 1", "count: 0"},
