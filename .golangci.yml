@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, cross]
+  build-tags: [e2e, cross, upstream]
   timeout: 15m
 linters:
   default: standard

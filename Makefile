@@ -9,7 +9,7 @@ DEMO := examples/local.yaml
 IMAGE := localhost/planner:dev
 ARCH = $(shell go env GOARCH)
 
-.PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts soak fuzz vulncheck test-vm golden generate bench lint
+.PHONY: build cross image host-image dist assets demo demo-controller demo-down test test-charts conformance soak fuzz vulncheck test-vm golden generate bench lint
 .PHONY: bench-objects bench-charts bench-controller bench-commands bench-memory
 
 build:
@@ -54,6 +54,10 @@ test: assets host-image
 # PLANNER_TEST_CHARTS=FOLDER names the real charts. Without it, this says what the folder must hold.
 test-charts: assets
 	@scripts/test-charts.sh
+
+# NETWORK=local, vxlan or wireguard chooses one cluster, and FOCUS=PATTERN some of the tests.
+conformance: assets
+	@scripts/conformance.sh
 
 soak: assets host-image
 	@scripts/soak.sh

@@ -22,7 +22,7 @@ need_packages shellcheck
 export GOLANGCI_LINT_CACHE=$TOOLS/lint-cache
 
 say "go vet"
-go vet -tags e2e,cross ./...
+go vet -tags e2e,cross,upstream ./...
 say "golangci-lint"
 "$linter" run
 for module in ca-certificates coredns pause; do (cd "tools/$module" && go vet . && "$linter" run); done

@@ -51,9 +51,13 @@ const noControllers = "cloudController: false, csiDriver: false"
 
 // loadBusybox gives servers the image of the tests' pods.
 func (c *hetznerCluster) loadBusybox(servers ...string) {
+	c.loadImages(testrig.Tool(c.t, ".tools/images/busybox.tar"), servers...)
+}
+
+func (c *hetznerCluster) loadImages(path string, servers ...string) {
 	t := c.t
 	for _, server := range servers {
-		tarball, err := os.Open(testrig.Tool(t, ".tools/images/busybox.tar"))
+		tarball, err := os.Open(path)
 		testrig.Must(t, err)
 		cmd := c.command("ssh", server, "--", "ctr --namespace k8s.io images import -")
 		cmd.Stdin = tarball
