@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,6 +85,9 @@ func (a Addon) Compare(ctx context.Context) (map[string]Difference, error) {
 			return nil, kubeapi.Classify(err)
 		}
 		difference, err := p.compare(ctx, settings)
+		if err == nil && difference == nil && p.label == proxyDaemonSet {
+			difference, err = a.compareProxyPods(ctx)
+		}
 		if err != nil {
 			return nil, kubeapi.Classify(err)
 		}
@@ -122,8 +124,14 @@ func (a Addon) repair(ctx context.Context, p labelledPart) error {
 		return err
 	}
 	difference, err := p.compare(ctx, settings)
-	if err != nil || difference == nil {
+	if err != nil {
 		return err
+	}
+	if p.label == proxyDaemonSet {
+		return a.repairProxies(ctx, p, settings, difference)
+	}
+	if difference == nil {
+		return nil
 	}
 	// The pods' tokens ended with their account. They go first, since once the account is back no plan would show that they must.
 	if p.label == a.Name.Account() {
@@ -131,16 +139,8 @@ func (a Addon) repair(ctx context.Context, p labelledPart) error {
 			return err
 		}
 	}
-	if err := p.repair(ctx, settings); err != nil {
-		return err
-	}
-	if p.label == proxyDaemonSet && difference.Found.State == Present {
-		return a.dropStaleProxies(ctx, difference.Found)
-	}
-	return nil
+	return p.repair(ctx, settings)
 }
-
-var proxyPods = metav1.ListOptions{LabelSelector: "k8s-app=" + string(KubeProxy)}
 
 // restart has the add-on's pods made anew. A node's Service rules outlast its kube-proxy, so those can all go at once.
 func (a Addon) restart(ctx context.Context) error {
@@ -155,33 +155,4 @@ func (a Addon) restart(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// dropStaleProxies deletes the pods that were made from an edited template.
-// After an upgrade the DaemonSet replaces none by itself, so that an old node keeps its old kube-proxy.
-func (a Addon) dropStaleProxies(ctx context.Context, edited Fields) error {
-	set, err := a.Kube.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, string(KubeProxy), metav1.GetOptions{})
-	if err != nil || set.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
-		return err
-	}
-	pods := a.Kube.CoreV1().Pods(metav1.NamespaceSystem)
-	running, err := pods.List(ctx, proxyPods)
-	if err != nil {
-		return err
-	}
-	for _, pod := range running.Items {
-		has := describePods(set.Name, pod.Spec)
-		if !sameProgram(has, edited) || sameProgram(has, describeDaemonSet(set)) {
-			continue
-		}
-		if err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return nil
-}
-
-func sameProgram(a, b Fields) bool {
-	sameSetting := a.Account == b.Account && *a.HostNetwork == *b.HostNetwork
-	return sameSetting && a.Image == b.Image && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args)
 }

@@ -48,6 +48,8 @@ type Fields struct {
 	// Settings are the fields that the spec sets, or did until now. Tuned names them, where only that list has changed.
 	Settings json.RawMessage `json:"settings,omitempty"`
 	Tuned    string          `json:"tuned,omitempty"`
+	// EditedPods says what has become of the pods that were made from a template that has since been repaired.
+	EditedPods string `json:"editedPods,omitempty"`
 	// ClusterIP and Role cannot be updated, so an object that differs in them is made anew.
 	ClusterIP string `json:"clusterIP"`
 	Role      string `json:"role"`

@@ -88,6 +88,7 @@ func (c *cluster) runSuite() {
 		"--kubectl-path=" + testrig.Tool(t, ".tools/programs/v"+*suiteVersion+"/kubectl"),
 	})
 	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = c.dir // In a Go module, ginkgo would ask the network about its own version.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + c.dir, "TMPDIR=" + t.TempDir()}
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Run(); err != nil {
