@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,6 @@ func commandImage(command string, layers ...string) suiteImage {
 // suiteImages are by the last part of their names.
 var suiteImages = map[string]suiteImage{
 	"agnhost":           agnhostImage("pause", nil),
-	"kitten":            agnhostImage("test-webserver", map[string]string{"data.json": `{"image": "kitten.jpg"}`}),
 	"nautilus":          agnhostImage("test-webserver", map[string]string{"data.json": `{"image": "nautilus.jpg"}`}),
 	"busybox":           commandImage("sh", "common"),
 	"glibc-dns-testing": commandImage("bash", "common"),
@@ -64,12 +64,34 @@ type archivedImage struct {
 	RepoTags, Layers []string
 }
 
-// writeSuiteImages writes one tarball with each image, under the names that the suite asks for.
-func writeSuiteImages(t *testing.T, target string) {
+func listSuiteImages(t *testing.T) []string {
 	names, err := exec.Command(suiteFile(t, "e2e.test"), "--list-images").Output()
 	testrig.Must(t, err)
+	return strings.Fields(string(names))
+}
+
+// newSuiteMirror returns a mirror with the one image that the suite always pulls, and the name of the registry that it stands for.
+// That image is mounted as a volume, so it needs only the two files that are read.
+func newSuiteMirror(t *testing.T) (mirror registry, host string) {
+	names := listSuiteImages(t)
+	index := slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "/kitten:") })
+	host, rest, _ := strings.Cut(names[index], "/")
+	repository, tag, _ := strings.Cut(rest, ":")
+	files := testrig.ImageFiles(names[index], testrig.Tarball(t, map[string]string{
+		"data.json":      `{"image": "kitten.jpg"}`,
+		"etc/os-release": `NAME="A stand-in for Alpine Linux"`,
+	}))
+	mirror = registry{}
+	mirror.push(repository, tag,
+		blob{"application/vnd.oci.image.config.v1+json", files["config.json"]},
+		blob{"application/vnd.oci.image.layer.v1.tar", files["layer.tar"]})
+	return mirror, host
+}
+
+// writeSuiteImages writes one tarball with each image, under the names that the suite asks for.
+func writeSuiteImages(t *testing.T, target string) {
 	archive := imageArchive{t: t, files: map[string]string{}}
-	for _, name := range strings.Fields(string(names)) {
+	for _, name := range listSuiteImages(t) {
 		repository, _, _ := strings.Cut(path.Base(name), ":")
 		image, isKnown := suiteImages[repository]
 		// Some tests expect that a private image cannot be had.

@@ -6,6 +6,8 @@ import (
 	"encoding/xml"
 	"flag"
 	"fmt"
+	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,8 +34,11 @@ func TestUpstreamSuite(t *testing.T) {
 	writeSuiteImages(t, images)
 
 	t.Run("local", func(t *testing.T) {
+		const address = "127.0.0.1:15000"
+		mirror, host := newSuiteMirror(t)
 		c := newCluster(t, `
   provider: {local: {egress: false}}
+  registryMirrors: {`+host+`: ["http://`+address+`"]}
   kubernetes: {version: `+*suiteVersion+`}
   nodeGroups:
     - {name: control, role: control-plane}
@@ -41,6 +46,10 @@ func TestUpstreamSuite(t *testing.T) {
 `)
 		c.converge()
 		c.ok("image", "load", images)
+		for _, pid := range c.pids() {
+			listener := testrig.ListenIn(t, fmt.Sprintf("/proc/%d/ns/net", pid), address)
+			go func() { _ = http.Serve(listener, mirror) }()
+		}
 		// The suite runs in the control plane's network, so that nothing that it sends can leave.
 		inside := regexp.MustCompile(`server: .*`).ReplaceAllString(c.read("kubeconfig"), "server: https://127.0.0.1:6443")
 		c.write("kubeconfig", inside)
@@ -58,6 +67,9 @@ func runSuiteOnHetzner(t *testing.T, communication, images string) {
     - {name: control, role: control-plane, machineType: cx23}
     - {name: web, count: 2, machineType: cx33}
 `)
+	mirror, host := newSuiteMirror(t)
+	url := c.Serve(netip.MustParsePrefix(hetznerrig.Operator).Addr().String(), mirror)
+	c.edit("  nodeGroups:", fmt.Sprintf("  registryMirrors: {%s: [%q]}\n  nodeGroups:", host, url))
 	c.converge()
 	c.loadImages(images, "edge-control-1", "edge-web-1", "edge-web-2")
 	c.runSuite()
