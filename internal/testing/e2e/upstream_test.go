@@ -92,7 +92,7 @@ func (c *cluster) runSuite() {
 	t.Logf("the suite's log is %s", log.Name())
 
 	args := slices.Concat(c.kubectlWrapper, []string{
-		suiteFile(t, "ginkgo"), "--no-color", "--silence-skips", "-v", "--timeout=4h", fmt.Sprint("--procs=", *suiteProcs),
+		suiteFile(t, "ginkgo"), "--no-color", "--silence-skips", "--fail-on-empty", "-v", "--timeout=4h", fmt.Sprint("--procs=", *suiteProcs),
 		"--label-filter=" + suiteLabels(t), "--focus=" + *suiteFocus,
 		"--output-dir=" + filepath.Dir(report), "--junit-report=" + filepath.Base(report) + ".xml",
 		suiteFile(t, "e2e.test"), "--",
@@ -154,5 +154,8 @@ func reportSuite(t *testing.T, path string) {
 			}
 		}
 		t.Logf("%s: %d of %d passed", label, passed, chosen)
+		if chosen == 0 && *suiteFocus == "" {
+			t.Errorf("no test with %s was run", label)
+		}
 	}
 }
