@@ -116,7 +116,9 @@ func (l Loader) addBase(c *chain, last sourced, input []sourced) error {
 }
 
 // location returns the absolute path of the source's file.
-func (s Source) location() string { return decode.Absolute(filepath.Join(s.Dir, filepath.Base(s.Name))) }
+func (s Source) location() string {
+	return decode.Absolute(filepath.Join(s.Dir, filepath.Base(s.Name)))
+}
 
 // isFile reports whether a source is the file at an absolute path, be it through a link.
 func (l Loader) isFile(source Source, location string) bool {

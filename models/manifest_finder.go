@@ -57,7 +57,9 @@ func newFinder(named *namedFiles, spec sourced, cluster *Cluster, sources []Sour
 	return f
 }
 
-func (f finder) realPath(path string) string { return kustomize.RealPath(f.named.fs, decode.Absolute(path)) }
+func (f finder) realPath(path string) string {
+	return kustomize.RealPath(f.named.fs, decode.Absolute(path))
+}
 
 // findings are what lies under the path of one item.
 type findings struct {
@@ -105,7 +107,9 @@ func (f finder) find(path string, item ManifestPath) *findings {
 	return found
 }
 
-func (f *findings) location(path string) string { return decode.Absolute(resolve(f.spec.source.Dir, path)) }
+func (f *findings) location(path string) string {
+	return decode.Absolute(resolve(f.spec.source.Dir, path))
+}
 
 // stat follows links. It reports what is not there, and returns nil for it.
 func (f *findings) stat(path string) fs.FileInfo {

@@ -78,7 +78,9 @@ func (c *Cluster) namesFolderOf(file string) bool {
 	if c.HasRead(file) {
 		return true
 	}
-	return slices.ContainsFunc(c.foldersInUse(), func(folder string) bool { return kustomize.IsWithin(decode.Absolute(folder), decode.Absolute(file)) })
+	return slices.ContainsFunc(c.foldersInUse(), func(folder string) bool {
+		return kustomize.IsWithin(decode.Absolute(folder), decode.Absolute(file))
+	})
 }
 
 // foldersInUse returns the paths of the local charts, the store and the assets.

@@ -13,7 +13,8 @@ func FuzzUntrustedKubeconfig(f *testing.F) {
 clusters: [{name: a, cluster: {server: "https://a.test", certificate-authority-data: YQ==}}]
 contexts: [{name: a, context: {cluster: a, user: a}}, {name: b, context: {cluster: a, user: b}}]
 current-context: a`
-	for _, other := range []string{"exec: {command: a}", "tokenFile: a", "client-key: a, client-certificate: a", "auth-provider: {name: a}"} {
+	others := []string{"exec: {command: a}", "tokenFile: a", "client-key: a, client-certificate: a", "auth-provider: {name: a}"}
+	for _, other := range others {
 		f.Add("users: [{name: a, user: {token: a}}, {name: b, user: {"+other+"}}]"+rest, "")
 		f.Add("users: [{name: b, user: {"+other+"}}]"+rest, "b")
 	}

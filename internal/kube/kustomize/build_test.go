@@ -122,7 +122,8 @@ func TestASecretsValueIsCopiedOnlyToAnother(t *testing.T) {
 		{replace("{name: login, fieldPath: stringData.password}", setting), "give the source's kind"},
 		{"replacements: [{path: one.yaml}]", copies},
 		{"replacements: [{path: list.yaml}]", copies},
-		{"transformers: ['{apiVersion: builtin, kind: ReplacementTransformer, metadata: {name: a}, " + replace(generated, setting) + "}']", copies},
+		{"transformers: ['{apiVersion: builtin, kind: ReplacementTransformer, metadata: {name: a}, " +
+			replace(generated, setting) + "}']", copies},
 		{"vars: [{name: A, objref: {apiVersion: v1, kind: Secret, name: made}, fieldref: {fieldpath: data.password}}]", copies},
 
 		{replace("{kind: Secret, name: made}", setting), ""},
