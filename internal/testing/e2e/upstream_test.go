@@ -50,11 +50,7 @@ func TestUpstreamSuite(t *testing.T) {
 			listener := testrig.ListenIn(t, fmt.Sprintf("/proc/%d/ns/net", pid), address)
 			go func() { _ = http.Serve(listener, mirror) }()
 		}
-		// The suite runs in the control plane's network, so that nothing that it sends can leave.
-		inside := regexp.MustCompile(`server: .*`).ReplaceAllString(c.read("kubeconfig"), "server: https://127.0.0.1:6443")
-		c.write("kubeconfig", inside)
-		c.kubectlWrapper = []string{"nsenter", "--net", "--target", fmt.Sprint(c.pids()["control-1"])}
-		c.runSuite()
+		c.runSuite(c.pids()["control-1"])
 	})
 	t.Run("vxlan", func(t *testing.T) { runSuiteOnHetzner(t, "internal", images) })
 	t.Run("wireguard", func(t *testing.T) { runSuiteOnHetzner(t, "wireguard", images) })
@@ -72,7 +68,7 @@ func runSuiteOnHetzner(t *testing.T, communication, images string) {
 	c.edit("  nodeGroups:", fmt.Sprintf("  registryMirrors: {%s: [%q]}\n  nodeGroups:", host, url))
 	c.converge()
 	c.loadImages(images, "edge-control-1", "edge-web-1", "edge-web-2")
-	c.runSuite()
+	c.runSuite(c.PID("edge-control-1"))
 	c.expectDestroyToLeaveNothing()
 }
 
@@ -80,9 +76,13 @@ func suiteFile(t *testing.T, name string) string {
 	return testrig.Tool(t, filepath.Join(".tools/conformance", "v"+*suiteVersion, name))
 }
 
-// runSuite runs the tests where kubectl runs. It leaves their log and their report beside the suite.
-func (c *cluster) runSuite() {
+// runSuite runs the tests in the network of a control plane's process, so that nothing that they send can leave.
+// It leaves their log and their report beside the suite.
+func (c *cluster) runSuite(controlPlane int) {
 	t := c.t
+	inside := regexp.MustCompile(`server: .*`).ReplaceAllString(c.read("kubeconfig"), "server: https://127.0.0.1:6443")
+	c.write("kubeconfig", inside)
+	c.kubectlWrapper = []string{"nsenter", "--net", "--target", fmt.Sprint(controlPlane)}
 	c.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=2m")
 	report := filepath.Join(suiteFile(t, "."), filepath.Base(t.Name()))
 	testrig.Must(t, os.RemoveAll(report+".xml"))

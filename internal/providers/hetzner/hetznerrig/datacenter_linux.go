@@ -74,6 +74,13 @@ func (d *Datacenter) Enter() []string {
 	return []string{"nsenter", "--net=" + filepath.Join(d.dir, "netns")}
 }
 
+// PID returns the first process of a running server.
+func (d *Datacenter) PID(server string) int {
+	m, err := d.host.Machine(context.Background(), server)
+	testrig.Must(d.t, err)
+	return m.PID
+}
+
 // InImage returns the path on this host of a file of the servers' image.
 func (d *Datacenter) InImage(path string) string {
 	return filepath.Join(d.dir, "images", d.image, path)
