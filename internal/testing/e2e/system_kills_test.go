@@ -65,7 +65,8 @@ func TestSystemAddonsAreRepairedThroughAKillAtEveryWrite(t *testing.T) {
 		return err
 	}
 	// The pod old stands for that of a node from before an upgrade, which must stay.
-	const pod = `run %s --labels=k8s-app=kube-proxy --image=%s --overrides={"spec":{"serviceAccountName":"kube-proxy","hostNetwork":true}} ` +
+	const pod = `run %s --labels=k8s-app=kube-proxy --image=%s ` +
+		`--overrides={"spec":{"serviceAccountName":"kube-proxy","hostNetwork":true}} ` +
 		`--command -- /usr/local/bin/kube-proxy --config=/var/lib/kube-proxy/config.conf --hostname-override=$(NODE_NAME)`
 	for _, damage := range []struct {
 		name     string

@@ -92,8 +92,8 @@ func (c *cluster) runSuite(controlPlane int) {
 	t.Logf("the suite's log is %s", log.Name())
 
 	args := slices.Concat(c.kubectlWrapper, []string{
-		suiteFile(t, "ginkgo"), "--no-color", "--silence-skips", "--fail-on-empty", "-v", "--timeout=4h", fmt.Sprint("--procs=", *suiteProcs),
-		"--label-filter=" + suiteLabels(t), "--focus=" + *suiteFocus,
+		suiteFile(t, "ginkgo"), "--no-color", "--silence-skips", "--fail-on-empty", "-v", "--timeout=4h",
+		fmt.Sprint("--procs=", *suiteProcs), "--label-filter=" + suiteLabels(t), "--focus=" + *suiteFocus,
 		"--output-dir=" + filepath.Dir(report), "--junit-report=" + filepath.Base(report) + ".xml",
 		suiteFile(t, "e2e.test"), "--",
 		"--provider=skeleton", "--disable-log-dump", "--dump-logs-on-failure=false", "--kubeconfig=" + c.path("kubeconfig"),
