@@ -99,7 +99,10 @@ func TestUpgradeOnAWS(t *testing.T) {
 		c.drive("", "apply")
 		testrig.Equal(t, "the new machines", len(newAmong(c.account.Instances(), before)), 4)
 		testrig.Contains(t, c.expectJoined(c.instances("control")...), "resuming from the etcd volume")
-		c.expectVersion("1.36.3")
+		// The Nodes of the machines that have gone are the cloud controller's to delete, and it does not run here.
+		for _, instance := range c.account.Instances() {
+			c.expectVersion("1.36.3", instance.ID)
+		}
 		c.expectVoters(c.instances("control")[0], "control", "control-2", "control-3")
 		c.expectSecret()
 	})

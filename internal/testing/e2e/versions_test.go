@@ -27,17 +27,19 @@ func (c *cluster) runtimes() (runtimes []string) {
 }
 
 // expectVersion also checks that the API servers reach the kubelets, which a newer kubeadm allows in another way.
-func (c *cluster) expectVersion(version string) {
+func (c *cluster) expectVersion(version string, nodes ...string) {
 	c.t.Helper()
-	kubelets := strings.Fields(c.kubectl("get", "nodes", "-o", "jsonpath={..nodeInfo.kubeletVersion}"))
-	testrig.Equal(c.t, "the kubelets' versions", slices.Compact(kubelets), []string{"v" + version})
-	images := c.kubectl("-n", "kube-system", "get", "pods", "-o", "jsonpath={.items[*].spec.containers[*].image}")
-	for image := range strings.FieldsSeq(images) {
-		if strings.Contains(image, "/kube-") {
-			testrig.Contains(c.t, image, ":v"+version)
+	for _, node := range nodes {
+		testrig.Equal(c.t, "the kubelet of "+node, c.get("{.status.nodeInfo.kubeletVersion}", "node", node), "v"+version)
+		pods := []string{"-n", "kube-system", "pods", "--field-selector", "spec.nodeName=" + node}
+		for image := range strings.FieldsSeq(c.get("{.items[*].spec.containers[*].image}", pods...)) {
+			if strings.Contains(image, "/kube-") {
+				testrig.Contains(c.t, image, ":v"+version)
+			}
 		}
+		proxy := c.get("{.items[0].metadata.name}", append(pods, "--selector", "k8s-app=kube-proxy")...)
+		testrig.Contains(c.t, c.kubectl("-n", "kube-system", "logs", proxy), "v"+version)
 	}
-	testrig.Contains(c.t, c.kubectl("-n", "kube-system", "logs", "--selector", "k8s-app=kube-proxy", "--tail=-1"), "v"+version)
 }
 
 func TestUpgradeToTheNewestMinor(t *testing.T) {
@@ -58,7 +60,7 @@ func TestUpgradeToTheNewestMinor(t *testing.T) {
 			testrig.Equal(t, "the calls that failed", traffic.audit(), nil)
 			c.expectNodes("control-1", "web-1", "web-2")
 			c.expectEtcdMembers("control-1")
-			c.expectVersion(upgrade.to)
+			c.expectVersion(upgrade.to, "control-1", "web-1", "web-2")
 			testrig.Equal(t, "the runtimes", c.runtimes(), slices.Repeat([]string{pinnedRuntime}, 3))
 		})
 	}
