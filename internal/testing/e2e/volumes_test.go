@@ -18,9 +18,16 @@ const database = `---
     securityContext: {runAsUser: 1001, runAsNonRoot: true, fsGroup: 2002},
     volumes: [{name: src, hostPath: {path: /src, type: Directory}}, {name: out, hostPath: {path: /out, type: Directory}}],
     containers: [{name: db, image: "localhost/busybox:test", command: [sleep, "100000"],
-      volumeMounts: [{name: data, mountPath: /data, subPath: pg}, {name: src, mountPath: /src}, {name: out, mountPath: /out}]}]}},
+      volumeMounts: [{name: data, mountPath: /data, subPath: pg}, {name: out, mountPath: /out},
+        {name: src, mountPath: /src, readOnly: true}]}]}},
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}
 `
+
+// writerPod runs as root, and does not ask for its volume to be read-only.
+const writerPod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "writer"}, "spec": {"restartPolicy": "Never",
+  "volumes": [{"name": "src", "hostPath": {"path": "/src"}}],
+  "containers": [{"name": "writer", "image": "localhost/busybox:test", "command": ["touch", "/src/new"],
+    "volumeMounts": [{"name": "src", "mountPath": "/src"}]}]}}`
 
 const singleMachineSpec = `
   provider:
@@ -81,6 +88,15 @@ func TestASingleMachineKeepsVolumesAndHostFolders(t *testing.T) {
 		c.expectInPod("db-0", "/src/page", "from-the-host")
 		c.eventually("Read-only file system", inPod("db-0", "touch /src/new")...)
 		c.writeInPod("db-0", "/out/new", "from-the-pod")
+	})
+	c.step("neither a pod nor a machine can make a read-only folder writable", func(t *testing.T) {
+		c.write("writer.json", writerPod)
+		c.kubectl("create", "-f", "writer.json")
+		c.eventually("cannot clear locked flags", "get", "pod", "writer", "-o", "jsonpath={.status.containerStatuses}")
+		c.kubectl("delete", "pod", "writer")
+		testrig.Equal(t, "the remount", c.ssh("control-1", "mount -o remount,bind,rw /src 2>&- || echo refused"), "refused")
+		_, err := os.Stat(c.path("src", "new"))
+		testrig.Equal(t, "whether the host's folder was written", err == nil, false)
 	})
 	c.step("mounts change and are repaired in the running machine, and so is its taint", func(t *testing.T) {
 		before := c.pids()

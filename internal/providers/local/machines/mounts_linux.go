@@ -22,7 +22,11 @@ func carryMounts(mounts []Mount, enter func() error) error {
 	}
 	trees := make([]int, len(mounts))
 	for i, mount := range mounts {
-		tree, err := unix.OpenTree(unix.AT_FDCWD, mount.HostPath, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+		open := copyTree
+		if mount.ReadOnly || isReadOnly(mount.HostPath) {
+			open = copyTreeReadOnly
+		}
+		tree, err := open(mount.HostPath)
 		if err != nil {
 			return fmt.Errorf("opening %s to mount it: %w", mount.HostPath, explainOldKernel(err))
 		}
@@ -40,6 +44,10 @@ func carryMounts(mounts []Mount, enter func() error) error {
 	return nil
 }
 
+func copyTree(path string) (int, error) {
+	return unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+}
+
 func explainOldKernel(err error) error {
 	if errors.Is(err, unix.ENOSYS) {
 		return fmt.Errorf("%w; volumes and mounts need Linux 5.2, and read-only mounts 5.12", err)
@@ -48,12 +56,6 @@ func explainOldKernel(err error) error {
 }
 
 func attach(tree int, mount Mount) error {
-	if mount.ReadOnly {
-		readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
-		if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, readOnly); err != nil {
-			return err
-		}
-	}
 	if err := os.MkdirAll(mount.MachinePath, 0o755); err != nil {
 		return err
 	}
