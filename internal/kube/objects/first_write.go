@@ -14,7 +14,7 @@ const noVersion = "1"
 // isFirst reports whether the write makes its object, or takes over one that has no owner.
 // Two specs may do that at once, since each holds only its own lock.
 func (c *Client) isFirst(w *Write) bool {
-	return w.Live == nil || (c.Rival(w.Live) == "" && w.Live.GetLabels()[OwnerLabel] == "")
+	return w.Live == nil || (c.Rival(w.Live) == "" && label(w.Live, OwnerLabel) == "")
 }
 
 // applyFirst applies an object unless a rival has taken its name since it was read.

@@ -27,13 +27,16 @@ var addonObjects = map[string]string{
 	"ClusterRoleBinding/kubeadm:node-proxier": "{.roleRef}{.subjects}",
 }
 
+// addonsConfig is that of the control plane on which kubeadm installs them.
+var addonsConfig = nodeconfig.Config{APIServers: []string{"192.0.2.1:6443"}, Settings: nodeconfig.Settings{
+	Kubernetes: "1.34.3",
+	Network:    nodeconfig.Network{Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16")},
+}}
+
 // TestTheSystemAddonsAreKubeadms holds planner's copy of them against what the real kubeadm installs.
 func TestTheSystemAddonsAreKubeadms(t *testing.T) {
 	t.Parallel()
-	config := nodeconfig.Config{APIServers: []string{"192.0.2.1:6443"}, Settings: nodeconfig.Settings{
-		Kubernetes: "1.34.3",
-		Network:    nodeconfig.Network{Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16")},
-	}}
+	config := addonsConfig
 	plane := startOtherCluster(t)
 	plane.InstallKubeadmAddons(config)
 	kubectl := func(args ...string) string { return plane.Run(append([]string{"-n", "kube-system"}, args...)...) }

@@ -19,10 +19,7 @@ import (
 // TestTheSpecTunesTheSystemAddons works on what the real kubeadm installs.
 func TestTheSpecTunesTheSystemAddons(t *testing.T) {
 	t.Parallel()
-	config := nodeconfig.Config{APIServers: []string{"192.0.2.1:6443"}, Settings: nodeconfig.Settings{
-		Kubernetes: "1.34.3",
-		Network:    nodeconfig.Network{Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16")},
-	}}
+	config := addonsConfig
 	plane := startOtherCluster(t)
 	plane.InstallKubeadmAddons(config)
 	kubectl := func(args ...string) string { return plane.Run(append([]string{"-n", "kube-system"}, args...)...) }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/planner/planner/internal/kube/kubeaddons"
 	"github.com/planner/planner/internal/kube/kubeapi"
-	"github.com/planner/planner/internal/node/nodeconfig"
 	"github.com/planner/planner/internal/testing/testrig"
 )
 
@@ -41,10 +39,7 @@ func sweep(t *testing.T, fuse *testrig.Fuse, damage func(), repair func() error,
 
 func TestSystemAddonsAreRepairedThroughAKillAtEveryWrite(t *testing.T) {
 	testrig.Soak(t)
-	config := nodeconfig.Config{APIServers: []string{"192.0.2.1:6443"}, Settings: nodeconfig.Settings{
-		Kubernetes: "1.34.3",
-		Network:    nodeconfig.Network{Pods: netip.MustParsePrefix("10.244.0.0/16"), Services: netip.MustParsePrefix("10.96.0.0/16")},
-	}}
+	config := addonsConfig
 	plane := startOtherCluster(t)
 	plane.InstallKubeadmAddons(config)
 	kubectl := func(command string) string { return plane.Run(strings.Fields("-n kube-system " + command)...) }

@@ -16,8 +16,7 @@ import (
 // carryMounts takes hold of some host folders, calls enter to leave the host's file system for a machine's, and mounts them there.
 // So no link on the machine's disk can lead a mount back to the host. The thread must have a mount namespace of its own.
 func carryMounts(mounts []Mount, enter func() error) error {
-	// A copy of a shared mount would pass on to the host whatever the machine mounts inside it.
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+	if err := leaveHostMounts(); err != nil {
 		return fmt.Errorf("leaving the host's mounts: %w", err)
 	}
 	trees := make([]int, len(mounts))
@@ -42,6 +41,11 @@ func carryMounts(mounts []Mount, enter func() error) error {
 		}
 	}
 	return nil
+}
+
+// leaveHostMounts makes this thread's mounts private. A copy of a shared mount would pass on to the host whatever is mounted inside it.
+func leaveHostMounts() error {
+	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
 }
 
 func copyTree(path string) (int, error) {

@@ -66,7 +66,7 @@ func (m *mounter) readOnly(target string) {
 // enterRoot builds the machine's file system and leaves the host's behind. No mount shows on the host.
 func enterRoot(input machineInput) error {
 	m := &mounter{root: filepath.Join(input.Disk, rootDir)}
-	m.do("leaving the host's mounts", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "") })
+	m.do("leaving the host's mounts", leaveHostMounts)
 	// Relative paths keep a comma or colon in the folder's name out of the mount options.
 	var lower string
 	m.do("finding the disk", func() (err error) {
